@@ -1,0 +1,1 @@
+"""The records and services that every stage is built from."""

@@ -1,0 +1,99 @@
+"""The base of every stage's options: one model serves keywords, flags and the study file."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from difflib import get_close_matches
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError
+from pydantic_core import ErrorDetails
+
+from pacebridge.core.errors import InputError
+
+
+@dataclass(frozen=True)
+class Input:
+    """Marks a field that holds data (a path, a frame, a result) rather than a setting."""
+
+    kind: Literal["table", "betas", "model"]
+    many: bool = False
+
+
+class PythonOnly:
+    """Marks a setting that R is not given, since it concerns reading files or using cores."""
+
+
+def _as_list(value: object) -> object:
+    return [value] if isinstance(value, str | int | float) else value
+
+
+def _as_pairs(value: object) -> object:
+    listed = _as_list(value)
+    if not isinstance(listed, list | tuple):
+        return value
+    if not all(isinstance(pair, str) and "=" in pair for pair in listed):
+        raise ValueError("write each as NAME=VALUE")
+    return dict(pair.split("=", 1) for pair in listed)
+
+
+TableInput = Annotated[Any, Input("table")]
+BetasInput = Annotated[Any, Input("betas", many=True)]
+ModelInput = Annotated[Any, Input("model")]
+Names = Annotated[tuple[str, ...], BeforeValidator(_as_list)]
+Numbers = Annotated[tuple[float, ...], BeforeValidator(_as_list)]
+Pairs = Annotated[dict[str, str], BeforeValidator(_as_pairs)]
+
+
+class Options(BaseModel):
+    """A stage's inputs and settings. The class and field docstrings are the user's help."""
+
+    model_config = ConfigDict(
+        frozen=True,
+        extra="forbid",
+        allow_inf_nan=False,
+        coerce_numbers_to_str=True,
+        use_attribute_docstrings=True,
+        defer_build=True,
+    )
+
+    @classmethod
+    def parse(cls, values: Mapping[str, object]) -> Self:
+        """Validate, reporting every mistake at once, a line each."""
+        try:
+            return cls.model_validate(dict(values))
+        except ValidationError as error:
+            raise InputError("\n".join(map(cls._explain, error.errors()))) from None
+
+    @classmethod
+    def _explain(cls, mistake: ErrorDetails) -> str:
+        cause = mistake["msg"].removeprefix("Value error, ")
+        if not mistake["loc"]:
+            return cause
+        name = str(mistake["loc"][0])
+        if mistake["type"] == "extra_forbidden":
+            near = get_close_matches(name, cls.model_fields, n=1)
+            return f"There is no option {name!r}." + (f" Did you mean {near[0]!r}?" if near else "")
+        if mistake["type"] == "missing":
+            return f"Option {name!r} is required. {cls.model_fields[name].description}"
+        return f"Option {name!r} cannot be {mistake['input']!r}: {cause[0].lower()}{cause[1:]}."
+
+    @classmethod
+    def inputs(cls) -> dict[str, Input]:
+        """The fields that hold data."""
+        return {
+            name: mark
+            for name, field in cls.model_fields.items()
+            for mark in field.metadata
+            if isinstance(mark, Input)
+        }
+
+    @classmethod
+    def python_only(cls) -> set[str]:
+        return {name for name, field in cls.model_fields.items() if PythonOnly in field.metadata}
+
+    def settings(self) -> dict[str, Any]:
+        """Everything but the data, as JSON values."""
+        return self.model_dump(mode="json", exclude=set(self.inputs()))
+
+    def settings_for_r(self) -> dict[str, Any]:
+        return self.model_dump(exclude={*self.inputs(), *self.python_only()})

@@ -1,0 +1,79 @@
+"""The record that defines a stage, for both engines."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Generic, Literal, TypeVar
+
+import pandas as pd
+
+from pacebridge.core.options import Options
+from pacebridge.core.result import Result, Scalar
+from pacebridge.core.tolerance import Tolerance
+
+Engine = Literal["native", "r"]
+StageOptions = TypeVar("StageOptions", bound=Options)
+Data = TypeVar("Data")
+
+
+@dataclass(frozen=True)
+class Output:
+    """What an engine returns. All of `tables` and `summary` is compared between the engines."""
+
+    tables: dict[str, pd.DataFrame]
+    """The main table first."""
+    summary: dict[str, Scalar] = field(default_factory=dict)
+    diagnostics: dict[str, Any] = field(default_factory=dict)
+    """One engine's own record, such as its iterations, as JSON values. Kept in the provenance."""
+
+
+@dataclass(frozen=True)
+class CrossCheck:
+    """How `verify` runs R where the plain R engine is too slow or lacks a package."""
+
+    remark: str
+    """Tells the user what was run instead."""
+    r_packages: tuple[str, ...]
+    arguments: Mapping[str, object] = field(default_factory=dict)
+    """Further arguments of the R function."""
+    unchecked: tuple[str, ...] = ()
+    """Quantities that this run does not compute independently, written as in `Tolerance`."""
+
+
+@dataclass(frozen=True)
+class Stage(Generic[StageOptions, Data]):
+    """One analysis. Its function, command, study section and parity check all come from here."""
+
+    name: str
+    """The command. Stage `a-b` runs in R as `pb_a_b()`, from `r_scripts/a_b.R`."""
+    options: type[StageOptions]
+    positional: tuple[str, ...]
+    """The inputs that are given without a keyword."""
+    read: Callable[[StageOptions], Data]
+    """Reads the raw columns and refuses bad input. It prepares nothing: each engine does that.
+
+    It returns a data frame, which is the R function's first argument, or a dataclass, whose
+    fields are its named arguments.
+    """
+    native: Callable[[Data, StageOptions], Output]
+    r_packages: tuple[str, ...] | Callable[[StageOptions], tuple[str, ...]]
+    tolerances: Sequence[Tolerance] | Callable[[Result], Sequence[Tolerance]]
+    """Fixed, or chosen from the native result."""
+    cross_check: Callable[[Result, Callable[[str], bool]], CrossCheck | None] | None = None
+    """Given the native result and a test for an installed R package; None means the plain run."""
+
+    @property
+    def r_script(self) -> str:
+        return f"{self.name.replace('-', '_')}.R"
+
+    @property
+    def r_function(self) -> str:
+        return f"pb_{self.name.replace('-', '_')}"
+
+    def r_packages_for(self, options: StageOptions) -> tuple[str, ...]:
+        return self.r_packages(options) if callable(self.r_packages) else self.r_packages
+
+    def tolerances_for(self, result: Result) -> Sequence[Tolerance]:
+        return self.tolerances(result) if callable(self.tolerances) else self.tolerances
+
+
+AnyStage = Stage[Any, Any]

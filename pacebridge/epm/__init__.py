@@ -1,0 +1,6 @@
+"""The Epigenetic Pacemaker."""
+
+from pacebridge.core.listing import Listing
+
+STAGES: tuple[Listing, ...] = ()
+EXPORTS: dict[str, str] = {}

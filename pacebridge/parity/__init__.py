@@ -1,0 +1,1 @@
+"""Compares the two engines, or any two tables."""

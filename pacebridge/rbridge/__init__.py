@@ -1,0 +1,1 @@
+"""Runs R, through rpy2, in a worker process."""

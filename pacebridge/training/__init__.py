@@ -1,0 +1,6 @@
+"""Training methylation clocks."""
+
+from pacebridge.core.listing import Listing
+
+STAGES: tuple[Listing, ...] = ()
+EXPORTS: dict[str, str] = {}

@@ -1,0 +1,24 @@
+# Helpers for every stage. Load a stage with source("r_scripts/<stage>.R", chdir = TRUE).
+#
+# A stage is one function, pb_<stage>(). It returns list(tables = ..., summary = ...), with the
+# main table first, and gives its notes by message().
+
+# Stops because of the input, as opposed to a fit that failed.
+refuse <- function(...) {
+  stop(errorCondition(paste0(...), class = "pacebridge_input_error"))
+}
+
+# A factor of the levels in use: in a factor's own order, else numeric, else by code points.
+# factor() alone would sort by locale.
+as_factor <- function(x) {
+  if (is.factor(x)) return(factor(x, ordered = FALSE))
+  levels <- sort(unique(x[!is.na(x)]), method = "radix")
+  numbers <- suppressWarnings(as.numeric(levels))
+  if (!anyNA(numbers)) levels <- levels[order(numbers)]
+  factor(x, levels)
+}
+
+# One data frame from a list of them.
+stack_rows <- function(frames) {
+  do.call(rbind, c(unname(frames), make.row.names = FALSE))
+}
