@@ -1,0 +1,37 @@
+"""The options that settle what a table leaves ambiguous."""
+
+from typing import Annotated, Literal
+
+from pydantic import Field, field_validator
+
+from pacebridge.core.options import Names, Options, PythonOnly
+
+
+class TableReading(Options):
+    """How to read a table. An ordinary file needs none of these."""
+
+    encoding: Annotated[str | None, PythonOnly] = None
+    """Encoding of text files, if it is not UTF-8, UTF-16 or Windows-1252."""
+    decimal: Annotated[Literal["point", "comma"] | None, PythonOnly] = None
+    """The decimal mark, where 1,234 could be read in two ways."""
+    date_order: Annotated[Literal["dmy", "mdy", "ymd"] | None, PythonOnly] = None
+    """The order of day, month and year, where 03/04/2015 could be read in two ways."""
+    latest_year: Annotated[int | None, Field(ge=1900, le=2200), PythonOnly] = None
+    """The latest year that a two-digit year can mean; this year by default."""
+    worksheet: Annotated[str | None, PythonOnly] = None
+    """The sheet to read from a workbook that has several."""
+    missing_value: Annotated[Names, PythonOnly] = ()
+    """A further word or code that marks a gap, such as -999."""
+    beyond_limit: Annotated[Literal["limit", "half", "missing"] | None, PythonOnly] = None
+    """Read a value such as <0.2 as the limit, as half of a lower limit, or as a gap."""
+    letter_case: Annotated[Literal["keep", "ignore"] | None, PythonOnly] = None
+    """Whether labels and IDs that differ only in letter case are different (keep) or the same."""
+
+    @field_validator("encoding")
+    @classmethod
+    def _known_encoding(cls, encoding: str | None) -> str | None:
+        try:
+            "a".encode(encoding or "utf-8")
+        except LookupError:
+            raise ValueError("name a text encoding, such as utf-8, cp1250 or shift_jis") from None
+        return encoding
