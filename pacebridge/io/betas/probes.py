@@ -1,0 +1,55 @@
+"""Illumina's probe IDs."""
+
+import re
+from collections.abc import Callable, Collection, Iterable, Sequence
+
+import numpy as np
+import pandas as pd
+
+from pacebridge.core.arrays import Ints
+
+Wanted = frozenset[str] | None
+"""The probes to read; None stands for all."""
+
+# EPICv2 and MSA add the strand, the conversion, the chemistry and a replicate number.
+_SUFFIX = re.compile(r"_[TB][CON]\d{2,3}$")
+_PROBE = re.compile(r"cg\d{5}|ch\.\w+\.\d+|rs\d{3}|nv[-.]GRCh|ctl_")
+
+
+def cut_suffix(probe: str) -> str:
+    """Cut an EPICv2 or MSA suffix: `cg00000029_TC21` is `cg00000029`, `chr1_12345` stays."""
+    suffix = _SUFFIX.search(probe)
+    return probe[: suffix.start()] if suffix else probe
+
+
+def is_probe(name: str) -> bool:
+    """Whether a name has the form of an Illumina probe ID."""
+    return _PROBE.match(name) is not None
+
+
+def mostly_probes(names: Sequence[str]) -> bool:
+    return 2 * sum(map(is_probe, names)) > len(names)
+
+
+def as_wanted(probes: Collection[str] | None) -> Wanted:
+    return None if probes is None else frozenset(probes)
+
+
+def matcher(wanted: Wanted) -> Callable[[str], bool]:
+    """The test of whether an ID is wanted, as it stands or without its suffix."""
+    if wanted is None:
+        return lambda _: True
+    return lambda probe: probe in wanted or ("_" in probe and cut_suffix(probe) in wanted)
+
+
+def positions(probes: "pd.Index[str]", wanted: Wanted) -> Ints:
+    """Where the wanted probes stand."""
+    if wanted is None:
+        return np.arange(len(probes))
+    return np.flatnonzero(np.fromiter(map(matcher(wanted), probes.tolist()), bool, len(probes)))
+
+
+def as_names(labels: Iterable[object]) -> "pd.Index[str]":
+    """Labels of any type as text without outer spaces; a missing label is empty."""
+    index = pd.Index(labels, tupleize_cols=False)
+    return index.astype("str").fillna("").str.strip().rename(None)

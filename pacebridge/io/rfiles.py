@@ -1,0 +1,163 @@
+"""R's .rds and .RData files, read without R. Functions in them are skipped, never run."""
+
+import re
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from pacebridge.core.errors import InputError, name_some
+from pacebridge.io.streams import first_bytes, open_stream
+
+LARGEST_R_FILE = 8_000_000_000
+"""In bytes, once decompressed."""
+_START = re.compile(rb"RD[XBA][23]\r?\n|[XB]\n\0|A\r?\n[23]\r?\n")
+
+
+def is_r_file(path: Path | str) -> bool:
+    return _START.match(first_bytes(Path(path))) is not None
+
+
+def read_r_frame(path: Path | str) -> pd.DataFrame:
+    """The one data frame or matrix in a file, with its row names as the index."""
+    path = Path(path)
+    frames = _read_frames(path) or _frames_among(_read_objects(path))
+    return _the_one(path, frames, "data frame or matrix")
+
+
+def read_r_matrix(path: Path | str) -> pd.DataFrame:
+    """As `read_r_frame`, but the file may also hold a SummarizedExperiment with betas."""
+    path = Path(path)
+    frames = _read_frames(path)
+    if not frames:
+        objects = _read_objects(path)
+        frames = _frames_among(objects) | {
+            name: _beta_assay(path, slots)
+            for name, slots in objects.items()
+            if isinstance(slots, dict) and {"assays", "colData"} <= slots.keys()
+        }
+    return _the_one(path, frames, "matrix, data frame or SummarizedExperiment")
+
+
+def read_r_objects(path: Path | str) -> dict[str, object]:
+    """Every object in a file, by name. That of an .rds file is named after the file.
+
+    | R                                  | Python                         |
+    |------------------------------------|--------------------------------|
+    | named list, environment, S4 object | dict                           |
+    | list without names                 | list                           |
+    | named vector                       | pandas Series                  |
+    | other vector, of length one too    | numpy array; of objects if text |
+    | matrix, data frame                 | pandas DataFrame               |
+    | NULL, function, other code         | None                           |
+    """
+    path = Path(path)
+    _check(path)
+    return _read_objects(path)
+
+
+def _check(path: Path) -> None:
+    """Decompress without keeping anything, to find damage and excess before memory runs out."""
+    if not is_r_file(path):
+        raise InputError(f"{path} is not an R data file. Write one with saveRDS() or save().")
+    size = path.stat().st_size
+    with open_stream(path) as stream:
+        if stream.content is not stream.stored:
+            size = 0
+            while size <= LARGEST_R_FILE and (block := stream.content.read(1 << 22)):
+                size += len(block)
+    if size > LARGEST_R_FILE:
+        raise InputError(
+            f"{path} holds over {LARGEST_R_FILE:,} bytes, the limit for an R file, which must be "
+            "loaded whole. Save it as CSV or Parquet, or as several smaller files."
+        )
+
+
+@contextmanager
+def _parsing(path: Path) -> Iterator[None]:
+    with warnings.catch_warnings(action="ignore"):
+        try:
+            yield
+        except InputError:
+            raise
+        except Exception as error:  # The parsers meet damage with errors of any type.
+            raise InputError(
+                f"{path} is damaged, or holds a kind of R object that cannot be read "
+                f"({error or type(error).__name__}). Save the data alone, with saveRDS()."
+            ) from None
+
+
+def _read_frames(path: Path) -> dict[str, pd.DataFrame]:
+    """What pyreadr, the faster reader, makes of a file: nothing, if it needs the other one."""
+    import pyreadr
+
+    _check(path)
+    with _parsing(path):
+        try:
+            objects = pyreadr.read_r(path)
+        except (pyreadr.LibrdataError, pyreadr.PyreadrError):
+            return {}
+    return _frames_among({name or path.stem: frame for name, frame in objects.items()})
+
+
+def _read_objects(path: Path) -> dict[str, object]:
+    from rdata.parser import parse_data
+
+    from pacebridge.io.robjects import convert
+
+    with open_stream(path) as stream:
+        content = stream.content.read()
+    workspace = content.startswith(b"RD")
+    with _parsing(path):
+        value = convert(parse_data(content, extension=".rda" if workspace else ".rds"))
+    if not workspace:
+        return {path.stem: value}
+    return value if isinstance(value, dict) else {}
+
+
+def _frames_among(objects: dict[str, object]) -> dict[str, pd.DataFrame]:
+    return {name: value for name, value in objects.items() if isinstance(value, pd.DataFrame)}
+
+
+def _the_one(path: Path, frames: dict[str, pd.DataFrame], kind: str) -> pd.DataFrame:
+    if len(frames) != 1:
+        held = f"several objects ({name_some(frames)})" if frames else f"no {kind}"
+        raise InputError(f"{path} holds {held}. In R, save the one to read with saveRDS().")
+    return next(iter(frames.values()))
+
+
+def _slot(value: object, *names: str) -> object:
+    for name in names:
+        value = value.get(name) if isinstance(value, dict) else None
+    return value
+
+
+def _beta_assay(path: Path, experiment: object) -> pd.DataFrame:
+    # Older versions of SummarizedExperiment keep their assays in an environment.
+    assays = _slot(experiment, "assays", "data", "listData") or _slot(
+        experiment, "assays", ".xData", "data", "listData"
+    )
+    if isinstance(assays, list):
+        assays = {str(number): assay for number, assay in enumerate(assays, 1)}
+    matrices = _frames_among(assays if isinstance(assays, dict) else {})
+    betas = [matrix for name, matrix in matrices.items() if "beta" in name.lower()]
+    candidates = betas or list(matrices.values())
+    if len(candidates) != 1:
+        held = f"the assays {name_some(matrices)}" if matrices else "no assay that is a matrix"
+        raise InputError(
+            f"{path} holds a SummarizedExperiment with {held}. In R, save the betas alone, as in "
+            'saveRDS(as.matrix(assay(x, "Beta")), "betas.rds").'
+        )
+    matrix = candidates[0]
+    # The experiment's own names hold, whatever the assay has.
+    for axis, names in (
+        (0, _slot(experiment, "rowRanges", "ranges", "NAMES")),
+        (0, _slot(experiment, "NAMES")),
+        (1, _slot(experiment, "colData", "rownames")),
+    ):
+        if isinstance(names, np.ndarray) and len(names) == matrix.shape[axis]:
+            matrix = matrix.set_axis(pd.Index(names), axis="columns" if axis else "index")
+    return matrix

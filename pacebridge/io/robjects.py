@@ -1,0 +1,102 @@
+"""The tree that rdata parses from an R file, as plain Python values.
+
+rdata's own conversion drops the names of character vectors and the variables of unhashed
+environments, merges columns of one name, and fails on some functions.
+"""
+
+from collections.abc import Iterator
+
+import numpy as np
+import pandas as pd
+from rdata.parser import CharFlags, RData, RObject, RObjectType
+
+_NUMBERS = {RObjectType.LGL, RObjectType.INT, RObjectType.REAL, RObjectType.CPLX}
+
+
+def convert(parsed: RData) -> object:
+    return _Converter(parsed.extra.encoding or "utf-8").value(parsed.object)
+
+
+class _Converter:
+    def __init__(self, encoding: str) -> None:
+        self._encoding = "utf-8" if encoding.startswith(("ANSI", "ASCII", "US-")) else encoding
+        self._environments: dict[int, dict[str, object]] = {}
+
+    def value(self, node: RObject) -> object:
+        node = node.referenced_object or node
+        kind = node.info.type
+        if kind is RObjectType.LIST:
+            return dict(self._pairs(node))
+        if kind is RObjectType.ENV:
+            return self._environment(node)
+        if kind is RObjectType.S4:
+            return dict(self._pairs(node.attributes))
+        if kind is RObjectType.VEC:
+            return _list([self.value(item) for item in node.value], self._attributes(node))
+        if kind is RObjectType.STR:
+            texts = np.array([self._text(item) for item in node.value], dtype=object)
+            return _vector(texts, self._attributes(node))
+        if kind in _NUMBERS:
+            numbers = node.value
+            if np.ma.is_masked(numbers):
+                numbers = numbers.astype(np.float64).filled(np.nan)
+            return _vector(np.asarray(numbers), self._attributes(node))
+        return None
+
+    def _attributes(self, node: RObject) -> dict[str, object]:
+        return dict(self._pairs(node.attributes))
+
+    def _pairs(self, node: RObject | None) -> Iterator[tuple[str, object]]:
+        while node is not None and node.info.type is RObjectType.LIST:
+            if node.tag is not None:
+                symbol = node.tag.referenced_object or node.tag
+                yield self._text(symbol.value) or "", self.value(node.value[0])
+            node = node.value[1]
+
+    def _environment(self, node: RObject) -> dict[str, object]:
+        # An environment may hold itself, so it is registered before it is filled.
+        if id(node) not in self._environments:
+            variables = self._environments[id(node)] = {}
+            for chain in [node.value.frame, *(node.value.hash_table.value or [])]:
+                variables.update(self._pairs(chain))
+        return self._environments[id(node)]
+
+    def _text(self, node: RObject) -> str | None:
+        if node.value is None:
+            return None
+        if node.info.gp & CharFlags.LATIN1:
+            return str(node.value, "latin-1")
+        return str(node.value, "utf-8" if node.info.gp & CharFlags.UTF8 else self._encoding)
+
+
+def _labels(names: object) -> "pd.Index[str] | None":
+    return pd.Index(names, dtype="str") if isinstance(names, np.ndarray | pd.Series) else None
+
+
+def _list(items: list[object], attributes: dict[str, object]) -> object:
+    names, classes = _labels(attributes.get("names")), _labels(attributes.get("class"))
+    if names is None:
+        return items
+    if classes is None or "data.frame" not in classes:
+        return dict(zip(names, items, strict=True))
+    columns = [item.to_numpy() if isinstance(item, pd.Series) else item for item in items]
+    frame = pd.DataFrame(dict(enumerate(columns))).set_axis(names, axis="columns")
+    rows = np.asarray(attributes["row.names"])
+    return frame.set_axis(pd.Index(rows, dtype="str")) if rows.dtype == object else frame
+
+
+def _vector(values: np.ndarray, attributes: dict[str, object]) -> object:
+    levels, classes = _labels(attributes.get("levels")), _labels(attributes.get("class"))
+    if levels is not None:
+        codes = np.nan_to_num(values).astype(np.intp) - 1
+        return pd.Categorical.from_codes(codes, levels)
+    if classes is not None and classes.isin(["Date", "POSIXct"]).any():
+        return pd.to_datetime(values, unit="D" if "Date" in classes else "s").to_numpy()
+    shape = attributes.get("dim")
+    if isinstance(shape, np.ndarray) and len(shape) > 1:
+        values = values.reshape(shape, order="F")
+    names = attributes.get("dimnames", [attributes.get("names"), None])
+    sides = [*map(_labels, names.values() if isinstance(names, dict) else names)]
+    if values.ndim == 2:
+        return pd.DataFrame(values, index=sides[0], columns=sides[-1], copy=False)
+    return pd.Series(values, sides[0]) if values.ndim == 1 and sides[0] is not None else values
