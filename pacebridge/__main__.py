@@ -1,0 +1,3 @@
+from pacebridge.cli.main import main
+
+raise SystemExit(main())

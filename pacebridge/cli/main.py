@@ -1,0 +1,82 @@
+"""The `pacebridge` command. A command's module is imported only when it is run."""
+
+import os
+import sys
+from collections.abc import Sequence
+
+from cyclopts import App, CycloptsError, Group, Parameter
+
+from pacebridge.core.errors import InputError, PacebridgeError
+from pacebridge.stages import TOPICS
+
+INTERRUPTED = 130
+
+# Each is (command, module:object, purpose).
+_OTHER_COMMANDS = {
+    "Start here": [
+        ("demo", "study:demo", "Run the bundled studies and write a report."),
+    ],
+    "Whole studies": [
+        ("init", "study:init", "Write a study file to fill in."),
+        ("run", "study:run", "Run a study file."),
+        ("report", "study:report", "Write saved results as one HTML page."),
+        ("verify", "study:verify", "Run a study in both engines and compare them."),
+        ("compare", "study:compare", "Check a table against your own R output."),
+        ("export-r", "study:export_r", "Write a study as a plain R project."),
+    ],
+    "Tools": [
+        ("clocks", "clocks:app", "List, add and export clocks."),
+        ("simulate", "simulate:app", "Simulate cohorts with a known truth."),
+        ("r", "setup:r", "Install a private R for the R engine."),
+        ("doctor", "setup:doctor", "Report what is installed."),
+    ],
+}
+
+
+def build_app() -> App:
+    app = App(
+        name="pacebridge",
+        help="The Epigenetic Pacemaker and Pace of Aging, natively and in R.",
+        help_format="plaintext",
+        default_parameter=Parameter(negative_iterable=(), json_dict=False, json_list=False),
+        result_action="return_value",
+        suppress_keyboard_interrupt=False,
+    )
+    stages = {
+        topic: [(one.command, f"stages:{one.function}", one.purpose) for one in listings]
+        for topic, listings in TOPICS.items()
+    }
+    topics = {"Start here": []} | stages | _OTHER_COMMANDS
+    for position, (topic, commands) in enumerate(topics.items()):
+        group = Group(topic, sort_key=position)
+        for order, (name, target, purpose) in enumerate(commands):
+            app.command(
+                f"pacebridge.cli.{target}", name=name, help=purpose, group=group, sort_key=order
+            )
+    return app
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    """Run one command, and return its exit status."""
+    try:
+        build_app()(arguments, exit_on_error=False, print_error=False)
+        sys.stdout.flush()
+    except CycloptsError as error:
+        return _fail(f"{error}\nSee --help.", InputError.exit_status)
+    except PacebridgeError as error:
+        return _fail(str(error), error.exit_status)
+    except KeyboardInterrupt:
+        return _fail("Interrupted.", INTERRUPTED)
+    except BrokenPipeError:  # as from `| head`; Python would complain again when it exits
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    except OSError as error:
+        place = f"{error.filename}: " if error.filename else ""
+        return _fail(f"{place}{error.strerror or error}.", InputError.exit_status)
+    except MemoryError:
+        return _fail("This machine has too little memory for these data.", InputError.exit_status)
+    return 0
+
+
+def _fail(message: str, status: int) -> int:
+    print(f"pacebridge: {message}", file=sys.stderr)
+    return status

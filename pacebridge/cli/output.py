@@ -1,0 +1,70 @@
+"""Prints and writes what a command made."""
+
+import sys
+from pathlib import Path
+
+import pandas as pd
+from pandas.api.types import is_numeric_dtype
+from rich import box
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+from pacebridge.core.result import Result, show
+from pacebridge.io.write import csv_text, write_table
+
+TABLE_SUFFIXES = (".csv", ".tsv", ".parquet", ".xlsx", ".rds")
+_ROWS_SHOWN = 30
+_UNWRAPPED = 10_000  # a number cut to fit the terminal would be a wrong number
+
+
+def say(line: str) -> None:
+    print(line, file=sys.stderr)
+
+
+def deliver(result: Result, destination: Path | None) -> None:
+    """The main table to standard output or a file, or all tables to a folder."""
+    if destination is None:
+        print_table(result.table)
+    elif destination.suffix.lower() in TABLE_SUFFIXES:
+        write_table(result.table, destination)
+    else:
+        result.save(destination)
+    for line in result.remarks():
+        say(line)
+    if destination is not None:
+        say(f"Wrote {destination}")
+
+
+def print_table(table: pd.DataFrame, most: int = _ROWS_SHOWN) -> None:
+    """Formatted on a terminal, and whole, as full-precision CSV, when piped."""
+    if not sys.stdout.isatty():
+        sys.stdout.write(csv_text(table))
+        return
+    Console(width=_UNWRAPPED).print(_formatted(table.head(most)))
+    if len(table) > most:
+        say(f"The first {most} of {len(table):,} rows. Pipe the output, or use -o, for all.")
+
+
+def show_parity(parity: pd.DataFrame) -> None:
+    """On standard error: each quantity that has a tolerance or did not agree."""
+    from pacebridge.parity.differences import AGREES
+
+    equal = (parity["tolerance"] == 0) & (parity["status"] == AGREES)
+    for (stage, packages), rows in parity[~equal].groupby(["stage", "checked_with"], sort=False):
+        say(f"\n{stage}, against {packages}")
+        shown = rows[["quantity", "difference", "tolerance", "unit", "status"]]
+        shown = shown.assign(difference=[float(f"{value:.2g}") for value in shown["difference"]])
+        Console(stderr=True, width=_UNWRAPPED).print(_formatted(shown))
+    say(f"{equal.sum()} columns of labels and counts are equal.")
+
+
+def _formatted(table: pd.DataFrame) -> Table:
+    formatted = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
+    for name, column in table.items():
+        formatted.add_column(
+            Text(str(name)), justify="right" if is_numeric_dtype(column) else "left"
+        )
+    for row in table.itertuples(index=False):
+        formatted.add_row(*(Text(show(value)) for value in row))
+    return formatted

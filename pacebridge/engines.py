@@ -1,0 +1,112 @@
+"""Runs a stage, natively or in R, and records how."""
+
+import platform
+from collections.abc import Mapping
+from dataclasses import dataclass, fields
+from importlib.metadata import version
+from typing import Any, get_args
+
+import numpy as np
+import pandas as pd
+
+from pacebridge.core.errors import InputError
+from pacebridge.core.notes import collect_notes
+from pacebridge.core.options import Options
+from pacebridge.core.progress import progress
+from pacebridge.core.result import Result, Scalar
+from pacebridge.core.stage import AnyStage, CrossCheck, Engine, Output
+from pacebridge.io.checksums import fingerprint
+
+
+@dataclass(frozen=True)
+class Job:
+    """A stage with its inputs read, ready for either engine."""
+
+    stage: AnyStage
+    options: Options
+    data: Any
+    notes: list[str]
+    checksums: dict[str, object]
+
+    @classmethod
+    def read(cls, stage: AnyStage, options: Options) -> "Job":
+        with collect_notes() as notes:
+            data = stage.read(options)
+        sources = {name: getattr(options, name) for name in options.inputs()}
+        checksums = {
+            name: fingerprint(source) for name, source in sources.items() if source is not None
+        }
+        return cls(stage, options, data, notes, checksums)
+
+    def run(self, engine: Engine) -> Result:
+        if engine not in get_args(Engine):
+            raise InputError(f"The engine is 'native' or 'r', not {engine!r}.")
+        return self.run_native() if engine == "native" else self.run_in_r()
+
+    def run_native(self) -> Result:
+        from threadpoolctl import threadpool_limits
+
+        with collect_notes() as notes, threadpool_limits(getattr(self.options, "jobs", None)):
+            output = self.stage.native(self.data, self.options)
+        versions = {name: version(name) for name in ("numpy", "scipy", "pandas")}
+        return self._result("native", output, notes, versions)
+
+    def run_in_r(self, instead: CrossCheck | None = None) -> Result:
+        from pacebridge.rbridge.calls import call_r, require_packages
+
+        stage = self.stage
+        with collect_notes() as notes, progress(f"{stage.name} in R"):
+            packages = instead.r_packages if instead else stage.r_packages_for(self.options)
+            versions = require_packages(packages)
+            arguments = self.r_arguments() | dict(instead.arguments if instead else {})
+            reply = call_r(stage.r_script, stage.r_function, arguments)
+        summary = {name: _first(value) for name, value in (reply.get("summary") or {}).items()}
+        return self._result("r", Output(reply["tables"], summary), notes, versions)
+
+    def r_arguments(self) -> dict[str, object]:
+        """The R function's arguments. Data replace a setting of the same name."""
+        settings = self.options.settings_for_r()
+        if isinstance(self.data, pd.DataFrame):
+            return {"": self.data} | settings
+        data = {field.name: getattr(self.data, field.name) for field in fields(self.data)}
+        return data | {name: value for name, value in settings.items() if name not in data}
+
+    def _result(
+        self, engine: Engine, output: Output, notes: list[str], versions: Mapping[str, str | None]
+    ) -> Result:
+        settings = self.options.settings()
+        provenance = {
+            "engine": engine,
+            "versions": {
+                "pacebridge": version("pacebridge"),
+                "python": platform.python_version(),
+                **versions,
+            },
+            "options": settings,
+            "seed": settings.get("seed"),
+            "inputs": self.checksums,
+            "diagnostics": output.diagnostics,
+        }
+        tables = {name: _plain(table) for name, table in output.tables.items()}
+        summary = {name: _scalar(value) for name, value in output.summary.items()}
+        all_notes = list(dict.fromkeys([*self.notes, *notes]))
+        return Result(self.stage.name, tables, summary, all_notes, provenance)
+
+
+def run_stage(stage: AnyStage, options: Options, engine: Engine = "native") -> Result:
+    return Job.read(stage, options).run(engine)
+
+
+def _plain(table: pd.DataFrame) -> pd.DataFrame:
+    """Labels as text and rows numbered from zero, whichever engine made the table."""
+    factors = table.select_dtypes("category").columns
+    return table.astype(dict.fromkeys(factors, "str")).reset_index(drop=True)
+
+
+def _first(vector: pd.Series | None) -> Any:
+    return None if vector is None else vector.item()
+
+
+def _scalar(value: Scalar | np.generic) -> Scalar:
+    plain: Scalar = value.item() if isinstance(value, np.generic) else value
+    return None if pd.isna(plain) else plain

@@ -1,0 +1,72 @@
+"""Runs a stage in both engines, on the same raw data, and says whether they agree."""
+
+from dataclasses import replace
+
+import pandas as pd
+
+from pacebridge.core.errors import PacebridgeError, RMissingError
+from pacebridge.core.options import Options
+from pacebridge.core.result import Result
+from pacebridge.core.stage import AnyStage, Engine
+from pacebridge.engines import Job
+from pacebridge.parity.differences import AGREES, DIFFERS, NOT_CHECKED, compare_results
+from pacebridge.rbridge.calls import has_package, r_versions
+
+
+class ParityError(PacebridgeError):
+    """The two sides disagree. `parity` is the table of differences."""
+
+    def __init__(self, parity: pd.DataFrame) -> None:
+        super().__init__(verdict(parity))
+        self.parity = parity
+
+
+def verify_stage(stage: AnyStage, options: Options, engine: Engine = "native") -> Result:
+    """The result of `engine`, with the comparison as a further table, `parity`."""
+    job = Job.read(stage, options)
+    r_versions(())  # without R, say so before any long fit
+    native = job.run_native()
+    instead = (
+        stage.cross_check(native, has_package) if stage.cross_check and engine != "r" else None
+    )
+    in_r = job.run_in_r(instead)
+    unchecked = instead.unchecked if instead else ()
+    parity = compare_results(native, in_r, stage.tolerances_for(native), unchecked)
+    r_side = {
+        name: number
+        for name, number in in_r.provenance["versions"].items()
+        if name not in native.provenance["versions"]
+    }
+    checked_with = ", ".join(f"{name} {number}" for name, number in r_side.items())
+    parity.insert(0, "stage", stage.name)
+    parity["checked_with"] = checked_with
+    result = in_r if engine == "r" else native
+    remarks = [instead.remark] if instead else []
+    warnings = [
+        note for note in in_r.notes if note.startswith("R warned") and note not in result.notes
+    ]
+    return replace(
+        result,
+        tables=result.tables | {"parity": parity},
+        notes=[*result.notes, *remarks, *warnings],
+    )
+
+
+def verdict(parity: pd.DataFrame) -> str:
+    """The closing line. What was not checked never counts as agreement."""
+    agreeing, differing, unchecked = (
+        parity[parity["status"] == status] for status in (AGREES, DIFFERS, NOT_CHECKED)
+    )
+    rest = f" {len(unchecked)} were not checked." if len(unchecked) else ""
+    if len(differing):
+        names = ", ".join(differing["quantity"].head(5)) + (", …" if len(differing) > 5 else "")
+        return f"{len(differing)} of {len(parity)} quantities DIFFER from R: {names}.{rest}"
+    return f"{len(agreeing)} of {len(parity)} quantities agree with R.{rest}"
+
+
+def insist(parity: pd.DataFrame, strict: bool = False) -> None:
+    """Raise if a quantity differs or, when `strict`, if one was not checked."""
+    if (parity["status"] == DIFFERS).any():
+        raise ParityError(parity)
+    if strict and (parity["status"] == NOT_CHECKED).any():
+        raise RMissingError(f"{verdict(parity)} --strict needs all of them checked; see the notes.")

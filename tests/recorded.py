@@ -1,0 +1,38 @@
+"""Opens the cases under fixtures/."""
+
+import json
+from pathlib import Path
+
+import pandas as pd
+
+from pacebridge.core.result import Result
+from pacebridge.stages import find_stage
+
+FIXTURES = Path(__file__).parents[1] / "fixtures"
+CASES = sorted(f"{path.parts[-3]}/{path.parts[-2]}" for path in FIXTURES.glob("*/*/case.json"))
+R_TYPES = {"character": "str", "double": "float64", "integer": "float64", "logical": "boolean"}
+
+
+def load_case(name, **changes):
+    """The stage and the options of a case such as "cox/ties"."""
+    folder = FIXTURES / name
+    case = json.loads((folder / "case.json").read_text("utf-8"))
+    inputs = {role: folder / about["file"] for role, about in case["inputs"].items()}
+    stage = find_stage(folder.parent.name)
+    return stage, stage.options.parse(inputs | case.get("options", {}) | changes)
+
+
+def recorded_result(name):
+    folder = FIXTURES / name / "expected"
+    recorded = json.loads((folder / "recorded.json").read_text("utf-8"))
+    tables = {
+        table: pd.read_csv(
+            folder / f"{table}.csv",
+            dtype={column: R_TYPES[kind] for column, kind in types.items()},
+            keep_default_na=False,
+            na_values=[""],
+            float_precision="round_trip",
+        )
+        for table, types in recorded["tables"].items()
+    }
+    return Result(name, tables, recorded["summary"] or {}, [], {"versions": recorded["versions"]})
