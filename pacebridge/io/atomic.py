@@ -1,0 +1,246 @@
+"""Outputs that appear whole or not at all, and never in place of anything but our own.
+
+Everything is written beside its destination, flushed, and then renamed. A folder of ours lists its
+files in a hidden manifest, which is how we tell them from any that the user adds.
+"""
+
+import ctypes
+import json
+import os
+import secrets
+import shutil
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from pacebridge.core.errors import InputError
+
+TABLE_SUFFIXES = (".csv", ".tsv", ".parquet", ".xlsx", ".rds")
+MANIFEST = ".pacebridge"
+_PATIENCE_SECONDS = 60
+
+StrPath = str | os.PathLike[str]
+
+
+def names_folder(path: StrPath) -> bool:
+    """Whether an output is a folder, rather than one file."""
+    given = Path(path).expanduser()
+    return given.is_dir() or not given.suffix[1:2].isalpha() or str(path).endswith(("/", os.sep))
+
+
+def check_destination(
+    path: StrPath, inputs: Iterable[object], suffixes: Iterable[str] = TABLE_SUFFIXES
+) -> None:
+    """Refuse, before any work is done, a file or folder that could not or must not be written."""
+    target = _resolve(path)
+    with _explained(path):
+        ours = _own_files(target) if names_folder(path) else {Path()}
+        for source in _paths(inputs):
+            if any(_same(source, target / name) for name in {Path(), *ours}):
+                raise InputError(
+                    f"Cannot write to {path}: that would overwrite the input {source.name}. "
+                    "Choose another name."
+                )
+        if not names_folder(path) and target.suffix.lower() not in suffixes:
+            raise InputError(
+                f"Cannot write to {path}: the name must end in {', '.join(suffixes)}, "
+                "or be a folder's (end it with /)."
+            )
+        parent = next(parent for parent in target.parents if parent.exists())
+        if not (parent.is_dir() and os.access(parent, os.W_OK | os.X_OK)):
+            raise InputError(f"Cannot write to {path}: {parent} is not a writable folder.")
+        if target.exists() and not os.access(target, os.W_OK):
+            raise InputError(f"Cannot write to {path}: it is read-only. Choose another name.")
+
+
+@contextmanager
+def atomic_file(path: StrPath) -> Iterator[Path]:
+    """Yield a path to write, with the same suffix. It becomes `path` if the block ends well."""
+    target = _resolve(path)
+    draft = target.with_name(f".{target.stem[:40]}.{secrets.token_hex(4)}.partial{target.suffix}")
+    with _explained(path):
+        if target.exists() and not target.is_file():
+            raise InputError(f"Cannot write to {path}: it is not a file. Choose another name.")
+        target.parent.mkdir(parents=True, exist_ok=True)
+        try:
+            draft.touch()
+            _keep_permissions(target, draft)
+            yield draft
+            _flush(draft)
+            draft.replace(target)
+        finally:
+            draft.unlink(missing_ok=True)
+
+
+@contextmanager
+def atomic_folder(path: StrPath, marker: str) -> Iterator[Path]:
+    """Yield an empty folder to fill. It becomes `path` if the block ends well.
+
+    `marker` is a file that this kind of output always has, such as `result.json`, so that one kind
+    does not replace another. Runs into the same folder take turns.
+    """
+    target = _resolve(path)
+    with _explained(path):
+        _own_files(target, marker)
+        target.parent.mkdir(parents=True, exist_ok=True)
+        draft, previous = _beside(target, "partial"), _beside(target, "previous")
+        with _turn(target):
+            _tidy(target, draft, previous)  # after a run that was killed
+            try:
+                draft.mkdir()
+                _keep_permissions(target, draft)
+                yield draft
+                _seal(draft, marker)
+                _carry_over(target, draft, _own_files(target, marker))
+                if not target.exists():
+                    draft.rename(target)
+                elif not _exchange(draft, target):
+                    target.rename(previous)
+                    draft.rename(target)
+            finally:
+                _tidy(target, draft, previous)
+
+
+def _resolve(path: StrPath) -> Path:
+    return Path(path).expanduser().resolve()
+
+
+def _beside(target: Path, suffix: str) -> Path:
+    return target.with_name(f".{target.name}.{suffix}")
+
+
+def _paths(inputs: Iterable[object]) -> Iterator[Path]:
+    for source in inputs:
+        if isinstance(source, list | tuple):
+            yield from _paths(source)
+        elif isinstance(source, str | os.PathLike):
+            yield Path(source).expanduser()
+
+
+def _same(first: Path, second: Path) -> bool:
+    try:
+        return first.samefile(second)
+    except OSError:
+        return False
+
+
+@contextmanager
+def _explained(path: StrPath) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise InputError(
+            f"Cannot write to {path}: {error.strerror or error}. What was there is unchanged."
+        ) from error
+
+
+@contextmanager
+def _turn(target: Path) -> Iterator[None]:
+    from filelock import FileLock, Timeout
+
+    lock = _beside(target, "lock")
+    try:
+        held = FileLock(lock).acquire(timeout=_PATIENCE_SECONDS)
+    except Timeout:
+        raise InputError(
+            f"Another run is writing to {target}. Wait for it, or choose another folder."
+        ) from None
+    with held:
+        try:
+            yield
+        finally:
+            with suppress(OSError):  # Windows removes it on release
+                lock.unlink()
+
+
+def _own_files(folder: Path, marker: str | None = None) -> set[Path]:
+    """What we wrote there last time. Refuses a folder that we cannot replace."""
+    if not folder.exists():
+        return set()
+    if not folder.is_dir():
+        raise InputError(f"Cannot write a folder at {folder}: it is a file. Choose another name.")
+    if folder.is_mount() or Path.cwd().is_relative_to(folder):
+        raise InputError(
+            f"Cannot replace {folder}: it is a mount point, or you are working in it. "
+            f"Name a new folder, such as {folder / 'results'}."
+        )
+    if all(entry.name == ".DS_Store" for entry in folder.iterdir()):
+        return set()
+    with suppress(FileNotFoundError, ValueError, KeyError, TypeError):
+        manifest = json.loads((folder / MANIFEST).read_bytes())
+        if marker in (None, manifest["marker"]):
+            return {Path(MANIFEST), *map(Path, manifest["files"])}
+    raise InputError(
+        f"Cannot write to {folder}: it holds something other than this command's earlier output. "
+        "Name a new or empty folder."
+    )
+
+
+def _seal(draft: Path, marker: str) -> None:
+    entries = sorted(draft.rglob("*"))
+    names = [entry.relative_to(draft).as_posix() for entry in entries]
+    manifest = json.dumps({"marker": marker, "files": names}, indent=2)
+    (draft / MANIFEST).write_text(manifest + "\n", encoding="utf-8")
+    for entry in (*entries, draft / MANIFEST):
+        if entry.is_file() and not entry.is_symlink():
+            _flush(entry)
+
+
+def _carry_over(old: Path, new: Path, ours: set[Path]) -> None:
+    """Give the new folder what the user added to the old one, which keeps it too until the swap."""
+
+    def fail(error: OSError) -> None:
+        if old.exists():
+            raise error
+
+    for folder, folders, files in os.walk(old, onerror=fail):
+        for entry in (Path(folder, name) for name in (*folders, *files)):
+            name = entry.relative_to(old)
+            if name in ours:
+                continue
+            copy = new / name
+            copy.parent.mkdir(parents=True, exist_ok=True)
+            if entry.is_dir() and not entry.is_symlink():
+                copy.mkdir(entry.stat().st_mode & 0o777, exist_ok=True)
+            elif copy.exists():
+                raise InputError(
+                    f"Cannot write to {old}: that would overwrite {name}, which was added to it. "
+                    "Move that file, or name another folder."
+                )
+            else:
+                _link(entry, copy)
+
+
+def _link(source: Path, copy: Path) -> None:
+    try:
+        os.link(source, copy, follow_symlinks=False)
+    except (OSError, NotImplementedError):
+        shutil.copy2(source, copy, follow_symlinks=False)
+
+
+def _exchange(first: Path, second: Path) -> bool:
+    """Swap two folders in one step, where the system can: Linux and macOS, on local disks."""
+    if os.name != "posix":
+        return False
+    libc, here, swap = ctypes.CDLL(None), -100, 2
+    if hasattr(libc, "renameat2"):
+        return bool(libc.renameat2(here, bytes(first), here, bytes(second), swap) == 0)
+    return hasattr(libc, "renamex_np") and libc.renamex_np(bytes(first), bytes(second), swap) == 0
+
+
+def _tidy(target: Path, draft: Path, previous: Path) -> None:
+    if previous.exists() and not target.exists():
+        previous.rename(target)
+    shutil.rmtree(draft, ignore_errors=True)
+    shutil.rmtree(previous, ignore_errors=True)
+
+
+def _keep_permissions(old: Path, new: Path) -> None:
+    """Results that the user made private stay private."""
+    if old.exists():
+        new.chmod(old.stat().st_mode & 0o7777 | 0o600)
+
+
+def _flush(path: Path) -> None:
+    with path.open("rb+" if os.name == "nt" else "rb") as file:
+        os.fsync(file.fileno())

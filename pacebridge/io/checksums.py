@@ -1,0 +1,113 @@
+"""Fingerprints of inputs, for the provenance and to tell whether a step must run again.
+
+A fingerprint is a JSON value. It holds no data, and of a path only the last name.
+"""
+
+import dataclasses
+import hashlib
+import json
+import os
+from collections.abc import Mapping
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import polars as pl
+from pydantic import JsonValue
+
+from pacebridge.core.errors import InputError
+from pacebridge.core.result import Result
+from pacebridge.io.column import as_cells
+
+_BLOCK_BYTES = 2**24
+
+
+def fingerprint(source: object) -> JsonValue:
+    """Equal for equal inputs, and different as soon as any value differs."""
+    if isinstance(source, str | os.PathLike):
+        return _of_name(source)
+    if source is None or isinstance(source, bool | int):
+        return source
+    if isinstance(source, list | tuple):
+        return [fingerprint(item) for item in source]
+    if isinstance(source, pl.LazyFrame):
+        source = source.collect()
+    described: dict[str, JsonValue] = {"type": type(source).__name__}
+    if isinstance(source, np.ndarray | pd.DataFrame | pl.DataFrame):
+        described["shape"] = list(source.shape)
+    if isinstance(source, Result):
+        described["stage"] = source.stage
+        source = (source.tables, source.summary, source.provenance.get("options"))
+    return described | {"sha256": _digest(source)}
+
+
+def _of_name(source: str | os.PathLike[str]) -> JsonValue:
+    path = Path(source).expanduser()
+    try:
+        if os.path.isfile(path):  # noqa: PTH113 - unlike Path's, it takes any text
+            return {"file": path.name, "bytes": path.stat().st_size, "sha256": _of_file(path)}
+        if source and os.path.isdir(path):  # noqa: PTH112
+            names = sorted(file.relative_to(path) for file in path.rglob("*") if file.is_file())
+            shown = [name for name in names if not any(part[0] == "." for part in name.parts)]
+            files = {name.as_posix(): _of_file(path / name) for name in shown}
+            return {"folder": path.resolve().name, "files": len(files), "sha256": _digest(files)}
+    except OSError as error:
+        raise InputError(f"Cannot read {path}: {error.strerror}.") from None
+    return path.name
+
+
+def _of_file(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def _digest(value: object) -> str:
+    if isinstance(value, np.ndarray) and value.dtype.kind in "biufmM":
+        return _of_array(value)
+    return hashlib.sha256(json.dumps(_parts(value)).encode()).hexdigest()
+
+
+def _parts(value: object) -> object:
+    """A value as JSON, in which each large part stands as its digest."""
+    if isinstance(value, pd.DataFrame):
+        if set(value.dtypes) in ({np.dtype("f8")}, {np.dtype("f4")}):
+            columns = [_of_array(value.to_numpy())]
+        else:
+            columns = [_digest(values) for _, values in value.items()]
+        return [_digest(value.index), _digest(value.columns), columns]
+    if isinstance(value, pl.DataFrame):
+        return [value.columns, [_digest(values) for values in value.iter_columns()]]
+    if isinstance(value, pd.Index):
+        levels = (value.get_level_values(level) for level in range(value.nlevels))
+        return [str(list(value.names)), [_digest(pd.Series(level)) for level in levels]]
+    if isinstance(value, pd.Series | pl.Series):
+        return _column_parts(as_cells(value))
+    if isinstance(value, np.ndarray):
+        return [value.shape, _digest(pd.Series(value.ravel()))]
+    if isinstance(value, Mapping):
+        return [[str(key), _digest(item)] for key, item in value.items()]
+    if isinstance(value, list | tuple):
+        return [item if isinstance(item, str) else [_digest(item)] for item in value]
+    if dataclasses.is_dataclass(value):
+        fields = dataclasses.fields(value)
+        return _parts({field.name: getattr(value, field.name) for field in fields})
+    if hasattr(value, "to_df") and hasattr(value, "obs"):  # AnnData
+        return _parts([value.to_df(), value.obs])
+    return repr(value.item() if isinstance(value, np.generic) else value)
+
+
+def _column_parts(cells: pl.Series) -> object:
+    if cells.dtype.is_float():
+        return _of_array(cells.to_numpy())
+    text = cells.rename("cells").to_frame().write_ndjson()
+    return [str(cells.dtype), hashlib.sha256(text.encode()).hexdigest()]
+
+
+def _of_array(array: np.ndarray) -> str:
+    """In row order whatever the layout, a block at a time, so that nothing large is copied."""
+    rows = np.atleast_1d(array)
+    digest = hashlib.sha256(f"{array.dtype.str}{array.shape}".encode())
+    step = max(1, _BLOCK_BYTES // max(1, rows[:1].nbytes))
+    for start in range(0, len(rows), step):
+        digest.update(np.ascontiguousarray(rows[start : start + step]).reshape(-1).view(np.uint8))
+    return digest.hexdigest()

@@ -1,0 +1,119 @@
+"""One column of a table, as it was found, with what is needed to point at a cell."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from datetime import date
+
+import numpy as np
+import pandas as pd
+import polars as pl
+
+from pacebridge.core.errors import InputError
+from pacebridge.io.reading import TableReading
+
+# Letter case counts here: Na is sodium, and None can be a treatment.
+GAP_WORDS = ("", ".", "NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NaT", "null", "NULL")
+TRUTH = {"true": "1", "false": "0"}
+_LONGEST_SHOWN = 60
+
+
+@dataclass(frozen=True)
+class Column:
+    """Text cells are trimmed, and every kind of gap is null."""
+
+    name: str
+    cells: pl.Series
+    origin: str
+    place: Callable[[int], str]
+    reading: TableReading
+    neighbours: Callable[[], pl.Series]
+    """Text cells from all over the table, which show how it writes numbers and dates."""
+    decimal_commas: bool
+
+    @property
+    def is_text(self) -> bool:
+        return self.cells.dtype in (pl.String, pl.Enum)
+
+    def refusal(self, row: int, cause: str) -> InputError:
+        """The error for one cell. `cause` continues the sentence that its value begins."""
+        value = self.cells[row]
+        shown = "the cell" if value is None else repr(str(value)[:_LONGEST_SHOWN])
+        return InputError(
+            f"In {self.origin}, {self.place(row)}, column {self.name!r}: {shown} {cause}"
+        )
+
+    def refuse(self, wrong: pl.Series, cause: str) -> None:
+        """Raise for the first cell that is wrong, if any is."""
+        if wrong.any():
+            raise self.refusal(wrong.arg_true()[0], cause)
+
+
+def without_gaps(cells: pl.Series, words: Iterable[str]) -> pl.Series:
+    """Trim text, and turn NaN and the given words into nulls."""
+    words = list(words)
+    if cells.dtype.is_numeric():
+        codes = pl.Series(words, dtype=pl.String).cast(pl.Float64, strict=False).drop_nulls()
+        numbers = cells.cast(pl.Float64)
+        return blank(cells, numbers.is_nan() | numbers.is_in(codes.to_list()))
+    if isinstance(cells.dtype, pl.Enum):
+        levels = without_gaps(cells.dtype.categories, words).drop_nulls()
+        text = without_gaps(cells.cast(pl.String), words)
+        return text.cast(pl.Enum(levels.unique(maintain_order=True)))
+    if cells.dtype == pl.String:
+        text = cells.str.strip_chars()
+        return blank(text, text.is_in(words))
+    return cells
+
+
+def blank(cells: pl.Series, where: pl.Series) -> pl.Series:
+    """A copy with nulls where the mask is true."""
+    return pl.select(pl.when(where).then(None).otherwise(cells)).to_series()
+
+
+def as_cells(values: pd.Series | pl.Series) -> pl.Series:
+    """Any frame's column in polars, where an Enum stands for a factor with its own order."""
+    cells = _from_pandas(values) if isinstance(values, pd.Series) else values
+    if cells.dtype == pl.Object:
+        return _from_objects(pd.Series(cells.to_list(), dtype=object))
+    if cells.dtype in (pl.Categorical, pl.Null):
+        return cells.cast(pl.String)
+    if cells.dtype.is_decimal():
+        return cells.cast(pl.String).cast(pl.Float64)
+    return cells
+
+
+def _from_pandas(values: pd.Series) -> pl.Series:
+    if isinstance(values.dtype, pd.CategoricalDtype):
+        levels = [as_text(level) for level in values.cat.categories]
+        codes = pl.Series(values.cat.codes.to_numpy(np.int64))
+        text = pl.Series(levels, dtype=pl.String).gather(blank(codes, codes < 0))
+        return text.cast(pl.Enum(list(dict.fromkeys(levels))))
+    if isinstance(values.dtype, pd.SparseDtype):
+        values = pd.Series(np.asarray(values))
+    if isinstance(values.dtype, np.dtype) and values.dtype.kind == "f":
+        return pl.Series(values.to_numpy(np.float64))
+    if values.dtype.kind in "Oc" and not isinstance(values.dtype, pd.StringDtype):
+        return _from_objects(values.astype(object))
+    return pl.from_pandas(values.rename("cells"))
+
+
+def _from_objects(values: pd.Series) -> pl.Series:
+    known = values.notna()
+    kind = pd.api.types.infer_dtype(values[known])
+    if kind in ("floating", "mixed-integer-float", "decimal"):
+        return pl.Series(values.where(known, np.nan).to_numpy(np.float64))
+    present = values.where(known, None).tolist()
+    if kind != "string":
+        present = [None if value is None else as_text(value) for value in present]
+    return pl.Series(present, dtype=pl.String)
+
+
+def as_text(value: object) -> str:
+    """One value as a person would type it: the number 7.0 is 7."""
+    if isinstance(value, bool | np.bool_):
+        return str(value).upper()
+    if isinstance(value, float | np.floating) and abs(value) < 2**53 and value.is_integer():
+        return str(int(value))
+    if isinstance(value, date):
+        return str(value).removesuffix(" 00:00:00")
+    return value.decode(errors="replace") if isinstance(value, bytes) else str(value)

@@ -1,0 +1,151 @@
+"""Dates as people write them. The order of day and month is shown by the table, never guessed."""
+
+from datetime import date
+
+import polars as pl
+
+from pacebridge.core.notes import note
+from pacebridge.io.column import Column
+
+_MONTHS = (
+    *("january", "february", "march", "april", "may", "june", "july", "august"),
+    *("september", "october", "november", "december"),
+)
+_MONTH_NUMBERS = {
+    name[:length]: number for number, name in enumerate(_MONTHS, 1) for length in (3, 4, 9)
+}
+_DATE = (
+    r"^(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?"
+    r"(?<first>[0-9]{1,4}|[a-z]{3,9})(?:st|nd|rd|th)?[-/., ]+"
+    r"(?<second>[0-9]{1,2}|[a-z]{3,9})(?:st|nd|rd|th)?[-/., ]+(?<third>[0-9]{1,4})"
+    r"(?:(?:t|:|,? +)(?<hour>[0-9]{1,2}):(?<minute>[0-5][0-9])"
+    r"(?::(?<seconds>[0-5][0-9](?:\.[0-9]+)?))? ?(?<half>am|pm)?"
+    r" ?(?:z|utc|gmt|(?<sign>[+-])(?<zone_hour>[0-9]{2}):?(?<zone_minute>[0-9]{2})?)?)?$"
+)
+_COMPACT = r"^((?:19|20)[0-9]{2})(0[1-9]|1[0-2])(0[1-9]|[12][0-9]|3[01])$"
+_ORDERS = ("dmy", "mdy")
+_MOMENT = pl.Datetime("us")
+
+
+def holds_dates(column: Column) -> bool:
+    """Whether the column is meant as dates, although some cells may fail to be."""
+    if column.cells.dtype in (pl.Date, pl.Datetime):
+        return True
+    if not (column.is_text or column.cells.dtype.is_numeric()):
+        return False
+    text = _text(column.cells.drop_nulls().head(1000))
+    return 2 * _separated(text).str.contains(_DATE).sum() > len(text)
+
+
+def read_dates(column: Column) -> pl.Series:
+    """Moments without a time zone (UTC, where one was given), with nulls for gaps."""
+    cells = column.cells
+    if cells.dtype in (pl.Date, pl.Datetime):
+        return cells.cast(_MOMENT)
+    advice = "is not a date. Write it as 2015-04-03 or, if it marks a gap, use --missing-value."
+    if not (column.is_text or cells.dtype.is_numeric()):
+        column.refuse(cells.is_not_null(), advice)
+    text = _text(cells)
+    distinct = text.drop_nulls().unique(maintain_order=True)
+    parts = _parts(distinct)
+    latest_year = column.reading.latest_year or date.today().year
+
+    def read(order: str) -> pl.Series:
+        moments = _moments(parts, order, latest_year)
+        return text.replace_strict(distinct, moments, default=None, return_dtype=_MOMENT).cast(
+            _MOMENT
+        )
+
+    if column.reading.date_order:
+        moments = read(column.reading.date_order)
+        advice = advice.replace("date.", f"date in the order {column.reading.date_order}.")
+    else:
+        moments = _settle_order(column, {order: read(order) for order in _ORDERS})
+    column.refuse(moments.is_null() & cells.is_not_null(), advice)
+    if parts.select(_short_year().any()).item():
+        note(
+            f"Two-digit years in {column.name!r} were read as {latest_year - 99} to "
+            f"{latest_year}; --latest-year changes that."
+        )
+    return moments
+
+
+def _settle_order(column: Column, readings: dict[str, pl.Series]) -> pl.Series:
+    day_first, month_first = readings.values()
+    only_day_first = day_first.is_not_null() & month_first.is_null()
+    only_month_first = month_first.is_not_null() & day_first.is_null()
+    if only_day_first.any() or only_month_first.any():
+        order = "dmy" if only_day_first.sum() > only_month_first.sum() else "mdy"
+        column.refuse(
+            only_month_first if order == "dmy" else only_day_first,
+            f"is not in the order {order}, as others in the column are. Use one order throughout.",
+        )
+        return readings[order]
+    doubtful = day_first != month_first
+    if not doubtful.any():
+        return day_first
+    parts = _parts(column.neighbours())
+    valid = {order: _moments(parts, order, 2000).is_not_null() for order in _ORDERS}
+    shown = [a for a, b in (_ORDERS, _ORDERS[::-1]) if (valid[a] & ~valid[b]).any()]
+    if len(shown) != 1:
+        column.refuse(
+            doubtful,
+            "could have the day or the month first. Give --date-order dmy or --date-order mdy.",
+        )
+    return readings[shown[0]]
+
+
+def _text(cells: pl.Series) -> pl.Series:
+    return cells.cast(pl.String).str.strip_suffix(".0")
+
+
+def _separated(text: pl.Series) -> pl.Series:
+    """Put separators into 20150403, and into the 03APR2015 of SAS and Stata."""
+    lower = text.str.to_lowercase().str.replace(_COMPACT, "${1}-${2}-${3}")
+    return lower.str.replace(r"^([0-9]{1,2})([a-z]{3})([0-9]{2})", "${1}-${2}-${3}")
+
+
+def _parts(text: pl.Series) -> pl.DataFrame:
+    return _separated(text).str.extract_groups(_DATE).struct.unnest()
+
+
+def _short_year() -> pl.Expr:
+    return (pl.col("first").str.len_bytes() <= 2) & (pl.col("third").str.len_bytes() <= 2) | (
+        _is_word("first") & (pl.col("third").str.len_bytes() <= 2)
+    )
+
+
+def _is_word(part: str) -> pl.Expr:
+    return pl.col(part).str.contains("^[a-z]")
+
+
+def _moments(parts: pl.DataFrame, order: str, latest_year: int) -> pl.Series:
+    """Null where the parts make no date. A full year or a month's name overrides `order`."""
+    first, second, third = pl.col("first"), pl.col("second"), pl.col("third")
+    year_first = first.str.contains("^[0-9]{4}$") | (_short_year() & pl.lit(order == "ymd"))
+    month_first = _is_word("first") | (~_is_word("second") & ~year_first & pl.lit(order == "mdy"))
+    year_text = pl.when(year_first).then(first).otherwise(third)
+    month = pl.when(month_first).then(first).otherwise(second)
+    day = pl.when(year_first).then(third).when(month_first).then(second).otherwise(first)
+    written = year_text.cast(pl.Int32, strict=False)
+    year = (
+        pl.when(year_text.str.len_bytes() == 2)
+        .then(latest_year - (latest_year - written) % 100)
+        .when(year_text.str.len_bytes() == 4, year_first | pl.lit(order != "ymd"))
+        .then(written)
+    )
+    numbered = month.replace({name: str(number) for name, number in _MONTH_NUMBERS.items()})
+    midnight = pl.format("{}-{}-{}", year, numbered, day).str.to_date("%Y-%m-%d", strict=False)
+    return parts.select(midnight.cast(_MOMENT) + _time_of_day()).to_series()
+
+
+def _time_of_day() -> pl.Expr:
+    hour, minute, seconds, zone_hour, zone_minute = (
+        pl.col(part).cast(pl.Float64).fill_null(0)
+        for part in ("hour", "minute", "seconds", "zone_hour", "zone_minute")
+    )
+    half = pl.col("half")
+    hour = pl.when(half.is_not_null()).then(hour % 12 + 12 * (half == "pm")).otherwise(hour)
+    zone = (60 * zone_hour + zone_minute) * pl.when(pl.col("sign") == "-").then(-1).otherwise(1)
+    total = 60 * (60 * hour + minute - zone) + seconds
+    return pl.when(hour <= 24).then((1e6 * total).round().cast(pl.Int64).cast(pl.Duration("us")))

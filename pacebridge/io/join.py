@@ -1,0 +1,129 @@
+"""Joins on IDs, never on position."""
+
+import re
+from collections.abc import Iterable, Sequence
+
+import numpy as np
+import pandas as pd
+
+from pacebridge.core.arrays import Ints
+from pacebridge.core.errors import InputError, name_some
+from pacebridge.core.notes import note
+from pacebridge.io.tables import Table
+
+
+def match_ids(ids: Sequence[str], table: Table, column: str, what: str) -> Ints:
+    """The table's row for each ID, or -1. `what` is the IDs' plural noun, such as "samples".
+
+    `ids` may repeat, as in a table of visits. The table's own may not.
+    """
+    codes, wanted = pd.factorize(pd.Index(ids, dtype="str"), use_na_sentinel=False)
+    offered = table.ids(column, unique=True)
+    rows = _match(wanted, offered)
+    missing = wanted[rows < 0]
+    if 2 * len(missing) > len(wanted):
+        unused = offered[~offered.index.isin(rows)]
+        raise InputError(
+            f"Only {len(wanted) - len(missing):,} of the {len(wanted):,} {what} are in column "
+            f"{column!r} of {table.origin}. Not found: {name_some(missing, 3)}. The column has "
+            f"{name_some(unused if len(unused) else offered, 3)}. {_advice(missing, unused)}"
+        )
+    if len(missing):
+        note(
+            f"{len(missing):,} of the {len(wanted):,} {what} are not in {table.origin}, "
+            "and were left out."
+        )
+        _refuse_near_misses(missing, offered[~offered.index.isin(rows)], table, what)
+    return np.asarray(rows[codes], dtype=np.intp)
+
+
+def match_samples(samples: Sequence[str], sheet: Table, column: str | None) -> Ints:
+    """The sheet's row for each sample, or -1. Without `column`, the one that holds their names."""
+    names = pd.Index(samples, dtype="str")
+    if names.has_duplicates:
+        raise InputError(
+            f"Each sample needs a name of its own. Repeated: "
+            f"{name_some(names[names.duplicated()].unique())}."
+        )
+    return match_ids(samples, sheet, column or find_sample_column(samples, sheet), "samples")
+
+
+def find_sample_column(samples: Sequence[str], sheet: Table) -> str:
+    """The column that holds the samples' names. Several may, if they agree on every row."""
+    names = pd.Index(samples, dtype="str")
+    columns = {name: values for name in sheet.columns if (values := _text(sheet, name)) is not None}
+    rows = {name: _match(names, values) for name, values in columns.items()}
+    counts = {name: int((found >= 0).sum()) for name, found in rows.items()}
+    likely = sorted(
+        (name for name in counts if 2 * counts[name] >= len(names)), key=lambda name: -counts[name]
+    )
+    if not likely:
+        every = [value for values in columns.values() for value in values.dropna()]
+        raise InputError(
+            f"No column of {sheet.origin} holds even half of the samples' names, which are "
+            f"{name_some(names, 3)}. Its first row is "
+            f"{name_some((values.iloc[0] for values in columns.values()), 8)}. "
+            f"{_advice(names, every)} The option --sample names the column."
+        )
+    best = rows[likely[0]]
+    if any(((rows[name] >= 0) & (rows[name] != best)).any() for name in likely):
+        raise InputError(
+            f"In {sheet.origin}, the columns {name_some(likely)} could each hold the samples' "
+            "names. Choose one with --sample."
+        )
+    return likely[0]
+
+
+def _text(sheet: Table, name: str) -> pd.Series | None:
+    try:
+        return sheet.as_written(name)
+    except InputError:  # a repeated name, or a column of lists: neither is the one
+        return None
+
+
+def _match(wanted: pd.Index, offered: pd.Series) -> Ints:
+    """Exact matches, and then those where R changed one side's names and no other could be meant."""
+    first = offered.dropna().drop_duplicates()
+    positions = np.append(first.index.to_numpy(), -1)
+    rows = positions[pd.Index(first).get_indexer(wanted)]
+    if (rows < 0).any():
+        ours = pd.Series(wanted)[rows < 0]
+        theirs = first[~first.index.isin(rows)]
+        pairs = _by_r_name(ours).join(_by_r_name(theirs), how="inner", rsuffix="_theirs")
+        pairs = pairs[(pairs["id"] == pairs.index) | (pairs["id_theirs"] == pairs.index)]
+        rows[pairs["row"].to_numpy()] = pairs["row_theirs"].to_numpy()
+    return np.asarray(rows, dtype=np.intp)
+
+
+def _by_r_name(ids: pd.Series) -> pd.DataFrame:
+    """Indexed by what `make.names` makes of each ID, without those that it makes the same."""
+    valid = ids.str.contains(r"^(?:\pL|\.(?:[^0-9]|$))")
+    names = ids.where(valid, "X" + ids).str.replace(r"[^\pL\pN._]", ".", regex=True)
+    frame = pd.DataFrame({"id": ids, "row": ids.index}).set_axis(pd.Index(names, name=None))
+    return frame[~frame.index.duplicated(keep=False)]
+
+
+def _without_zeros(name: str) -> str:
+    return re.sub(r"^X?0*(?=[0-9])", "", name)
+
+
+def _difference(missing: Iterable[str], unused: Iterable[str]) -> str | None:
+    ours, theirs = list(map(str, missing)), list(unused)
+    if set(map(_without_zeros, ours)) & set(map(_without_zeros, theirs)):
+        return "Leading zeros were lost on one side, as spreadsheets lose them: save IDs as text."
+    if set(map(str.casefold, ours)) & set(map(str.casefold, theirs)):
+        return "Some differ only in letter case: spell them alike."
+    return None
+
+
+def _advice(missing: Iterable[str], unused: Iterable[str]) -> str:
+    return _difference(missing, unused) or "Check that both files use the same IDs."
+
+
+def _refuse_near_misses(missing: pd.Index, unused: pd.Series, table: Table, what: str) -> None:
+    """Losing 001 to 099 from 500 IDs would leave over half, and a smaller cohort by mistake."""
+    if difference := _difference(missing, unused):
+        raise InputError(
+            f"Some {what} nearly match IDs in {table.origin}. Not found: {name_some(missing, 3)}. "
+            f"Not used: {name_some(unused, 3)}. {difference}"
+        )

@@ -1,0 +1,149 @@
+"""Labels, IDs, sexes and events: one spelling for each thing, and no guess at a code."""
+
+from collections import defaultdict
+
+import polars as pl
+
+from pacebridge.core.errors import InputError, name_some
+from pacebridge.core.notes import note
+from pacebridge.io.column import TRUTH, Column, blank
+
+_SEXES = {
+    **dict.fromkeys(("f", "female", "females", "woman", "women", "girl"), "female"),
+    **dict.fromkeys(("m", "male", "males", "man", "men", "boy"), "male"),
+}
+_CASE_ADVICE = (
+    "only in letter case. Correct it, or give --letter-case ignore if they are the same, "
+    "or --letter-case keep if they are not."
+)
+
+
+def as_written(column: Column) -> pl.Series:
+    """Each cell as text, before any spellings are merged."""
+    cells = column.cells
+    if cells.dtype == pl.Boolean:
+        return cells.cast(pl.String).str.to_uppercase()
+    if cells.dtype.is_float():
+        return (cells + 0.0).cast(pl.String).str.strip_suffix(".0")
+    if cells.dtype.is_nested() or cells.dtype in (pl.Duration, pl.Binary):
+        raise InputError(
+            f"In {column.origin}, column {column.name!r} is of type {cells.dtype.base_type()}. "
+            "Convert it to text or numbers."
+        )
+    text = cells.cast(pl.String)
+    if cells.dtype == pl.Datetime:
+        return text.str.replace(r"( 00:00:00)?\.0+$", "")
+    # pandas writes a column of whole numbers as 7.0 as soon as it has a gap.
+    if cells.dtype == pl.String and text.str.ends_with(".0").all():
+        return text.str.replace(r"^(-?[0-9]+)\.0$", "${1}")
+    return text
+
+
+def read_labels(column: Column) -> pl.Series:
+    """Text, or an Enum where the column has an order of its own."""
+    text = as_written(column)
+    spellings = _spellings(column, text, are_ids=False)
+    labels = text.replace(spellings) if spellings else text
+    if isinstance(column.cells.dtype, pl.Enum):
+        levels = (spellings.get(level, level) for level in column.cells.dtype.categories)
+        return labels.cast(pl.Enum(list(dict.fromkeys(levels))))
+    return labels
+
+
+def read_ids(column: Column, unique: bool) -> pl.Series:
+    """Text without gaps."""
+    text = as_written(column)
+    column.refuse(text.is_null(), "has no ID. Fill it in, or remove the row.")
+    rounded = (
+        column.cells.abs() >= (2**24 if column.cells.dtype == pl.Float32 else 2**53)
+        if column.cells.dtype.is_float()
+        else text.str.contains(r"^[0-9]([.,][0-9]+)?[eE]\+[0-9]+$") & text.str.contains(r"[.,].*E")
+    )
+    column.refuse(
+        rounded, "is an ID that was rounded as a number. Export the column again, as text."
+    )
+    spellings = _spellings(column, text, are_ids=True)
+    ids = text.replace(spellings) if spellings else text
+    if unique and ids.n_unique() < len(ids):
+        repeats = ~ids.is_first_distinct()
+        column.refuse(
+            repeats,
+            "is there twice or more, but each ID needs one row. "
+            f"Repeated: {name_some(ids.filter(repeats).unique(maintain_order=True))}.",
+        )
+    return ids
+
+
+def read_sex(column: Column) -> pl.Series:
+    """`female` and `male` for the words that mean them. Other labels stay as they are."""
+    text = as_written(column)
+    return text.str.to_lowercase().replace_strict(_SEXES, default=text, return_dtype=pl.String)
+
+
+def read_event_labels(column: Column, value: str) -> pl.Series:
+    """1 where the cell is `value`, 0 where it is anything else."""
+    text = as_written(column)
+    wanted = pl.Series([value.strip()])
+    if column.reading.letter_case == "keep":
+        happened = text == wanted[0]
+    else:
+        happened = _event_key(text) == _event_key(wanted)[0]
+    if not happened.any():
+        raise InputError(
+            f"In {column.origin}, column {column.name!r} never holds {value!r}. Give "
+            f"--event-value one of its values: {name_some(text.drop_nulls().unique().sort(), 10)}."
+        )
+    return happened.cast(pl.Float64)
+
+
+def read_indicator(column: Column) -> pl.Series:
+    """A column that is 0/1 or logical already."""
+    text = as_written(column)
+    key = _event_key(blank(text, text.str.to_lowercase() == "na"))
+    other = ~key.is_in(["0", "1"])
+    if other.any():
+        column.refuse(
+            other,
+            "is neither 0 nor 1. Say which value marks an event with --event-value; "
+            f"the column holds {name_some(text.drop_nulls().unique().sort(), 10)}.",
+        )
+    return key.cast(pl.Float64)
+
+
+def _event_key(text: pl.Series) -> pl.Series:
+    return text.str.to_lowercase().replace(TRUTH).str.replace(r"^(-?[0-9]+)[.,]0+$", "${1}")
+
+
+def _spellings(column: Column, text: pl.Series, are_ids: bool) -> dict[str, str]:
+    """The commonest spelling for each rarer one of the same label."""
+    distinct = text.drop_nulls().unique()
+    keys = _spelling_key(distinct, column.reading.letter_case == "keep", are_ids)
+    if keys.n_unique() == len(keys):
+        return {}
+    counts = dict(text.rename("text").value_counts().iter_rows())
+    groups = defaultdict(list)
+    for key, label in zip(keys, distinct, strict=True):
+        groups[key].append(label)
+    spellings = {}
+    for key in sorted(groups):
+        commonest, *others = sorted(groups[key], key=lambda label: (-counts[label], label))
+        # Case can be all that tells two IDs apart, or the genotypes Aa and aa.
+        could_differ = are_ids or (len(key) <= 2 and key != "no")
+        if others and could_differ and column.reading.letter_case is None:
+            recased = [label for label in others if label.split() != commonest.split()]
+            column.refuse(text.is_in(recased), f"differs from {commonest!r} {_CASE_ADVICE}")
+        spellings |= dict.fromkeys(others, commonest)
+    note(f"Different spellings of the same label in {column.name!r} were read as one.")
+    return spellings
+
+
+def _spelling_key(labels: pl.Series, keep_case: bool, are_ids: bool) -> pl.Series:
+    spaced = labels.str.replace_all(r"\s+", " ").str.normalize("NFC")
+    if keep_case:
+        return spaced
+    lower = spaced.str.to_lowercase()
+    words = lower.is_in(list(_SEXES))
+    # Beside "unknown" these are still sexes, but among the sites A to M they are not.
+    if not are_ids and 2 * words.sum() > len(words):
+        return lower.replace(_SEXES)
+    return lower

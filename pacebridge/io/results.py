@@ -1,0 +1,192 @@
+"""Saves a result as a folder of CSV tables and `result.json`, and loads it back exactly."""
+
+import hashlib
+import json
+import math
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+import numpy as np
+import pandas as pd
+import polars as pl
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
+
+from pacebridge.core.errors import InputError
+from pacebridge.core.result import Result, Scalar
+from pacebridge.io.atomic import StrPath, atomic_folder
+from pacebridge.io.column import as_text
+from pacebridge.io.formulas import unescape_formulas
+from pacebridge.io.write import csv_text
+
+FORMAT_VERSION = 1
+MARKER = "result.json"
+_NON_FINITE = "$number"
+
+_Type = Literal["number", "integer", "logical", "text", "date", "factor"]
+_TYPES: dict[str, _Type] = {
+    "floating": "number",
+    "mixed-integer-float": "number",
+    "integer": "integer",
+    "boolean": "logical",
+    "datetime64": "date",
+    "categorical": "factor",
+}
+
+
+class _Record(BaseModel):
+    model_config = ConfigDict(strict=True, defer_build=True)
+
+
+class _Column(_Record):
+    name: str
+    type: _Type
+    levels: list[Scalar] | None = None
+    ordered: bool | None = None
+
+
+class _Table(_Record):
+    name: Annotated[str, Field(pattern=r"^\w[\w .-]*$")]
+    rows: int
+    sha256: str
+    columns: list[_Column]
+
+
+class _Description(_Record):
+    """The content of `result.json`."""
+
+    format_version: int
+    stage: str
+    tables: Annotated[list[_Table], Field(min_length=1)]
+    summary: dict[str, Scalar]
+    notes: list[str]
+    provenance: dict[str, Any]
+
+
+def save_result(result: Result, folder: StrPath) -> Path:
+    """Write the folder, whole or not at all."""
+    with atomic_folder(folder, MARKER) as draft:
+        write_result(result, draft)
+    return Path(folder)
+
+
+def write_result(result: Result, folder: Path) -> None:
+    """Write the files into a folder that exists, such as one that `atomic_folder` yields."""
+    tables = []
+    for name, frame in result.tables.items():
+        content = csv_text(frame).encode()
+        columns = [_describe(str(column), values) for column, values in frame.items()]
+        table = _Table(name=name, rows=len(frame), sha256=_digest(content), columns=columns)
+        (folder / f"{name}.csv").write_bytes(content)
+        tables.append(table.model_dump(exclude_none=True))
+    description = {
+        "format_version": FORMAT_VERSION,
+        "stage": result.stage,
+        "tables": tables,
+        "summary": result.summary,
+        "notes": result.notes,
+        "provenance": result.provenance,
+    }
+    text = json.dumps(_strict(description), indent=2, allow_nan=False)
+    (folder / MARKER).write_bytes(f"{text}\n".encode())
+
+
+def load_result(folder: StrPath) -> Result:
+    """Read a saved result. Nothing in it is run."""
+    path = Path(folder).expanduser()
+    path = path.parent if path.name == MARKER else path
+    if not (path / MARKER).exists():
+        cause = f"it has no {MARKER}" if path.is_dir() else "there is no such folder"
+        raise InputError(f"{path} is not a saved result: {cause}. Name a folder that -o wrote.")
+    try:
+        saved = _read_description(path)
+        tables = {table.name: _read_table(path, table) for table in saved.tables}
+    except InputError:
+        raise
+    except OSError as error:
+        raise _damaged(path, f"{Path(error.filename or '').name}: {error.strerror}") from None
+    except ValidationError as error:
+        mistake = error.errors()[0]
+        place = ".".join(map(str, mistake["loc"]))
+        raise _damaged(path, f"{MARKER}, {place}: {mistake['msg']}") from None
+    except (ValueError, TypeError, RecursionError, pl.exceptions.PolarsError) as error:
+        raise _damaged(path, f"{MARKER} is invalid: {str(error).splitlines()[0]}") from None
+    return Result(saved.stage, tables, saved.summary, saved.notes, saved.provenance)
+
+
+def _damaged(folder: Path, cause: str) -> InputError:
+    return InputError(
+        f"The saved result {folder} is damaged ({cause}). Copy it again, or repeat the analysis."
+    )
+
+
+def _read_description(folder: Path) -> _Description:
+    content = json.loads((folder / MARKER).read_bytes(), object_hook=_restore_number)
+    version = content.get("format_version") if isinstance(content, dict) else None
+    if isinstance(version, int) and version > FORMAT_VERSION:
+        raise InputError(
+            f"{folder} has format version {version}, and this pacebridge reads up to "
+            f"{FORMAT_VERSION}. Upgrade pacebridge."
+        )
+    return _Description.model_validate(content)
+
+
+def _read_table(folder: Path, table: _Table) -> pd.DataFrame:
+    content = (folder / f"{table.name}.csv").read_bytes()
+    if _digest(content) != table.sha256:
+        # Git gives text files CRLF line ends on Windows.
+        content = content.replace(b"\r\n", b"\n")
+    if _digest(content) != table.sha256:
+        raise _damaged(folder, f"{table.name}.csv has changed since it was saved")
+    if not table.columns:
+        return pd.DataFrame(index=pd.RangeIndex(table.rows))
+    cells = pl.read_csv(content, has_header=False, infer_schema=False).slice(1)
+    pairs = zip(table.columns, cells.iter_columns(), strict=True)
+    return pd.DataFrame({column.name: _restore(column, text) for column, text in pairs})
+
+
+def _digest(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()
+
+
+def _describe(name: str, values: pd.Series) -> _Column:
+    kind = _TYPES.get(pd.api.types.infer_dtype(values), "text")
+    if kind != "factor":
+        return _Column(name=name, type=kind)
+    levels = values.cat.categories.tolist()
+    return _Column(name=name, type=kind, levels=levels, ordered=bool(values.cat.ordered))
+
+
+def _restore(column: _Column, cells: pl.Series) -> pd.Series:
+    if column.type == "number":
+        return pd.Series(cells.cast(pl.Float64).to_numpy(), copy=True)
+    if column.type == "integer":
+        whole = pd.Series(cells.cast(pl.Int64).to_list(), dtype="Int64")
+        return whole if whole.hasnans else whole.astype("int64")
+    if column.type == "logical":
+        truth = pd.Series((cells == "TRUE").to_list(), dtype="boolean")
+        return truth if truth.hasnans else truth.astype("bool")
+    text = pd.Series(unescape_formulas(cells).to_arrow(), dtype="str")
+    if column.type == "date":
+        return pd.to_datetime(text, format="ISO8601").dt.as_unit("us")
+    if column.type == "factor":
+        levels = column.levels or []
+        codes = pd.Index(map(as_text, levels), dtype="str").get_indexer(pd.Index(text))
+        return pd.Series(pd.Categorical.from_codes(codes, pd.Index(levels), bool(column.ordered)))
+    return text
+
+
+def _strict(value: object) -> object:
+    """Plain JSON values. JSON has no infinity or NaN, so they become {"$number": "inf"}."""
+    if isinstance(value, np.generic | np.ndarray):
+        value = value.tolist()
+    if isinstance(value, dict):
+        return {key: _strict(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_strict(item) for item in value]
+    if isinstance(value, float) and not math.isfinite(value):
+        return {_NON_FINITE: repr(value)}
+    return None if value is pd.NA else value
+
+
+def _restore_number(value: dict[str, Any]) -> object:
+    return float(value[_NON_FINITE]) if list(value) == [_NON_FINITE] else value

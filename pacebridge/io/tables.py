@@ -1,0 +1,174 @@
+"""The one way in for tables. A column gets its type when a stage asks for it."""
+
+import re
+from collections.abc import Iterable
+from difflib import get_close_matches
+from functools import cached_property
+
+import pandas as pd
+import polars as pl
+
+from pacebridge.core.errors import InputError, name_some
+from pacebridge.io import labels as text
+from pacebridge.io.column import GAP_WORDS, TRUTH, Column, as_cells, without_gaps
+from pacebridge.io.dates import holds_dates, read_dates
+from pacebridge.io.layout import Grid
+from pacebridge.io.numbers import holds_numbers, read_numbers
+from pacebridge.io.reading import TableReading
+from pacebridge.io.sources import open_source
+
+_SUMMARY_ROW = r"(?i)^((grand |sub)?totals?|sum|mean|average):?$"
+
+
+def read_table(source: object, reading: TableReading, role: str = "table") -> "Table":
+    """Open a file, a frame or a result. `role` is what messages call it, such as "sample sheet"."""
+    grid, origin = open_source(source, reading, role)
+    if not grid.length:
+        raise InputError(f"There are no rows of data in {origin}.")
+    table = Table(grid, origin, reading)
+    table.refuse_summary_row()
+    return table
+
+
+class Table:
+    """Each typed column is a new series with a RangeIndex, named as the caller spelled it."""
+
+    def __init__(self, grid: Grid, origin: str, reading: TableReading) -> None:
+        self.origin = origin
+        self.columns = [name for name in grid.names if name]
+        self._grid = grid
+        self._reading = reading
+
+    def __len__(self) -> int:
+        return self._grid.length
+
+    def place(self, row: int) -> str:
+        """Where the user finds a row, counted from 0: "line 12", or "row 11"."""
+        return self._grid.place(int(row))
+
+    def has(self, name: str) -> bool:
+        return bool(self._matches(name))
+
+    def find(self, name: str) -> str:
+        """The table's own spelling of a column's name, which may differ in case and spaces."""
+        matches = self._matches(name)
+        if len(matches) == 1:
+            return matches[0]
+        if matches:
+            raise InputError(
+                f"In {self.origin}, {len(matches)} columns could be {name!r}: "
+                f"{name_some(matches)}. Rename all but one."
+            )
+        folded = {_fold(column): column for column in self.columns}
+        near = [folded[key] for key in get_close_matches(_fold(name), folded)]
+        raise InputError(
+            f"There is no column {name!r} in {self.origin}. "
+            + (f"Did you mean {name_some(near)}? " if near else "")
+            + f"Its columns are {name_some(self.columns, 12)}."
+        )
+
+    def numbers(self, name: str) -> pd.Series:
+        """Finite doubles, with NaN for gaps. TRUE is 1."""
+        return _series(read_numbers(self._column(name)), name)
+
+    def labels(self, name: str) -> pd.Series:
+        """Text. A categorical stays one, with its levels in their order."""
+        return _series(text.read_labels(self._column(name)), name)
+
+    def typed(self, name: str) -> pd.Series:
+        """Numbers if the column is meant as numbers, and otherwise labels."""
+        column = self._column(name)
+        if column.cells.dtype == pl.String:
+            distinct = column.cells.drop_nulls().unique().str.to_lowercase()
+            if len(distinct) and distinct.is_in(list(TRUTH)).all():
+                return _series(column.cells.str.to_uppercase(), name)
+        read = read_numbers if holds_numbers(column) else text.read_labels
+        return _series(read(column), name)
+
+    def dates(self, name: str) -> pd.Series:
+        return _series(read_dates(self._column(name)), name)
+
+    def times(self, name: str) -> pd.Series:
+        """Dates if the column holds dates, and otherwise numbers."""
+        column = self._column(name)
+        return _series((read_dates if holds_dates(column) else read_numbers)(column), name)
+
+    def sex(self, name: str) -> pd.Series:
+        """The labels "female" and "male". Codes such as 1 and 2 stay as they are, as text."""
+        return _series(text.read_sex(self._column(name)), name)
+
+    def events(self, name: str, value: str | None = None) -> pd.Series:
+        """1 for an event, 0 for none, NaN for a gap. `value` is the one that marks an event."""
+        column = self._column(name)
+        if value is None:
+            return _series(text.read_indicator(column), name)
+        return _series(text.read_event_labels(column, value), name)
+
+    def ids(self, name: str, unique: bool = False) -> pd.Series:
+        """Text without gaps and, if `unique`, without repeats."""
+        return _series(text.read_ids(self._column(name), unique), name)
+
+    def as_written(self, name: str) -> pd.Series:
+        """Text, with nothing merged or checked."""
+        return _series(text.as_written(self._column(name)), name)
+
+    def select(
+        self, numbers: Iterable[str] = (), labels: Iterable[str] = (), typed: Iterable[str] = ()
+    ) -> pd.DataFrame:
+        """Several columns. One that is named twice keeps its first type."""
+        columns: dict[str, pd.Series] = {}
+        for names, read in ((numbers, self.numbers), (labels, self.labels), (typed, self.typed)):
+            columns |= {name: read(name) for name in names if name not in columns}
+        return pd.DataFrame(columns, index=pd.RangeIndex(len(self)))
+
+    def refuse_summary_row(self) -> None:
+        """A spreadsheet's last row of totals would pass for a participant."""
+        if self._grid.verbatim or not self._grid.names:
+            return
+        first = self._grid.column(0)
+        last = first.iloc[-1] if isinstance(first, pd.Series) else first[-1]
+        if isinstance(last, str) and re.match(_SUMMARY_ROW, last.strip()):
+            if (first == last).sum() == 1:
+                raise InputError(
+                    f"In {self.origin}, {self.place(len(self) - 1)}: {last!r} looks like a "
+                    "summary of the rows above. Remove that row."
+                )
+
+    def _matches(self, name: str) -> list[str]:
+        exact = [column for column in self.columns if column == name]
+        return exact or [column for column in self.columns if _fold(column) == _fold(name)]
+
+    def _column(self, name: str) -> Column:
+        found = self.find(name)
+        cells = as_cells(self._grid.column(self._grid.names.index(found)))
+        words = () if self._grid.verbatim else (*GAP_WORDS, *self._reading.missing_value)
+        return Column(
+            found,
+            without_gaps(cells, words),
+            self.origin,
+            self.place,
+            self._reading,
+            lambda: self._neighbours,
+            self._grid.decimal_commas,
+        )
+
+    @cached_property
+    def _neighbours(self) -> pl.Series:
+        positions = range(min(len(self._grid.names), 200))
+        columns = (as_cells(self._grid.column(position).head(1000)) for position in positions)
+        texts = [cells for cells in columns if cells.dtype == pl.String]
+        return pl.concat([pl.Series(dtype=pl.String), *texts]).drop_nulls().str.strip_chars()
+
+
+def _fold(name: str) -> str:
+    return re.sub(r"[\s_]+", "", name).casefold()
+
+
+def _series(cells: pl.Series, name: str) -> pd.Series:
+    if isinstance(cells.dtype, pl.Enum):
+        codes = cells.to_physical().cast(pl.Int64).fill_null(-1).to_numpy(writable=True)
+        levels = pd.Index(cells.dtype.categories.to_list(), dtype="str")
+        return pd.Series(pd.Categorical.from_codes(codes, levels), name=name)
+    if cells.dtype == pl.String:
+        return pd.Series(cells.to_arrow(), dtype="str", name=name)
+    return pd.Series(cells.to_numpy(), name=name, copy=True)

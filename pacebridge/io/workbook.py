@@ -1,0 +1,92 @@
+"""Tables in Excel workbooks. A formula gives the value that was saved with it."""
+
+import re
+import warnings
+import zipfile
+from collections.abc import Sequence
+from contextlib import closing
+from pathlib import Path
+
+import openpyxl
+import pandas as pd
+from openpyxl.cell.read_only import ReadOnlyCell
+from openpyxl.worksheet._read_only import ReadOnlyWorksheet
+
+from pacebridge.core.errors import InputError, name_some
+from pacebridge.io import limits
+from pacebridge.io.column import as_text
+from pacebridge.io.layout import HEAD_ROWS, Grid, column_names, find_header
+from pacebridge.io.limits import check_limit
+
+_PADDED = re.compile("00+")
+
+
+def read_workbook(path: Path, worksheet: str | None) -> Grid:
+    """The named sheet, or the only one that holds anything."""
+    with zipfile.ZipFile(path) as archive:
+        unpacked = sum(member.file_size for member in archive.infolist())
+    check_limit(unpacked, limits.WORKBOOK_BYTES, "bytes when unpacked", path.name)
+    with path.open("rb") as file, warnings.catch_warnings():
+        warnings.simplefilter("ignore", UserWarning)  # of styles and extensions that it skips
+        with closing(openpyxl.load_workbook(file, read_only=True, data_only=True)) as book:
+            numbered = _read_rows(_choose(book.worksheets, worksheet, path.name), path.name)
+    if not numbered:
+        raise InputError(f"Cannot read {path.name}: the sheet is empty.")
+    lines, rows = list(numbered), list(numbered.values())
+    width = max(map(len, rows))
+    check_limit(width * len(rows), limits.WORKBOOK_CELLS, "cells", path.name)
+    rows = [row + [None] * (width - len(row)) for row in rows]
+    head = [["" if cell is None else as_text(cell) for cell in row] for row in rows[:HEAD_ROWS]]
+    first = find_header(head) + 1
+    return Grid(
+        column_names(head[first - 1]),
+        lambda position: pd.Series([row[position] for row in rows[first:]], dtype=object),
+        len(rows) - first,
+        lambda row: f"row {lines[first + row]}",
+    )
+
+
+def _choose(
+    sheets: Sequence[ReadOnlyWorksheet], wanted: str | None, origin: str
+) -> ReadOnlyWorksheet:
+    for sheet in sheets:
+        sheet.reset_dimensions()  # some programs record the wrong size
+    if wanted is None:
+        found = [sheet for sheet in sheets if sheet.sheet_state == "visible" and _has_cells(sheet)]
+        found = found or [sheets[0]]
+    else:
+        found = [sheet for sheet in sheets if sheet.title.strip().lower() == wanted.strip().lower()]
+    if len(found) != 1:
+        cause = "it has several sheets" if wanted is None else f"it has no sheet {wanted!r}"
+        raise InputError(
+            f"Cannot read {origin}: {cause}. Name one with --worksheet: "
+            f"{name_some((sheet.title for sheet in sheets), 10)}."
+        )
+    return found[0]
+
+
+def _has_cells(sheet: ReadOnlyWorksheet) -> bool:
+    return any(value is not None for row in sheet.values for value in row)
+
+
+def _read_rows(sheet: ReadOnlyWorksheet, origin: str) -> dict[int, list[object]]:
+    """The rows that are not blank, by the number that Excel shows."""
+    rows, cells = {}, 0
+    for number, row in enumerate(sheet.iter_rows(), 1):
+        cells += len(row) or 1
+        check_limit(cells, limits.WORKBOOK_CELLS, "cells", origin)
+        values = [_value(cell) for cell in row]
+        while values and values[-1] is None:
+            values.pop()
+        if values:
+            rows[number] = values
+    return rows
+
+
+def _value(cell: ReadOnlyCell) -> object:
+    value = cell.value
+    if isinstance(value, str):
+        return value.strip() or None
+    if type(value) is int and _PADDED.fullmatch(cell.number_format):
+        return str(value).zfill(len(cell.number_format))  # the sheet shows 007
+    return value

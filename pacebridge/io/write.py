@@ -1,0 +1,109 @@
+"""Writes one table, at full precision."""
+
+import io
+import math
+from collections.abc import Callable
+from pathlib import Path
+
+import pandas as pd
+import polars as pl
+
+from pacebridge.core.errors import InputError
+from pacebridge.io.atomic import TABLE_SUFFIXES, StrPath, atomic_file
+from pacebridge.io.column import as_cells
+from pacebridge.io.formulas import escape_formulas
+
+_EXCEL_ROWS, _EXCEL_COLUMNS, _EXCEL_CHARACTERS = 1_048_575, 16_384, 32_767
+
+
+def csv_text(frame: pd.DataFrame, separator: str = ",") -> str:
+    """Numbers have the fewest digits that read back exactly, and a gap is an empty cell."""
+    if frame.columns.empty:
+        return ""
+    names = escape_formulas(pl.Series([str(name) for name in frame.columns], dtype=pl.String))
+    columns = {name: _csv_cells(frame.iloc[:, at]) for at, name in enumerate(names)}
+    return pl.DataFrame(columns).write_csv(separator=separator)
+
+
+def write_table(frame: pd.DataFrame, path: StrPath) -> None:
+    """Write in the format that the suffix names, whole or not at all."""
+    writers: dict[str, Callable[[Path], object]] = {
+        ".csv": lambda draft: draft.write_bytes(csv_text(frame).encode()),
+        ".tsv": lambda draft: draft.write_bytes(csv_text(frame, "\t").encode()),
+        ".parquet": lambda draft: draft.write_bytes(frame.to_parquet(index=False)),
+        ".xlsx": lambda draft: draft.write_bytes(_workbook(frame, path)),
+        ".rds": lambda draft: _write_rds(frame, draft),
+    }
+    suffix = Path(path).suffix.lower()
+    if suffix not in writers:
+        raise InputError(f"Cannot write {path}: the name must end in {', '.join(TABLE_SUFFIXES)}.")
+    with atomic_file(path) as draft:
+        writers[suffix](draft)
+
+
+def _csv_cells(values: pd.Series) -> pl.Series:
+    cells = as_cells(values)
+    if cells.dtype.is_float():
+        return cells.fill_nan(None)
+    if cells.dtype == pl.Boolean:
+        return cells.cast(pl.String).str.to_uppercase()
+    if cells.dtype in (pl.String, pl.Enum):
+        return escape_formulas(cells.cast(pl.String))
+    if cells.dtype == pl.Datetime and (cells == cells.dt.truncate("1d")).all():
+        return cells.dt.date()
+    return cells
+
+
+def _workbook(frame: pd.DataFrame, path: StrPath) -> bytes:
+    from openpyxl import Workbook
+    from openpyxl.cell import WriteOnlyCell
+    from openpyxl.cell.cell import ILLEGAL_CHARACTERS_RE
+
+    rows = [list(map(str, frame.columns)), *frame.astype(object).to_numpy().tolist()]
+    texts = (value for row in rows for value in row if isinstance(value, str))
+    if (
+        len(frame) > _EXCEL_ROWS
+        or frame.shape[1] > _EXCEL_COLUMNS
+        or any(
+            len(text) > _EXCEL_CHARACTERS or ILLEGAL_CHARACTERS_RE.search(text) for text in texts
+        )
+    ):
+        raise InputError(
+            f"Cannot write {path}: the table is too large for Excel, or has control characters. "
+            "Write it as .csv or .parquet."
+        )
+    book = Workbook(write_only=True)
+    sheet = book.create_sheet("pacebridge")
+
+    def cell(value: float | str | None) -> object:
+        if pd.isna(value):
+            return None
+        if not isinstance(value, str | float):
+            return value
+        # Left to itself, openpyxl makes a formula of "=1" and rounds numbers to 16 digits.
+        typed = WriteOnlyCell(sheet, value if isinstance(value, str) else repr(float(value)))
+        typed.data_type = "n" if isinstance(value, float) and math.isfinite(value) else "s"
+        return typed
+
+    for row in rows:
+        sheet.append([cell(value) for value in row])
+    buffer = io.BytesIO()
+    book.save(buffer)
+    return buffer.getvalue()
+
+
+def _write_rds(frame: pd.DataFrame, path: Path) -> None:
+    import rdata
+
+    columns = {str(name): _for_r(values) for name, values in frame.items()}
+    rdata.write_rds(path, pd.DataFrame(columns).set_axis(pd.RangeIndex(1, len(frame) + 1)))
+
+
+def _for_r(values: pd.Series) -> pd.Series:
+    if values.dtype.kind == "f":
+        return values.astype("Float64")
+    if values.dtype.kind in "iu":
+        return values.astype("Int32" if (values.abs() < 2**31).all() else "Float64")
+    if values.dtype.kind == "b" or isinstance(values.dtype, pd.CategoricalDtype):
+        return values
+    return values.astype("string")
