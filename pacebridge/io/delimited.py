@@ -147,7 +147,9 @@ def _parse(text: str, separator: str, width: int) -> tuple[pl.DataFrame, bool]:
         arrow_csv.ReadOptions(
             column_names=names, use_threads=False, block_size=2 * limits.LINE_BYTES
         ),
-        arrow_csv.ParseOptions(separator, newlines_in_values=True, invalid_row_handler=skip),
+        arrow_csv.ParseOptions(
+            delimiter=separator, newlines_in_values=True, invalid_row_handler=skip
+        ),
         arrow_csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string())),
     )
     frame = pl.DataFrame(table)
