@@ -1,0 +1,156 @@
+"""Model matrices as R's `model.matrix` builds them: an intercept, and treatment contrasts."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from itertools import compress
+
+import numpy as np
+import pandas as pd
+from pandas.api.types import is_bool_dtype, is_numeric_dtype
+
+from pacebridge.core.arrays import Bools, Floats
+from pacebridge.core.errors import InputError, name_some
+from pacebridge.core.levels import as_factor
+from pacebridge.core.notes import note
+from pacebridge.core.terms import Term, Variable, variables_of
+
+INTERCEPT = "(Intercept)"
+ALIASING = 1e-7  # lm's tolerance
+Levels = Mapping[Variable, list[str]]
+
+
+@dataclass(frozen=True)
+class Design:
+    """A model matrix of full rank. Names can repeat, as in R, so find columns by position."""
+
+    matrix: Floats
+    names: list[str]
+    terms: Sequence[Term]
+    levels: Levels
+    """Of each factor, with the reference first."""
+    kept: Bools
+    """Which columns of the whole matrix are not aliased."""
+
+    def matrix_for(self, table: pd.DataFrame) -> Floats:
+        """The same columns for other rows, as for a prediction."""
+        return model_matrix(self.terms, table, self.levels)[0][:, self.kept]
+
+
+def build_design(
+    terms: Sequence[Term], table: pd.DataFrame, reference: Mapping[str, str]
+) -> Design:
+    """For rows without gaps. Aliased columns are dropped, and named in a note."""
+    levels = factor_levels(terms, table, reference)
+    matrix, names = model_matrix(terms, table, levels)
+    kept = independent_columns(matrix)
+    note_aliased(list(compress(names, ~kept)))
+    return Design(matrix[:, kept], list(compress(names, kept)), terms, levels, kept)
+
+
+def note_aliased(names: Sequence[str]) -> None:
+    if names:
+        note(f"Dropped as constant, or aliased with other terms: {name_some(names, 10)}.")
+
+
+def independent_columns(matrix: Floats) -> Bools:
+    """From left to right, the columns that those kept so far do not explain, as in R's `qr`."""
+    triangle = np.linalg.qr(matrix, mode="r")  # the same angles, in few rows
+    basis = np.zeros((len(triangle), 0))
+    kept = np.zeros(matrix.shape[1], dtype=bool)
+    for position, column in enumerate(triangle.T):
+        rest = column - basis @ (basis.T @ column)
+        rest -= basis @ (basis.T @ rest)  # once more, for what rounding left
+        if (length := np.linalg.norm(rest)) > ALIASING * np.linalg.norm(column):
+            basis = np.column_stack([basis, rest / length])
+            kept[position] = True
+    return kept
+
+
+def is_number(values: pd.Series) -> bool:
+    return is_numeric_dtype(values) and not is_bool_dtype(values)
+
+
+def as_labelled_factor(values: pd.Series, reference: str | None = None) -> pd.Categorical:
+    """A factor whose levels are text, with the reference first."""
+    factor = as_factor(values)
+    labels = [_label(level) for level in factor.categories]
+    levels = list(dict.fromkeys(labels))
+    if reference is not None:
+        if reference not in levels:
+            raise InputError(
+                f"The reference level {reference!r} of {values.name!r} is not among the rows "
+                f"used. Choose from {name_some(levels, 10)}."
+            )
+        levels.sort(key=lambda level: level != reference)
+    codes = np.append(pd.Index(levels).get_indexer(pd.Index(labels)), -1)
+    return pd.Categorical.from_codes(codes[factor.codes], pd.Index(levels))
+
+
+def factor_levels(
+    terms: Sequence[Term], table: pd.DataFrame, reference: Mapping[str, str]
+) -> Levels:
+    return {
+        variable: list(as_labelled_factor(values, reference.get(variable.column)).categories)
+        for variable in variables_of(terms)
+        if is_factor(variable, values := table[variable.column])
+    }
+
+
+def is_factor(variable: Variable, values: pd.Series) -> bool:
+    return variable.function == "factor" or not (variable.function or is_number(values))
+
+
+def model_matrix(
+    terms: Sequence[Term], table: pd.DataFrame, levels: Levels
+) -> tuple[Floats, list[str]]:
+    """Every column, aliased or not, and their names."""
+    coded = {
+        variable: list(_code(variable, table[variable.column], levels.get(variable)))
+        for variable in variables_of(terms)
+    }
+    columns = [(INTERCEPT, np.ones(len(table)))]
+    for position, term in enumerate(terms):
+        crossed: list[tuple[tuple[str, ...], Floats]] = [((), np.ones(len(table)))]
+        for variable in term:
+            # A factor loses its reference level if the term without it is already in the model.
+            margin = set(term) - {variable}
+            covered = any(margin.issubset(earlier) for earlier in [(), *terms[:position]])
+            parts = coded[variable][1 if covered and len(coded[variable]) > 1 else 0 :]
+            crossed = [
+                ((*names, name), left * right) for name, right in parts for names, left in crossed
+            ]
+        columns += [(":".join(names), values) for names, values in crossed]
+    return np.array([values for _, values in columns]).T, [name for name, _ in columns]
+
+
+def _code(
+    variable: Variable, values: pd.Series, levels: list[str] | None
+) -> Iterator[tuple[str, Floats]]:
+    if levels is None:
+        yield variable.name, _numbers(variable, values)
+    elif len(levels) == 1:  # R stops here, but a constant can simply be dropped as aliased
+        yield variable.name, np.ones(len(values))
+    else:
+        factor = as_labelled_factor(values)
+        for level in levels:
+            yield variable.name + level, np.asarray(factor == level, dtype=float)
+
+
+def _numbers(variable: Variable, values: pd.Series) -> Floats:
+    if not is_number(values):
+        raise InputError(f"{variable.name} needs numbers, but {variable.column!r} holds text.")
+    numbers = values.to_numpy(float)
+    if variable.function != "log":
+        return numbers**variable.power
+    if (numbers <= 0).any():
+        raise InputError(
+            f"{variable.name} needs numbers above zero, but {variable.column!r} goes down to "
+            f"{numbers.min():.6g}. Transform the column yourself, or use it as it is."
+        )
+    return np.log(numbers)
+
+
+def _label(level: object) -> str:
+    if isinstance(level, bool | np.bool_):
+        return str(level).upper()
+    return f"{level + 0.0:.15g}" if isinstance(level, float) else str(level)

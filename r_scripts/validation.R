@@ -1,0 +1,46 @@
+# What all validation stages share.
+source("common.R", local = TRUE)
+source("terms.R", local = TRUE)
+
+# Those columns, in the rows that have them all. `model` is its name in messages.
+complete_rows <- function(table, columns, model) {
+  used <- table[unique(columns)]
+  complete <- complete.cases(used)
+  if (all(complete)) return(used)
+  where <- name_some(names(used)[vapply(used, anyNA, TRUE)])
+  if (!any(complete)) refuse("No row is complete for ", model, ": there are gaps in ", where, ".")
+  message("For ", model, ", ", sum(!complete), " of ", nrow(used),
+          " rows were dropped for gaps in ", where, ".")
+  used[complete, , drop = FALSE]
+}
+
+# What a straight line in age leaves of a score, over the rows that have both.
+residualise <- function(table, score, age) {
+  y <- table[[score]]
+  x <- table[[age]]
+  both <- !is.na(x) & !is.na(y)
+  if (!any(both)) return(rep(NA_real_, length(y)))
+  residuals <- unname(residuals(lm(y ~ x, na.action = na.exclude)))
+  if (isTRUE(sd(residuals[both]) < 1e-7 * sd(y[both]))) {
+    refuse("Nothing is left of '", score, "' once '", age, "' is taken out.")
+  }
+  residuals
+}
+
+refuse_constant <- function(values, score) {
+  if (length(unique(values[!is.na(values)])) < 2) {
+    refuse("The score '", score, "' does not vary. Leave it out.")
+  }
+}
+
+# The columns of every regression table: 95% intervals and p from t, or z without `df`.
+tidy <- function(estimate, std_error, df = Inf) {
+  margin <- qt(0.975, df) * std_error
+  data.frame(estimate, std_error, conf_low = estimate - margin, conf_high = estimate + margin,
+             p_value = 2 * pt(-abs(estimate / std_error), df), row.names = NULL)
+}
+
+# Each model's tables, one below another.
+stack_tables <- function(models) {
+  sapply(names(models[[1]]), \(name) stack_rows(lapply(models, `[[`, name)), simplify = FALSE)
+}
