@@ -112,7 +112,7 @@ def as_text(value: object) -> str:
     """One value as a person would type it: the number 7.0 is 7."""
     if isinstance(value, bool | np.bool_):
         return str(value).upper()
-    if isinstance(value, float | np.floating) and abs(value) < 2**53 and value.is_integer():
+    if isinstance(value, float | np.floating) and abs(float(value)) < 2**53 and value.is_integer():
         return str(int(value))
     if isinstance(value, date):
         return str(value).removesuffix(" 00:00:00")

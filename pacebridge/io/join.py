@@ -11,13 +11,15 @@ from pacebridge.core.errors import InputError, name_some
 from pacebridge.core.notes import note
 from pacebridge.io.tables import Table
 
+Ids = Sequence[str] | pd.Series | pd.Index
 
-def match_ids(ids: Sequence[str], table: Table, column: str, what: str) -> Ints:
+
+def match_ids(ids: Ids, table: Table, column: str, what: str) -> Ints:
     """The table's row for each ID, or -1. `what` is the IDs' plural noun, such as "samples".
 
     `ids` may repeat, as in a table of visits. The table's own may not.
     """
-    codes, wanted = pd.factorize(pd.Index(ids, dtype="str"), use_na_sentinel=False)
+    codes, wanted = pd.factorize(_index(ids), use_na_sentinel=False)
     offered = table.ids(column, unique=True)
     rows = _match(wanted, offered)
     missing = wanted[rows < 0]
@@ -37,9 +39,9 @@ def match_ids(ids: Sequence[str], table: Table, column: str, what: str) -> Ints:
     return np.asarray(rows[codes], dtype=np.intp)
 
 
-def match_samples(samples: Sequence[str], sheet: Table, column: str | None) -> Ints:
+def match_samples(samples: Ids, sheet: Table, column: str | None) -> Ints:
     """The sheet's row for each sample, or -1. Without `column`, the one that holds their names."""
-    names = pd.Index(samples, dtype="str")
+    names = _index(samples)
     if names.has_duplicates:
         raise InputError(
             f"Each sample needs a name of its own. Repeated: "
@@ -48,9 +50,9 @@ def match_samples(samples: Sequence[str], sheet: Table, column: str | None) -> I
     return match_ids(samples, sheet, column or find_sample_column(samples, sheet), "samples")
 
 
-def find_sample_column(samples: Sequence[str], sheet: Table) -> str:
+def find_sample_column(samples: Ids, sheet: Table) -> str:
     """The column that holds the samples' names. Several may, if they agree on every row."""
-    names = pd.Index(samples, dtype="str")
+    names = _index(samples)
     columns = {name: values for name in sheet.columns if (values := _text(sheet, name)) is not None}
     rows = {name: _match(names, values) for name, values in columns.items()}
     counts = {name: int((found >= 0).sum()) for name, found in rows.items()}
@@ -74,6 +76,10 @@ def find_sample_column(samples: Sequence[str], sheet: Table) -> str:
     return likely[0]
 
 
+def _index(ids: Ids) -> pd.Index:
+    return pd.Index(pd.Series(ids, dtype="str"), name=None)
+
+
 def _text(sheet: Table, name: str) -> pd.Series | None:
     try:
         return sheet.as_written(name)
@@ -82,7 +88,7 @@ def _text(sheet: Table, name: str) -> pd.Series | None:
 
 
 def _match(wanted: pd.Index, offered: pd.Series) -> Ints:
-    """Exact matches, and then those where R changed one side's names and no other could be meant."""
+    """Exact matches, and then the names that R changed on one side, where only one fits."""
     first = offered.dropna().drop_duplicates()
     positions = np.append(first.index.to_numpy(), -1)
     rows = positions[pd.Index(first).get_indexer(wanted)]

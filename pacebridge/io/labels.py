@@ -93,7 +93,7 @@ def read_event_labels(column: Column, value: str) -> pl.Series:
             f"In {column.origin}, column {column.name!r} never holds {value!r}. Give "
             f"--event-value one of its values: {name_some(text.drop_nulls().unique().sort(), 10)}."
         )
-    return happened.cast(pl.Float64)
+    return pl.Series(happened, dtype=pl.Float64)
 
 
 def read_indicator(column: Column) -> pl.Series:
@@ -124,7 +124,7 @@ def _spellings(column: Column, text: pl.Series, are_ids: bool) -> dict[str, str]
     groups = defaultdict(list)
     for key, label in zip(keys, distinct, strict=True):
         groups[key].append(label)
-    spellings = {}
+    spellings: dict[str, str] = {}
     for key in sorted(groups):
         commonest, *others = sorted(groups[key], key=lambda label: (-counts[label], label))
         # Case can be all that tells two IDs apart, or the genotypes Aa and aa.

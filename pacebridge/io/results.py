@@ -170,7 +170,9 @@ def _restore(column: _Column, cells: pl.Series) -> pd.Series:
         return pd.to_datetime(text, format="ISO8601").dt.as_unit("us")
     if column.type == "factor":
         levels = column.levels or []
-        codes = pd.Index(map(as_text, levels), dtype="str").get_indexer(pd.Index(text))
+        codes = pd.Index([as_text(level) for level in levels], dtype="str").get_indexer(
+            pd.Index(text)
+        )
         return pd.Series(pd.Categorical.from_codes(codes, pd.Index(levels), bool(column.ordered)))
     return text
 

@@ -13,11 +13,12 @@ from pacebridge.core.errors import InputError, PacebridgeError
 from pacebridge.core.result import Result
 from pacebridge.io import limits
 from pacebridge.io.column import as_text
+from pacebridge.io.geo import is_series_matrix, read_geo_samples
 from pacebridge.io.layout import ROW_NAMES, Grid, column_names
 from pacebridge.io.limits import check_limit
 from pacebridge.io.reading import TableReading
 from pacebridge.io.results import load_result
-from pacebridge.io.text import blocks, read_text
+from pacebridge.io.text import read_text
 
 _FORMATS = {
     **dict.fromkeys((".parquet", ".pq"), "Parquet"),
@@ -26,7 +27,7 @@ _FORMATS = {
     **dict.fromkeys((".sas7bdat", ".xpt"), "SAS"),
     ".dta": "Stata",
 }
-_UNREAD = (".xls", ".xlsb", ".ods", ".numbers", ".sav", ".zip", ".bz2", ".xz", ".zst", ".pkl")
+_UNREAD = (".xls", ".xlsb", ".ods", ".numbers", ".sav", ".zip", ".zst", ".pkl")
 _SAS_ZERO = 2.0**-260
 
 
@@ -72,10 +73,8 @@ def _open_path(path: Path, reading: TableReading) -> Grid:
             f"Cannot read {path.name}: pacebridge does not read {suffix} files. "
             "Save the table as .csv, .xlsx or .parquet."
         )
-    if path.is_file() and next(blocks(path, 16), b"").lstrip(b'\xef\xbb\xbf"').startswith(b"!Se"):
-        from pacebridge.io.geo import read_geo_samples
-
-        return _from_pandas(read_geo_samples(path))
+    if path.is_file() and is_series_matrix(path):
+        return _from_pandas(read_geo_samples(path, reading.encoding))
     from pacebridge.io.delimited import read_delimited
 
     return read_delimited(read_text(path, reading.encoding), path.name)

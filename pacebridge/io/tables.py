@@ -127,12 +127,12 @@ class Table:
             return
         first = self._grid.column(0)
         last = first.iloc[-1] if isinstance(first, pd.Series) else first[-1]
-        if isinstance(last, str) and re.match(_SUMMARY_ROW, last.strip()):
-            if (first == last).sum() == 1:
-                raise InputError(
-                    f"In {self.origin}, {self.place(len(self) - 1)}: {last!r} looks like a "
-                    "summary of the rows above. Remove that row."
-                )
+        named_so = isinstance(last, str) and re.match(_SUMMARY_ROW, last.strip())
+        if named_so and (first == last).sum() == 1:
+            raise InputError(
+                f"In {self.origin}, {self.place(len(self) - 1)}: {last!r} looks like a "
+                "summary of the rows above. Remove that row."
+            )
 
     def _matches(self, name: str) -> list[str]:
         exact = [column for column in self.columns if column == name]

@@ -1,7 +1,5 @@
-"""A table's file as text: gunzipped, within the limits, and decoded."""
+"""A table's file as text: decompressed, within the limits, and decoded."""
 
-import gzip
-import zlib
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -10,6 +8,7 @@ from charset_normalizer import from_bytes
 from pacebridge.core.errors import InputError
 from pacebridge.io import limits
 from pacebridge.io.limits import check_limit
+from pacebridge.io.streams import open_stream
 
 
 def read_text(path: Path, encoding: str | None) -> str:
@@ -25,27 +24,15 @@ def read_text(path: Path, encoding: str | None) -> str:
     return text if text.endswith("\n") else text + "\n"
 
 
-def blocks(path: Path, size: int) -> Iterator[bytes]:
-    """A file's content in blocks, gunzipped if need be."""
-    try:
-        with path.open("rb") as file:
-            stream = gzip.GzipFile(fileobj=file) if file.peek(2)[:2] == b"\x1f\x8b" else file
-            while block := stream.read(size):
-                yield block
-    except (EOFError, zlib.error, gzip.BadGzipFile):
-        raise InputError(
-            f"Cannot read {path.name}: its gzip stream is cut short or damaged. Copy it again."
-        ) from None
-
-
 def _within_limits(path: Path) -> Iterator[bytes]:
     total = line = 0
-    for block in blocks(path, limits.MEGABYTE):
-        total += len(block)
-        line = 0 if b"\n" in block or b"\r" in block else line + len(block)
-        check_limit(total, limits.TEXT_BYTES, "bytes of text", path.name)
-        check_limit(line, limits.LINE_BYTES, "bytes in one line", path.name)
-        yield block
+    with open_stream(path) as stream:
+        while block := stream.content.read(limits.MEGABYTE):
+            total += len(block)
+            line = 0 if b"\n" in block or b"\r" in block else line + len(block)
+            check_limit(total, limits.TEXT_BYTES, "bytes of text", path.name)
+            check_limit(line, limits.LINE_BYTES, "bytes in one line", path.name)
+            yield block
 
 
 def _decode(raw: bytes, encoding: str | None, origin: str) -> str:
