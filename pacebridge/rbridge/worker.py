@@ -44,7 +44,7 @@ class R:
             integers = self.api.IntSexpVector.from_memoryview(memoryview(contents).cast("i"))
             value = self.base[f"as.{kind}"](integers)
         for name, attribute in attributes.items():
-            value.do_slot_assign(name, self.unpack(attribute))
+            value = self.base["attr<-"](value, name, self.unpack(attribute))
         return value
 
     def pack(self, value: Any) -> Packed:
