@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 import polars as pl
 
-from pacebridge.core.errors import InputError
+from pacebridge.core.errors import InputError, name_some
 from pacebridge.io.reading import TableReading
 
 # Letter case counts here: Na is sodium, and None can be a treatment.
@@ -46,6 +46,14 @@ class Column:
         """Raise for the first cell that is wrong, if any is."""
         if wrong.any():
             raise self.refusal(wrong.arg_true()[0], cause)
+
+    def refuse_strays(self, wrong: pl.Series, cause: str) -> None:
+        """As `refuse`, for cells that may mark a gap. Lists them, so that one run finds them all."""
+        strays = self.cells.filter(wrong).unique(maintain_order=True)
+        others = f" Other such values: {name_some(strays[1:], 12)}." if len(strays) > 1 else ""
+        self.refuse(
+            wrong, f"{cause} Correct it or, if it marks a gap, give --missing-value.{others}"
+        )
 
 
 def without_gaps(cells: pl.Series, words: Iterable[str]) -> pl.Series:
@@ -91,7 +99,7 @@ def _from_pandas(values: pd.Series) -> pl.Series:
     if isinstance(values.dtype, pd.SparseDtype):
         values = pd.Series(np.asarray(values))
     if isinstance(values.dtype, np.dtype) and values.dtype.kind == "f":
-        return pl.Series(values.to_numpy(np.float64))
+        return pl.Series(values.to_numpy(np.float64 if values.dtype.itemsize > 4 else np.float32))
     if values.dtype.kind in "Oc" and not isinstance(values.dtype, pd.StringDtype):
         return _from_objects(values.astype(object))
     return pl.from_pandas(values.rename("cells"))

@@ -42,9 +42,9 @@ def read_dates(column: Column) -> pl.Series:
     cells = column.cells
     if cells.dtype in (pl.Date, pl.Datetime):
         return cells.cast(_MOMENT)
-    advice = "is not a date. Write it as 2015-04-03 or, if it marks a gap, use --missing-value."
     if not (column.is_text or cells.dtype.is_numeric()):
-        column.refuse(cells.is_not_null(), advice)
+        column.refuse(cells.is_not_null(), "is not a date. Write it as 2015-04-03.")
+        return pl.Series([None] * len(cells), dtype=_MOMENT)
     text = _text(cells)
     distinct = text.drop_nulls().unique(maintain_order=True)
     parts = _parts(distinct)
@@ -56,12 +56,12 @@ def read_dates(column: Column) -> pl.Series:
             _MOMENT
         )
 
-    if column.reading.date_order:
-        moments = read(column.reading.date_order)
-        advice = advice.replace("date.", f"date in the order {column.reading.date_order}.")
+    if order := column.reading.date_order:
+        moments, kind = read(order), f"in the order {order}"
     else:
         moments = _settle_order(column, {order: read(order) for order in _ORDERS})
-    column.refuse(moments.is_null() & cells.is_not_null(), advice)
+        kind = "such as 2015-04-03"
+    column.refuse_strays(moments.is_null() & cells.is_not_null(), f"is not a date {kind}.")
     if parts.select(_short_year().any()).item():
         note(
             f"Two-digit years in {column.name!r} were read as {latest_year - 99} to "

@@ -12,6 +12,7 @@ from pacebridge.core.notes import note
 from pacebridge.io.tables import Table
 
 Ids = Sequence[str] | pd.Series | pd.Index
+_ADVICE = "Check that both files use the same IDs."
 
 
 def match_ids(ids: Ids, table: Table, column: str, what: str) -> Ints:
@@ -21,21 +22,21 @@ def match_ids(ids: Ids, table: Table, column: str, what: str) -> Ints:
     """
     codes, wanted = pd.factorize(_index(ids), use_na_sentinel=False)
     offered = table.ids(column, unique=True)
-    rows = _match(wanted, offered)
-    missing = wanted[rows < 0]
-    if 2 * len(missing) > len(wanted):
-        unused = offered[~offered.index.isin(rows)]
-        raise InputError(
-            f"Only {len(wanted) - len(missing):,} of the {len(wanted):,} {what} are in column "
-            f"{column!r} of {table.origin}. Not found: {name_some(missing, 3)}. The column has "
-            f"{name_some(unused if len(unused) else offered, 3)}. {_advice(missing, unused)}"
-        )
-    if len(missing):
+    rows = _match(wanted, offered, table)
+    if (rows < 0).any():
+        missing, unused = wanted[rows < 0], offered[~offered.index.isin(rows)]
+        # Losing the zeros of 001 to 099 among 500 IDs leaves over half, yet is a mistake.
+        advice = _near_misses(missing, unused, table)
+        if advice or 2 * len(missing) > len(wanted):
+            raise InputError(
+                f"Only {len(wanted) - len(missing):,} of the {len(wanted):,} {what} are in column "
+                f"{column!r} of {table.origin}. Not found: {name_some(missing, 3)}. The column "
+                f"has {name_some(unused if len(unused) else offered, 3)}. {advice or _ADVICE}"
+            )
         note(
             f"{len(missing):,} of the {len(wanted):,} {what} are not in {table.origin}, "
             "and were left out."
         )
-        _refuse_near_misses(missing, offered[~offered.index.isin(rows)], table, what)
     return np.asarray(rows[codes], dtype=np.intp)
 
 
@@ -54,7 +55,7 @@ def find_sample_column(samples: Ids, sheet: Table) -> str:
     """The column that holds the samples' names. Several may, if they agree on every row."""
     names = _index(samples)
     columns = {name: values for name in sheet.columns if (values := _text(sheet, name)) is not None}
-    rows = {name: _match(names, values) for name, values in columns.items()}
+    rows = {name: _match(names, values, sheet) for name, values in columns.items()}
     counts = {name: int((found >= 0).sum()) for name, found in rows.items()}
     likely = sorted(
         (name for name in counts if 2 * counts[name] >= len(names)), key=lambda name: -counts[name]
@@ -65,7 +66,7 @@ def find_sample_column(samples: Ids, sheet: Table) -> str:
             f"No column of {sheet.origin} holds even half of the samples' names, which are "
             f"{name_some(names, 3)}. Its first row is "
             f"{name_some((values.iloc[0] for values in columns.values()), 8)}. "
-            f"{_advice(names, every)} The option --sample names the column."
+            f"{_near_misses(names, every, sheet) or _ADVICE} --sample names the column."
         )
     best = rows[likely[0]]
     if any(((rows[name] >= 0) & (rows[name] != best)).any() for name in likely):
@@ -87,8 +88,10 @@ def _text(sheet: Table, name: str) -> pd.Series | None:
         return None
 
 
-def _match(wanted: pd.Index, offered: pd.Series) -> Ints:
+def _match(wanted: pd.Index, offered: pd.Series, table: Table) -> Ints:
     """Exact matches, and then the names that R changed on one side, where only one fits."""
+    if table.reading.letter_case == "ignore":
+        wanted, offered = wanted.str.upper(), offered.str.upper()
     first = offered.dropna().drop_duplicates()
     positions = np.append(first.index.to_numpy(), -1)
     rows = positions[pd.Index(first).get_indexer(wanted)]
@@ -110,26 +113,15 @@ def _by_r_name(ids: pd.Series) -> pd.DataFrame:
 
 
 def _without_zeros(name: str) -> str:
-    return re.sub(r"^X?0*(?=[0-9])", "", name)
+    return re.sub(r"^(X(?=0))?0*(?=[0-9])", "", name)
 
 
-def _difference(missing: Iterable[str], unused: Iterable[str]) -> str | None:
+def _near_misses(missing: Iterable[str], unused: Iterable[str], table: Table) -> str | None:
+    """How IDs that were meant to match came to differ, if it shows."""
     ours, theirs = list(map(str, missing)), list(unused)
     if set(map(_without_zeros, ours)) & set(map(_without_zeros, theirs)):
         return "Leading zeros were lost on one side, as spreadsheets lose them: save IDs as text."
-    if set(map(str.casefold, ours)) & set(map(str.casefold, theirs)):
-        return "Some differ only in letter case: spell them alike."
+    recased = set(map(str.upper, ours)) & set(map(str.upper, theirs))
+    if recased and table.reading.letter_case is None:
+        return "Some differ only in letter case: give --letter-case ignore, or --letter-case keep."
     return None
-
-
-def _advice(missing: Iterable[str], unused: Iterable[str]) -> str:
-    return _difference(missing, unused) or "Check that both files use the same IDs."
-
-
-def _refuse_near_misses(missing: pd.Index, unused: pd.Series, table: Table, what: str) -> None:
-    """Losing 001 to 099 from 500 IDs would leave over half, and a smaller cohort by mistake."""
-    if difference := _difference(missing, unused):
-        raise InputError(
-            f"Some {what} nearly match IDs in {table.origin}. Not found: {name_some(missing, 3)}. "
-            f"Not used: {name_some(unused, 3)}. {difference}"
-        )

@@ -33,10 +33,16 @@ def as_written(column: Column) -> pl.Series:
     text = cells.cast(pl.String)
     if cells.dtype == pl.Datetime:
         return text.str.replace(r"( 00:00:00)?\.0+$", "")
-    # pandas writes a column of whole numbers as 7.0 as soon as it has a gap.
-    if cells.dtype == pl.String and text.str.ends_with(".0").all():
-        return text.str.replace(r"^(-?[0-9]+)\.0$", "${1}")
+    if cells.dtype == pl.String and _all_match(text, r"^-?[0-9]+([.,][0-9]+)?$"):
+        # pandas writes a column of whole numbers as 7.0 as soon as it has a gap.
+        if column.decimal_commas or column.reading.decimal == "comma":
+            text = text.str.replace(",", ".", literal=True)
+        return text.str.replace(r"\.00?$", "")
     return text
+
+
+def _all_match(text: pl.Series, pattern: str) -> bool:
+    return text.head(100).str.contains(pattern).all() and text.str.contains(pattern).all()
 
 
 def read_labels(column: Column) -> pl.Series:
@@ -57,7 +63,7 @@ def read_ids(column: Column, unique: bool) -> pl.Series:
     rounded = (
         column.cells.abs() >= (2**24 if column.cells.dtype == pl.Float32 else 2**53)
         if column.cells.dtype.is_float()
-        else text.str.contains(r"^[0-9]([.,][0-9]+)?[eE]\+[0-9]+$") & text.str.contains(r"[.,].*E")
+        else text.str.contains(r"^[0-9]([.,][0-9]+)?E\+[0-9]+$")
     )
     column.refuse(
         rounded, "is an ID that was rounded as a number. Export the column again, as text."

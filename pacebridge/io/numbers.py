@@ -5,10 +5,13 @@ import polars as pl
 from pacebridge.core.notes import note
 from pacebridge.io.column import TRUTH, Column, blank
 
-_GAPS = ["na", "n/a", "n.a.", "nan", "none", "null"]
+_GAPS = ["na", "n/a", "n.a.", "nan", "null"]
 _BEYOND_LIMIT = r"^[<>≤≥]=?\s*"
 _SPACING = r"[ '’\u00a0\u2009\u202f]"
 _EITHER_WAY = r"^[+-]?[1-9][0-9]{0,2}[.,][0-9]{3}$"
+_WITH_UNIT = r"^[$£€]?[+-]?[0-9][0-9.,]* ?[%a-zµμ/]*$"
+_MOST_DOSES = 12
+"""Up to this many values such as "5 mg" are levels. More are measurements with a unit."""
 _MARKS = {"point": (".", ","), "comma": (",", ".")}
 
 
@@ -36,21 +39,37 @@ def holds_numbers(column: Column) -> bool:
     text = column.cells.drop_nulls()
     if text.cast(pl.Float64, strict=False).null_count() == 0:
         return True
-    counts = _tidy(text).drop_nulls().str.replace(_BEYOND_LIMIT, "").rename("text").value_counts()
-    numeric = _fits(counts["text"], "point") | _fits(counts["text"], "comma")
-    # Distinct values count too: an assay may be "not done" in most rows.
-    by_rows = 2 * counts["count"].filter(numeric).sum() > counts["count"].sum()
-    return bool(by_rows or numeric.sum() > 3 * (~numeric).sum())
+    counts = _tidy(text).drop_nulls().rename("text").value_counts()
+    limit = counts["text"].str.contains(_BEYOND_LIMIT + "[0-9.,]+$")
+    values, rows = counts.filter(~limit).get_columns()
+    numeric = _fits(values, "point") | _fits(values, "comma")
+    if len(values) > _MOST_DOSES:
+        numeric |= values.str.contains(_WITH_UNIT)
+    # Distinct values count as well as rows: an assay may be "not done" in most rows, while
+    # 0, 1-10 and 11+ are levels however common 0 is.
+    share, kinds, strays = (
+        rows.filter(numeric).sum() / max(1, rows.sum()),
+        numeric.sum(),
+        (~numeric).sum(),
+    )
+    return bool(share >= 0.9 or (share > 0.5 and kinds > strays) or kinds > 3 * strays)
 
 
 def _from_text(column: Column) -> pl.Series:
     text = column.cells.cast(pl.String)
     numbers = text.cast(pl.Float64, strict=False)
-    plain = numbers.null_count() == text.null_count()
-    if not (plain and _decimal_mark(column, text.head(1000), settle=False) == "point"):
+    if numbers.null_count() > text.null_count() or not _point_is_decimal(column, text):
         numbers = _from_untidy_text(column, _tidy(text))
     codes = pl.Series(column.reading.missing_value, dtype=pl.String).cast(pl.Float64, strict=False)
     return blank(numbers, numbers.is_in(codes.drop_nulls().to_list()))
+
+
+def _point_is_decimal(column: Column, text: pl.Series) -> bool:
+    """The quick test that nearly every column passes."""
+    pointed = text.filter(text.str.contains(".", literal=True)).head(1000)
+    if column.reading.decimal == "point" or pointed.is_empty():
+        return True
+    return column.reading.decimal is None and not pointed.str.contains(_EITHER_WAY).all()
 
 
 def _tidy(text: pl.Series) -> pl.Series:
@@ -60,11 +79,8 @@ def _tidy(text: pl.Series) -> pl.Series:
 
 def _from_untidy_text(column: Column, text: pl.Series) -> pl.Series:
     bare = text.str.replace(_BEYOND_LIMIT, "")
-    column.refuse(
-        ~(_fits(bare, "point") | _fits(bare, "comma")),
-        "is not a number. Correct it or, if it marks a gap, name it with --missing-value.",
-    )
-    mark = _decimal_mark(column, bare, settle=True)
+    column.refuse_strays(~(_fits(bare, "point") | _fits(bare, "comma")), "is not a number.")
+    mark = column.reading.decimal or _decimal_mark(column, bare)
     column.refuse(
         ~_fits(bare, mark),
         f"is not written with a decimal {mark}, as "
@@ -91,15 +107,11 @@ def _marks_shown(text: pl.Series) -> list[str]:
     return sorted((mark for mark in counts if counts[mark]), key=lambda mark: -counts[mark])
 
 
-def _decimal_mark(column: Column, text: pl.Series, settle: bool) -> str:
+def _decimal_mark(column: Column, text: pl.Series) -> str:
     """The mark that the column shows, or else its table. 1,234 is never taken for thousands
     unless a cell such as 1,234.5 shows that the column groups them.
     """
-    if column.reading.decimal:
-        return column.reading.decimal
     shown = _marks_shown(text)
-    if not settle:
-        return shown[0] if shown else ""
     doubtful = text.str.contains(_EITHER_WAY)
     if not doubtful.any():
         return shown[0] if shown else "point"

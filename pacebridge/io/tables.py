@@ -37,7 +37,7 @@ class Table:
         self.origin = origin
         self.columns = [name for name in grid.names if name]
         self._grid = grid
-        self._reading = reading
+        self.reading = reading
 
     def __len__(self) -> int:
         return self._grid.length
@@ -141,13 +141,13 @@ class Table:
     def _column(self, name: str) -> Column:
         found = self.find(name)
         cells = as_cells(self._grid.column(self._grid.names.index(found)))
-        words = () if self._grid.verbatim else (*GAP_WORDS, *self._reading.missing_value)
+        words = () if self._grid.verbatim else (*GAP_WORDS, *self.reading.missing_value)
         return Column(
             found,
             without_gaps(cells, words),
             self.origin,
             self.place,
-            self._reading,
+            self.reading,
             lambda: self._neighbours,
             self._grid.decimal_commas,
         )

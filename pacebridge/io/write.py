@@ -44,7 +44,7 @@ def write_table(frame: pd.DataFrame, path: StrPath) -> None:
 def _csv_cells(values: pd.Series) -> pl.Series:
     cells = as_cells(values)
     if cells.dtype.is_float():
-        return cells.fill_nan(None)
+        return cells.cast(pl.Float64).fill_nan(None)
     if cells.dtype == pl.Boolean:
         return cells.cast(pl.String).str.to_uppercase()
     if cells.dtype in (pl.String, pl.Enum):
@@ -93,17 +93,9 @@ def _workbook(frame: pd.DataFrame, path: StrPath) -> bytes:
 
 
 def _write_rds(frame: pd.DataFrame, path: Path) -> None:
-    import rdata
+    import pyreadr
 
-    columns = {str(name): _for_r(values) for name, values in frame.items()}
-    rdata.write_rds(path, pd.DataFrame(columns).set_axis(pd.RangeIndex(1, len(frame) + 1)))
-
-
-def _for_r(values: pd.Series) -> pd.Series:
-    if values.dtype.kind == "f":
-        return values.astype("Float64")
-    if values.dtype.kind in "iu":
-        return values.astype("Int32" if (values.abs() < 2**31).all() else "Float64")
-    if values.dtype.kind == "b" or isinstance(values.dtype, pd.CategoricalDtype):
-        return values
-    return values.astype("string")
+    try:
+        pyreadr.write_rds(str(path), frame.rename(columns=str).reset_index(drop=True))
+    except pyreadr.custom_errors.LibrdataError as error:
+        raise OSError(f"{error} (is the disk full?)") from error
