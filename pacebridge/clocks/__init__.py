@@ -3,4 +3,8 @@
 from pacebridge.core.listing import Listing
 
 STAGES: tuple[Listing, ...] = ()
-EXPORTS: dict[str, str] = {}
+EXPORTS = {
+    "Clock": "pacebridge.clocks.clock",
+    "load_clock": "pacebridge.clocks.catalogue",
+    "list_clocks": "pacebridge.clocks.catalogue",
+}

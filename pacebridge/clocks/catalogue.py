@@ -1,0 +1,122 @@
+"""Finds a clock by its name or path, or in a result."""
+
+import os
+from collections import Counter
+from dataclasses import replace
+from difflib import get_close_matches
+from pathlib import Path
+
+import pandas as pd
+
+from pacebridge.clocks.clock import Clock
+from pacebridge.clocks.published import BUNDLED, PUBLISHED, how_to_add
+from pacebridge.clocks.r_model import read_r_models
+from pacebridge.clocks.store import added_names, retrieve
+from pacebridge.clocks.trained import trained_clock
+from pacebridge.clocks.weights_table import read_weights
+from pacebridge.core.errors import InputError, name_some
+from pacebridge.core.result import Result
+from pacebridge.io.reading import TableReading
+from pacebridge.io.results import MARKER, load_result
+from pacebridge.io.rfiles import is_r_file
+
+_DATA = Path(__file__).parent / "data"
+
+
+def load_clock(source: object, name: str | None = None) -> Clock:
+    """One clock: by name, from a file or folder, or from a result of `train` or a table of weights.
+
+    `FILE:NAME` chooses among the clocks of one file. `name` renames the clock.
+    """
+    clock, *others = clocks = load_clocks(source)
+    if others:
+        raise InputError(
+            f"That is {len(clocks)} clocks: {name_some((one.name for one in clocks), 12)}. "
+            f"Choose one, as in FILE:{clock.name}."
+        )
+    return clock if name is None else replace(clock, name=name)
+
+
+def load_clocks(sources: object, reading: TableReading | None = None) -> list[Clock]:
+    """Every clock of one source, or of a list of them."""
+    listed = sources if isinstance(sources, list | tuple) else [sources]
+    clocks = [clock for source in listed for clock in _load(source, reading or TableReading())]
+    if not clocks:
+        raise InputError(f"No clock was given. Name one, such as {BUNDLED[0]}.")
+    repeated = [name for name, count in Counter(one.name for one in clocks).items() if count > 1]
+    if repeated:
+        raise InputError(
+            f"Two clocks are called {name_some(repeated)}. Give each once, or rename one: with "
+            "`pacebridge clocks add NAME --from FILE`, or load_clock(source, name=...)."
+        )
+    return clocks
+
+
+def list_clocks() -> pd.DataFrame:
+    """The published and the added clocks, with their terms of use."""
+    added = added_names()
+    rows = []
+    for name in dict.fromkeys([*PUBLISHED, *added]):
+        status = "bundled" if name in BUNDLED else "added" if name in added else "not added"
+        citation, terms = PUBLISHED[name][:2] if name in PUBLISHED else (None, None)
+        probes = None if status == "not added" else len(_named(name).weights)
+        rows.append((name, status, probes, citation, terms))
+    columns = ["clock", "status", "probes", "citation", "terms"]
+    return pd.DataFrame(rows, columns=columns).astype({"probes": "Int64"})
+
+
+def _load(source: object, reading: TableReading) -> list[Clock]:
+    if isinstance(source, Clock):
+        return [source]
+    if isinstance(source, Result):
+        return [trained_clock(source, "trained")]
+    if not isinstance(source, str | os.PathLike):
+        return read_weights(source, "custom", reading)
+    text = os.path.expanduser(source)  # noqa: PTH111 - a Path would drop the ./ of ./horvath
+    if isinstance(source, str) and text.lower() in (*BUNDLED, *added_names()):
+        return [_named(text.lower())]
+    if os.path.exists(text):  # noqa: PTH110 - unlike Path's, it takes any text
+        return _from_path(Path(text), reading)
+    file, _, chosen = text.rpartition(":")
+    if os.path.isfile(file):  # noqa: PTH113
+        return [_choose(_from_path(Path(file), reading), chosen, file)]
+    raise _unknown(text)
+
+
+def _named(name: str) -> Clock:
+    if name in BUNDLED:
+        return read_weights(_DATA / f"{name}.csv", name, TableReading())[0]
+    return retrieve(name)
+
+
+def _from_path(path: Path, reading: TableReading) -> list[Clock]:
+    if path.is_dir() or path.name == MARKER:
+        folder = path if path.is_dir() else path.parent
+        return [trained_clock(load_result(folder), folder.resolve().name)]
+    stem = Path(path.name.removesuffix(".gz")).stem
+    models = read_r_models(path) if is_r_file(path) else []
+    if len(models) == 1 and models[0].rules == "framinghampace":
+        # Its variants come in a file each, and their keys need not differ.
+        return [replace(models[0], name=stem)]
+    return models or read_weights(path, stem, reading)
+
+
+def _choose(clocks: list[Clock], name: str, file: str) -> Clock:
+    for clock in clocks:
+        if clock.name.casefold() == name.casefold():
+            return clock
+    offered = name_some((clock.name for clock in clocks), 12)
+    raise InputError(f"{file} has no clock {name!r}. Its clocks are {offered}.")
+
+
+def _unknown(text: str) -> InputError:
+    name = text.lower()
+    if name in PUBLISHED:
+        return InputError(f"The terms of {name} do not let us bundle it. {how_to_add(name)}")
+    known = list(dict.fromkeys([*PUBLISHED, *added_names()]))
+    near = get_close_matches(name, known, n=1)
+    return InputError(
+        f"There is no clock or file {text!r}. "
+        + (f"Did you mean {near[0]!r}? " if near else "")
+        + f"The named clocks are {', '.join(known)}."
+    )

@@ -1,0 +1,127 @@
+"""The R object in which the authors of DunedinPACE and FraminghamPACE keep a model.
+
+It is a list or an environment. `model_names` holds the keys, and each other field is a list by key.
+"""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from pacebridge.clocks.clock import Clock
+from pacebridge.core.errors import InputError
+from pacebridge.io.atomic import atomic_file
+from pacebridge.io.rfiles import read_r_objects
+
+
+def read_r_models(path: Path) -> list[Clock]:
+    """The clocks in a file; none if it holds something else."""
+    return [
+        _Model(path, fields, str(key)).clock()
+        for fields in read_r_objects(path).values()
+        if isinstance(fields, dict) and "model_names" in fields
+        for key in np.ravel(fields["model_names"])
+    ]
+
+
+class _Model:
+    def __init__(self, path: Path, fields: dict[str, object], key: str) -> None:
+        self._path, self._key = path, key
+        self._fields = {
+            name: by_key[key]
+            for name, by_key in fields.items()
+            if isinstance(by_key, dict | pd.Series) and key in by_key and by_key[key] is not None
+        }
+
+    def clock(self) -> Clock:
+        weighted = "model_importance_pct" in self._fields
+        # The authors score everyone at the centring age, and as half female.
+        half_female = self._number("female_weight") / 2 if "female_weight" in self._fields else 0
+        return Clock(
+            self._key,
+            self._in_order("model_weights", "model_probes"),
+            self._number("model_intercept") + half_female,
+            rules="framinghampace" if weighted else "dunedinpace",
+            fill=self._by_name("model_means", "model_probes").dropna(),
+            background=self._background(),
+            importance=self._by_name("model_importance_pct", "model_probes")
+            if weighted
+            else pd.Series(dtype=float),
+        )
+
+    def _background(self) -> "pd.Series[float]":
+        means = self._by_name("gold_standard_means", "gold_standard_probes")
+        if set(means.index) != set(self._vector("gold_standard_probes")):
+            raise self._refusal("has gold_standard_means for other probes than its background's")
+        return means
+
+    def _vector(self, name: str) -> np.ndarray[Any, Any]:
+        if name not in self._fields:
+            raise self._refusal(f"has no {name}")
+        return np.ravel(np.asarray(self._fields[name]))
+
+    def _numbers(self, name: str) -> np.ndarray[Any, Any]:
+        values = self._vector(name)
+        if values.dtype.kind not in "fiu":
+            raise self._refusal(f"has something other than numbers as its {name}")
+        return values
+
+    def _number(self, name: str) -> float:
+        values = self._numbers(name)
+        if len(values) != 1:
+            raise self._refusal(f"has {len(values)} values as its {name}")
+        return float(values[0])
+
+    def _in_order(self, name: str, probes_name: str) -> "pd.Series[float]":
+        values, probes = self._numbers(name), self._vector(probes_name)
+        if len(values) != len(probes):
+            raise self._refusal(f"has {len(values):,} {name} for {len(probes):,} {probes_name}")
+        return pd.Series(values, probes, dtype=float)
+
+    def _by_name(self, name: str, probes_name: str) -> "pd.Series[float]":
+        named = self._fields.get(name)
+        if isinstance(named, pd.Series):
+            return pd.Series(self._numbers(name), named.index, dtype=float)
+        return self._in_order(name, probes_name)
+
+    def _refusal(self, cause: str) -> InputError:
+        return InputError(
+            f"In {self._path}, the model {self._key!r} {cause}. Use the authors' file as it is."
+        )
+
+
+def write_r_model(clock: Clock, path: Path) -> None:
+    """Write an .rda file whose one object is named after the file, as R's `data()` expects."""
+    import rdata
+
+    if not clock.normalises or clock.transform != "identity":
+        raise InputError(
+            f"The authors' layout always normalises, so {clock.name!r}, a linear clock, would get "
+            "other scores from it. Export a trained clock, DunedinPACE or FraminghamPACE."
+        )
+    fields: dict[str, object] = {
+        "model_probes": clock.weights.index.to_numpy(str),
+        "model_weights": clock.weights,
+        "model_intercept": float(clock.intercept),
+        "model_means": clock.fill,
+        "gold_standard_probes": clock.background.index.to_numpy(str),
+        "gold_standard_means": clock.background,
+    }
+    if clock.rules == "framinghampace":
+        # The intercept already holds the covariates at their reference values.
+        fields |= {
+            "age_weight": 0.0,
+            "female_weight": 0.0,
+            "model_importance_pct": clock.importance,
+        }
+    model = {"model_names": clock.name} | {key: {clock.name: one} for key, one in fields.items()}
+    with atomic_file(path) as draft:
+        rdata.write_rda(draft, {path.stem: model}, constructor_dict={pd.Series: _named_vector})
+
+
+def _named_vector(values: "pd.Series[float]", converter: Any) -> Any:
+    vector = converter.convert_to_r_object(values.to_numpy())
+    vector.attributes = converter.convert_to_r_attributes({"names": values.index.to_numpy(str)})
+    vector.info.attributes = True
+    return vector
