@@ -59,7 +59,7 @@ def read_geo_samples(path: Path | str, encoding: str | None = None) -> pd.DataFr
 
 
 def _sample_rows(path: Path, lines: Iterable[str]) -> list[tuple[str, list[str]]]:
-    rows = []
+    rows: list[tuple[str, list[str]]] = []
     for line in lines:
         label = line.lstrip('\ufeff"')
         if label.startswith(TABLE_BEGIN):

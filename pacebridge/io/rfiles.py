@@ -32,27 +32,33 @@ def read_r_matrix(path: Path | str) -> pd.DataFrame:
     """As `read_r_frame`, but the file may also hold a SummarizedExperiment with betas."""
     path = Path(path)
     frames = _read_frames(path)
-    if not frames:
+    # pyreadr drops row names that are whole numbers, which may be the samples' IDs.
+    if not frames or any(map(_has_only_numbers, frames.values())):
         objects = _read_objects(path)
         frames = _frames_among(objects) | {
             name: _beta_assay(path, slots)
             for name, slots in objects.items()
             if isinstance(slots, dict) and {"assays", "colData"} <= slots.keys()
         }
-    return _the_one(path, frames, "matrix, data frame or SummarizedExperiment")
+    matrix = _the_one(path, frames, "matrix, data frame or SummarizedExperiment")
+    # R counts from 1.
+    rows, columns = (
+        names + 1 if isinstance(names, pd.RangeIndex) and names.start == 0 else names
+        for names in matrix.axes
+    )
+    return matrix.set_axis(rows, axis="index").set_axis(columns, axis="columns")
+
+
+def _has_only_numbers(frame: pd.DataFrame) -> bool:
+    return isinstance(frame.index, pd.RangeIndex) and all(t.kind != "O" for t in frame.dtypes)
 
 
 def read_r_objects(path: Path | str) -> dict[str, object]:
     """Every object in a file, by name. That of an .rds file is named after the file.
 
-    | R                                  | Python                         |
-    |------------------------------------|--------------------------------|
-    | named list, environment, S4 object | dict                           |
-    | list without names                 | list                           |
-    | named vector                       | pandas Series                  |
-    | other vector, of length one too    | numpy array; of objects if text |
-    | matrix, data frame                 | pandas DataFrame               |
-    | NULL, function, other code         | None                           |
+    Named lists, environments and S4 objects become dicts, and other lists stay lists. A named
+    vector becomes a Series, any other vector an array, and a matrix or data frame a DataFrame.
+    NULL and code become None.
     """
     path = Path(path)
     _check(path)
@@ -86,7 +92,7 @@ def _parsing(path: Path) -> Iterator[None]:
         except Exception as error:  # The parsers meet damage with errors of any type.
             raise InputError(
                 f"{path} is damaged, or holds a kind of R object that cannot be read "
-                f"({error or type(error).__name__}). Save the data alone, with saveRDS()."
+                f"({str(error) or type(error).__name__}). Save the data alone, with saveRDS()."
             ) from None
 
 
@@ -98,21 +104,27 @@ def _read_frames(path: Path) -> dict[str, pd.DataFrame]:
     with _parsing(path):
         try:
             objects = pyreadr.read_r(path)
+            listed = {item["object_name"]: item["columns"] for item in pyreadr.list_objects(path)}
         except (pyreadr.LibrdataError, pyreadr.PyreadrError):
             return {}
-    return _frames_among({name or path.stem: frame for name, frame in objects.items()})
+    # It keeps only the last column of a name, and returns a vector as a column named after it.
+    if any(len(set(columns)) < len(columns) for columns in listed.values()):
+        return {}
+    return {
+        name or path.stem: frame.rename_axis(None)
+        for name, frame in _frames_among(objects).items()
+        if frame.columns.tolist() != [name] or listed.get(name)
+    }
 
 
 def _read_objects(path: Path) -> dict[str, object]:
-    from rdata.parser import parse_data
-
-    from pacebridge.io.robjects import convert
+    from pacebridge.io.robjects import parse
 
     with open_stream(path) as stream:
         content = stream.content.read()
     workspace = content.startswith(b"RD")
     with _parsing(path):
-        value = convert(parse_data(content, extension=".rda" if workspace else ".rds"))
+        value = parse(content, workspace)
     if not workspace:
         return {path.stem: value}
     return value if isinstance(value, dict) else {}

@@ -8,13 +8,35 @@ from collections.abc import Iterator
 
 import numpy as np
 import pandas as pd
-from rdata.parser import CharFlags, RData, RObject, RObjectType
+from rdata.parser import (
+    DEFAULT_ALTREP_MAP,
+    CharFlags,
+    RObject,
+    RObjectInfo,
+    RObjectType,
+    parse_data,
+)
 
 _NUMBERS = {RObjectType.LGL, RObjectType.INT, RObjectType.REAL, RObjectType.CPLX}
 
 
-def convert(parsed: RData) -> object:
+def parse(content: bytes, workspace: bool) -> object:
+    """The value in a decompressed file; for a workspace, a dict of them."""
+    parsed = parse_data(
+        content,
+        extension=".rda" if workspace else ".rds",
+        altrep_constructor_dict={**DEFAULT_ALTREP_MAP, b"deferred_string": _deferred_text},
+    )
     return _Converter(parsed.extra.encoding or "utf-8").value(parsed.object)
+
+
+def _deferred_text(state: RObject) -> tuple[RObjectInfo, object]:
+    """Numbers that R has yet to turn into text. rdata would write the integer 100000 as 1e+05."""
+    info, texts = DEFAULT_ALTREP_MAP[b"deferred_string"](state)
+    if state.value[0].info.type is RObjectType.INT:
+        for text, number in zip(texts, state.value[0].value, strict=True):
+            text.value = b"%d" % number
+    return info, texts
 
 
 class _Converter:
@@ -82,7 +104,8 @@ def _list(items: list[object], attributes: dict[str, object]) -> object:
     columns = [item.to_numpy() if isinstance(item, pd.Series) else item for item in items]
     frame = pd.DataFrame(dict(enumerate(columns))).set_axis(names, axis="columns")
     rows = np.asarray(attributes["row.names"])
-    return frame.set_axis(pd.Index(rows, dtype="str")) if rows.dtype == object else frame
+    automatic = rows.dtype.kind == "f"  # R stores 1 to n as NA and -n.
+    return frame if automatic else frame.set_axis(pd.Index(rows))
 
 
 def _vector(values: np.ndarray, attributes: dict[str, object]) -> object:
@@ -95,8 +118,9 @@ def _vector(values: np.ndarray, attributes: dict[str, object]) -> object:
     shape = attributes.get("dim")
     if isinstance(shape, np.ndarray) and len(shape) > 1:
         values = values.reshape(shape, order="F")
-    names = attributes.get("dimnames", [attributes.get("names"), None])
-    sides = [*map(_labels, names.values() if isinstance(names, dict) else names)]
+    names = attributes.get("dimnames")
+    listed = list(names.values()) if isinstance(names, dict) else names
+    sides = [*map(_labels, listed if isinstance(listed, list) else [attributes.get("names"), None])]
     if values.ndim == 2:
         return pd.DataFrame(values, index=sides[0], columns=sides[-1], copy=False)
     return pd.Series(values, sides[0]) if values.ndim == 1 and sides[0] is not None else values

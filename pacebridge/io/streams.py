@@ -24,7 +24,7 @@ _DECOMPRESSORS: dict[bytes, Callable[[BinaryIO], io.BufferedIOBase]] = {
 
 class Stream(NamedTuple):
     content: io.BufferedIOBase
-    stored: io.BufferedReader
+    stored: "io.BufferedReader[io.FileIO]"
     """The file on the disk, whose position shows the progress."""
 
 
@@ -32,7 +32,7 @@ class Stream(NamedTuple):
 def open_stream(path: Path) -> Iterator[Stream]:
     """Open a plain, gzip, bzip2 or xz file. A failure while reading it is an InputError."""
     try:
-        with path.open("rb", buffering=_BUFFER) as stored:
+        with io.BufferedReader(io.FileIO(path), _BUFFER) as stored:
             start = stored.peek(8)
             unpack = [open_ for magic, open_ in _DECOMPRESSORS.items() if start.startswith(magic)]
             yield Stream(unpack[0](stored) if unpack else stored, stored)

@@ -7,39 +7,43 @@ import polars as pl
 
 from pacebridge.core.arrays import Floats
 from pacebridge.core.errors import InputError
+from pacebridge.io.betas.records import BetaReading
 
-GAP_WORDS = ("", ".", "na", "n/a", "#n/a", "<na>", "nan", "null", "none")
+GAP_WORDS = ("", ".", "na", "n/a", "n.a.", "#n/a", "<na>", "nan", "null", "none")
 
 
-def parse_cells(cells: pl.Series, place: Callable[[int], str], decimal: str | None) -> Floats:
+def parse_cells(cells: pl.Series, place: Callable[[int], str], reading: BetaReading) -> Floats:
     """Parse one long column. `place` describes the cell at a position, for a message."""
-    numbers = _with_points(cells, decimal).cast(pl.Float64, strict=False)
-    values: Floats = numbers.to_numpy(writable=True)
+    commas = cells.head(1000).str.contains(",", literal=True).any()
+    numbers = (_with_points(cells, reading) if commas else cells).cast(pl.Float64, strict=False)
+    values = np.asarray(numbers.to_numpy(writable=True), np.float64)
     if numbers.has_nulls():
         # Few cells are padded, quoted or gaps, so only they pay for the cleaning.
         odd = numbers.is_null().arg_true()
         texts = cells.gather(odd).fill_null("").str.strip_chars()
-        texts = texts.str.replace(r'^"\s*(.*?)\s*"$', "${1}").str.replace("−", "-", literal=True)
-        cleaned = _with_points(texts, decimal).cast(pl.Float64, strict=False)
-        unreadable = cleaned.is_null() & ~texts.str.to_lowercase().is_in(GAP_WORDS)
+        quoted = texts.str.starts_with('"') & texts.str.ends_with('"') & (texts != '"')
+        texts = texts.str.strip_chars('"').str.strip_chars().zip_with(quoted, texts)
+        signed = texts.str.replace("−", "-", literal=True)
+        cleaned = _with_points(signed, reading).cast(pl.Float64, strict=False)
+        gaps = [*GAP_WORDS, *map(str.lower, reading.missing_value)]
+        unreadable = cleaned.is_null() & ~texts.str.to_lowercase().is_in(gaps)
         if unreadable.any():
             first = unreadable.arg_true()[0]
-            raise InputError(_not_a_number(place(odd[first]), texts[first], decimal))
+            raise InputError(_not_a_number(place(odd[first]), texts[first], reading))
         values[odd.to_numpy()] = cleaned.to_numpy()
-    return np.asarray(values, np.float64)
+    return values
 
 
-def _with_points(cells: pl.Series, decimal: str | None) -> pl.Series:
+def _with_points(cells: pl.Series, reading: BetaReading) -> pl.Series:
     # No beta, percentage or M-value reaches a thousand, so a comma can only be a decimal mark.
-    if decimal != "point" and cells.str.contains(",", literal=True).any():
-        return cells.str.replace(",", ".", literal=True)
-    return cells
+    return cells if reading.decimal == "point" else cells.str.replace(",", ".", literal=True)
 
 
-def _not_a_number(place: str, text: str, decimal: str | None) -> str:
+def _not_a_number(place: str, text: str, reading: BetaReading) -> str:
     way_out = (
         "If the comma is a decimal mark, leave out --decimal."
-        if decimal == "point" and "," in text
-        else "Write a gap as NA, and remove any row or column that does not hold methylation."
+        if reading.decimal == "point" and "," in text
+        else "If it marks a gap, name it with --missing-value. Remove any row or column that "
+        "does not hold methylation."
     )
     return f"{place}: {text[:40]!r} is not a number. {way_out}"

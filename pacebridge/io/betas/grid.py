@@ -1,13 +1,14 @@
 """What each format provides: a table of numbers with named rows and columns, as it lies."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import pandas as pd
 
 from pacebridge.core.arrays import Floats, Ints
-from pacebridge.io.betas.probes import Wanted, mostly_probes
+from pacebridge.io.betas.probes import Wanted
+from pacebridge.io.betas.records import BetaReading
 
 TILE_VALUES = 1_000_000
 """About how many values a tile holds, unless one line of the file has more."""
@@ -30,6 +31,8 @@ class Grid(ABC):
     columns: "pd.Index[str]"
     """The names of the columns, apart from the one that names the rows."""
     in_memory = False
+    pads_columns = False
+    """Whether a column with no name is only padding, as a spreadsheet leaves."""
 
     @property
     @abstractmethod
@@ -37,7 +40,9 @@ class Grid(ABC):
         """The names of all rows, which may take a pass over the file."""
 
     @abstractmethod
-    def blocks(self, wanted: Wanted, columns: Ints, size: int) -> Iterator[Block]:
+    def blocks(
+        self, wanted: Wanted, columns: Ints, size: int, reading: BetaReading
+    ) -> Iterator[Block]:
         """The wanted rows of these columns, in one pass, in tiles of about `size` values."""
 
     def first_rows(self) -> list[str]:
@@ -46,9 +51,3 @@ class Grid(ABC):
     def estimate_rows(self) -> int:
         """The number of rows, or a low guess where counting them would take long."""
         return len(self.rows)
-
-
-def naming_column(text_columns: Mapping[int, Sequence[str]]) -> int | None:
-    """Which of a table's columns of text names its rows: one of probe IDs, or else the first."""
-    of_probes = (position for position, cells in text_columns.items() if mostly_probes(cells))
-    return next(of_probes, next(iter(text_columns), None))

@@ -2,14 +2,13 @@
 
 import csv
 import re
-from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
 from pacebridge.core.errors import InputError
 from pacebridge.io.betas.cells import GAP_WORDS
-from pacebridge.io.betas.grid import PREVIEW, naming_column
+from pacebridge.io.betas.grid import PREVIEW
 from pacebridge.io.betas.probes import is_probe, mostly_probes
 from pacebridge.io.geo import TABLE_BEGIN, TABLE_END
 from pacebridge.io.streams import read_lines, wrong_encoding
@@ -20,7 +19,11 @@ _DELIMITERS = "\t;,| "
 _BLANK = re.compile(r'[\s;,|"]*$')
 _NUMBER = re.compile(r"[-+−]?((\d+[.,]?\d*|[.,]\d+)(e[-+]?\d+)?|inf|infinity)", re.IGNORECASE)
 _SECTION = re.compile(r'"?\[[^\]]+\][\s;,|"]*$')
-_CORNERS = re.compile(r"|id|id_ref|ilmnid|targetid|name|(probe|cpg|site|sample)s?[ ._]?(id|name)?")
+_FRACTION = re.compile(r"0[.,]\d")
+_CORNER = re.compile(
+    r"(?i)|id|id_ref|ilmnid|targetid|name|(probe|cpg|site|sample)s?[ ._]?(id|name)?"
+)
+_COUNTER = re.compile(r"(?i)|index|x|unnamed: 0|\.\.\.1")
 
 
 @dataclass(frozen=True)
@@ -28,8 +31,11 @@ class Layout:
     delimiter: str
     header_line: int
     """Its number, from 1."""
+    header: str
     naming: int
     """The field that names a row. Any before it number the rows, and the values follow it."""
+    heading: str
+    """What the header calls that field."""
     columns: list[str]
     """The names of the fields that follow it."""
     first_rows: list[str]
@@ -80,10 +86,16 @@ def find_layout(path: Path, encoding: str | None) -> Layout:
                 f"{path}, line {head[at].number}: column {position + 1:,} has values but no "
                 "name. Name it in the header, or remove it."
             )
-    line_length = max(len(line.text) for line in head[at + 1 :])
-    first_rows = _column(body, naming)
     return Layout(
-        delimiter, head[at].number, naming, columns, first_rows, line_length, series_matrix
+        delimiter=delimiter,
+        header_line=head[at].number,
+        header=head[at].text,
+        naming=naming,
+        heading=header[naming],
+        columns=columns,
+        first_rows=_column(body, naming),
+        line_length=max(len(line.text) for line in head[at + 1 :]),
+        series_matrix=series_matrix,
     )
 
 
@@ -99,7 +111,7 @@ def _read_head(path: Path, encoding: str | None) -> tuple[list[_Line], bool]:
             break
         if label.startswith(("!Series_", "!Sample_", TABLE_BEGIN)):
             head, series_matrix = [], True
-        elif _SECTION.match(text):
+        elif _SECTION.match(text) and not any(_holds_betas(line.text) for line in head):
             head = []
         elif not is_blank(text):
             head.append(_Line(number, text.removeprefix("\ufeff")))
@@ -121,7 +133,7 @@ def _no_table(path: Path, series_matrix: bool) -> str:
 def _find_delimiter(path: Path, lines: list[_Line]) -> str:
     """The first candidate that most lines have between their fields."""
     bare = [re.sub(r'"[^"]*"', "x", line.text[:_LONG_LINE]).strip(" \n") for line in lines]
-    numeric = [text for text in bare if _holds_numbers(text)] or bare
+    numeric = [text for text in bare if _holds_betas(text)] or bare
     for delimiter in _DELIMITERS:
         if 2 * sum(delimiter in text for text in numeric) > len(numeric):
             return delimiter
@@ -131,32 +143,12 @@ def _find_delimiter(path: Path, lines: list[_Line]) -> str:
     )
 
 
-def _holds_numbers(text: str) -> bool:
-    return re.search(r"[\t;,| ]-?\d*[.,]\d", text) is not None
+def _holds_betas(text: str) -> bool:
+    return re.search(r'[\t;,| ]"?0[.,]\d', text) is not None
 
 
 def _is_value(cell: str) -> bool:
     return cell.lower() in GAP_WORDS or _NUMBER.fullmatch(cell) is not None
-
-
-def _find_header(path: Path, head: list[_Line], table: list[list[str]]) -> int:
-    """The position of the header, below any titles."""
-    for at, fields in enumerate(table):
-        if head[at].text.startswith("#") and not mostly_probes(fields[1:PREVIEW]):
-            continue
-        if mostly_probes(fields[1:PREVIEW]) and at + 1 < len(table):
-            if not any(map(is_probe, table[at + 1][:2])) and _mostly_values(table[at + 1][1:]):
-                return at
-        elif any(map(is_probe, fields[:2])) and _mostly_values(fields[2:]):
-            if at == 0 and not _mostly_values(fields[1:]):
-                continue
-            if at == 0:
-                raise InputError(
-                    f"{path}, line {head[0].number}: the values start with no header above "
-                    "them. Add a line that names the samples."
-                )
-            return min(at - 1, _first_full_line(table[: at + 1]))
-    return _first_full_line(table)
 
 
 def _mostly_values(cells: list[str]) -> bool:
@@ -164,24 +156,41 @@ def _mostly_values(cells: list[str]) -> bool:
     return 2 * sum(map(_is_value, shown)) >= len(shown)
 
 
-def _first_full_line(table: list[list[str]]) -> int:
-    """The line above the run of rows of values that ends the table, or else the first line.
-
-    Sample names may be numbers, so a run that follows a title starts with the header.
-    """
+def _find_header(path: Path, head: list[_Line], table: list[list[str]]) -> int:
+    """The position of the header, below any titles."""
     widths = [len(fields) for fields in table[1:]]
     width = max(reversed(widths), key=widths.count)
-    wide = [at for at, fields in enumerate(table[:-1]) if len(fields) >= width - 1]
-    for at in wide:
-        fields, below = table[at], table[at + 1]
-        filled = sum(map(bool, fields))
-        if 2 * filled >= width - 1 and (filled > 1 or width <= 2) and _is_row(below, width):
-            return at
-    return wide[0] if wide else 0
+    at = next((at for at in range(len(table) - 1) if _is_header(table, at, width)), 0)
+    header, place = table[at], f"{path}, line {head[at].number}"
+    fractions = sum(_FRACTION.match(cell) is not None for cell in header[:PREVIEW])
+    first_cell_is_probe = is_probe(header[0].lstrip('"')) and _is_probe_row(table[at + 1])
+    if first_cell_is_probe or _is_probe_row(header) or 2 * fractions >= len(header[:PREVIEW]):
+        raise InputError(f"{place}: the values have no header above them. Add a line of names.")
+    if at and width > 3 and len(table[at - 1]) in (width - 1, width) and all(table[at - 1][1:]):
+        raise InputError(
+            f"{place}: this is a second header line. Keep only the one with the names."
+        )
+    return at
 
 
-def _is_row(fields: list[str], width: int) -> bool:
-    return len(fields) >= width - 1 and len(fields) > 1 and _mostly_values(fields[1:])
+def _is_header(table: list[list[str]], at: int, width: int) -> bool:
+    fields, below = table[at], table[at + 1]
+    if mostly_probes(fields[1:PREVIEW]) or _is_probe_row(below) or _is_probe_row(fields):
+        return True
+    padded_title = len(fields) > 1 and not any(fields[1:])
+    if padded_title or len(fields) < width - 1 or _CORNER.fullmatch(below[0]):
+        return False
+    if fields[0] and _CORNER.fullmatch(fields[0]) and len(fields) == width:
+        return True
+    # Sample names can be numbers, so a line that looks like values may yet be the header.
+    above_probes = at + 2 < len(table) and _is_probe_row(table[at + 2])
+    return len(below) > 1 and _mostly_values(below[1:]) and not above_probes
+
+
+def _is_probe_row(fields: list[str]) -> bool:
+    """Whether a line is a probe's ID, perhaps after a row number, and then no other probe."""
+    named = is_probe(fields[0]) or (fields[0].isdigit() and any(map(is_probe, fields[1:2])))
+    return named and len(fields) > 1 and not is_probe(fields[-1]) and not mostly_probes(fields[2:9])
 
 
 def _name_all_fields(path: Path, header: list[str], body: list[list[str]]) -> list[str]:
@@ -193,7 +202,7 @@ def _name_all_fields(path: Path, header: list[str], body: list[list[str]]) -> li
         return header
     if any(_column(body, width - 1)):
         return ["", *header]  # R's write.table gives the row names no heading.
-    if _CORNERS.fullmatch(header[0].lower()):
+    if _CORNER.fullmatch(header[0]):
         return [*header, ""]  # Each row ends with a delimiter.
     raise InputError(
         f"{path}: the header is one field shorter than the rows, whose last field is empty, so "
@@ -204,14 +213,10 @@ def _name_all_fields(path: Path, header: list[str], body: list[list[str]]) -> li
 def _find_naming(path: Path, header: list[str], body: list[list[str]]) -> int:
     if is_probe(header[0]) and mostly_probes(header[:PREVIEW]):
         raise InputError(f"{path} has no sample names. Add them as its first column.")
-    return naming_column(dict(_leading_text(header, body))) or 0
-
-
-def _leading_text(header: list[str], body: list[list[str]]) -> Iterator[tuple[int, list[str]]]:
-    for position, name in enumerate(header[:2]):
-        cells = _column(body, position)
-        if not is_probe(name) and not _mostly_values(cells):
-            yield position, cells
+    second = _column(body, 1)
+    numbered = _COUNTER.fullmatch(header[0]) and all(map(str.isdigit, _column(body, 0)))
+    named_next = numbered and not _mostly_values(second) and not any(map(is_probe, header[1:2]))
+    return 1 if named_next or (mostly_probes(second) and not mostly_probes(_column(body, 0))) else 0
 
 
 def _column(body: list[list[str]], position: int) -> list[str]:

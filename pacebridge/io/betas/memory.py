@@ -1,8 +1,8 @@
-"""Grids over arrays and frames, which are only ever read."""
+"""Grids whose rows can be taken in any order. The data is only ever read."""
 
 from abc import abstractmethod
-from collections.abc import Iterator, Sequence
-from typing import TYPE_CHECKING, Any
+from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -10,11 +10,9 @@ from numpy.typing import NDArray
 
 from pacebridge.core.arrays import Floats, Ints
 from pacebridge.core.errors import InputError
-from pacebridge.io.betas.grid import PREVIEW, Block, Grid, naming_column
-from pacebridge.io.betas.probes import Wanted, as_names, is_probe, mostly_probes, positions
-
-if TYPE_CHECKING:
-    import polars as pl
+from pacebridge.io.betas.grid import Block, Grid
+from pacebridge.io.betas.probes import Wanted, positions
+from pacebridge.io.betas.records import BetaReading
 
 
 def as_slice(chosen: Ints) -> slice | Ints:
@@ -25,8 +23,6 @@ def as_slice(chosen: Ints) -> slice | Ints:
 
 
 class IndexedGrid(Grid):
-    """A grid whose rows can be taken in any order."""
-
     in_memory = True
 
     def __init__(self, origin: str, rows: "pd.Index[str]", columns: "pd.Index[str]") -> None:
@@ -40,19 +36,27 @@ class IndexedGrid(Grid):
     def take(self, rows: Ints, columns: Ints) -> NDArray[Any]:
         """These cells, in whatever type they have."""
 
-    def blocks(self, wanted: Wanted, columns: Ints, size: int) -> Iterator[Block]:
+    def blocks(
+        self, wanted: Wanted, columns: Ints, size: int, reading: BetaReading
+    ) -> Iterator[Block]:
         chosen = positions(self.rows, wanted)
+        headings = self.columns[as_slice(columns)]
         step = max(1, size // len(columns if self.in_memory else self.columns))
         for start in range(0, len(chosen), step):
             rows = chosen[start : start + step]
             names = self.rows[as_slice(rows)]
             cells = self.take(rows, columns)
-            values = as_numbers(cells, self.origin, names, self.columns[as_slice(columns)])
+            values = as_numbers(cells, self.origin, names, headings, reading).view()
+            values.flags.writeable = False  # It may be the caller's own memory.
             yield Block(values, names, start, 0)
 
 
 def as_numbers(
-    cells: NDArray[Any], origin: str, rows: "pd.Index[str]", columns: "pd.Index[str]"
+    cells: NDArray[Any],
+    origin: str,
+    rows: "pd.Index[str]",
+    columns: "pd.Index[str]",
+    reading: BetaReading,
 ) -> Floats:
     """Cells as floats. Text is read by the rules of a text file."""
     if cells.dtype.kind in "fiu":
@@ -67,7 +71,7 @@ def as_numbers(
         return f"{origin}, row {rows[row]!r}, column {columns[column]!r}"
 
     texts = pl.Series([str(cell) for cell in cells.ravel().tolist()], dtype=pl.String)
-    return parse_cells(texts, place, None).reshape(cells.shape)
+    return parse_cells(texts, place, reading).reshape(cells.shape)
 
 
 def _take(values: NDArray[Any], rows: Ints, columns: Ints) -> NDArray[Any]:
@@ -91,62 +95,3 @@ class ArrayGrid(IndexedGrid):
 
     def take(self, rows: Ints, columns: Ints) -> NDArray[Any]:
         return _take(self._values, rows, columns)
-
-
-class PandasGrid(IndexedGrid):
-    """Rows are named by the index or, where that only counts them, by a column of text."""
-
-    def __init__(self, origin: str, frame: pd.DataFrame) -> None:
-        if frame.index.nlevels > 1 or frame.columns.nlevels > 1:
-            raise InputError(f"{origin} has a MultiIndex. Drop the levels that are not names.")
-        rows, columns = as_names(frame.index), as_names(frame.columns)
-        self._frame, self._held = frame, np.arange(len(columns))
-        if not mostly_probes(rows[:PREVIEW].tolist()):
-            text = np.flatnonzero([dtype.kind in "OU" for dtype in frame.dtypes])
-            previews = {
-                int(at): as_names(frame.iloc[:PREVIEW, at]).tolist()
-                for at in text[:PREVIEW]
-                if not is_probe(columns[at])
-            }
-            naming = naming_column(previews)
-            numbered = frame.index.name is None and bool(rows.str.isdigit().all())
-            if naming is not None and (numbered or mostly_probes(previews[naming])):
-                rows = as_names(frame.iloc[:, naming])
-                self._held = np.delete(self._held, naming)
-        super().__init__(origin, rows, columns[as_slice(self._held)])
-
-    def take(self, rows: Ints, columns: Ints) -> NDArray[Any]:
-        part = self._frame.iloc[as_slice(rows), as_slice(self._held[columns])]
-        if all(dtype.kind in "fiu" for dtype in set(part.dtypes)):
-            return part.to_numpy(np.float64)
-        return part.to_numpy(object)
-
-
-def choose_naming_column(origin: str, names: Sequence[str], previews: dict[int, list[str]]) -> int:
-    """For a table with no index: a column of text, or else a first column of numeric IDs."""
-    naming = naming_column({at: cells for at, cells in previews.items() if not is_probe(names[at])})
-    if naming is not None:
-        return naming
-    if len(names) > 1 and not is_probe(names[0]) and mostly_probes(names[1:PREVIEW]):
-        return 0
-    raise InputError(
-        f"{origin} has no column of text that names its rows. Add one with the probe IDs, or "
-        "with the sample names if the probes are in columns."
-    )
-
-
-class PolarsGrid(IndexedGrid):
-    def __init__(self, origin: str, frame: "pl.DataFrame") -> None:
-        names = frame.columns
-        previews = {
-            at: as_names(frame.to_series(at).head(PREVIEW).to_list()).tolist()
-            for at, dtype in enumerate(frame.dtypes)
-            if not dtype.is_numeric() and dtype.to_python() is str
-        }
-        naming = choose_naming_column(origin, names, previews)
-        self._frame = frame.drop(names[naming])
-        rows = as_names(frame.to_series(naming).to_list())
-        super().__init__(origin, rows, as_names(self._frame.columns))
-
-    def take(self, rows: Ints, columns: Ints) -> NDArray[Any]:
-        return self._frame[:, as_slice(columns)][as_slice(rows)].to_numpy()

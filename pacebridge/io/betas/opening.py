@@ -11,8 +11,9 @@ from numpy.typing import NDArray
 
 from pacebridge.core.errors import InputError
 from pacebridge.io.betas.annotated import AnnDataGrid, H5adGrid
+from pacebridge.io.betas.frames import PandasGrid, PolarsGrid
 from pacebridge.io.betas.grid import Grid
-from pacebridge.io.betas.memory import ArrayGrid, PandasGrid, PolarsGrid
+from pacebridge.io.betas.memory import ArrayGrid
 from pacebridge.io.betas.part import Part
 from pacebridge.io.betas.probes import as_names, as_wanted
 from pacebridge.io.betas.records import BetaReading, Betas
@@ -68,7 +69,8 @@ def _open_array(values: NDArray[np.generic], origin: str, reading: BetaReading) 
     fits_only_turned = values.shape[1] == len(probes) != values.shape[0]
     if reading.probes_in == "columns" or (reading.probes_in is None and fits_only_turned):
         values = values.T
-    numbered = range(1, values.shape[1] + 1)
+    # Bare numbers could join a sample sheet by accident, and off by one.
+    numbered = [f"sample_{number}" for number in range(1, values.shape[1] + 1)]
     return ArrayGrid(origin, values, as_names(probes), as_names(samples or numbered))
 
 

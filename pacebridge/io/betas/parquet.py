@@ -1,5 +1,6 @@
 """Parquet files, read a few columns at a time, since that is how they are stored."""
 
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -12,9 +13,11 @@ import pyarrow.parquet as pq
 from pacebridge.core.arrays import Ints
 from pacebridge.core.errors import InputError, name_some
 from pacebridge.core.progress import track
-from pacebridge.io.betas.grid import PREVIEW, Block, Grid
-from pacebridge.io.betas.memory import as_numbers, as_slice, choose_naming_column
-from pacebridge.io.betas.probes import Wanted, as_names, is_probe, positions
+from pacebridge.io.betas.frames import label_columns, name_rows, refuse_unnamed_rows
+from pacebridge.io.betas.grid import Block, Grid
+from pacebridge.io.betas.memory import as_numbers, as_slice
+from pacebridge.io.betas.probes import Wanted, as_names, positions
+from pacebridge.io.betas.records import BetaReading
 
 
 class ParquetGrid(Grid):
@@ -22,27 +25,22 @@ class ParquetGrid(Grid):
         self.origin, self._path = str(path), path.resolve()
         with self._open() as file:
             schema = file.schema_arrow
-            names: list[str] = schema.names
-            if repeated := [*pd.Index(names)[pd.Index(names).duplicated()]]:
+            if repeated := [name for name, count in Counter(schema.names).items() if count > 1]:
                 raise InputError(f"{path} repeats the column {name_some(repeated)}. Rename one.")
-            # pandas stores its index last, and an index of row numbers only as a description.
-            index = [
-                name
-                for name in (schema.pandas_metadata or {}).get("index_columns", [])
-                if name in names
-            ]
-            text = [field.name for field in schema if _is_text(field.type)]
-            named_index = [name for name in index if not name.startswith("__index_level_")]
-            candidates = dict.fromkeys([*named_index, *text[:PREVIEW], *index])
-            labels = {
-                names.index(name): as_names(file.read([name]).column(0).to_pandas())
-                for name in candidates
-                if not is_probe(name)
-            }
-            previews = {at: cells[:PREVIEW].tolist() for at, cells in labels.items()}
-            naming = choose_naming_column(self.origin, names, previews)
-            self._rows = as_names(file.read([names[naming]]).column(0).to_pandas())
-        self._stored = [name for name in names if name != names[naming] and name not in index]
+            # pandas stores its index as further columns, or a regular one as a description.
+            index = (schema.pandas_metadata or {}).get("index_columns", [])
+            fields = [field for field in schema if field.name not in index]
+            self._stored = [field.name for field in fields]
+            text = (at for at, field in enumerate(fields) if _is_text(field.type))
+            wanted = [self._stored[at] for at in label_columns(as_names(self._stored), text)]
+            labels = file.read(wanted, use_pandas_metadata=True).to_pandas()
+        if labels.index.nlevels > 1:
+            raise InputError(f"{path} has a MultiIndex. Drop the levels that are not names.")
+        self._rows, naming = name_rows(labels)
+        if naming is not None:
+            self._stored.remove(wanted[naming])
+        elif not index:
+            raise refuse_unnamed_rows(self.origin)
         self.columns = as_names(self._stored)
 
     @contextmanager
@@ -59,7 +57,9 @@ class ParquetGrid(Grid):
     def rows(self) -> "pd.Index[str]":
         return self._rows
 
-    def blocks(self, wanted: Wanted, columns: Ints, size: int) -> Iterator[Block]:
+    def blocks(
+        self, wanted: Wanted, columns: Ints, size: int, reading: BetaReading
+    ) -> Iterator[Block]:
         chosen = as_slice(positions(self.rows, wanted))
         rows = self.rows[chosen]
         if rows.empty:
@@ -71,7 +71,7 @@ class ParquetGrid(Grid):
                 group = columns[start : start + step]
                 table = file.read([self._stored[at] for at in group])
                 cells = np.stack([column.to_numpy()[chosen] for column in table.columns]).T
-                values = as_numbers(cells, self.origin, rows, self.columns[group])
+                values = as_numbers(cells, self.origin, rows, self.columns[group], reading)
                 yield Block(values, rows, 0, start)
 
 

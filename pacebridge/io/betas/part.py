@@ -3,34 +3,43 @@
 import re
 from collections.abc import Iterator
 from functools import cached_property
+from statistics import fmean
 
 import numpy as np
 import pandas as pd
 
 from pacebridge.core.arrays import Ints
 from pacebridge.core.errors import InputError, name_some
+from pacebridge.core.notes import note
 from pacebridge.io.betas.grid import PREVIEW, Grid
 from pacebridge.io.betas.probes import Wanted, is_probe, matcher, positions
 from pacebridge.io.betas.records import BetaReading, Chunk
-from pacebridge.io.betas.scales import as_betas
+from pacebridge.io.betas.scales import Rescaling
 
-_DETECTION = re.compile(r"(?i)detection[ ._-]*p|(?:^|[ ._-])p[ ._-]?val(?:ue)?s?(?:[._]*\d+)?$")
+_DETECTION = re.compile(r"(?i)detection|(?:^|[ ._-])(?:p[ ._-]?val(?:ue)?s?|detp)(?:[._]*\d+)?$")
 _GENOME_STUDIO = re.compile(r"(?i)[ ._]AVG[ ._]Beta$")
 
 
 class Part:
     def __init__(self, grid: Grid, reading: BetaReading, expected: Wanted) -> None:
-        self.grid, self.origin, self._scale = grid, grid.origin, reading.scale
+        self.grid, self.origin, self._reading = grid, grid.origin, reading
         if grid.columns.empty or not grid.first_rows():
             raise InputError(f"{self.origin} is empty. It needs a probe and a sample at least.")
         probes_in = reading.probes_in or _find_probes(grid, expected)
-        self._guessed, self.probes_in_rows = probes_in is None, probes_in != "columns"
+        self._guessed, self._probes_in_rows = probes_in is None, probes_in != "columns"
+
+    @property
+    def _sample_side(self) -> "pd.Index[str]":
+        return self.grid.columns if self._probes_in_rows else self.grid.rows
 
     @cached_property
-    def _sample_columns(self) -> Ints:
-        names = self.grid.columns.tolist()
+    def _sample_positions(self) -> Ints:
+        """Which of the names on the samples' side head betas, and not other measures of them."""
+        names = self._sample_side.tolist()
         betas = [at for at, name in enumerate(names) if _GENOME_STUDIO.search(name)] or [
-            at for at, name in enumerate(names) if name and not _DETECTION.search(name)
+            at
+            for at, name in enumerate(names)
+            if not _DETECTION.search(name) and (name or not self.grid.pads_columns)
         ]
         if not betas:
             raise InputError(f"{self.origin} holds only detection p-values. Give the betas.")
@@ -38,17 +47,10 @@ class Part:
 
     @cached_property
     def samples(self) -> "pd.Index[str]":
-        if self.probes_in_rows:
-            names = self.grid.columns[self._sample_columns].str.replace(
-                _GENOME_STUDIO, "", regex=True
-            )
-        else:
-            names = self.grid.rows
-        if (names == "").any():
-            raise InputError(
-                f"{self.origin}: sample number {(names == '').argmax() + 1:,} has no name. "
-                "Name it, or remove it."
-            )
+        names = self._sample_side[self._sample_positions].str.replace(
+            _GENOME_STUDIO, "", regex=True
+        )
+        self._check_named(names, "sample")
         if names.has_duplicates:
             raise InputError(
                 f"{self.origin} repeats the sample name "
@@ -56,9 +58,16 @@ class Part:
             )
         return names
 
-    def estimate_probes(self, wanted: Wanted) -> int:
-        held = self.grid.estimate_rows() if self.probes_in_rows else len(self.grid.columns)
-        return held if wanted is None else min(held, len(wanted))
+    def _check_named(self, names: "pd.Index[str]", kind: str) -> None:
+        if (names == "").any():
+            raise InputError(f"{self.origin} has a {kind} with no name. Name it, or remove it.")
+
+    def estimate_values(self, wanted: Wanted) -> int:
+        """About how many values `chunks` would give, without reading them."""
+        probes, samples = len(self.grid.columns), self.grid.estimate_rows()
+        if self._probes_in_rows:
+            probes, samples = samples, len(self.samples)
+        return samples * (probes if wanted is None else min(probes, len(wanted)))
 
     def chunks(self, wanted: Wanted, size: int) -> Iterator[Chunk]:
         if self._guessed and wanted and _find_probes(self.grid, wanted) == "columns":
@@ -66,33 +75,46 @@ class Part:
                 f"{self.origin} has the probes that are needed in its columns, under names "
                 "that are not Illumina's. Say so with --probes-in columns."
             )
-        tiles = self._by_probe if self.probes_in_rows else self._by_sample
-        return as_betas(tiles(wanted, size), self._scale, self.origin)
+        if others := (self._sample_side != "").sum() - len(self.samples):
+            note(f"Left out {others:,} series of detection p-values or other measures, not betas.")
+        tiles = self._by_probe if self._probes_in_rows else self._by_sample
+        rescaling = Rescaling(self._reading, self.origin)
+        for chunk in tiles(wanted, size):
+            self._check_named(chunk.probes, "probe")
+            yield rescaling.as_betas(chunk)
+        rescaling.check_whole()
 
     def _by_probe(self, wanted: Wanted, size: int) -> Iterator[Chunk]:
-        samples = self.samples
-        for values, probes, row, column in self.grid.blocks(wanted, self._sample_columns, size):
-            yield Chunk(values, probes, samples[column : column + values.shape[1]], column, row)
+        for block in self.grid.blocks(wanted, self._sample_positions, size, self._reading):
+            samples = _some(self.samples, block.first_column, block.values.shape[1])
+            yield Chunk(block.values, block.rows, samples, block.first_column, block.first_row)
 
     def _by_sample(self, wanted: Wanted, size: int) -> Iterator[Chunk]:
         columns = positions(self.grid.columns, wanted)
-        columns = columns[self.grid.columns[columns] != ""]
-        if self.samples.empty or not len(columns):
+        if self.grid.pads_columns:
+            columns = columns[self.grid.columns[columns] != ""]
+        if not len(columns):
             return
-        probes = self.grid.columns[columns]
-        for values, samples, row, column in self.grid.blocks(None, columns, size):
-            width = values.shape[1]
-            some = probes if width == len(probes) else probes[column : column + width]
-            yield Chunk(values.T, some, samples, row, column)
+        all_probes, rows = self.grid.columns[columns], self.grid.rows[self._sample_positions]
+        chosen = None if len(rows) == len(self.grid.rows) else frozenset(rows)
+        for block in self.grid.blocks(chosen, columns, size, self._reading):
+            probes = _some(all_probes, block.first_column, block.values.shape[1])
+            samples = _some(self.samples, block.first_row, len(block.rows))
+            yield Chunk(block.values.T, probes, samples, block.first_row, block.first_column)
+
+
+def _some(names: "pd.Index[str]", start: int, count: int) -> "pd.Index[str]":
+    """A run of names. All of them are the same object each time, which keeps its hash table."""
+    return names if count == len(names) else names[start : start + count]
 
 
 def _find_probes(grid: Grid, expected: Wanted) -> str | None:
     """The side that has probe IDs, or None if neither shows any."""
     rows, columns = grid.first_rows(), grid.columns
-    in_rows = np.mean([is_probe(name) for name in rows])
-    in_columns = np.mean([is_probe(name) for name in columns[:: len(columns) // PREVIEW + 1]])
+    in_rows = fmean(map(is_probe, rows))
+    in_columns = fmean(map(is_probe, columns[:: len(columns) // PREVIEW + 1]))
     if in_rows == in_columns and expected:
-        in_rows = np.mean([*map(matcher(expected), rows)])
+        in_rows = fmean(map(matcher(expected), rows))
         in_columns = len(positions(columns, expected)) / len(columns)
     if in_rows == in_columns:
         return None

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Collection, Iterable, Sequence
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -49,7 +50,8 @@ def positions(probes: "pd.Index[str]", wanted: Wanted) -> Ints:
     return np.flatnonzero(np.fromiter(map(matcher(wanted), probes.tolist()), bool, len(probes)))
 
 
-def as_names(labels: Iterable[object]) -> "pd.Index[str]":
+def as_names(labels: Iterable[Any]) -> "pd.Index[str]":
     """Labels of any type as text without outer spaces; a missing label is empty."""
     index = pd.Index(labels, tupleize_cols=False)
-    return index.astype("str").fillna("").str.strip().rename(None)
+    names = index.astype("str").fillna("").str.strip().rename(None)
+    return names.str.removesuffix(".0") if index.dtype.kind == "f" else names

@@ -28,7 +28,7 @@ class BetaReading(TableReading):
     probe_names: Annotated[Names, BeforeValidator(_as_plain), PythonOnly] = ()
     """The probe IDs of a bare numpy array."""
     sample_names: Annotated[Names, BeforeValidator(_as_plain), PythonOnly] = ()
-    """The sample names of a bare numpy array. By default its samples are numbered from 1."""
+    """The sample names of a bare numpy array. By default they are sample_1, sample_2 and so on."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,7 +40,7 @@ class Betas:
     samples: "pd.Index[str]"
 
     def to_r(self) -> NamedMatrix:
-        return NamedMatrix(self.values, list(self.probes), list(self.samples))
+        return NamedMatrix(self.values, self.probes.tolist(), self.samples.tolist())
 
 
 @dataclass(frozen=True, eq=False)

@@ -3,17 +3,20 @@
 beta = percent / 100 = 1 / (1 + 2^−M)
 """
 
-from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 
 from pacebridge.core.arrays import Floats
 from pacebridge.core.errors import InputError
-from pacebridge.io.betas.records import Chunk, Scale
+from pacebridge.io.betas.records import BetaReading, Chunk, Scale
 
-LOWEST, HIGHEST = -0.2, 1.2
-"""Normalisation can push a beta slightly past 0 or 1."""
+RANGES: dict[Scale, tuple[float, float]] = {
+    "beta": (-0.2, 1.2),  # Normalisation can push a few slightly past 0 or 1.
+    "percent": (-20, 120),
+    "m": (-60, 60),  # The closest double to 1 has M = 53.
+}
 _LARGE_M = 20
 _FEWEST_TO_JUDGE = 3
 """Fewer probes than this can lie in another scale's range by chance."""
@@ -24,57 +27,70 @@ _FLAGS: dict[Scale, str] = {
 }
 
 
-def as_betas(chunks: Iterable[Chunk], scale: Scale, origin: str) -> Iterator[Chunk]:
-    """Convert and check one file's tiles. The last check needs them all, so it comes at the end."""
-    low, high, probes = np.nan, np.nan, 0
-    for chunk in chunks:
-        low = np.fmin(low, np.fmin.reduce(chunk.values, axis=None))
-        high = np.fmax(high, np.fmax.reduce(chunk.values, axis=None))
-        probes = max(probes, chunk.first_probe + len(chunk.probes))
-        unit = 100 if scale == "percent" else 1
-        if scale != "m" and (low < LOWEST * unit or high > HIGHEST * unit):
-            raise InputError(_out_of_range(chunk, scale, unit, origin))
-        yield chunk if scale == "beta" else replace(chunk, values=_convert(chunk.values, scale))
-    if probes >= _FEWEST_TO_JUDGE and not np.isnan(low):
-        likely = _likely_scale(low, high)
-        if likely not in (scale, None) and (likely != "m" or low < LOWEST):
+class Rescaling:
+    """Converts and checks one file's tiles."""
+
+    def __init__(self, reading: BetaReading, origin: str) -> None:
+        self._scale, self._origin = reading.scale, origin
+        codes = pd.to_numeric(pd.Series(reading.missing_value, dtype=object), errors="coerce")
+        self._gap_codes = codes.dropna().to_numpy()
+        self._low, self._high, self._probes = np.nan, np.nan, 0
+
+    def as_betas(self, chunk: Chunk) -> Chunk:
+        values = chunk.values
+        if len(self._gap_codes):
+            values = np.where(np.isin(values, self._gap_codes), np.nan, values)
+        low, high = np.fmin.reduce(values, axis=None), np.fmax.reduce(values, axis=None)
+        self._low, self._high = np.fmin(self._low, low), np.fmax(self._high, high)
+        self._probes = max(self._probes, chunk.first_probe + len(chunk.probes))
+        lowest, highest = RANGES[self._scale]
+        if low < lowest or high > highest:
+            self._check_cells(replace(chunk, values=values))
+        if self._scale == "percent":
+            values = values / 100
+        elif self._scale == "m":
+            values = 1 / (1 + np.exp2(-values))
+        return replace(chunk, values=values)
+
+    def check_whole(self) -> None:
+        """Betas are in range for the other scales too, so only all the values can show them up."""
+        likely = _likely_scale(self._low, self._high)
+        if likely and likely != self._scale and self._probes >= _FEWEST_TO_JUDGE:
             raise InputError(
-                f"{origin} was read with --scale {scale}, but its values lie between {low:.4g} "
-                f"and {high:.4g}. If they are {_FLAGS[likely]}."
+                f"{self._origin} was read with --scale {self._scale}, but its values lie between "
+                f"{self._low:.4g} and {self._high:.4g}. If they are {_FLAGS[likely]}."
             )
 
+    def _check_cells(self, chunk: Chunk) -> None:
+        lowest, highest = RANGES[self._scale]
+        outside = (chunk.values < lowest) | (chunk.values > highest)
+        if self._scale == "m":
+            outside &= np.isfinite(chunk.values)  # These are betas of exactly 0 and 1.
+        if outside.any():
+            probe, sample = divmod(int(outside.argmax()), len(chunk.samples))
+            raise InputError(
+                f"{self._origin}: {chunk.probes[probe]!r} is {chunk.values[probe, sample]:.6g} in "
+                f"sample {chunk.samples[sample]!r}, outside the range {lowest:g} to {highest:g}. "
+                + self._way_out(chunk.values[np.isfinite(chunk.values)], outside.mean())
+            )
 
-def _convert(values: Floats, scale: Scale) -> Floats:
-    if scale == "percent":
-        return values / 100
-    with np.errstate(over="ignore"):
-        return 1 / (1 + np.exp2(-values))
+    def _way_out(self, finite: Floats, share_outside: float) -> str:
+        likely = _likely_scale(finite.min(initial=0), finite.max(initial=0))
+        if share_outside > 0.25 and likely and likely not in ("beta", self._scale):
+            return f"If the values are {_FLAGS[likely]}."
+        return (
+            "If it marks a gap, name it with --missing-value. Remove any row or column that does "
+            "not hold methylation. For another scale, use --scale percent or --scale m."
+        )
 
 
 def _likely_scale(low: float, high: float) -> Scale | None:
-    if low >= LOWEST and high <= HIGHEST:
+    """The scale that values from `low` to `high` suggest."""
+    lowest, highest = RANGES["beta"]
+    if low >= lowest and high <= highest:
         return "beta"
-    if high <= _LARGE_M:
+    if RANGES["m"][0] <= low < lowest and high <= _LARGE_M:
         return "m"
-    return "percent" if low >= LOWEST and high <= 100 * HIGHEST else None
-
-
-def _out_of_range(chunk: Chunk, scale: Scale, unit: int, origin: str) -> str:
-    outside = (chunk.values < LOWEST * unit) | (chunk.values > HIGHEST * unit)
-    probe, sample = np.unravel_index(outside.argmax(), outside.shape)
-    finite = chunk.values[np.isfinite(chunk.values)]
-    likely = _likely_scale(finite.min(initial=0), finite.max(initial=0))
-    if likely == "m" and finite.min() >= 0 and outside.mean() > 0.25:
-        way_out = f"If the values are {_FLAGS['percent']}; if {_FLAGS['m']}."
-    elif likely in ("percent", "m") and likely != scale and outside.mean() > 0.25:
-        way_out = f"If the values are {_FLAGS[likely]}."
-    else:
-        way_out = (
-            "Write a gap as NA, and remove any row or column that does not hold methylation. "
-            "For another scale, use --scale percent or --scale m."
-        )
-    return (
-        f"{origin}: {chunk.probes[probe]!r} is {chunk.values[probe, sample]:.6g} in sample "
-        f"{chunk.samples[sample]!r}, outside the range {LOWEST * unit:g} to {HIGHEST * unit:g}. "
-        f"{way_out}"
-    )
+    if low >= lowest and _LARGE_M < high <= RANGES["percent"][1]:
+        return "percent"
+    return None

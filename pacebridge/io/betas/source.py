@@ -77,12 +77,11 @@ class BetaSource:
     def read(self, wanted: Collection[str] | None = None) -> Betas:
         """The wanted probes of all samples, in a new array."""
         probes = as_wanted(wanted)
-        if not self.in_memory:
-            self._check_size(max(file.estimate_probes(probes) for file in self._files))
+        self._check_size(sum(file.estimate_values(probes) for file in self._files))
         with SampleBlocks(self.samples, len(self.samples)) as blocks:
             for _, chunks in self._passes(probes, whole=True):
-                blocks.add_file(map(self._checked, chunks), spill=False)
-            self._check_size(len(blocks.probes))
+                blocks.add_file(map(self._within_limit, chunks), spill=False)
+            self._check_size(len(blocks.probes) * len(self.samples))
             return blocks.drain()
 
     def sample_blocks(self, wanted: Collection[str] | None, size: int) -> SampleBlocks:
@@ -97,11 +96,11 @@ class BetaSource:
     def _passes(
         self, wanted: Wanted, whole: bool
     ) -> Iterator[tuple["BetaSource", Iterator[Chunk]]]:
-        first_sample = 0
-        for part in self.parts if len(self.samples) else ():
+        """Each part with its tiles. With `whole`, what is in memory already is one tile."""
+        for part in self.parts:
+            first_sample = int(self.samples.get_indexer(part.samples[:1])[0])
             size = sys.maxsize if whole and part.in_memory else TILE_VALUES
             yield part, part._stacked(wanted, size, first_sample)
-            first_sample += len(part.samples)
 
     def _stacked(self, wanted: Wanted, size: int, first_sample: int) -> Iterator[Chunk]:
         """The tiles of files that have the same samples, one file below the other."""
@@ -126,14 +125,13 @@ class BetaSource:
             earlier.update(names)
             first_probe += len(names)
 
-    def _checked(self, chunk: Chunk) -> Chunk:
-        self._check_size(chunk.first_probe + len(chunk.probes))
+    def _within_limit(self, chunk: Chunk) -> Chunk:
+        self._check_size((chunk.first_probe + len(chunk.probes)) * len(self.samples))
         return chunk
 
-    def _check_size(self, probes: int) -> None:
-        if probes * len(self.samples) > MOST_VALUES and not self.in_memory:
+    def _check_size(self, values: int) -> None:
+        if values > MOST_VALUES and not self.in_memory:
             raise InputError(
-                f"{self.origin} is too large to hold: about {probes:,} probes or more by "
-                f"{len(self.samples):,} samples, where the limit is {MOST_VALUES:,} values. "
-                "Use fewer probes or samples."
+                f"{self.origin} is too large to hold in memory, where the limit is "
+                f"{MOST_VALUES:,} values. Use fewer probes or samples."
             )

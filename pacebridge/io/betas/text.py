@@ -1,7 +1,8 @@
 """Delimited text. Lines are chosen by their first field, and only the chosen ones are parsed."""
 
+import re
 from collections.abc import Callable, Iterator
-from functools import cached_property
+from functools import cache, cached_property
 from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
@@ -32,9 +33,11 @@ class _Row(NamedTuple):
 
 
 class TextGrid(Grid):
+    pads_columns = True
+
     def __init__(self, path: Path, reading: BetaReading) -> None:
         self.origin, self._path = str(path), path.resolve()
-        self._encoding, self._decimal = reading.encoding, reading.decimal
+        self._encoding = reading.encoding
         self._layout = find_layout(path, reading.encoding)
         self.columns = as_names(self._layout.columns)
 
@@ -48,33 +51,34 @@ class TextGrid(Grid):
     def estimate_rows(self) -> int:
         return self._path.stat().st_size // self._layout.line_length
 
-    def blocks(self, wanted: Wanted, columns: Ints, size: int) -> Iterator[Block]:
+    def blocks(
+        self, wanted: Wanted, columns: Ints, size: int, reading: BetaReading
+    ) -> Iterator[Block]:
         first_row = 0
         for batch in _batches(self._scan(matcher(wanted)), max(1, size // len(self.columns))):
             names = pd.Index([row.name for row in batch], dtype="str")
-            yield Block(self._parse(batch, columns), names, first_row, 0)
+            yield Block(self._parse(batch, columns, reading), names, first_row, 0)
             first_row += len(batch)
 
     def _scan(self, is_wanted: Callable[[str], bool]) -> Iterator[_Row]:
         """The wanted rows. The last row is checked even if unwanted, lest the file be cut short."""
         layout = self._layout
-        delimiter, plain = layout.delimiter, layout.naming == 0
+        delimiter, heading, named_first = layout.delimiter, layout.heading, layout.naming == 0
         last, ended = None, False
         with progress(f"Reading {self._path.name}", self._path.stat().st_size) as advance:
             lines = enumerate(read_lines(self._path, self._encoding, advance), 1)
             for number, line in islice(lines, layout.header_line, None):
-                end = line.find(delimiter)
-                name = line[:end].strip()
+                # This loop meets every probe of the array, so an ordinary line takes few steps.
+                start = line.find(delimiter) + 1
+                name = line[: start - 1].strip()
                 if name[:1] == '"' == name[-1:] and name.count('"') == 2:
                     name = name[1:-1].strip()
-                if not plain or end <= 0 or not name or name[0] in '"!':
-                    if is_blank(line):
+                if not (named_first and start and name and name[0] not in '"!' and name != heading):
+                    ended |= line.lstrip('"').startswith(TABLE_END)
+                    if not (found := self._find_name(number, line)):
                         continue
-                    if line.lstrip('"').startswith(TABLE_END):
-                        ended = True
-                        continue
-                    name, end = self._find_name(line)
-                last = number, name, line, end + 1
+                    name, start = found
+                last = number, name, line, start
                 if is_wanted(name):
                     yield _Row(*last)
         if last:
@@ -82,22 +86,26 @@ class TextGrid(Grid):
         if layout.series_matrix and not ended:
             raise InputError(f"{self.origin} ends before its {TABLE_END} line. Download it again.")
 
-    def _find_name(self, line: str) -> tuple[str, int]:
-        """A row's name and where it ends, when that takes more than finding a delimiter."""
-        delimiter, naming = self._layout.delimiter, self._layout.naming
-        end = -1
-        while (end := line.find(delimiter, end + 1)) >= 0:
-            if line.count('"', 0, end) % 2 == 0:
-                fields = split_fields(line[:end], delimiter)
-                if len(fields) > naming:
-                    return fields[naming], end
-        return "", len(line)
+    def _find_name(self, number: int, line: str) -> tuple[str, int] | None:
+        """An unusual line's name and where its values start, or None if it is no row."""
+        layout = self._layout
+        if is_blank(line) or line == layout.header or line.lstrip('"').startswith(TABLE_END):
+            return None
+        leading = _leading_fields(layout.delimiter, layout.naming).match(line)
+        name = split_fields(leading[1], layout.delimiter)[:1] if leading else []
+        if leading and name and name[0] not in ("", layout.heading):
+            return name[0], leading.end()
+        raise InputError(
+            f"{self.origin}, line {number:,}: {line[:30].rstrip()!r} is not a name followed by "
+            "values. If the file is cut short, copy it again. If this is another table's header, "
+            "give that table as a file of its own. Otherwise, mend or remove the line."
+        )
 
     def _fields(self, row: _Row) -> list[str]:
         """A row's values, split with regard to quotes, which is slow."""
         fields = split_fields(row.line, self._layout.delimiter)[self._layout.naming + 1 :]
         width = len(self.columns)
-        if len(fields) < width and not self.columns[len(fields) :].any():
+        if len(fields) < width and not any(self._layout.columns[len(fields) :]):
             return fields + [""] * (width - len(fields))
         if len(fields) < width or any(fields[width:]):
             way_out = (
@@ -111,7 +119,7 @@ class TextGrid(Grid):
             )
         return fields[:width]
 
-    def _parse(self, batch: list[_Row], columns: Ints) -> Floats:
+    def _parse(self, batch: list[_Row], columns: Ints, reading: BetaReading) -> Floats:
         """Parse all the fields as one column, as polars is slow on thousands of columns."""
         width = len(self.columns)
         texts = pl.Series([row.line[row.values_start :] for row in batch], dtype=pl.String)
@@ -119,7 +127,9 @@ class TextGrid(Grid):
         if (fields.list.len() == width).all():
             cells = fields.explode()
         else:
-            cells = pl.Series([cell for row in batch for cell in self._fields(row)])
+            cells = pl.Series(
+                [cell for row in batch for cell in self._fields(row)], dtype=pl.String
+            )
         if len(columns) < width:
             cells = cells.gather(np.add.outer(width * np.arange(len(batch)), columns).ravel())
 
@@ -128,7 +138,15 @@ class TextGrid(Grid):
             name = self.columns[columns[column]]
             return f"{self.origin}, line {batch[row].number:,}, column {name!r}"
 
-        return parse_cells(cells, place, self._decimal).reshape(len(batch), len(columns))
+        return parse_cells(cells, place, reading).reshape(len(batch), len(columns))
+
+
+@cache
+def _leading_fields(delimiter: str, naming: int) -> re.Pattern[str]:
+    """Matches a line up to its values, and captures the field that names it."""
+    mark = re.escape(delimiter)
+    field = rf' *+(?:"(?:[^"]|"")*" *?|(?!")[^{mark}]*)'
+    return re.compile(f"(?:{field}{mark}){{{naming}}}({field}){mark}")
 
 
 def _batches(rows: Iterator[_Row], most_rows: int) -> Iterator[list[_Row]]:

@@ -1,8 +1,10 @@
 """Tiles from one pass over the files, put together again as blocks of whole samples."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from tempfile import SpooledTemporaryFile, gettempdir
+from threading import Lock
 from typing import Self
 
 import numpy as np
@@ -40,6 +42,7 @@ class SampleBlocks:
         self._rows: list[Ints] = []
         self._tiles: list[_Tile] = []
         self._spill = SpooledTemporaryFile(MEMORY_BUDGET)  # noqa: SIM115
+        self._seeking = Lock()
 
     def add_file(self, chunks: Iterator[Chunk], *, spill: bool) -> None:
         """Take in one file's tiles, and match its probes to those of the files before it."""
@@ -82,12 +85,10 @@ class SampleBlocks:
         if not isinstance(tile.content, int):
             return tile.content[:, skipped : skipped + stop - start]
         sample_bytes = 8 * len(tile.probes)
-        self._spill.seek(tile.content + skipped * sample_bytes)
-        stored = self._spill.read((stop - start) * sample_bytes)
+        with self._seeking:
+            self._spill.seek(tile.content + skipped * sample_bytes)
+            stored = self._spill.read((stop - start) * sample_bytes)
         return np.frombuffer(stored).reshape(stop - start, -1).T
-
-    def _pieces(self, tiles: Sequence[_Tile], start: int, stop: int) -> Iterator[_Tile]:
-        return (tile for tile in tiles if tile.samples.start < stop and start < tile.samples.stop)
 
     def _paste(self, tile: _Tile, values: Floats, start: int) -> None:
         first = max(start, tile.samples.start)
@@ -102,7 +103,7 @@ class SampleBlocks:
         start = range(0, len(self.samples), self._size)[number]
         samples = self.samples[start : start + self._size]
         stop = start + len(samples)
-        tiles = list(self._pieces(self._tiles, start, stop))
+        tiles = [t for t in self._tiles if t.samples.start < stop and start < t.samples.stop]
         if len(self._rows) == len(tiles) == 1:
             values = self._piece(tiles[0], start, stop)
             values.flags.writeable = False
@@ -128,7 +129,8 @@ class SampleBlocks:
         return Betas(values, self.probes, self.samples)
 
     def close(self) -> None:
-        self._spill.close()
+        with suppress(OSError):  # On a full disk, closing fails to write what is being discarded.
+            self._spill.close()
 
     def __enter__(self) -> Self:
         return self

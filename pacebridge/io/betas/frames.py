@@ -1,0 +1,91 @@
+"""Grids over pandas and polars frames, and which of a frame's columns names its rows."""
+
+import re
+from collections.abc import Iterable
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from pacebridge.core.arrays import Ints
+from pacebridge.core.errors import InputError
+from pacebridge.io.betas.grid import PREVIEW
+from pacebridge.io.betas.memory import IndexedGrid, as_slice
+from pacebridge.io.betas.probes import as_names, is_probe, mostly_probes
+
+if TYPE_CHECKING:
+    import polars as pl
+
+_ID_HEADING = re.compile(r"(?i)id$|^id|sample|name|barcode|subject|participant|patient")
+
+
+def label_columns(headings: "pd.Index[str]", text: Iterable[int]) -> list[int]:
+    """The columns that might name the rows: those of text, and numeric IDs before the probes."""
+    first, *others = headings[:PREVIEW].tolist() or [""]
+    numeric_ids = [0] if _ID_HEADING.search(first) and mostly_probes(others) else []
+    return [at for at in sorted({*numeric_ids, *text})[:PREVIEW] if not is_probe(headings[at])]
+
+
+def name_rows(labels: pd.DataFrame) -> tuple["pd.Index[str]", int | None]:
+    """The names of the rows, and which of the label columns gave them, unless the index did.
+
+    Probe IDs win wherever they are. Otherwise the index holds, unless it only numbers the rows.
+    """
+    if not mostly_probes(as_names(labels.index[:PREVIEW]).tolist()):
+        previews = [as_names(cells.iloc[:PREVIEW]) for _, cells in labels.items()]
+        choices = [at for at, cells in enumerate(previews) if mostly_probes(cells.tolist())]
+        if _only_numbers_rows(labels.index):
+            headings = as_names(labels.columns)
+            choices += [
+                at
+                for at, cells in enumerate(previews)
+                if _ID_HEADING.search(headings[at]) or cells.is_unique
+            ]
+        if choices:
+            return as_names(labels.iloc[:, choices[0]]), choices[0]
+    return as_names(labels.index), None
+
+
+def _only_numbers_rows(index: "pd.Index[Any]") -> bool:
+    counted = as_names(range(1, len(index) + 1))
+    return index.name is None and (index.dtype.kind in "iu" or as_names(index).equals(counted))
+
+
+def refuse_unnamed_rows(origin: str) -> InputError:
+    return InputError(
+        f"{origin} has no column that names its rows. Add one with the probe IDs, or with the "
+        "sample names if the probes are in columns."
+    )
+
+
+class PandasGrid(IndexedGrid):
+    def __init__(self, origin: str, frame: pd.DataFrame) -> None:
+        if frame.index.nlevels > 1 or frame.columns.nlevels > 1:
+            raise InputError(f"{origin} has a MultiIndex. Drop the levels that are not names.")
+        headings = as_names(frame.columns)
+        text = (at for at, dtype in enumerate(frame.dtypes.tolist()) if dtype.kind in "OU")
+        labels = label_columns(headings, text)
+        rows, naming = name_rows(frame.iloc[:, labels])
+        self._frame = frame
+        self._held = np.delete(np.arange(len(headings)), [] if naming is None else labels[naming])
+        super().__init__(origin, rows, headings[as_slice(self._held)])
+
+    def take(self, rows: Ints, columns: Ints) -> NDArray[Any]:
+        part = self._frame.iloc[:, as_slice(self._held[columns])].iloc[as_slice(rows)]
+        numeric = all(dtype.kind in "fiu" for dtype in set(part.dtypes.tolist()))
+        return part.to_numpy(np.float64 if numeric else object)
+
+
+class PolarsGrid(IndexedGrid):
+    def __init__(self, origin: str, frame: "pl.DataFrame") -> None:
+        text = (at for at, dtype in enumerate(frame.dtypes) if dtype.to_python() is str)
+        labels = frame[:, label_columns(as_names(frame.columns), text)]
+        rows, naming = name_rows(labels.to_pandas())
+        if naming is None:
+            raise refuse_unnamed_rows(origin)
+        self._frame = frame.drop(labels.columns[naming])
+        super().__init__(origin, rows, as_names(self._frame.columns))
+
+    def take(self, rows: Ints, columns: Ints) -> NDArray[Any]:
+        return self._frame[:, as_slice(columns)][as_slice(rows)].to_numpy()

@@ -1,0 +1,53 @@
+"""The line filter against files that Python's csv module wrote, whole or damaged."""
+
+import csv
+from contextlib import suppress
+
+import numpy as np
+from hypothesis import given
+from hypothesis import strategies as st
+
+from pacebridge.core.errors import InputError
+from tests.io.betas.matrices import as_text, assert_same, simulated
+
+NAMES = st.text("aB01_.- ,;\t|\"'#![]é", min_size=1, max_size=5).filter(
+    lambda name: name == name.strip() and any(map(str.isalnum, name))
+)
+TITLES = ["", "Betas\n", "\n\n", "# by minfi, 2020\n", "[Header]\nSamples,3\n[Data]\n"]
+
+
+@st.composite
+def files(draw):
+    frame = simulated(draw(st.integers(1, 5)), draw(st.integers(1, 4)), draw(st.integers(0, 9)))
+    count = frame.shape[1]
+    frame = frame.round(draw(st.sampled_from([0, 2, 17])))
+    frame.columns = draw(st.lists(NAMES, min_size=count, max_size=count, unique=True))
+    delimiter = draw(st.sampled_from(",;\t"))
+    text = as_text(
+        frame.T if draw(st.booleans()) else frame,
+        delimiter,
+        corner=draw(st.sampled_from(["ID_REF", "", "what", None])),
+        gap=draw(st.sampled_from(["NA", "nan", "."])),
+        decimal=draw(st.sampled_from(".,")),
+        quoting=draw(st.sampled_from([csv.QUOTE_MINIMAL, csv.QUOTE_ALL])),
+        end=draw(st.sampled_from(["\n", "\r\n", "\n\n"])),
+    )
+    return frame, draw(st.sampled_from(TITLES)) + text
+
+
+@given(files(), st.integers(1, 3))
+def test_the_wanted_lines_are_read_as_written(read, file, step):
+    frame, text = file
+    assert_same(read(text, frame.index[::step]), frame[::step])
+
+
+@given(files(), st.data())
+def test_damage_is_read_or_refused_but_never_a_traceback(read, file, data):
+    frame, text = file
+    start = data.draw(st.integers(0, len(text)))
+    stop = data.draw(st.integers(start, start + 3) | st.just(len(text)))
+    damaged = text[:start] + data.draw(st.text('",;\t \n\r\0!0.e-[', max_size=3)) + text[stop:]
+    with suppress(InputError):
+        betas = read(damaged, data.draw(st.sampled_from([None, frame.index[::2]])))
+        assert betas.values.shape == (len(betas.probes), len(betas.samples))
+        assert not (np.abs(betas.values - 0.5) > 0.7).any()

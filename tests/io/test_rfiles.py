@@ -1,0 +1,83 @@
+"""The files in r_files/ were written by R, from make.R."""
+
+import gzip
+from pathlib import Path
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from numpy.testing import assert_allclose, assert_array_equal
+
+from pacebridge.core.errors import InputError
+from pacebridge.io import rfiles
+from pacebridge.io.betas import open_betas
+from pacebridge.io.rfiles import read_r_frame, read_r_objects
+
+FILES = Path(__file__).parent / "r_files"
+PROBES = ["cg00000001", "cg00000002", "cg00000003"]
+MATRICES = ["matrix", "turned", "frame", "ids", "integer_names", "integer_row_names", "experiment"]
+
+
+@pytest.mark.parametrize("name", [*(f"{name}.rds" for name in MATRICES), "workspace.RData"])
+def test_each_kind_of_object_gives_the_same_betas(name):
+    betas = open_betas(FILES / name).read()
+    assert (betas.probes.tolist(), betas.samples.tolist()) == (PROBES, ["100000", "7"])
+    assert_array_equal(betas.values, [[0.1, 0.4], [0.2, 0.5], [np.nan, 0.6]])
+
+
+def test_a_frame_keeps_its_row_names_and_every_column():
+    frame = read_r_frame(FILES / "repeated.rds")
+    assert (frame.index.tolist(), frame.columns.tolist()) == (PROBES, ["A", "A"])
+
+
+@pytest.mark.parametrize(
+    ("name", "message"),
+    [
+        ("repeated.rds", "repeats the sample name 'A'"),
+        ("two.RData", r"several objects \('betas', 'frame'\).*saveRDS"),
+        ("intensities.rds", "the assays 'Meth', 'Unmeth'"),
+        ("model.rda", "holds no matrix"),
+    ],
+)
+def test_files_without_one_matrix_are_refused(name, message):
+    with pytest.raises(InputError, match=message):
+        open_betas(FILES / name).read()
+
+
+def test_objects_keep_their_names_and_code_is_skipped():
+    objects = read_r_objects(FILES / "model.rda")
+    model = objects["model"]
+    assert model["weights"]["clock"].to_dict() == {"cg1": 0.5, "cg2": -1}
+    assert model["labels"].dropna().to_dict() == {"a": "x"}
+    assert model["itself"] is model
+    assert model["trap"] is objects["helper"] is None
+
+
+@pytest.mark.parametrize("reader", [read_r_frame, read_r_objects])
+def test_other_files_and_large_ones_are_refused(reader, monkeypatch):
+    with pytest.raises(InputError, match="not an R data file"):
+        reader(FILES / "make.R")
+    monkeypatch.setattr(rfiles, "LARGEST_R_FILE", 200)
+    with pytest.raises(InputError, match="over 200 bytes"):
+        reader(FILES / "matrix.rds")
+
+
+@given(st.sampled_from(["matrix.rds", "ids.rds", "experiment.rds"]), st.booleans(), st.data())
+def test_a_file_cut_short_is_refused(tmp_path, name, compressed, data):
+    content = (FILES / name).read_bytes()
+    content = content if compressed else gzip.decompress(content)
+    path = tmp_path / name
+    path.write_bytes(content[: data.draw(st.integers(0, len(content) - 1))])
+    with pytest.raises(InputError):
+        open_betas(path).read()
+
+
+def test_a_real_summarized_experiment_equals_its_csv(reference_data):
+    folder = reference_data / "dunedinpace"
+    from_r, from_text = (
+        open_betas(folder / f"example_betas.{end}").read() for end in ("rda", "csv.gz")
+    )
+    assert from_r.probes.equals(from_text.probes)
+    assert from_r.samples.equals(from_text.samples)
+    assert_allclose(from_r.values, from_text.values, rtol=1e-14)
