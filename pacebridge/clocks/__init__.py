@@ -2,7 +2,9 @@
 
 from pacebridge.core.listing import Listing
 
-STAGES: tuple[Listing, ...] = ()
+STAGES = (
+    Listing("score", "score", "pacebridge.clocks.score", "Score samples with epigenetic clocks."),
+)
 EXPORTS = {
     "Clock": "pacebridge.clocks.clock",
     "load_clock": "pacebridge.clocks.catalogue",

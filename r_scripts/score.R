@@ -1,0 +1,208 @@
+# Scores methylation data with epigenetic clocks, by the published rules of DunedinPACE and
+# FraminghamPACE. Base R suffices.
+#
+# betas    a matrix of probes by samples
+# clock    a list of clocks. Each is a list of name, rules, transform, intercept, age_weight,
+#          female_weight and checksum, and of weights, fill, background and importance, which
+#          each hold the vectors `probe` and `value`
+# samples  a data frame with the sample names in column `sample`, or else in its first
+
+source("common.R", local = TRUE)
+
+pb_score <- function(betas, clock, samples = NULL, sample = NULL, age = NULL, sex = NULL,
+                     impute = "cohort", min_coverage = NULL, normalised = FALSE) {
+  people <- data.frame(sample = colnames(betas), age = NA_real_, female = NA)
+  if (!is.null(samples)) {
+    sheet <- samples[match(people$sample, samples[[or(sample, 1)]]), ]
+    people$age <- as.numeric(sheet[[or(age, "age")]])
+    people$female <- or(sheet[[or(sex, "sex")]], NA) == "female"
+  }
+  results <- lapply(clock, score_clock, betas, people, impute, min_coverage, normalised)
+  gather <- function(name) stack_rows(lapply(results, `[[`, name))
+
+  scores <- gather("scores")
+  if (all(is.na(scores$score))) {
+    refuse("No sample can be scored. ",
+           paste0(unique(paste0(scores$clock, ": ", scores$status, ".")), collapse = " "))
+  }
+  by_clock <- function(values) split(values, factor(scores$clock, unique(scores$clock)))
+  wide <- by_clock(scores$score)
+  if (!is.null(samples)) {
+    residuals <- lapply(wide, age_residuals, people$age)
+    scores$age <- people$age
+    scores$residual <- unlist(residuals, use.names = FALSE)
+    wide[paste0(names(residuals), "_residual")] <- residuals
+  }
+
+  clocks <- gather("clocks")
+  tables <- list(scores = scores, probes = gather("probes"), clocks = clocks,
+                 by_sample = data.frame(sample = people$sample, wide, check.names = FALSE))
+  if (normalised) tables$normalised <- gather("normalised")
+  list(tables = tables, summary = setNames(as.list(clocks$checksum), paste0("checksum_", clocks$clock)))
+}
+
+or <- function(value, default) if (is.null(value)) default else value
+
+by_probe <- function(field, probes) as.numeric(field$value)[match(probes, field$probe)]
+
+score_clock <- function(clock, betas, people, impute, min_coverage, normalised) {
+  normalises <- clock$rules != "linear"
+  probes <- if (normalises) clock$background$probe else clock$weights$probe
+  scoring <- match(clock$weights$probe, probes)
+  panel <- select_probes(betas, probes)
+  gaps <- is.na(panel$betas)
+
+  published <- switch(clock$rules, framinghampace = 0.75, linear = 0.8,
+                      dunedinpace = if (panel$suffixed) 0.7 else 0.8)
+  threshold <- or(min_coverage, published)
+  checked <- check_coverage(clock, gaps, panel$absent, scoring, threshold)
+  passed <- checked$status == "ok"
+  x <- panel$betas
+  if (!all(passed)) {
+    x <- x[, passed, drop = FALSE]
+    gaps <- gaps[, passed, drop = FALSE]
+  }
+  missing <- rowSums(gaps)
+  fills <- fill_values(clock, x, probes, panel$absent, missing,
+                       if (clock$rules == "dunedinpace") threshold else 0.8)
+
+  # Only the samples that the two ways to impute treat differently are ranked twice.
+  used <- prepare_betas(x, gaps, fills$cohort, clock, scoring)
+  alone <- used
+  again <- which(any(fills$cohort$replaced) | colSums(gaps) > sum(panel$absent))
+  alone[, again] <- prepare_betas(x, gaps, fills$per_sample, clock, scoring, again)
+  sums <- matrix(NA_real_, nrow(people), 2, dimnames = list(NULL, names(fills)))
+  sums[passed, ] <- c(colSums(used * clock$weights$value), colSums(alone * clock$weights$value))
+
+  offset <- rep(clock$intercept, nrow(people))
+  if (clock$age_weight != 0) offset <- offset + clock$age_weight * people$age
+  if (clock$female_weight != 0) offset <- offset + clock$female_weight * people$female
+  score <- offset + sums
+  if (clock$transform == "horvath") score <- ifelse(score < 0, 21 * exp(score) - 1, 21 * score + 20)
+
+  status <- checked$status
+  status[status == "ok" & is.na(sums[, impute])] <- "no fill value for a missing probe"
+  status[status == "ok" & is.na(offset)] <- "needs age and sex from a sample sheet"
+  for (reason in setdiff(status, "ok")) {
+    message(clock$name, ": ", sum(status == reason), " of ", length(status),
+            " samples have no score: ", reason, ".")
+  }
+
+  weight <- replace(numeric(length(probes)), scoring, clock$weights$value)
+  result <- list(
+    scores = data.frame(
+      sample = people$sample, clock = clock$name, score = score[, impute],
+      coverage = checked$coverage, status = status,
+      background_coverage = if (normalises) checked$background else NA_real_,
+      imputation_shift = score[, "cohort"] - score[, "per_sample"], row.names = NULL
+    ),
+    probes = data.frame(
+      clock = clock$name, probe = probes, weight = weight, absent = panel$absent,
+      missing = as.integer(missing), fills[[impute]]
+    )[panel$absent | missing > 0, ],
+    clocks = describe_clock(clock, threshold, sum(status == "ok"), mean(checked$coverage[passed]))
+  )
+  if (normalised) {
+    whole <- matrix(NA_real_, length(probes), nrow(people), dimnames = list(NULL, people$sample))
+    whole[, passed] <- prepare_betas(x, gaps, fills[[impute]], clock, seq_along(probes))
+    result$normalised <- data.frame(clock = clock$name, probe = probes, whole, check.names = FALSE)
+  }
+  result
+}
+
+# A row for each of `probes`: the mean of its replicates, or NA where the matrix lacks it.
+select_probes <- function(betas, probes) {
+  given <- as.character(rownames(betas))
+  ids <- ifelse(given %in% probes, given, sub("_[TB][CON][0-9]{2,3}$", "", given))
+  first <- match(probes, ids)
+  selected <- unname(betas[first, , drop = FALSE])
+  replicated <- ids %in% intersect(ids[duplicated(ids)], probes)
+  groups <- split(which(replicated), match(ids[replicated], probes))
+  means <- lapply(groups, \(rows) colMeans(betas[rows, , drop = FALSE], na.rm = TRUE))
+  if (length(groups)) selected[as.integer(names(groups)), ] <- do.call(rbind, means)
+  list(betas = selected, absent = is.na(first), suffixed = any(ids != given & ids %in% probes))
+}
+
+check_coverage <- function(clock, gaps, absent, scoring, threshold) {
+  weighted <- clock$rules == "framinghampace"
+  importance <- if (weighted) by_probe(clock$importance, clock$weights$probe) else rep(1, length(scoring))
+  coverage <- colSums(importance * !gaps[scoring, , drop = FALSE]) / sum(importance)
+  lacking <- colSums(gaps)
+
+  # From the last rule to the first, so that the first one broken is the one reported.
+  status <- rep("ok", ncol(gaps))
+  status[coverage < threshold - 1e-12 | coverage < 1e-12] <- "too few scoring probes observed"
+  if (clock$rules == "dunedinpace") {
+    status[1 - (lacking - sum(absent)) / nrow(gaps) < threshold] <- "too few background probes observed"
+    if (sum(!absent) / length(absent) < threshold) status[] <- "too few background probes in the data"
+    if (sum(!absent[scoring]) / length(scoring) < threshold) status[] <- "too few scoring probes in the data"
+  }
+  list(coverage = coverage, background = 1 - lacking / nrow(gaps), status = status)
+}
+
+# For each way to impute: every probe's fill value, its source, and whether it replaces all betas.
+fill_values <- function(clock, x, probes, absent, missing, threshold) {
+  normalises <- clock$rules != "linear"
+  own <- by_probe(clock$fill, probes)
+  from_background <- normalises & (absent | is.na(own))
+  per_sample <- data.frame(
+    fill = ifelse(from_background, by_probe(clock$background, probes), own),
+    fill_source = ifelse(from_background, "background mean", "clock reference"),
+    replaced = FALSE
+  )
+
+  gappy <- !absent & missing > 0
+  common <- gappy & missing < ncol(x) & 1 - missing / ncol(x) >= threshold
+  sparse <- gappy & !common
+  by_column <- t(x[common, , drop = FALSE])
+  cohort <- per_sample
+  cohort$fill[common] <- vapply(seq_len(sum(common)), \(j) mean(by_column[, j], na.rm = TRUE), 0)
+  cohort$fill_source[common] <- "cohort mean"
+  cohort$fill[sparse] <- own[sparse]
+  cohort$replaced <- sparse & normalises
+
+  lapply(list(cohort = cohort, per_sample = per_sample), function(way) {
+    way$fill_source[is.na(way$fill)] <- "none"
+    way
+  })
+}
+
+# These rows and columns of x, filled and, if the clock has a background, quantile-normalised to it.
+prepare_betas <- function(x, gaps, way, clock, rows, columns = seq_len(ncol(x))) {
+  target <- sort(as.numeric(clock$background$value))
+  replaced <- which(way$replaced)
+  one <- function(column) {
+    betas <- x[, column]
+    filled <- c(which(gaps[, column]), replaced)
+    betas[filled] <- way$fill[filled]
+    if (clock$rules == "linear") betas[rows] else normalise(betas[rows], betas, target)
+  }
+  matrix(vapply(columns, one, numeric(length(rows))), length(rows))
+}
+
+# As preprocessCore::normalize.quantiles.use.target(), but ranking only `values` among `betas`.
+normalise <- function(values, betas, target) {
+  sorted <- sort.int(betas, method = "radix")
+  rank <- (findInterval(values, sorted, left.open = TRUE) + findInterval(values, sorted) + 1) / 2
+  position <- 1 + (length(target) - 1) * (rank - 1) / max(length(sorted) - 1, 1)
+  below <- floor(position)
+  share <- position - below
+  (1 - share) * target[below] + share * target[pmin(below + 1, length(target))]
+}
+
+describe_clock <- function(clock, threshold, scored, coverage) {
+  percent <- round(100 * coverage, 1)
+  rating <- if (isTRUE(percent > 90)) "Good" else if (isTRUE(percent > 75)) "Moderate" else "Poor"
+  data.frame(
+    clock = clock$name, rules = clock$rules, probes = length(clock$weights$probe),
+    background_probes = length(clock$background$probe), threshold = threshold, scored = scored,
+    coverage = coverage, rating = if (clock$rules == "framinghampace") rating else NA_character_,
+    checksum = clock$checksum
+  )
+}
+
+age_residuals <- function(score, age) {
+  known <- !is.na(score + age)
+  if (sum(known) < 3 || length(unique(age[known])) < 2) return(rep(NA_real_, length(score)))
+  unname(residuals(lm(score ~ age, na.action = na.exclude)))
+}
