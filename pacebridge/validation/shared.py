@@ -164,3 +164,13 @@ def stack_tables(models: Iterable[Mapping[str, pd.DataFrame]]) -> dict[str, pd.D
         name: pd.concat([tables[name] for tables in listed], ignore_index=True)
         for name in listed[0]
     }
+
+
+def refuse_cells(table: Table, values: pd.Series, wrong: pd.Series, cause: str) -> None:
+    """Raise for the first number that is wrong, if any is. `cause` continues the sentence."""
+    if wrong.any():
+        row = int(wrong.argmax())
+        raise InputError(
+            f"In {table.origin}, {table.place(row)}, column {values.name!r}: "
+            f"{values[row]:.15g} {cause}"
+        )

@@ -1,0 +1,173 @@
+"""The `cox` stage: proportional hazards regression, and Kaplan–Meier curves."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+from scipy.special import chdtrc
+
+from pacebridge.core.arrays import Bools, Floats, Ints
+from pacebridge.core.errors import InputError
+from pacebridge.core.notes import note
+from pacebridge.core.options import Names
+from pacebridge.core.stage import Output, Stage
+from pacebridge.core.tolerance import Tolerance
+from pacebridge.numerics.concordance import concordance
+from pacebridge.numerics.cox import PartialLikelihood
+from pacebridge.numerics.kaplan_meier import kaplan_meier
+from pacebridge.numerics.risk_sets import RiskSets, merge_close
+from pacebridge.validation.exposures import (
+    SCORE,
+    ExposureOptions,
+    Model,
+    Tables,
+    as_exposure,
+    build_model,
+    each_model,
+    model_rows,
+    ratio_tolerances,
+    transformed,
+    with_ratio,
+    without_eventless_levels,
+    z_score,
+)
+from pacebridge.validation.follow_up import FollowUpOptions, followed_rows, read_follow_up
+from pacebridge.validation.shared import keyed, stack_tables, tidy
+
+
+class CoxOptions(ExposureOptions, FollowUpOptions):
+    """Hazard ratios for each score, from Cox models with Efron's treatment of ties."""
+
+    strata: Names = ()
+    """Columns whose combinations each get a baseline hazard of their own."""
+    cluster: str | None = None
+    """The column that groups related rows, such as families, for robust standard errors."""
+
+
+@dataclass(frozen=True)
+class FollowUp:
+    time: Floats
+    event: Bools
+    entry: Floats | None
+
+    def curve(self, chosen: Bools | slice = slice(None)) -> pd.DataFrame:
+        entry = None if self.entry is None else self.entry[chosen]
+        return kaplan_meier(self.time[chosen], self.event[chosen].astype(float), entry)
+
+
+def read(options: CoxOptions) -> pd.DataFrame:
+    return read_follow_up(options, options.strata, options.cluster)
+
+
+def native(table: pd.DataFrame, options: CoxOptions) -> Output:
+    return each_model(
+        options.scores,
+        options.event,
+        lambda score, position: _fit(as_exposure(table, score, options), score, position, options),
+    )
+
+
+def _fit(table: pd.DataFrame, score: str, position: int, options: CoxOptions) -> Tables:
+    time, event = options.time_of(position), options.event[position]
+    label = f"{score!r} and {event!r}"
+    needed = [time, event, options.entry, *options.strata, options.cluster]
+    terms, rows = model_rows(table, score, options, needed, label)
+    if options.entry is not None:
+        rows = followed_rows(rows, time, rows[options.entry], label)
+    rows = without_eventless_levels(rows, terms, event, label)
+    rows = rows.take(np.argsort(rows[time].to_numpy()))  # every later search and sum is quicker
+
+    stratum = _numbered(rows, options.strata)
+    model = build_model(terms, rows, options, label, stratum if options.strata else None)
+    follow_up = _follow_up(rows, time, event, options.entry)
+    cluster = None if options.cluster is None else _numbered(rows, (options.cluster,))
+    if cluster is not None and cluster.max() == 0:
+        raise InputError(f"For {label}, {options.cluster!r} has only one cluster. Leave it out.")
+    z = z_score(table[score]).loc[rows.index].to_numpy()
+    return _regress(model, follow_up, stratum, cluster) | _curves(follow_up, z)
+
+
+def _numbered(rows: pd.DataFrame, columns: tuple[str, ...]) -> Ints:
+    if not columns:
+        return np.zeros(len(rows), dtype=np.intp)
+    return rows.groupby(list(columns), sort=False).ngroup().to_numpy(np.intp)
+
+
+def _follow_up(rows: pd.DataFrame, time: str, event: str, entry: str | None) -> FollowUp:
+    times = merge_close(rows[[time] if entry is None else [time, entry]].to_numpy(float).T)
+    return FollowUp(times[0], rows[event].to_numpy() == 1, None if entry is None else times[1])
+
+
+def _regress(model: Model, follow_up: FollowUp, stratum: Ints, cluster: Ints | None) -> Tables:
+    sets = RiskSets(follow_up.time, follow_up.event, follow_up.entry, stratum)
+    x = model.basis[:, 1:]
+    fit = model.maximise(
+        lambda beta: PartialLikelihood(sets, x, beta).objective(),
+        start=np.zeros(x.shape[1]),
+        slopes=[slice(None)],
+    )
+    fitted = PartialLikelihood(sets, x, fit.estimate)
+    covariance = fit.covariance if cluster is None else fitted.clustered(fit.covariance, cluster)
+    beta, std_error = transformed(model.back[1:, 1:], fit.estimate, covariance)
+    coefficients = with_ratio(tidy(beta, std_error), "hazard_ratio")
+
+    drift = _fraction_failed_before(follow_up, follow_up.time[sets.failed])
+    alone, together = fitted.proportionality(drift, model.triangle[1:, SCORE])
+    if np.isnan(alone):
+        note(f"For {model.label}, there are too few event times to test proportional hazards.")
+    # A column at a time, so that equal rows get exactly equal risks.
+    risk = sum(b * column for b, column in zip(beta, model.design.matrix.T[1:], strict=True))
+    counts = {"n": len(x), "events": len(sets.failed)}
+    checks = {
+        "log_likelihood": fit.log_likelihood,
+        "concordance": concordance(sets, np.asarray(risk)),
+        "ph_p_value": chdtrc(1, alone),
+        "ph_global_p_value": chdtrc(len(beta), together),
+    }
+    return {
+        "estimates": coefficients[:1].assign(**counts),
+        "coefficients": keyed(coefficients, term=model.design.names[1:]),
+        "models": pd.DataFrame([counts | checks]),
+    }
+
+
+def _fraction_failed_before(follow_up: FollowUp, times: Floats) -> Floats:
+    """cox.zph's default scale of time, which a few late events cannot dominate."""
+    curve = follow_up.curve()
+    return 1 - np.append(1.0, curve["survival"])[np.searchsorted(curve["time"], times)]
+
+
+def _curves(follow_up: FollowUp, z: Floats) -> Tables:
+    """Kaplan–Meier curves for the paper's groups, which are cut half an SD from the mean."""
+    z = z.round(9)  # so that rounding cannot move a score that lies on a cut
+    groups = {"low": z < -0.5, "middle": np.abs(z) <= 0.5, "high": z > 0.5}
+    return stack_tables(
+        {
+            "groups": pd.DataFrame(
+                {
+                    "group": [group],
+                    "n": chosen.sum(),
+                    "events": follow_up.event[chosen].sum(),
+                    "last_time": follow_up.time[chosen].max(),
+                }
+            ),
+            "survival": keyed(follow_up.curve(chosen), group=group),
+        }
+        for group, chosen in groups.items()
+        if chosen.any()
+    )
+
+
+STAGE = Stage(
+    name="cox",
+    options=CoxOptions,
+    positional=("table",),
+    read=read,
+    native=native,
+    r_packages=("survival",),
+    tolerances=(
+        *ratio_tolerances(1e-7, "coxph stops when the likelihood settles, just short of the top."),
+        Tolerance("survival.survival", 1e-12, "absolute", "Rounding in a long product."),
+        Tolerance("models.concordance", 1e-7, "absolute", "Nearly equal risks can swap places."),
+    ),
+)

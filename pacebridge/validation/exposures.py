@@ -1,0 +1,244 @@
+"""Scores as exposures: what cox, hazards, poisson and multinomial share. See `exposures.R`."""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import compress, product
+
+import numpy as np
+import pandas as pd
+
+from pacebridge.core.arrays import Bools, Floats, Ints
+from pacebridge.core.design import (
+    Design,
+    factor_levels,
+    independent_columns,
+    is_factor,
+    model_matrix,
+    note_aliased,
+)
+from pacebridge.core.errors import FitError, InputError, name_some
+from pacebridge.core.notes import note
+from pacebridge.core.progress import track
+from pacebridge.core.stage import Output
+from pacebridge.core.terms import Term, columns_of, parse_terms, quoted
+from pacebridge.core.tolerance import Tolerance
+from pacebridge.numerics.newton import Maximum, Objective, maximise
+from pacebridge.validation.shared import (
+    ValidationOptions,
+    complete_rows,
+    keyed,
+    refuse_constant,
+    residualise,
+    stack_tables,
+)
+
+SCORE = 1
+"""The score's column in every model matrix, after the intercept."""
+_UNBOUNDED = 100  # the standard error of a row's log risk; separation sends it to infinity
+_SUSPECT = 10  # a term's effect on log risk, over its range
+
+Tables = dict[str, pd.DataFrame]
+
+
+class ExposureOptions(ValidationOptions):
+    age: str | None = None
+    """The column of ages. Each score is residualised on age, and age joins the covariates."""
+    standardise: bool = True
+    """Give effects per standard deviation of the score, rather than per unit."""
+
+
+def as_exposure(table: pd.DataFrame, score: str, options: ExposureOptions) -> pd.DataFrame:
+    """The table with the score residualised and z-scored, before any row is dropped."""
+    values = table[score]
+    refuse_constant(values)
+    if options.age is not None:
+        values = residualise(values, table[options.age])
+    return pd.DataFrame({**table, score: z_score(values) if options.standardise else values})
+
+
+def z_score(values: pd.Series) -> pd.Series:
+    return (values - values.mean()) / values.std()
+
+
+def each_model(
+    scores: Sequence[str], outcomes: Sequence[str], fit: Callable[[str, int], Tables]
+) -> Output:
+    """Fit each score to each outcome, which `fit` is given by its position."""
+    pairs = list(product(scores, enumerate(outcomes)))
+    tables = stack_tables(
+        {
+            name: keyed(table, score=score, outcome=outcome)
+            for name, table in fit(score, position).items()
+        }
+        for score, (position, outcome) in track(pairs, "Fitting models", len(pairs))
+    )
+    return Output(tables)
+
+
+def check_outcomes(options: ValidationOptions, outcomes: Sequence[str], option: str) -> None:
+    if not outcomes or len(set(outcomes)) < len(outcomes):
+        raise ValueError(f"Give --{option} at least one column, and each column only once.")
+    for outcome in set(outcomes) & {*options.adjust, options.age}:
+        raise ValueError(f"The column {outcome!r} cannot be both an outcome and a covariate.")
+
+
+def model_rows(
+    table: pd.DataFrame,
+    score: str,
+    options: ValidationOptions,
+    needed: Iterable[str | None],
+    label: str,
+    covariates: Iterable[str] = (),
+) -> tuple[tuple[Term, ...], pd.DataFrame]:
+    """The terms, with the score first, and the rows that have them and the `needed` columns."""
+    leading = map(quoted, filter(None, [score, options.age, *covariates]))
+    terms = parse_terms([*leading, *options.adjust], table)
+    return terms, complete_rows(table, [*columns_of(terms), *filter(None, needed)], label)
+
+
+def without_eventless_levels(
+    rows: pd.DataFrame, terms: Sequence[Term], outcome: str, label: str
+) -> pd.DataFrame:
+    """A covariate's level with no events has a coefficient of −∞, where its rows weigh nothing.
+
+    So leaving them out gives the limit that the other coefficients tend to.
+    """
+    happened = rows[outcome] > 0
+    if not happened.any():
+        raise InputError(
+            f"There are no events for {label}: {outcome!r} is 0 in all {len(rows)} rows used. "
+            "Check that column and the gaps in the others."
+        )
+    keep = pd.Series(True, index=rows.index)
+    for variable in [term[0] for term in terms[1:] if len(term) == 1]:
+        values = rows[variable.column]
+        indicator = not variable.function and not is_factor(variable, values) and _binary(values)
+        if not (indicator or is_factor(variable, values)):
+            continue
+        if (eventless := ~values.isin(values[happened].unique())).any():
+            note(
+                f"For {label}, {eventless.sum()} rows were dropped because their level of "
+                f"{variable.column!r} has no events (separation), and so no finite coefficient."
+            )
+            keep &= ~eventless
+    return rows if keep.all() else rows[keep]
+
+
+def _binary(values: pd.Series) -> bool:
+    return bool(((values == values.min()) | (values == values.max())).all())
+
+
+@dataclass(frozen=True)
+class Model:
+    """One score and one outcome. It is fitted on a basis, so that collinearity costs no digits."""
+
+    label: str
+    design: Design
+
+    @cached_property
+    def triangle(self) -> Floats:
+        """The design is `basis @ triangle`."""
+        matrix = self.design.matrix
+        triangle = np.linalg.qr(matrix, mode="r") / np.sqrt(len(matrix))
+        return np.asarray(triangle * np.sign(np.diag(triangle))[:, None])
+
+    @cached_property
+    def back(self) -> Floats:
+        """Turns coefficients of the basis into those of the design."""
+        return np.asarray(np.linalg.inv(self.triangle))
+
+    @cached_property
+    def basis(self) -> Floats:
+        """A column of ones, then uncorrelated columns of mean 0 and variance 1."""
+        return (self.back.T @ self.design.matrix.T).T
+
+    def maximise(self, objective: Objective, start: Floats, slopes: Sequence[slice]) -> Maximum:
+        """The maximum, if it is finite. Each of `slopes` picks coefficients of basis[:, 1:]."""
+        best, reached = -np.inf, start
+
+        def watched(parameters: Floats) -> tuple[float, Floats, Floats]:
+            nonlocal best, reached
+            evaluation = objective(parameters)
+            if evaluation[0] > best:
+                best, reached = evaluation[0], parameters
+            return evaluation
+
+        try:
+            with np.errstate(all="ignore"):
+                fit = maximise(watched, start)
+        except FitError:
+            raise self.failure([reached[part] for part in slopes]) from None
+        x = self.basis[:, 1:]
+        for part in slopes:
+            if not np.einsum("ij,ij->i", x @ fit.covariance[part, part], x).max() < _UNBOUNDED**2:
+                raise self.failure([fit.estimate[part] for part in slopes])
+        return fit
+
+    def failure(self, slopes: Sequence[Floats] = ()) -> FitError:
+        spread = np.ptp(self.design.matrix[:, 1:], axis=0)
+        suspect: Bools = np.zeros(len(spread), dtype=bool)
+        for slope in slopes:
+            suspect |= np.abs(self.back[1:, 1:] @ slope) * spread > _SUSPECT
+        if not suspect.any():
+            return FitError(
+                f"The fit for {self.label} did not converge: the data do not determine every "
+                "coefficient. Use a simpler model, or more events."
+            )
+        return FitError(
+            f"The fit for {self.label} has no finite estimate (separation): the outcome is "
+            f"predicted perfectly by {name_some(compress(self.design.names[1:], suspect), 10)}. "
+            "Merge rare levels, look for extreme values, or use fewer terms."
+        )
+
+
+def build_model(
+    terms: Sequence[Term],
+    rows: pd.DataFrame,
+    options: ValidationOptions,
+    label: str,
+    stratum: Ints | None = None,
+) -> Model:
+    """Columns that are aliased, within strata if there are any, are dropped. The score never is."""
+    levels = factor_levels(terms, rows, options.reference)
+    matrix, names = model_matrix(terms, rows, levels)
+    tested = matrix
+    if stratum is not None:
+        _, first, position = np.unique(stratum, return_index=True, return_inverse=True)
+        tested = matrix - matrix[first[position]]
+        tested[:, 0] = 1
+    kept = independent_columns(tested)
+    if not kept.all():
+        # R would drop a covariate instead, and report an effect that is not adjusted for it.
+        if not independent_columns(tested[:, [0, *range(SCORE + 1, len(names)), SCORE]])[-1]:
+            raise InputError(
+                f"For {label}, the score is constant or fixed by the covariates in the "
+                f"{len(rows)} rows used, so it has no effect of its own. Use fewer covariates."
+            )
+        note_aliased(list(compress(names, ~kept)))
+        matrix = matrix[:, kept]
+    return Model(label, Design(matrix, list(compress(names, kept)), terms, levels, kept))
+
+
+def transformed(back: Floats, estimate: Floats, covariance: Floats) -> tuple[Floats, Floats]:
+    """The estimates `back @ estimate`, and their standard errors."""
+    return back @ estimate, np.sqrt(np.diag(back @ covariance @ back.T))
+
+
+def with_ratio(table: pd.DataFrame, name: str) -> pd.DataFrame:
+    """A tidy table of log ratios, with the ratios and their intervals beside them."""
+    sources = {name: "estimate", "ratio_low": "conf_low", "ratio_high": "conf_high"}
+    with np.errstate(over="ignore"):
+        return table.assign(**{new: np.exp(table[old]) for new, old in sources.items()})
+
+
+def ratio_tolerances(limit: float, reason: str) -> tuple[Tolerance, ...]:
+    """For a tidy table with ratios, where `limit` is that of the coefficients."""
+    return (
+        Tolerance("*.estimate|*.conf_*|*.log_likelihood", limit, "mixed", reason),
+        Tolerance("*std_error", limit, "relative", reason),
+        Tolerance(
+            "*p_value", 10 * limit, "absolute", "It follows from the estimate and its error."
+        ),
+        Tolerance("*_ratio|*.ratio_*", 100 * limit, "relative", "exp() magnifies a difference."),
+    )

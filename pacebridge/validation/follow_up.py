@@ -1,0 +1,70 @@
+"""Times to an event: the options and the rows of cox and hazards. `follow_up.R` is its twin."""
+
+from collections.abc import Iterable
+from typing import Annotated, Self
+
+import pandas as pd
+from pydantic import model_validator
+
+from pacebridge.core.errors import InputError
+from pacebridge.core.notes import note
+from pacebridge.core.options import Names, PythonOnly
+from pacebridge.io.tables import read_table
+from pacebridge.numerics.risk_sets import SAME_TIME
+from pacebridge.validation.exposures import check_outcomes
+from pacebridge.validation.shared import ValidationOptions, read_columns, refuse_cells
+
+
+class FollowUpOptions(ValidationOptions):
+    time: Names
+    """The column of times to the event or to censoring: one for all events, or one for each."""
+    event: Names
+    """The columns that say whether each event happened: 0 and 1, or FALSE and TRUE."""
+    event_value: Annotated[str | None, PythonOnly] = None
+    """The value that marks an event, in a column that is coded otherwise."""
+    entry: str | None = None
+    """The column of times at which people came under observation, on the scale of --time."""
+
+    @model_validator(mode="after")
+    def _paired(self) -> Self:
+        check_outcomes(self, self.event, "event")
+        if len(self.time) not in (1, len(self.event)):
+            raise ValueError("Give one --time for all events, or one for each --event, in order.")
+        if self.entry in self.time or {*self.time, self.entry} & set(self.event):
+            raise ValueError("--time, --event and --entry must name different columns.")
+        return self
+
+    def time_of(self, position: int) -> str:
+        return self.time[position % len(self.time)]
+
+
+def read_follow_up(
+    options: FollowUpOptions, groups: Iterable[str] = (), cluster: str | None = None
+) -> pd.DataFrame:
+    table = read_table(options.table, options)
+    own = {name: table.typed(name) for name in groups}
+    if cluster is not None:
+        own[cluster] = table.labels(cluster)
+    for name in filter(None, [*options.time, options.entry, options.age]):
+        own[name] = table.numbers(name)
+    for name in options.time if options.entry is None else ():
+        refuse_cells(
+            table,
+            own[name],
+            own[name] < 0,
+            "is a negative time. Remove the row, or give --missing-value if it marks a gap.",
+        )
+    own |= {name: table.events(name, options.event_value) for name in options.event}
+    return read_columns(table, options, own)
+
+
+def followed_rows(
+    rows: pd.DataFrame, time: str, entry: pd.Series | float, label: str
+) -> pd.DataFrame:
+    """Without the rows that end no later than they start, which R's `Surv` treats as gaps."""
+    followed = rows[time] - entry > SAME_TIME * max(1, rows[time].abs().max())
+    if not followed.any():
+        raise InputError(f"For {label}, no row's {time!r} is later than its entry. Check both.")
+    if not followed.all():
+        note(f"For {label}, {(~followed).sum()} rows were dropped for having no time at risk.")
+    return rows[followed]

@@ -1,0 +1,150 @@
+"""The `hazards` stage: hazard curves at chosen values of a score, from a spline model."""
+
+from typing import Annotated
+
+import numpy as np
+import pandas as pd
+from pydantic import Field, field_validator
+
+from pacebridge.core.arrays import Floats
+from pacebridge.core.errors import InputError
+from pacebridge.core.notes import note
+from pacebridge.core.options import Numbers
+from pacebridge.core.stage import Output, Stage
+from pacebridge.core.tolerance import Tolerance
+from pacebridge.numerics.royston_parmar import SplineLikelihood, hazard, place_knots
+from pacebridge.validation.exposures import (
+    Model,
+    Tables,
+    build_model,
+    each_model,
+    model_rows,
+    ratio_tolerances,
+    transformed,
+    without_eventless_levels,
+)
+from pacebridge.validation.follow_up import FollowUpOptions, followed_rows, read_follow_up
+from pacebridge.validation.shared import keyed, refuse_constant, tidy
+
+PACES = (0.5, 0.75, 1.0, 1.25, 1.5)
+_POINTS = 100
+
+
+class HazardsOptions(FollowUpOptions):
+    """Hazard curves at chosen values of each score, from Royston–Parmar spline models."""
+
+    age: str | None = None
+    """The column of ages, which joins the covariates. The scores stay as they are."""
+    values: Numbers = ()
+    """The score's value for each curve. By default 0.5, 0.75 … 1.5 if its mean lies among those,
+    as a pace's does; otherwise its mean, and one and two SDs to either side."""
+    times: Numbers = ()
+    """The times at which to give the hazard; by default 100, from the first event to the last."""
+    knots: Annotated[int, Field(ge=0, le=10)] = 3
+    """The number of inner knots. With none, the model is Weibull's."""
+
+    @field_validator("times")
+    @classmethod
+    def _positive(cls, times: tuple[float, ...]) -> tuple[float, ...]:
+        if min(times, default=1) <= 0:
+            raise ValueError("times must be above zero")
+        return times
+
+
+def read(options: HazardsOptions) -> pd.DataFrame:
+    table = read_follow_up(options)
+    if options.entry is not None and table[options.entry].min() < 0:
+        raise InputError(
+            f"The column {options.entry!r} holds negative times, but the spline is in log time. "
+            "Count time from an earlier origin."
+        )
+    return table
+
+
+def native(table: pd.DataFrame, options: HazardsOptions) -> Output:
+    return each_model(
+        options.scores, options.event, lambda score, position: _fit(table, score, position, options)
+    )
+
+
+def _fit(table: pd.DataFrame, score: str, position: int, options: HazardsOptions) -> Tables:
+    time, event = options.time_of(position), options.event[position]
+    label = f"{score!r} and {event!r}"
+    refuse_constant(table[score])
+    terms, rows = model_rows(table, score, options, [time, event, options.entry], label)
+    rows = followed_rows(rows, time, 0 if options.entry is None else rows[options.entry], label)
+    rows = without_eventless_levels(rows, terms, event, label)
+    model = build_model(terms, rows, options, label)
+
+    ends, failed = rows[time].to_numpy(float), rows[event].to_numpy() == 1
+    entry = 0 * ends if options.entry is None else rows[options.entry].to_numpy(float)
+    knots = _knots(ends[failed], options.knots, label)
+    likelihood = SplineLikelihood(ends, failed, entry, model.basis[:, 1:], knots)
+    fit = model.maximise(likelihood.objective, likelihood.start(), [slice(len(knots), None)])
+    estimate, std_error = transformed(_back(likelihood, model), fit.estimate, fit.covariance)
+    gamma, beta = np.split(estimate, [len(knots)])
+
+    times = np.array(options.times or np.linspace(ends[failed].min(), ends[failed].max(), _POINTS))
+    curves = []
+    for value in _values(rows[score], options, label):
+        average = model.design.matrix_for(pd.DataFrame({**rows, score: value})).mean(axis=0)
+        rates = hazard(times, knots, gamma, float(average[1:] @ beta))
+        curves.append(pd.DataFrame({"value": value, "time": times, "hazard": rates}))
+    if np.isnan(rates).any():
+        note(
+            f"For {label}, the fitted hazard is negative in places, left as gaps. Use fewer knots."
+        )
+    names = [*(f"gamma{j}" for j in range(len(knots))), *model.design.names[1:]]
+    counts = {"n": len(rows), "events": failed.sum(), "log_likelihood": fit.log_likelihood}
+    return {
+        "curves": pd.concat(curves, ignore_index=True),
+        "coefficients": keyed(tidy(estimate, std_error), term=names),
+        "models": pd.DataFrame([counts]),
+        "knots": pd.DataFrame({"log_time": knots}),
+    }
+
+
+def _knots(event_times: Floats, inner: int, label: str) -> Floats:
+    knots = place_knots(event_times, inner)
+    if len(np.unique(event_times)) < len(knots) or np.diff(knots).min() < 1e-8:
+        raise InputError(
+            f"For {label}, the event times are too few or too tied for {inner} inner knots. "
+            "Give fewer --knots."
+        )
+    return knots
+
+
+def _back(likelihood: SplineLikelihood, model: Model) -> Floats:
+    """From the fitted parameters to γ and β. The covariates' means move into γ_0."""
+    size = len(likelihood.back)
+    back = np.zeros((size + len(model.back) - 1,) * 2)
+    back[:size, :size] = likelihood.back
+    back[0, size:] = model.back[0, 1:]
+    back[size:, size:] = model.back[1:, 1:]
+    return back
+
+
+def _values(score: pd.Series, options: HazardsOptions, label: str) -> Floats:
+    is_pace = PACES[0] <= score.mean() <= PACES[-1]
+    usual = PACES if is_pace else score.mean() + score.std() * np.arange(-2, 3)
+    values = np.array(options.values or usual)
+    if values.min() < score.min() or values.max() > score.max():
+        note(f"For {label}, some curves are for values beyond those seen. Choose with --values.")
+    return values
+
+
+_SEARCH = "flexsurv's quasi-Newton search stops short of the top."
+
+STAGE = Stage(
+    name="hazards",
+    options=HazardsOptions,
+    positional=("table",),
+    read=read,
+    native=native,
+    r_packages=("flexsurv", "survival"),
+    tolerances=(
+        Tolerance("curves.hazard", 1e-4, "relative", _SEARCH),
+        Tolerance("curves.value|curves.time|knots.log_time", 1e-12, "mixed", "Rounding."),
+        *ratio_tolerances(1e-4, _SEARCH),
+    ),
+)

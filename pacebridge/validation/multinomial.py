@@ -1,0 +1,107 @@
+"""The `multinomial` stage: risk ratios for an outcome such as normal, impaired or dementia."""
+
+from typing import Self
+
+import numpy as np
+import pandas as pd
+from pydantic import model_validator
+
+from pacebridge.core.design import as_labelled_factor
+from pacebridge.core.errors import InputError
+from pacebridge.core.options import Names
+from pacebridge.core.stage import Output, Stage
+from pacebridge.io.tables import read_table
+from pacebridge.numerics.multinomial import Multinomial
+from pacebridge.validation.exposures import (
+    SCORE,
+    ExposureOptions,
+    Tables,
+    as_exposure,
+    build_model,
+    check_outcomes,
+    each_model,
+    model_rows,
+    ratio_tolerances,
+    transformed,
+    with_ratio,
+)
+from pacebridge.validation.shared import keyed, read_columns, tidy
+
+_MOST_CATEGORIES = 20
+
+
+class MultinomialOptions(ExposureOptions):
+    """Risk ratios for each score and category, against a reference category."""
+
+    outcome: Names
+    """The columns of categories. Name the reference with --reference COLUMN=LEVEL."""
+
+    @model_validator(mode="after")
+    def _outcomes(self) -> Self:
+        check_outcomes(self, self.outcome, "outcome")
+        return self
+
+
+def read(options: MultinomialOptions) -> pd.DataFrame:
+    table = read_table(options.table, options)
+    own = {name: table.typed(name) for name in options.outcome}
+    for name, values in own.items():
+        if values.nunique() > _MOST_CATEGORIES:
+            raise InputError(
+                f"In {table.origin}, column {name!r} has {values.nunique():,} different values, "
+                f"too many for categories. Group them into {_MOST_CATEGORIES} or fewer."
+            )
+    return read_columns(table, options, own, factors=options.outcome)
+
+
+def native(table: pd.DataFrame, options: MultinomialOptions) -> Output:
+    return each_model(
+        options.scores,
+        options.outcome,
+        lambda score, position: _fit(
+            as_exposure(table, score, options), score, options.outcome[position], options
+        ),
+    )
+
+
+def _fit(table: pd.DataFrame, score: str, outcome: str, options: MultinomialOptions) -> Tables:
+    label = f"{score!r} and {outcome!r}"
+    terms, rows = model_rows(table, score, options, [outcome], label)
+    category = as_labelled_factor(rows[outcome], options.reference.get(outcome))
+    reference, *levels = category.categories
+    if not levels:
+        raise InputError(
+            f"There are no events for {label}: {outcome!r} is {reference!r} in all {len(rows)} "
+            "rows used. Check that column and the gaps in the others."
+        )
+    model = build_model(terms, rows, options, label)
+    size = len(model.design.names)
+    likelihood = Multinomial(model.basis, category.codes.astype(np.intp))
+    slopes = [slice(k * size + 1, (k + 1) * size) for k in range(len(levels))]
+    fit = model.maximise(likelihood.objective, likelihood.start(), slopes)
+
+    back = np.kron(np.eye(len(levels)), model.back)
+    ratios = with_ratio(tidy(*transformed(back, fit.estimate, fit.covariance)), "risk_ratio")
+    coefficients = keyed(
+        ratios,
+        level=[level for level in levels for _ in range(size)],
+        reference=reference,
+        term=model.design.names * len(levels),
+    )
+    estimates = coefficients[SCORE::size].drop(columns="term")
+    return {
+        "estimates": estimates.assign(n=len(rows), events=np.bincount(category.codes)[1:]),
+        "coefficients": coefficients,
+        "models": pd.DataFrame({"n": [len(rows)], "log_likelihood": fit.log_likelihood}),
+    }
+
+
+STAGE = Stage(
+    name="multinomial",
+    options=MultinomialOptions,
+    positional=("table",),
+    read=read,
+    native=native,
+    r_packages=("nnet",),
+    tolerances=ratio_tolerances(1e-5, "multinom's quasi-Newton search stops short of the top."),
+)

@@ -1,0 +1,104 @@
+# Scores as exposures: what cox, hazards, poisson and multinomial share.
+source("validation.R", local = TRUE)
+
+# The table with the score residualised and z-scored, before any row is dropped.
+as_exposure <- function(table, score, age, standardise) {
+  refuse_constant(table[[score]], score)
+  if (!is.null(age)) table[[score]] <- residualise(table, score, age)
+  if (standardise) table[[score]] <- c(scale(table[[score]]))
+  table
+}
+
+# Fits each score to each outcome, by fit(score, the outcome's position, label for messages).
+each_model <- function(scores, outcomes, fit) {
+  pairs <- expand.grid(position = seq_along(outcomes), score = scores, stringsAsFactors = FALSE)
+  models <- Map(function(score, position) {
+    outcome <- outcomes[position]
+    tables <- fit(score, position, paste0("'", score, "' and '", outcome, "'"))
+    lapply(tables, \(table) keyed(table, score = score, outcome = outcome))
+  }, pairs$score, pairs$position)
+  list(tables = stack_tables(models))
+}
+
+# The table with these columns in front.
+keyed <- function(table, ...) list2DF(c(lapply(list(...), rep_len, nrow(table)), table))
+
+# The terms, with the named columns first.
+model_terms <- function(table, leading, adjust) {
+  parse_terms(c(quoted(leading), adjust), names(table))
+}
+
+# A covariate's level with no events has a coefficient of -Inf, where its rows weigh nothing.
+# So leaving them out gives the limit that the other coefficients tend to.
+without_eventless_levels <- function(rows, terms, outcome, label) {
+  happened <- rows[[outcome]] > 0
+  if (!any(happened)) {
+    refuse("There are no events for ", label, ": '", outcome, "' is 0 in all ", nrow(rows),
+           " rows used. Check that column and the gaps in the others.")
+  }
+  keep <- rep(TRUE, nrow(rows))
+  main_effects <- intersect(labels(terms(terms$formula)), names(terms$variables))
+  for (variable in terms$variables[main_effects[-1]]) {
+    x <- rows[[variable$column]]
+    grouping <- variable$kind == "column" && (!is.numeric(x) || all(x %in% range(x)))
+    eventless <- (grouping || variable$kind == "factor") & !x %in% x[happened]
+    if (any(eventless)) {
+      message("For ", label, ", ", sum(eventless), " rows were dropped because their level of '",
+              variable$column, "' has no events (separation), and so no finite coefficient.")
+      keep <- keep & !eventless
+    }
+  }
+  rows[keep, , drop = FALSE]
+}
+
+# The model matrix: the intercept, the score, then the covariates that are not aliased (within
+# strata, if there are any). Its attribute "kept" says which those are.
+exposure_design <- function(terms, rows, reference, label, stratum = NULL) {
+  x <- term_matrix(terms, term_frame(terms, rows, reference))
+  tested <- x
+  if (!is.null(stratum)) tested[, -1] <- x[, -1] - x[match(stratum, stratum), -1]
+  # R would drop a covariate instead, and report an effect that is not adjusted for it.
+  if (!tail(independent_columns(cbind(tested[, -2], tested[, 2])), 1)) {
+    refuse("For ", label, ", the score is constant or fixed by the covariates in the ", nrow(rows),
+           " rows used, so it has no effect of its own. Use fewer covariates.")
+  }
+  kept <- independent_columns(tested)
+  note_aliased(colnames(x)[!kept])
+  structure(x[, kept, drop = FALSE], kept = kept)
+}
+
+# R's fitters return huge coefficients under separation. It shows in the standard error of some
+# row's log risk. `x` has no intercept, and `slopes` has a column for each matrix of `covariances`.
+require_finite <- function(x, slopes, covariances, label, converged = TRUE) {
+  centred <- scale(x, scale = FALSE)
+  bounded <- \(covariance) max(abs(rowSums((centred %*% covariance) * centred))) < 100^2
+  if (isTRUE(converged && !anyNA(slopes) && all(sapply(covariances, bounded)))) return()
+  effects <- abs(as.matrix(slopes)) * apply(x, 2, \(column) diff(range(column)))
+  suspect <- rowSums(effects > 10, na.rm = TRUE) > 0
+  if (!any(suspect)) {
+    stop("The fit for ", label, " did not converge: the data do not determine every ",
+         "coefficient. Use a simpler model, or more events.")
+  }
+  stop("The fit for ", label, " has no finite estimate (separation): the outcome is predicted ",
+       "perfectly by ", name_some(colnames(x)[suspect]), ". Merge rare levels, look for extreme ",
+       "values, or use fewer terms.")
+}
+
+# A tidy table of log ratios, with the ratios and their intervals beside them.
+with_ratio <- function(table, name) {
+  table[c(name, "ratio_low", "ratio_high")] <- exp(table[c("estimate", "conf_low", "conf_high")])
+  table
+}
+
+# A column of ones, then uncorrelated columns of variance 1 that span the same space as `x`.
+# Quasi-Newton searches stall on raw columns. `back` turns the basis's coefficients into x's.
+orthogonal_basis <- function(x) {
+  triangle <- qr.R(qr(x, tol = 0)) / sqrt(nrow(x))
+  back <- backsolve(triangle * sign(diag(triangle)), diag(ncol(x)))
+  list(x = x %*% back, back = back)
+}
+
+# The tidy table of back %*% estimate.
+tidy_transformed <- function(back, estimate, covariance) {
+  tidy(c(back %*% estimate), sqrt(diag(back %*% covariance %*% t(back))))
+}

@@ -1,0 +1,19 @@
+# Times to an event: the rows of cox and hazards.
+source("exposures.R", local = TRUE)
+
+# Without the rows that end no later than they start, which Surv() treats as gaps.
+followed_rows <- function(rows, time, entry, label) {
+  followed <- rows[[time]] - entry > sqrt(.Machine$double.eps) * max(1, abs(rows[[time]]))
+  if (!any(followed)) {
+    refuse("For ", label, ", no row's '", time, "' is later than its entry. Check both.")
+  }
+  if (!all(followed)) {
+    message("For ", label, ", ", sum(!followed), " rows were dropped for having no time at risk.")
+  }
+  rows[followed, , drop = FALSE]
+}
+
+follow_up <- function(rows, time, event, entry) {
+  if (is.null(entry)) return(survival::Surv(rows[[time]], rows[[event]] == 1))
+  survival::Surv(rows[[entry]], rows[[time]], rows[[event]] == 1)
+}
