@@ -1,0 +1,17 @@
+# Epigenetic ages of new samples, from a fitted Epigenetic Pacemaker.
+source("common.R", local = TRUE)
+source("epm_model.R", local = TRUE)
+
+# betas: probes by samples. model: a data frame of probe, rate and start.
+pb_epm_predict <- function(betas, model, min_coverage = 0.5) {
+  predicted <- predict_pacemaker(take_sites(betas, model$probe), model$rate, model$start, min_coverage)
+  if (all(is.na(predicted$e))) {
+    refuse("The beta matrix has no sample with ", 100 * min_coverage, "% of the model's sites. ",
+           "Check the probe IDs, or fit the model again with a --site-list that both cohorts have.")
+  }
+  note_left_out(!is.na(predicted$e), "samples")
+  samples <- data.frame(
+    sample = colnames(betas), epigenetic_age = predicted$e, coverage = predicted$coverage
+  )
+  list(tables = list(samples = samples), summary = list(n_sites = nrow(model)))
+}
