@@ -36,7 +36,9 @@ def check_destination(
     with _explained(path):
         ours = _own_files(target) if names_folder(path) else {Path()}
         for source in _paths(inputs):
-            if any(_same(source, target / name) for name in {Path(), *ours}):
+            if any(_same(source, target / name) for name in {Path(), *ours}) or (
+                target.is_file() and _same(source, target.parent)
+            ):
                 raise InputError(
                     f"Cannot write to {path}: that would overwrite the input {source.name}. "
                     "Choose another name."

@@ -15,10 +15,18 @@ from pyarrow import csv as arrow_csv
 from pacebridge.core.errors import InputError
 from pacebridge.io import limits
 from pacebridge.io.formulas import unescape_formulas
-from pacebridge.io.layout import HEAD_ROWS, Grid, column_names, find_header
+from pacebridge.io.layout import (
+    HEAD_ROWS,
+    REMARK_ROWS,
+    Grid,
+    column_names,
+    count_remarks,
+    find_header,
+)
 from pacebridge.io.limits import check_limit
 
 _SEPARATORS = "\t;,| "
+_WRAPPED = r'^(?: +|=)"([^"]*)"$'
 _LINE = re.compile(r"[^\n]*\n")
 
 
@@ -110,13 +118,21 @@ def read_delimited(text: str, origin: str) -> Grid:
         _check_ragged(source, body(), len(names))
     if '"' in text and (row := _swallowed_rows(frame, source.separator)) is not None:
         raise source.refusal(line_of(row), "a quote is left open. Close it, or remove it.")
+    frame = frame.head(frame.height - count_remarks(frame.tail(REMARK_ROWS).rows()))
     return Grid(
-        column_names(names),
-        lambda position: unescape_formulas(frame.to_series(position)),
+        column_names(_unwrap(pl.Series(names)).to_list()),
+        lambda position: _unwrap(frame.to_series(position)),
         frame.height,
         lambda row: f"line {line_of(row)}",
         decimal_commas=source.separator == ";",
     )
+
+
+def _unwrap(cells: pl.Series) -> pl.Series:
+    """Remove quotes that follow a space, and the ="007" that keeps Excel from dropping zeros."""
+    if cells.str.ends_with('"').any():
+        cells = cells.str.replace(_WRAPPED, "${1}")
+    return unescape_formulas(cells)
 
 
 def _fit_header(header: list[str], rows: list[list[str]]) -> list[str]:

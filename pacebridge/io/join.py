@@ -98,7 +98,7 @@ def _match(wanted: pd.Index, offered: pd.Series, table: Table) -> Ints:
     if (rows < 0).any():
         ours = pd.Series(wanted)[rows < 0]
         theirs = first[~first.index.isin(rows)]
-        pairs = _by_r_name(ours).join(_by_r_name(theirs), how="inner", rsuffix="_theirs")
+        pairs = _by_r_name(ours).join(_by_r_name(theirs).add_suffix("_theirs"), how="inner")
         pairs = pairs[(pairs["id"] == pairs.index) | (pairs["id_theirs"] == pairs.index)]
         rows[pairs["row"].to_numpy()] = pairs["row_theirs"].to_numpy()
     return np.asarray(rows, dtype=np.intp)

@@ -24,7 +24,7 @@ def as_written(column: Column) -> pl.Series:
     if cells.dtype == pl.Boolean:
         return cells.cast(pl.String).str.to_uppercase()
     if cells.dtype.is_float():
-        return (cells + 0.0).cast(pl.String).str.strip_suffix(".0")
+        return cells.cast(pl.String).str.strip_suffix(".0").replace("-0", "0")
     if cells.dtype.is_nested() or cells.dtype in (pl.Duration, pl.Binary):
         raise InputError(
             f"In {column.origin}, column {column.name!r} is of type {cells.dtype.base_type()}. "

@@ -10,6 +10,7 @@ import polars as pl
 from pacebridge.io.column import GAP_WORDS
 
 HEAD_ROWS = 200
+REMARK_ROWS = 10
 ROW_NAMES = "row_names"
 _NUMBER = re.compile(r"[+-]?[0-9][0-9.,/:eE+-]*")
 
@@ -47,6 +48,18 @@ def find_header(rows: Sequence[Sequence[str]]) -> int:
             break
         header = position
     return header
+
+
+def count_remarks(last_rows: Sequence[Sequence[object]]) -> int:
+    """How many of a table's last rows are a footnote: a sentence each, alone in its row."""
+    count = 0
+    for row in reversed(last_rows):
+        filled = [cell for cell in row if cell not in (None, "")]
+        sentence = len(filled) == 1 and isinstance(filled[0], str) and len(filled[0].split()) > 2
+        if not (sentence and len(row) > 1 and filled[0] == row[0]):
+            break
+        count += 1
+    return count
 
 
 def _heads_numbers(row: Sequence[str], below: Sequence[Sequence[str]]) -> bool:

@@ -40,6 +40,7 @@ class _Record(BaseModel):
 class _Column(_Record):
     name: str
     type: _Type
+    nullable: bool | None = None
     levels: list[Scalar] | None = None
     ordered: bool | None = None
 
@@ -150,6 +151,10 @@ def _digest(content: bytes) -> str:
 
 def _describe(name: str, values: pd.Series) -> _Column:
     kind = _TYPES.get(pd.api.types.infer_dtype(values), "text")
+    if kind in ("integer", "logical") and (
+        values.hasnans or not isinstance(values.dtype, np.dtype)
+    ):
+        return _Column(name=name, type=kind, nullable=True)
     if kind != "factor":
         return _Column(name=name, type=kind)
     levels = values.cat.categories.tolist()
@@ -160,11 +165,9 @@ def _restore(column: _Column, cells: pl.Series) -> pd.Series:
     if column.type == "number":
         return pd.Series(cells.cast(pl.Float64).to_numpy(), copy=True)
     if column.type == "integer":
-        whole = pd.Series(cells.cast(pl.Int64).to_list(), dtype="Int64")
-        return whole if whole.hasnans else whole.astype("int64")
+        return pd.Series(cells.cast(pl.Int64).to_list(), dtype="Int64" if column.nullable else int)
     if column.type == "logical":
-        truth = pd.Series((cells == "TRUE").to_list(), dtype="boolean")
-        return truth if truth.hasnans else truth.astype("bool")
+        return pd.Series((cells == "TRUE").to_list(), dtype="boolean" if column.nullable else bool)
     text = pd.Series(unescape_formulas(cells).to_arrow(), dtype="str")
     if column.type == "date":
         return pd.to_datetime(text, format="ISO8601").dt.as_unit("us")

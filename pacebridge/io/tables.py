@@ -12,7 +12,7 @@ from pacebridge.core.errors import InputError, name_some
 from pacebridge.io import labels as text
 from pacebridge.io.column import GAP_WORDS, TRUTH, Column, as_cells, without_gaps
 from pacebridge.io.dates import holds_dates, read_dates
-from pacebridge.io.layout import Grid
+from pacebridge.io.layout import ROW_NAMES, Grid
 from pacebridge.io.numbers import holds_numbers, read_numbers
 from pacebridge.io.reading import TableReading
 from pacebridge.io.sources import open_source
@@ -26,7 +26,7 @@ def read_table(source: object, reading: TableReading, role: str = "table") -> "T
     if not grid.length:
         raise InputError(f"There are no rows of data in {origin}.")
     table = Table(grid, origin, reading)
-    table.refuse_summary_row()
+    table.refuse_stray_rows()
     return table
 
 
@@ -121,18 +121,27 @@ class Table:
             columns |= {name: read(name) for name in names if name not in columns}
         return pd.DataFrame(columns, index=pd.RangeIndex(len(self)))
 
-    def refuse_summary_row(self) -> None:
-        """A spreadsheet's last row of totals would pass for a participant."""
-        if self._grid.verbatim or not self._grid.names:
+    def refuse_stray_rows(self) -> None:
+        """A last row of totals, or the header of a second file, would pass for a participant."""
+        if self._grid.verbatim or len(self.columns) < 2:
             return
-        first = self._grid.column(0)
-        last = first.iloc[-1] if isinstance(first, pd.Series) else first[-1]
-        named_so = isinstance(last, str) and re.match(_SUMMARY_ROW, last.strip())
-        if named_so and (first == last).sum() == 1:
+        names = [name for name in self.columns if name != ROW_NAMES][:2]
+        cells = [as_cells(self._grid.column(self._grid.names.index(name))) for name in names]
+        if cells[0].dtype != pl.String:
+            return
+        first = cells[0].str.strip_chars()
+        if re.match(_SUMMARY_ROW, first[-1] or "") and (first == first[-1]).sum() == 1:
             raise InputError(
-                f"In {self.origin}, {self.place(len(self) - 1)}: {last!r} looks like a "
+                f"In {self.origin}, {self.place(len(self) - 1)}: {first[-1]!r} looks like a "
                 "summary of the rows above. Remove that row."
             )
+        if cells[-1].dtype == pl.String:
+            again = (first == names[0]) & (cells[-1].str.strip_chars() == names[-1])
+            if again.any():
+                raise InputError(
+                    f"In {self.origin}, {self.place(again.arg_true()[0])}: the header is "
+                    "repeated. Remove that row."
+                )
 
     def _matches(self, name: str) -> list[str]:
         exact = [column for column in self.columns if column == name]

@@ -15,7 +15,14 @@ from openpyxl.worksheet._read_only import ReadOnlyWorksheet
 from pacebridge.core.errors import InputError, name_some
 from pacebridge.io import limits
 from pacebridge.io.column import as_text
-from pacebridge.io.layout import HEAD_ROWS, Grid, column_names, find_header
+from pacebridge.io.layout import (
+    HEAD_ROWS,
+    REMARK_ROWS,
+    Grid,
+    column_names,
+    count_remarks,
+    find_header,
+)
 from pacebridge.io.limits import check_limit
 
 _PADDED = re.compile("00+")
@@ -38,6 +45,7 @@ def read_workbook(path: Path, worksheet: str | None) -> Grid:
     rows = [row + [None] * (width - len(row)) for row in rows]
     head = [["" if cell is None else as_text(cell) for cell in row] for row in rows[:HEAD_ROWS]]
     first = find_header(head) + 1
+    rows = rows[: len(rows) - count_remarks(rows[first:][-REMARK_ROWS:])]
     return Grid(
         column_names(head[first - 1]),
         lambda position: pd.Series([row[position] for row in rows[first:]], dtype=object),

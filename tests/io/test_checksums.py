@@ -1,0 +1,64 @@
+import json
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+import polars as pl
+
+from pacebridge.core.result import Result
+from pacebridge.io.checksums import fingerprint
+
+
+@dataclass
+class Model:
+    name: str
+    weights: np.ndarray
+
+
+def test_a_file_shows_only_its_last_name(tmp_path):
+    (tmp_path / "a.csv").write_bytes(b"abc")
+    sha256 = "ba7816bf8f01cfea414140de5dae2223b00361a396177a9cb410ff61f20015ad"  # FIPS 180-2
+    assert fingerprint([tmp_path / "a.csv", "horvath", None]) == [
+        {"file": "a.csv", "bytes": 3, "sha256": sha256},
+        "horvath",
+        None,
+    ]
+
+
+def test_a_folder_follows_its_files_names_and_content(tmp_path):
+    seen = [fingerprint(tmp_path)]
+    for name, text in (("a", "1"), ("a", "2"), ("b", "")):
+        (tmp_path / name).write_text(text)
+        assert fingerprint(tmp_path) not in seen
+        seen.append(fingerprint(tmp_path))
+    (tmp_path / ".DS_Store").write_text("x")
+    assert fingerprint(tmp_path) == seen[-1]
+
+
+def sources():
+    values = np.arange(6.0).reshape(2, 3)
+    frame = pd.DataFrame({"id": ["secret", "b"], "x": [1.0, 2.0]})
+    long = np.zeros(5000)
+    return [
+        *(values, values.T, values.reshape(3, 2), np.nextafter(values, 9), values[:0]),
+        *(np.array(["a", "bc"]), np.array(["ab", "c"])),
+        *(pd.DataFrame(values), pd.DataFrame(values, index=["p", "q"])),
+        *(frame, frame[::-1], frame.rename(columns={"x": "y"}), frame.assign(id=["secret", None])),
+        *(frame.assign(id=pd.Categorical(frame["id"], order)) for order in (None, frame["id"])),
+        *(frame.assign(id=ids) for ids in ([1, 2], [1, "b"], pd.to_datetime([1, 2]))),
+        *(pl.from_pandas(frame), pl.from_pandas(frame).reverse()),
+        *(Result("s", {"t": table}, {}, [], {}) for table in (frame, frame[:1])),
+        *(Model("a", long), Model("b", long), Model("a", long + (np.arange(5000) == 2500))),
+    ]
+
+
+def test_any_change_shows_and_nothing_else_does():
+    first, again = ([json.dumps(fingerprint(source)) for source in sources()] for _ in range(2))
+    assert first == again
+    assert len(set(first)) == len(first)
+    assert "secret" not in "".join(first)
+
+
+def test_the_layout_in_memory_does_not_count():
+    values = np.arange(6.0).reshape(2, 3)
+    assert fingerprint(values) == fingerprint(np.asfortranarray(values))

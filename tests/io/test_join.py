@@ -1,0 +1,72 @@
+import pandas as pd
+import pytest
+
+from pacebridge.core.errors import InputError
+from pacebridge.core.notes import collect_notes
+from pacebridge.io.join import match_ids, match_samples
+from pacebridge.io.reading import TableReading
+from pacebridge.io.tables import read_table
+
+
+def sheet(letter_case=None, **columns):
+    return read_table(pd.DataFrame(columns), TableReading(letter_case=letter_case), "people")
+
+
+def rows(ids, offered, **options):
+    return match_ids(ids, sheet(id=offered, **options), "id", "participants").tolist()
+
+
+def test_rows_follow_ids_and_the_absent_are_counted_but_not_named():
+    with collect_notes() as notes:
+        assert rows(["c", "a", "z", "c"], ["a", "b", "c"]) == [2, 0, -1, 2]
+    assert notes == ["1 of the 3 participants are not in the people data frame, and were left out."]
+
+
+def test_names_that_r_changed_on_either_side():
+    original, changed = ["7786915023_R02C02", "a-1", "é 2"], ["X7786915023_R02C02", "a.1", "é.2"]
+    assert rows(changed, original[::-1]) == [2, 1, 0]
+    assert rows(original, changed[::-1]) == [2, 1, 0]
+
+
+def test_a_changed_name_matches_only_where_one_fits():
+    assert rows(["a.1", "b", "c"], ["a-1", "a 1", "b", "c"]) == [-1, 2, 3]
+    assert rows(["a-1", "b", "c"], ["a+1", "b", "c"]) == [-1, 1, 2]
+    assert rows(["X1", "1"], ["1"]) == [-1, 0]
+
+
+def test_under_half_shows_both_sides():
+    with pytest.raises(InputError, match=r"Only 1 of the 3 .*'GSM1', 'GSM2'.*has 'S1', 'S2'"):
+        rows(["a", "GSM1", "GSM2"], ["a", "S1", "S2"])
+
+
+def test_lost_zeros_are_refused_even_when_most_ids_match():
+    with pytest.raises(InputError, match="Leading zeros"):
+        rows(["099", "100", "101"], [99, 100, 101])
+
+
+def test_letter_case_is_settled_by_its_option():
+    with pytest.raises(InputError, match="--letter-case"):
+        rows(["p1", "P2"], ["P1", "P2"])
+    assert rows(["p1", "P2"], ["P1", "P2"], letter_case="ignore") == [0, 1]
+    assert rows(["p1", "P2"], ["P1", "P2"], letter_case="keep") == [-1, 1]
+
+
+def test_repeats_are_refused():
+    with pytest.raises(InputError, match="Repeated: 'a'"):
+        rows(["a"], ["a", "a"])
+    with pytest.raises(InputError, match="Repeated: 'a'"):
+        match_samples(["a", "a"], sheet(id=["a"]), None)
+
+
+def test_the_column_of_sample_names_is_found():
+    table = sheet(age=[40, 50], name=["b", "a"], copy=["b", "a"], tags=[[1], [2]], none=None)
+    assert match_samples(["a", "b"], table, None).tolist() == [1, 0]
+    with pytest.raises(InputError, match=r"No column.*'y', 'z'.*--sample"):
+        match_samples(["y", "z"], table, None)
+
+
+def test_two_columns_that_disagree_need_the_option():
+    table = sheet(name=["a", "b"], twin=["b", "a"])
+    with pytest.raises(InputError, match=r"'name', 'twin'.*--sample"):
+        match_samples(["a", "b"], table, None)
+    assert match_samples(["a", "b"], table, "twin").tolist() == [1, 0]

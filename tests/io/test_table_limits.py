@@ -1,0 +1,82 @@
+"""Each stated limit, at its real value, in a process that has little memory and time to spare."""
+
+import gzip
+import struct
+import subprocess
+import sys
+import zipfile
+
+import openpyxl
+import pandas as pd
+import polars as pl
+import pytest
+
+from pacebridge.io import limits
+
+CAPPED = """
+import resource, sys
+from pacebridge.core.errors import InputError
+from pacebridge.io.reading import TableReading
+from pacebridge.io.tables import read_table
+resource.setrlimit(resource.RLIMIT_DATA, (800 * 2**20,) * 2)
+resource.setrlimit(resource.RLIMIT_CPU, (30, 30))
+for path in sys.argv[1:]:
+    try:
+        read_table(path, TableReading())
+    except InputError as error:
+        print(error)
+"""
+
+
+def write_oversized(folder):
+    """Yield each file's name, with what its refusal must say."""
+    megabyte = gzip.compress(b"1,2\n" * (limits.MEGABYTE // 4))
+    (folder / "long.csv.gz").write_bytes(megabyte * 4000)
+    yield "long.csv.gz", f"{limits.TEXT_BYTES:,} bytes of text"
+
+    (folder / "line.csv.gz").write_bytes(gzip.compress(b"1," * limits.MEGABYTE) * 2000)
+    yield "line.csv.gz", f"{limits.LINE_BYTES:,} bytes in one line"
+
+    (folder / "wide.csv").write_text(("a," * limits.COLUMNS + "a\n") * 2)
+    yield "wide.csv", f"{limits.COLUMNS:,} columns"
+
+    (folder / "sparse.csv").write_text("a," * 20_000 + "a\n" + "1\n" * 20_000)
+    yield "sparse.csv", f"{limits.CELLS:,} cells"
+
+    (folder / "cell.csv").write_text('a,b\n1,"' + "x" * 200_000 + '"\n')
+    yield "cell.csv", "131,072 characters"
+
+    nulls = pl.Series([None] * 2_100_000, dtype=pl.Boolean)
+    pl.DataFrame({f"x{n}": nulls for n in range(100)}).write_parquet(folder / "nulls.parquet")
+    yield "nulls.parquet", f"{limits.CELLS:,} cells"
+
+    with zipfile.ZipFile(
+        folder / "packed.xlsx", "w", zipfile.ZIP_DEFLATED, compresslevel=1
+    ) as book:
+        with book.open("xl/sharedStrings.xml", "w") as member:
+            for _ in range(limits.WORKBOOK_BYTES // limits.MEGABYTE + 1):
+                member.write(bytes(limits.MEGABYTE))
+    yield "packed.xlsx", f"{limits.WORKBOOK_BYTES:,} bytes when unpacked"
+
+    book = openpyxl.Workbook()
+    book.active["XFD1"] = "far"
+    for row in range(1, 2000):
+        book.active.cell(row, 1, row)
+    book.save(folder / "corner.xlsx")
+    yield "corner.xlsx", f"{limits.WORKBOOK_CELLS:,} cells"
+
+    pd.DataFrame({"x": [1.0]}).to_stata(folder / "false.dta", version=118)
+    rows = (b"<N>" + struct.pack("<Q", count) for count in (1, 10**10))
+    (folder / "false.dta").write_bytes((folder / "false.dta").read_bytes().replace(*rows))
+    yield "false.dta", "damaged"
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs Linux's limits on a process")
+def test_each_limit_is_refused_within_the_caps(tmp_path):
+    expected = dict(write_oversized(tmp_path))
+    command = [sys.executable, "-c", CAPPED, *expected]
+    finished = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
+    assert finished.returncode == 0, finished.stderr
+    for message, (name, cause) in zip(finished.stdout.splitlines(), expected.items(), strict=True):
+        assert name in message
+        assert cause in message
