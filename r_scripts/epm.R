@@ -53,13 +53,7 @@ pb_epm <- function(betas, samples, age, min_coverage = 0.5, sites = 1000, select
   note_left_out(fit$usable$sites, "sites")
   note_left_out(kept, "samples")
   trends <- fit_trends(ages[kept], fit$e)
-  if (min(ages[kept]) <= 0) {
-    message("The logarithmic trend needs ages above zero; the shifted logarithmic one does not.")
-  }
-  if (max(trends$table$r_squared, na.rm = TRUE) < 0.25) {
-    message("The pattern that these sites share follows age only weakly. ",
-            "It may be sex, batch or cell mix rather than ageing.")
-  }
+  note_trends(trends$table, ages[kept])
   tests <- test_pacemaker(fit$betas[, kept], ages[kept], fit, trends$rss, permutations, seed)
 
   by_sample <- data.frame(

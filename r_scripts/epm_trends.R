@@ -62,3 +62,13 @@ fit_trends <- function(t, e) {
   )
   list(table = table, rss = rss, residuals = unname(fits[[best]]$residuals))
 }
+
+note_trends <- function(table, ages, prefix = "") {
+  if (min(ages) <= 0) {
+    message("The logarithmic trend needs ages above zero; the shifted logarithmic one does not.")
+  }
+  if (max(table$r_squared, na.rm = TRUE) < 0.25) {
+    message(prefix, "The pattern that these sites share follows age only weakly. ",
+            "It may be sex, batch or cell mix rather than ageing.")
+  }
+}

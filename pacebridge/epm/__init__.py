@@ -10,5 +10,14 @@ STAGES: tuple[Listing, ...] = (
         "pacebridge.epm.predict",
         "Apply a fitted pacemaker to new samples.",
     ),
+    Listing(
+        "epm-clocks",
+        "compare_epm_clocks",
+        "pacebridge.epm.clocks",
+        "Compare the pacemaker with the Horvath and Hannum clocks.",
+    ),
 )
-EXPORTS: dict[str, str] = {"simulate_epm": "pacebridge.epm.simulate"}
+EXPORTS: dict[str, str] = {
+    "simulate_epm": "pacebridge.epm.simulate",
+    "plot_epm_fits": "pacebridge.report.figures.epm_panels",
+}

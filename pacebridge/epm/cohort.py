@@ -57,7 +57,7 @@ class Matrix:
         betas = self.source.read(_with_stems(probes))
         found = pd.DataFrame(betas.values, index=betas.probes, copy=False)
         by_name = found.groupby(level=0).mean() if found.index.has_duplicates else found
-        rows = by_name.reindex(probes)
+        rows = by_name.reindex(list(probes))
         absent = ~rows.index.isin(found.index)
         if absent.any():
             by_stem = found.groupby(found.index.map(cut_suffix)).mean()

@@ -19,12 +19,11 @@ from pacebridge.epm import significance, tolerances
 from pacebridge.epm.cohort import CohortOptions, Matrix, names_and_ages, read_ages, read_site_list
 from pacebridge.epm.coverage import find_usable, predict_covered
 from pacebridge.epm.selection import FEWEST_VALUES, Criterion, select_sites
-from pacebridge.epm.trends import best_curve, fit_trends
+from pacebridge.epm.trends import best_curve, fit_trends, note_trends
 from pacebridge.numerics.pacemaker import Pacemaker, fit_pacemaker
 from pacebridge.numerics.r_random import LARGEST_SEED, RRandom
 
 _LEVEL = 0.05
-_WEAK_R_SQUARED = 0.25
 
 
 class EpmOptions(Parallel, CohortOptions):
@@ -85,7 +84,7 @@ def native(cohort: Cohort, options: EpmOptions) -> Output:
     usable.note_left_out()
     model = fit_pacemaker(usable.of(betas), ages[usable.samples])
     trends = fit_trends(ages[usable.samples], model.ages)
-    _note_trends(trends, ages[usable.samples])
+    note_trends(trends, ages[usable.samples])
 
     samples = pd.DataFrame({"sample": names[aged].to_numpy(), "age": ages})
     samples.loc[usable.samples, "epigenetic_age"] = model.ages
@@ -126,16 +125,6 @@ def _choose_sites(
     if len(chosen[0]) < options.sites:
         note(f"Only {len(chosen[0]):,} sites vary and have enough values, so all were selected.")
     return chosen
-
-
-def _note_trends(trends: pd.DataFrame, ages: Floats) -> None:
-    if ages.min() <= 0:
-        note("The logarithmic trend needs ages above zero; the shifted logarithmic one does not.")
-    if trends["r_squared"].max() < _WEAK_R_SQUARED:
-        note(
-            "The pattern that these sites share follows age only weakly. It may be sex, batch or "
-            "cell mix rather than ageing."
-        )
 
 
 def _test(

@@ -122,7 +122,7 @@ def _contenders(scores: pd.DataFrame, count: int) -> pd.DataFrame:
         return scores
     values = scores.to_numpy()
     lowest = np.partition(values, -count, axis=0)[-count]
-    return scores.loc[((values >= lowest) & (values > -np.inf)).any(axis=1)]
+    return scores.take(np.flatnonzero(((values >= lowest) & (values > -np.inf)).any(axis=1)))
 
 
 def _refuse_repeats(probes: "pd.Index[str]", origin: str) -> None:

@@ -36,3 +36,9 @@ PREDICTION = (
     Tolerance("samples.epigenetic_age", 1e-12, "largest", "The order of summation."),
     _COVERAGE,
 )
+CLOCKS = (
+    *_MODEL,
+    Tolerance("samples.score|samples.untransformed", 1e-10, "absolute", "The order of summation."),
+    Tolerance("comparison.p_value", 1e-8, "absolute", _CONVERGED),
+    Tolerance("sites.weight", 1e-15, "mixed", "R can read a decimal's last bit differently."),
+)

@@ -19,6 +19,7 @@ import pandas as pd
 from numpy.polynomial import Polynomial
 
 from pacebridge.core.arrays import Floats
+from pacebridge.core.notes import note
 
 PARAMETERS = {
     "linear": 2,
@@ -28,6 +29,7 @@ PARAMETERS = {
     "exponential": 3,
 }
 _GRID = 60
+_WEAK_R_SQUARED = 0.25
 _EXACT = 1e-18
 """Curves that leave less than this share of the variance fit equally well."""
 
@@ -78,6 +80,17 @@ def fit_trends(ages: Floats, values: Floats) -> pd.DataFrame:
 
 def best_curve(trends: pd.DataFrame) -> Curve:
     return Curve.from_table(trends[trends["best"]])[0]
+
+
+def note_trends(trends: pd.DataFrame, ages: Floats, prefix: str = "") -> None:
+    """What to know before reading the trends of a pacemaker's ages."""
+    if ages.min() <= 0:
+        note("The logarithmic trend needs ages above zero; the shifted logarithmic one does not.")
+    if trends["r_squared"].max() < _WEAK_R_SQUARED:
+        note(
+            f"{prefix}The pattern that these sites share follows age only weakly. It may be sex, "
+            "batch or cell mix rather than ageing."
+        )
 
 
 def _fit(trend: str, ages: Floats, values: Floats) -> Curve:

@@ -1,0 +1,162 @@
+"""Figures of the Epigenetic Pacemaker, after Figures 3 to 8 of its paper."""
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from pacebridge.core.result import Result
+from pacebridge.epm.trends import Curve, best_curve
+from pacebridge.report.style import BLUE, GREEN, GREY, ORANGE, PURPLE, VERMILION, new_figure
+
+AGE, EPIGENETIC_AGE = "Chronological age", "Epigenetic age"
+_OTHER_TRENDS = ((GREY, "--"), (GREEN, "-."), (ORANGE, "-"), (PURPLE, ":"))
+
+
+def trend(result: Result) -> Figure:
+    """Epigenetic age against chronological age, with the trend that fits best and the others."""
+    samples, trends = _fitted(result), result["trends"]
+    ages = samples["age"]
+    others = trends[~trends["best"] & trends["r_squared"].notna()]
+    figure = new_figure(9.6, 4.2)
+    left, right = figure.subplots(1, 2, sharey=True)
+    draw_best_trend(left, ages, samples["epigenetic_age"], trends)
+    left.set(title=_equation(best_curve(trends)), ylabel=EPIGENETIC_AGE)
+    draw_points(right, ages, samples["epigenetic_age"])
+    for at, (colour, dashes) in enumerate(_OTHER_TRENDS[: len(others)]):
+        draw_trend(right, ages, others.iloc[[at]], colour, dashes)
+    right.set(title="Other trends", xlabel=AGE)
+    if len(others):
+        right.legend(loc="lower right")
+    return figure
+
+
+def ratio(result: Result) -> Figure | None:
+    """Chronological over epigenetic age, where both are positive. A rise means that epigenetic
+    ageing slows."""
+    samples = _fitted(result).query("age > 0 and epigenetic_age > 0")
+    z, p_value = _test(result, "mann_kendall")
+    if np.isnan(z):
+        return None
+    figure = new_figure()
+    axes = figure.subplots()
+    draw_points(axes, samples["age"], samples["age"] / samples["epigenetic_age"])
+    axes.axhline(1, color=GREY, linestyle="--", linewidth=1)
+    axes.set(xlabel=AGE, ylabel="Chronological age / epigenetic age", yscale="log")
+    axes.yaxis.set_major_formatter("{x:g}")
+    low, high = axes.get_ylim()
+    axes.yaxis.set_minor_formatter(lambda x, _: f"{x:g}" if _labels_tick(x, high / low) else "")
+    axes.set_title(f"Mann–Kendall z = {z:.2f}, one-sided {show_p(p_value)}")
+    return figure
+
+
+def permutations(result: Result) -> Figure | None:
+    """The pacemaker's likelihood ratio, against its values in permuted data that obey the
+    molecular clock."""
+    observed, p_value = _test(result, "permutation")
+    if "permutations" not in result.tables or not 0 < observed < np.inf:
+        return None
+    null = result["permutations"]["statistic"].to_numpy()
+    null = null[np.isfinite(null)]
+    figure = new_figure(height=3.2)
+    axes = figure.subplots()
+    if len(null) and observed > 10 * null.max() and null.min() > 0:
+        axes.set_xscale("log")
+    axes.hist(null, bins=20, color=BLUE, label=f"{len(null):,} permutations")
+    axes.axvline(observed, color=VERMILION, label=f"Observed: {observed:,.1f}")
+    axes.set(xlabel="Likelihood ratio statistic", ylabel="Permutations")
+    axes.set_title(f"Pacemaker against clock: {show_p(p_value)}")
+    axes.legend()
+    return figure
+
+
+def sites(result: Result) -> Figure:
+    """Each site's rate of change with epigenetic age, against its methylation at age zero."""
+    figure = new_figure()
+    axes = figure.subplots()
+    draw_points(axes, result["sites"]["start"], result["sites"]["rate"])
+    axes.axhline(0, color=GREY, linewidth=1)
+    axes.set(xlabel="Start", ylabel="Rate", title=f"{len(result['sites']):,} sites")
+    return figure
+
+
+def cross_validation(result: Result) -> Figure | None:
+    """Epigenetic ages from models that never saw the sample, against those of the full fit."""
+    samples = result["samples"]
+    if "cv_age" not in samples:
+        return None
+    figure = new_figure(4.8, 4.6)
+    axes = figure.subplots()
+    draw_points(axes, samples["epigenetic_age"], samples["cv_age"])
+    draw_identity(axes, samples["epigenetic_age"])
+    axes.set(xlabel=f"{EPIGENETIC_AGE}, fitted", ylabel=f"{EPIGENETIC_AGE}, held out")
+    axes.set_title(f"{samples['fold'].max():.0f}-fold cross-validation")
+    return figure
+
+
+def draw_points(
+    axes: Axes, x: pd.Series, y: pd.Series, colour: str = BLUE, label: str | None = None
+) -> None:
+    many = len(x) > 2000
+    axes.scatter(x, y, s=10, color=colour, alpha=0.5, linewidths=0, label=label, rasterized=many)
+
+
+def draw_identity(axes: Axes, x: pd.Series) -> None:
+    axes.axline((x.mean(), x.mean()), slope=1, color=GREY, linestyle="--", linewidth=1)
+
+
+def draw_trend(
+    axes: Axes, ages: pd.Series, row: pd.DataFrame, colour: str, dashes: str = "-"
+) -> None:
+    """The curve in one row of a table of trends."""
+    (curve,) = Curve.from_table(row)
+    grid = ages.min() + np.ptp(ages) * np.linspace(0, 1, 200) ** 2  # dense where logarithms bend
+    label = f"{curve.trend.replace('_', ' ').capitalize()}, R² = {row['r_squared'].item():.3f}"
+    axes.plot(grid, curve(grid), color=colour, linestyle=dashes, label=label)
+
+
+def draw_best_trend(axes: Axes, ages: pd.Series, values: pd.Series, trends: pd.DataFrame) -> None:
+    draw_points(axes, ages, values)
+    draw_trend(axes, ages, trends[trends["best"]], VERMILION)
+    axes.set_xlabel(AGE)
+    axes.legend(loc="lower right")
+
+
+def show_p(p_value: float) -> str:
+    return "p < 1e-10" if p_value < 1e-10 else f"p = {p_value:.2g}"
+
+
+def _labels_tick(value: float, span: float) -> bool:
+    """Within a decade or two, the powers of ten alone would leave the axis bare."""
+    return span < 5 or (span < 300 and f"{value:e}"[0] in "25")
+
+
+def _equation(curve: Curve) -> str:
+    a, b, c = f"{round(curve.a, 9) + 0:.4g}", f"{curve.b:+.4g}", f"{curve.c:+.4g}"
+    term = {
+        "linear": "t",
+        "quadratic": f"t{c}·t²",
+        "logarithmic": "ln t",
+        "shifted_logarithmic": f"ln(t{c})",
+        "exponential": f"exp({curve.c:.4g}·t)",
+    }[curve.trend]
+    return f"Best: e = {a}{b}·{term}".replace("-", "−")
+
+
+def _fitted(result: Result) -> pd.DataFrame:
+    return result["samples"].dropna(subset="epigenetic_age")
+
+
+def _test(result: Result, name: str) -> tuple[float, float]:
+    tests = result["tests"]
+    statistic, p_value = tests[tests["test"] == name][["statistic", "p_value"]].to_numpy()[0]
+    return statistic, p_value
+
+
+FIGURES = {
+    "trend": trend,
+    "ratio": ratio,
+    "permutations": permutations,
+    "sites": sites,
+    "cross_validation": cross_validation,
+}
