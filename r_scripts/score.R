@@ -8,6 +8,7 @@
 # samples  a data frame with the sample names in column `sample`, or else in its first
 
 source("common.R", local = TRUE)
+source("probes.R", local = TRUE)
 
 pb_score <- function(betas, clock, samples = NULL, sample = NULL, age = NULL, sex = NULL,
                      impute = "cohort", min_coverage = NULL, normalised = FALSE) {
@@ -108,19 +109,6 @@ score_clock <- function(clock, betas, people, impute, min_coverage, normalised) 
     result$normalised <- data.frame(clock = clock$name, probe = probes, whole, check.names = FALSE)
   }
   result
-}
-
-# A row for each of `probes`: the mean of its replicates, or NA where the matrix lacks it.
-select_probes <- function(betas, probes) {
-  given <- as.character(rownames(betas))
-  ids <- ifelse(given %in% probes, given, sub("_[TB][CON][0-9]{2,3}$", "", given))
-  first <- match(probes, ids)
-  selected <- unname(betas[first, , drop = FALSE])
-  replicated <- ids %in% intersect(ids[duplicated(ids)], probes)
-  groups <- split(which(replicated), match(ids[replicated], probes))
-  means <- lapply(groups, \(rows) colMeans(betas[rows, , drop = FALSE], na.rm = TRUE))
-  if (length(groups)) selected[as.integer(names(groups)), ] <- do.call(rbind, means)
-  list(betas = selected, absent = is.na(first), suffixed = any(ids != given & ids %in% probes))
 }
 
 check_coverage <- function(clock, gaps, absent, scoring, threshold) {

@@ -4,9 +4,13 @@ from pacebridge.core.listing import Listing
 
 STAGES = (
     Listing("score", "score", "pacebridge.clocks.score", "Score samples with epigenetic clocks."),
+    Listing("cells", "estimate_cells", "pacebridge.clocks.cells", "Estimate cell fractions."),
 )
 EXPORTS = {
     "Clock": "pacebridge.clocks.clock",
     "load_clock": "pacebridge.clocks.catalogue",
     "list_clocks": "pacebridge.clocks.catalogue",
+    "clock_probes": "pacebridge.clocks.catalogue",
+    "export_clock": "pacebridge.clocks.catalogue",
+    "add_clock": "pacebridge.clocks.adding",
 }

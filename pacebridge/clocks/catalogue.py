@@ -10,17 +10,19 @@ import pandas as pd
 
 from pacebridge.clocks.clock import Clock
 from pacebridge.clocks.published import BUNDLED, PUBLISHED, how_to_add
-from pacebridge.clocks.r_model import read_r_models
+from pacebridge.clocks.r_model import read_r_models, write_r_model
 from pacebridge.clocks.store import added_names, retrieve
 from pacebridge.clocks.trained import trained_clock
 from pacebridge.clocks.weights_table import read_weights
 from pacebridge.core.errors import InputError, name_some
 from pacebridge.core.result import Result
+from pacebridge.io.atomic import check_destination
 from pacebridge.io.reading import TableReading
 from pacebridge.io.results import MARKER, load_result
 from pacebridge.io.rfiles import is_r_file
 
 _DATA = Path(__file__).parent / "data"
+_R_SUFFIXES = (".rda", ".rdata")
 
 
 def load_clock(source: object, name: str | None = None) -> Clock:
@@ -63,6 +65,23 @@ def list_clocks() -> pd.DataFrame:
         rows.append((name, status, probes, citation, terms))
     columns = ["clock", "status", "probes", "citation", "terms"]
     return pd.DataFrame(rows, columns=columns).astype({"probes": "Int64"})
+
+
+def clock_probes(clock: object, scoring_only: bool = False) -> pd.DataFrame:
+    """The probes that one or more clocks read. Those of the background alone have weight 0."""
+    tables = []
+    for one in load_clocks(clock):
+        weights = one.weights if scoring_only else one.weights.reindex(one.probes, fill_value=0)
+        tables.append(pd.DataFrame({"probe": weights.index, "clock": one.name, "weight": weights}))
+    return pd.concat(tables, ignore_index=True)
+
+
+def export_clock(clock: object, file: str | os.PathLike[str]) -> None:
+    """Write a clock as an .rda file, in the layout of the FraminghamPACE and DunedinPACE packages."""
+    if Path(file).suffix.lower() not in _R_SUFFIXES:
+        raise InputError(f"Cannot write to {file}: the name must end in .rda or .RData.")
+    check_destination(file, [clock], _R_SUFFIXES)
+    write_r_model(load_clock(clock), Path(file))
 
 
 def _load(source: object, reading: TableReading) -> list[Clock]:

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from pacebridge.core.errors import InputError, name_some
+from pacebridge.io.betas.scales import RANGES
 
 Rules = Literal["linear", "dunedinpace", "framinghampace"]
 Transform = Literal["identity", "horvath"]
@@ -59,7 +60,9 @@ class Clock:
         numbers = values.to_numpy(float, na_value=np.nan)
         if (unusable := ~np.isfinite(numbers)).any():
             raise self._refusal(f"has no number for {name_some(probes[unusable])} in its {name}")
-        if name in ("fill", "background") and (outside := np.abs(numbers - 0.5) > 0.7).any():
+        lowest, highest = RANGES["beta"]
+        outside = (numbers < lowest) | (numbers > highest)
+        if name in ("fill", "background") and outside.any():
             raise self._refusal(f"has no beta for {name_some(probes[outside])} in its {name}")
         return pd.Series(numbers, probes, name=name)
 

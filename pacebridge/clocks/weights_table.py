@@ -22,10 +22,8 @@ def read_weights(source: object, name: str, reading: TableReading) -> list[Clock
     """The table's clocks. `name` serves where its one column of weights is called just that."""
     if isinstance(source, pd.Series):
         source = source.to_frame(source.name or "weight")
-    if isinstance(source, pd.DataFrame) and not pd.api.types.is_numeric_dtype(source.index):
-        source = source.rename_axis("probe").reset_index(allow_duplicates=True)
     table = read_table(source, reading, "weights table")
-    id_column = _id_column(table)
+    id_column = probe_column(table)
     terms = pd.Index(table.ids(id_column, unique=True))
     words = terms.str.strip("()").str.lower()
     others = [column for column in table.columns if column != id_column]
@@ -74,7 +72,7 @@ def read_weights(source: object, name: str, reading: TableReading) -> list[Clock
     return clocks
 
 
-def _id_column(table: Table) -> str:
+def probe_column(table: Table) -> str:
     """The column with Illumina's IDs, or else the first."""
     for column in table.columns:
         if any(map(is_probe, table.as_written(column).head(20).dropna())):

@@ -1,0 +1,160 @@
+"""The stage `cells`: Houseman's constrained projection.
+
+    y   a sample's observed betas
+    B   the reference: those probes by cell types
+
+The fractions w minimise |y − Bw|² with w ≥ 0, and on request with Σw ≤ 1 or Σw = 1.
+"""
+
+from dataclasses import dataclass
+from typing import Annotated, Literal
+
+import numpy as np
+import pandas as pd
+from pydantic import Field
+
+from pacebridge.clocks.cohort import Block, WantedBetas, over_blocks
+from pacebridge.clocks.panel import Panel
+from pacebridge.clocks.weights_table import probe_column
+from pacebridge.core.arrays import Floats
+from pacebridge.core.errors import InputError, name_some
+from pacebridge.core.notes import note
+from pacebridge.core.options import BetasInput, TableInput
+from pacebridge.core.parallel import Parallel
+from pacebridge.core.stage import Output, Stage
+from pacebridge.core.tolerance import Tolerance
+from pacebridge.io.betas import BetaReading, open_betas
+from pacebridge.io.betas.scales import RANGES
+from pacebridge.io.tables import Table, read_table
+
+Total = Literal["free", "at_most_one", "one"]
+_OWN_COLUMNS = {"probe", "sample", "rmse", "coverage", "status"}
+_SMALLEST_SINGULAR_VALUE = 1e-4
+"""Relative to the largest. Below it, the probes do not tell the cell types apart."""
+
+
+class CellsOptions(BetaReading, Parallel):
+    """Estimate each sample's cell fractions from a reference of purified cells.
+
+    `rmse` is the root mean square of what the mixture leaves unexplained.
+    """
+
+    betas: BetasInput
+    """The beta matrix, or several files of one cohort."""
+    reference: TableInput
+    """A row for each probe, and a column of mean betas for each cell type."""
+    total: Total = "free"
+    """What the fractions must add up to."""
+    min_coverage: Annotated[float, Field(ge=0, le=1)] = 0.8
+    """The share of the reference's probes that a sample must have."""
+
+
+@dataclass(frozen=True)
+class CellsData:
+    betas: WantedBetas
+    reference: pd.DataFrame
+    """The probes, then the cell types."""
+
+
+def read(options: CellsOptions) -> CellsData:
+    reference = _read_reference(read_table(options.reference, options, "reference"))
+    wanted = frozenset(reference["probe"])
+    return CellsData(WantedBetas(open_betas(options.betas, options, wanted), wanted), reference)
+
+
+def _read_reference(table: Table) -> pd.DataFrame:
+    id_column = probe_column(table)
+    types = [column for column in table.columns if column != id_column]
+    if len(types) < 2 or _OWN_COLUMNS.intersection(types):
+        raise InputError(
+            f"{table.origin} has the columns {name_some(table.columns, 12)}. A reference needs the "
+            f"probes and two cell types or more, none called {', '.join(sorted(_OWN_COLUMNS))}."
+        )
+    means = table.select(numbers=types)
+    for name in types:
+        if (unusable := ~means[name].between(*RANGES["beta"])).any():
+            raise InputError(
+                f"In {table.origin}, {table.place(int(unusable.argmax()))}: column {name!r} holds "
+                "no beta. A reference needs a mean from 0 to 1 for every probe and cell type."
+            )
+    if not _separates(means.to_numpy()):
+        raise InputError(
+            f"The probes of {table.origin} do not tell its cell types apart. Remove a cell type "
+            "that repeats or mixes others, or add probes."
+        )
+    means.insert(0, "probe", table.ids(id_column, unique=True))
+    return means
+
+
+def native(data: CellsData, options: CellsOptions) -> Output:
+    source, reference = data.betas.source, data.reference.set_index("probe")
+    with data.betas.blocks(options) as blocks:
+        panel = Panel(reference.index, blocks.probes)
+        means = reference.to_numpy()[panel.order]
+        projection = _Projection(panel, means, options.total, options.min_coverage)
+        fits = over_blocks(_Projection.of_block, projection, blocks, options, "Estimating cells")
+        fractions = pd.DataFrame(np.vstack([*fits]), columns=[*reference, "rmse", "coverage"])
+    failed = fractions["rmse"].isna()
+    if failed.all():
+        raise InputError(
+            f"No sample of {source.origin} has enough of the reference's probes: at best "
+            f"{fractions['coverage'].max():.0%}, where --min-coverage is {options.min_coverage:g}. "
+            "Use a reference that was made for this array."
+        )
+    if failed.any():
+        note(f"{failed.sum():,} of {len(failed):,} samples have too few of the reference's probes.")
+    fractions.insert(0, "sample", source.samples)
+    fractions["status"] = np.where(failed, "too few probes observed", "ok")
+    return Output({"fractions": fractions})
+
+
+@dataclass(frozen=True)
+class _Projection:
+    panel: Panel
+    means: Floats
+    total: Total
+    min_coverage: float
+
+    def of_block(self, block: Block) -> Floats:
+        """A row for each sample: its fractions, rmse and coverage."""
+        return np.array([self._of_sample(betas) for betas in self.panel.take(block.values).T])
+
+    def _of_sample(self, betas: Floats) -> list[float]:
+        observed = np.flatnonzero(~np.isnan(betas))
+        y, means, coverage = betas[observed], self.means[observed], len(observed) / len(self.means)
+        if coverage < self.min_coverage or not _separates(means):
+            return [*np.full(means.shape[1] + 1, np.nan), coverage]
+        fractions = _project(means, y, self.total)
+        return [*fractions, np.sqrt(np.mean((y - means @ fractions) ** 2)), coverage]
+
+
+def _separates(means: Floats) -> bool:
+    if len(means) < means.shape[1]:
+        return False
+    singular = np.linalg.svd(means, compute_uv=False)
+    return bool(singular[-1] > _SMALLEST_SINGULAR_VALUE * singular[0])
+
+
+def _project(means: Floats, y: Floats, total: Total) -> Floats:
+    from scipy.optimize import nnls
+
+    fractions: Floats = nnls(means, y)[0]
+    if total == "free" or (total == "at_most_one" and fractions.sum() <= 1):
+        return fractions
+    # Where Σw = 1, y − Bw = (y1' − B)w. A row that asks for Σw = 1 then only scales the answer.
+    stacked = np.vstack([y[:, None] - means, np.ones(means.shape[1])])
+    fractions = nnls(stacked, np.append(np.zeros(len(y)), 1))[0]
+    return fractions / float(fractions.sum())
+
+
+STAGE = Stage(
+    name="cells",
+    options=CellsOptions,
+    positional=("betas",),
+    read=read,
+    native=native,
+    r_packages=("quadprog",),
+    tolerances=(
+        Tolerance("fractions.*", 1e-9, "absolute", "quadprog solves the normal equations."),
+    ),
+)
