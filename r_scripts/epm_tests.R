@@ -65,7 +65,7 @@ test_pacemaker <- function(betas, ages, fit, trend_rss, permutations, seed) {
   positive <- ages > 0 & fit$e > 0
   if (!all(positive)) {
     message("The Mann-Kendall test leaves out ", format(sum(!positive), big.mark = ","),
-            " samples whose age or epigenetic age is not above zero.")
+            " of the ", format(n, big.mark = ","), " samples, whose age or epigenetic age is not above zero.")
   }
   kendall <- mann_kendall(ages[positive], round(log(ages[positive] / fit$e[positive]), 10))
   f <- max(trend_rss[["linear"]] / trend_rss[["quadratic"]] - 1, 0) * (n - 3)

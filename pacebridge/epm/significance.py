@@ -62,8 +62,8 @@ def ratio_test(ages: Floats, epigenetic_ages: Floats) -> tuple[Finding, MannKend
     positive = (ages > 0) & (epigenetic_ages > 0)
     if not positive.all():
         note(
-            f"The Mann-Kendall test leaves out {np.sum(~positive):,} samples whose age or "
-            "epigenetic age is not above zero."
+            f"The Mann-Kendall test leaves out {np.sum(~positive):,} of the {len(ages):,} samples, "
+            "whose age or epigenetic age is not above zero."
         )
     # Rounded, so that equal ratios tie.
     ratios = np.log(ages[positive] / epigenetic_ages[positive]).round(10)
