@@ -2,5 +2,9 @@
 
 from pacebridge.core.listing import Listing
 
-STAGES: tuple[Listing, ...] = ()
-EXPORTS: dict[str, str] = {}
+STAGES = (
+    Listing(
+        "train", "train_clock", "pacebridge.training.train", "Train a bagged elastic net or ridge."
+    ),
+)
+EXPORTS = {"simulate_methylation": "pacebridge.training.simulate"}

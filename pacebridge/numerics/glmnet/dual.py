@@ -1,0 +1,119 @@
+"""Ridge, or an elastic net with many non-zero weights, solved for the residuals instead.
+
+The KKT conditions give θ(r) = soft(Z·r, t)/ρ, and the optimum's r = Πr minimises
+
+    φ(r) = ½‖r‖² − y'r + ½ Σ ρ·θ(r)²,        whose gradient is  r − Π(y − Z'θ(r)).
+
+Conjugate gradients minimise φ for all subsets at once, in two matrix products a step. φ's Hessian is
+I + Σ z·z'/ρ over the non-zero probes, and differs little between subsets, so the inverse H of one
+such matrix preconditions all. A subset confines it to its own residuals as
+
+    H − H·E·(E'·H·E)⁻¹·E'·H,        E = [the held-out samples' unit vectors, Q].
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+from scipy.linalg import lapack
+
+from pacebridge.core.arrays import Floats
+from pacebridge.core.errors import FitError
+from pacebridge.numerics.glmnet.problem import Subset, reciprocal
+from pacebridge.numerics.glmnet.quadratic import cholesky
+
+_TOLERANCE = 1e-11
+"""Of φ's gradient, as a share of the outcome's length."""
+_MOST_STEPS = 2000
+
+
+def inverse_hessian(subset: Subset, lambda_: float, weights: Floats) -> Floats:
+    """H, up to a factor, for the probes whose weights are not zero."""
+    rows = subset.problem.rough_probes
+    rows = rows if weights.all() else rows[weights != 0]
+    hessian = (rows.T @ rows).astype(np.float64)
+    # The floor keeps the matrix positive definite in spite of single precision.
+    ridge = max(subset.size * subset.ridge_share(lambda_), 1e-6 * hessian.trace())
+    hessian[np.diag_indices(len(hessian))] += ridge
+    lower = np.tril(lapack.dpotri(cholesky(hessian.T), lower=1, overwrite_c=1)[0])
+    return lower + np.tril(lower, -1).T
+
+
+def solve(
+    subsets: Sequence[Subset], lambdas: Sequence[float], inverse: Floats, start: Floats | None
+) -> tuple[Floats, Floats, Floats]:
+    """Each subset's θ, g and score Z'θ, starting from these residuals or from zero."""
+    probes, outcome = subsets[0].problem.probes, subsets[0].problem.outcome
+    penalties = [*map(Subset.penalty, subsets, lambdas)]
+    thresholds = np.array([penalty.threshold for penalty in penalties])
+    gains = reciprocal(np.array([penalty.ridge for penalty in penalties]))
+    confinements = [_Confinement(subset, inverse) for subset in subsets]
+    limit = _TOLERANCE * np.linalg.norm(outcome - outcome.mean())
+
+    def project(vectors: Floats) -> Floats:
+        return np.array([*map(Subset.project, subsets, vectors)])
+
+    residuals = np.zeros((len(subsets), len(outcome))) if start is None else project(start)
+    gradients = np.zeros_like(gains) if start is None else residuals @ probes.T
+    direction, last_descent, last_size = np.zeros_like(residuals), 0 * residuals, np.zeros(1)
+    for _ in range(_MOST_STEPS):
+        weights = _soft(gradients, thresholds) * gains
+        scores = weights @ probes if weights.any() else np.zeros_like(residuals)
+        descent = project(outcome - scores - residuals)
+        if np.linalg.norm(descent, axis=1).max() <= limit:
+            return weights, gradients, scores
+        guided = project(np.array([*map(_Confinement.apply, confinements, descent @ inverse)]))
+        polak_ribiere = np.vecdot(guided, descent - last_descent) * reciprocal(last_size)
+        direction = guided + np.maximum(polak_ribiere, 0)[:, None] * direction
+        last_descent, last_size = descent, np.vecdot(guided, descent)
+        change = direction @ probes.T
+        lines = zip(direction, descent, gradients, change, thresholds, gains, strict=True)
+        lengths = np.array([[_line_search(*line)] for line in lines])
+        residuals += lengths * direction
+        gradients += lengths * change
+    raise FitError("The fit did not converge. Use a larger lambda.")
+
+
+def _soft(values: Floats, thresholds: Floats) -> Floats:
+    return values - np.clip(values, -thresholds, thresholds)
+
+
+def _line_search(
+    direction: Floats,
+    descent: Floats,
+    gradient: Floats,
+    change: Floats,
+    threshold: Floats,
+    gain: Floats,
+) -> float:
+    """The step to φ's minimum along a direction, by Newton's method within a bracket."""
+    fall, own, pull = descent @ direction, direction @ direction, gain * change
+    if fall <= 0:
+        return 0.0
+    start, length, low, high = _soft(gradient, threshold), 0.0, 0.0, fall / own
+    now, slope = start, -fall
+    for _ in range(20):
+        length -= slope / (own + (pull * (now != 0)) @ change)
+        if not low < length <= high:
+            length = (low + high) / 2
+        now = _soft(gradient + length * change, threshold)
+        slope = length * own + pull @ (now - start) - fall
+        if abs(slope) <= 1e-3 * fall:
+            break
+        low, high = (length, high) if slope < 0 else (low, length)
+    return float(length)
+
+
+class _Confinement:
+    """Turns H·x into the confined preconditioner's product with x."""
+
+    def __init__(self, subset: Subset, inverse: Floats) -> None:
+        self._subset = subset
+        self._border = np.vstack([inverse[subset.held_out], subset.basis.T @ inverse])  # E'·H
+        self._core = np.linalg.inv(self._outside(self._border))
+
+    def _outside(self, rows: Floats) -> Floats:
+        """rows·E."""
+        return np.hstack([rows[..., self._subset.held_out], rows @ self._subset.basis])
+
+    def apply(self, product: Floats) -> Floats:
+        return product - self._outside(product) @ self._core @ self._border

@@ -1,0 +1,126 @@
+"""The optimum of glmnet's problem, by the method that suits the number of non-zero weights."""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from pacebridge.core.arrays import Floats
+from pacebridge.numerics.glmnet import dual, primal
+from pacebridge.numerics.glmnet.gram import Gram
+from pacebridge.numerics.glmnet.lanczos import ridge_scores
+from pacebridge.numerics.glmnet.paths import SCREENED_FROM, Path, grid, largest_lambda
+from pacebridge.numerics.glmnet.primal import Point, Track
+from pacebridge.numerics.glmnet.problem import Fit, Subset
+
+_STRIDE = 0.8
+"""The ratio between successive λ on the way to a single one."""
+
+
+def paths(subsets: Sequence[Subset], depth: float) -> Iterator[list[Path]]:
+    """Each subset's path. The list is yielded after every step, so the caller may stop early."""
+    if subsets[0].problem.alpha == 0:
+        yield _ridge_paths(subsets, depth)
+        return
+    tracks, gram = _from_the_top(subsets), Gram(subsets[0].problem.probes)
+    walks = [(track, Path(grid(track.point.lambda_, depth))) for track in tracks]
+    every = [path for _, path in walks]
+    while True:
+        for track, path in walks:
+            path.add(track.subset, track.point.residual, np.count_nonzero(track.point.weights))
+        yield every
+        walks = [(track, path) for track, path in walks if not path.ended]
+        if not walks:
+            return
+        _advance([track for track, _ in walks], [path.next_lambda for _, path in walks], gram)
+
+
+class Start(NamedTuple):
+    """What the fits at one λ share: the whole data set's θ and, for the dual, its H."""
+
+    lambda_: float
+    weights: Floats
+    inverse_hessian: Floats | None
+
+
+def start_at(whole: Subset, lambda_: float) -> Start:
+    if whole.problem.alpha == 0:
+        weights = np.full(len(whole.scale), np.finfo(float).tiny)  # all are selected
+    else:
+        [track], gram = _from_the_top([whole]), Gram(whole.problem.probes)
+        while track.point.lambda_ > lambda_:
+            _advance([track], [max(_STRIDE * track.point.lambda_, lambda_)], gram)
+        weights = track.point.weights
+    # Without a trend to tell the safe weights, the primal method is slower than along a path.
+    if _suits_dual(whole, lambda_, weights, share=0.5):
+        return Start(lambda_, weights, dual.inverse_hessian(whole, lambda_, weights))
+    return Start(lambda_, weights, None)
+
+
+def fits(subsets: Sequence[Subset], start: Start) -> list[Fit]:
+    """Each subset's optimum at the start's λ."""
+    lambdas, problem = [start.lambda_] * len(subsets), subsets[0].problem
+    if start.inverse_hessian is not None:
+        weights, _, scores = dual.solve(subsets, lambdas, start.inverse_hessian, None)
+    else:
+        guesses = np.array([start.weights * (subset.scale > 0) for subset in subsets])
+        points = map(Point, lambdas, guesses, *primal.evaluate(subsets, guesses))
+        tracks = [*map(Track, subsets, _linear_terms(subsets), points)]
+        primal.advance(tracks, lambdas, Gram(problem.probes))
+        weights = np.array([track.point.weights for track in tracks])
+        scores = primal.scores(problem, weights)
+    return [*map(Fit, map(Subset.unpenalised, subsets, scores), weights)]
+
+
+def _suits_dual(subset: Subset, lambda_: float, weights: Floats, share: float) -> bool:
+    """The dual needs a ridge, and pays once the non-zero weights pass a share of the samples."""
+    selected = np.count_nonzero(weights)
+    if subset.problem.alpha == 1 or selected <= max(500, share * subset.size):
+        return False
+    return subset.ridge_share(lambda_) > 0.02 or selected > 2 * subset.size
+
+
+def _advance(tracks: Sequence[Track], lambdas: Sequence[float], gram: Gram) -> None:
+    first = tracks[0]
+    if not _suits_dual(first.subset, lambdas[0], first.point.weights, share=1.3):
+        primal.advance(tracks, lambdas, gram)
+        return
+    inverse = dual.inverse_hessian(first.subset, lambdas[0], first.point.weights)
+    start = np.array([point.residual for point in map(Track.forecast, tracks, lambdas)])
+    solved = dual.solve([track.subset for track in tracks], lambdas, inverse, start)
+    for track, lambda_, weights, gradient, score in zip(tracks, lambdas, *solved, strict=True):
+        track.elimination = None
+        track.arrive(Point(lambda_, weights, gradient, track.subset.residual(score)))
+
+
+def _linear_terms(subsets: Sequence[Subset]) -> Floats:
+    """Z·Π·y, which is also g before any probe is in."""
+    problem = subsets[0].problem
+    return np.array([subset.project(problem.outcome) for subset in subsets]) @ problem.probes.T
+
+
+def _from_the_top(subsets: Sequence[Subset]) -> list[Track]:
+    tracks = []
+    for subset, linear in zip(subsets, _linear_terms(subsets), strict=True):
+        residual = subset.residual(np.zeros(len(subset.used)))
+        top = Point(largest_lambda(subset, linear), np.zeros_like(linear), linear, residual)
+        tracks.append(Track(subset, linear, top))
+    return tracks
+
+
+def _ridge_paths(subsets: Sequence[Subset], depth: float) -> list[Path]:
+    problem = subsets[0].problem
+    if problem.columns < SCREENED_FROM:
+        gradients = _linear_terms(subsets)
+    else:  # glmnet then takes λ_max from the outcome before the covariates are fitted
+        outcome = problem.outcome
+        centred = [(outcome - outcome[subset.used].mean()) * subset.used for subset in subsets]
+        gradients = np.array(centred) @ problem.probes.T
+    every = [Path(grid(top, depth)) for top in map(largest_lambda, subsets, gradients)]
+    all_scores = ridge_scores(subsets, [path.grid for path in every])
+    for subset, path, scores in zip(subsets, every, all_scores, strict=True):
+        path.add(subset, subset.residual(np.zeros(len(subset.used))), 0)
+        while not path.ended:
+            residual = subset.residual(scores[len(path.lambdas)])
+            path.add(subset, residual, np.count_nonzero(subset.scale))
+    return every

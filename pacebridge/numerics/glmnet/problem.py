@@ -1,0 +1,180 @@
+"""The problem that glmnet solves on a subset of the samples.
+
+    minimise over γ, θ    ½‖y − Dγ − Z'θ‖² + Σ t·|θ| + ½ Σ ρ·θ²
+
+    t = m·λ·v·α·s         ρ = m·λ·v·(1 − α)·s²/s_y
+
+y     the outcome                        Z    probes by samples, standardised once, over all samples
+D     ones, and the covariates           m    the number of samples in the subset
+s     a row of Z's SD in the subset      s_y  the outcome's SD in the subset; all SDs divide by m
+v     (probes + covariates)/probes, because glmnet rescales its penalty factors to sum to the
+      number of columns
+
+The norm runs over the subset. With Π, which zeroes the held-out samples and projects out D, γ
+drops out: r = Π(y − Z'θ). The optimum's (KKT) conditions on g = Z·r are
+
+    g − ρ·θ = t·sign(θ)  where θ ≠ 0,        |g| ≤ t  where θ = 0.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pacebridge.core.arrays import Bools, Floats, Ints
+
+_PROBES_AT_ONCE = 256
+
+
+class Scaling(NamedTuple):
+    """What was taken out of each row. A constant row has `sd` 0."""
+
+    mean: Floats
+    sd: Floats
+
+
+def standardise(rows: Floats) -> Scaling:
+    """Give each row mean 0 and SD 1, in place. A constant row becomes zeros."""
+    mean = np.clip(rows.mean(axis=1), rows.min(axis=1), rows.max(axis=1))
+    rows -= mean[:, None]
+    sd = np.sqrt(np.einsum("ij,ij->i", rows, rows) / rows.shape[1])
+    rows *= reciprocal(sd)[:, None]
+    return Scaling(mean, sd)
+
+
+def reciprocal(values: Floats) -> Floats:
+    """1/x, and 0 for 0: a constant column takes no part in a fit."""
+    return np.divide(1, values, out=np.zeros_like(values), where=values != 0)
+
+
+@dataclass(frozen=True, eq=False)
+class Problem:
+    """Z, the covariates (standardised likewise, a row each), y and α."""
+
+    probes: Floats
+    covariates: Floats
+    outcome: Floats
+    alpha: float
+
+    @property
+    def columns(self) -> int:
+        return len(self.probes) + len(self.covariates)
+
+    @property
+    def penalty_factor(self) -> float:
+        return self.columns / len(self.probes)
+
+    @cached_property
+    def design(self) -> Floats:
+        """D."""
+        return np.column_stack([np.ones(len(self.outcome)), *self.covariates])
+
+    @cached_property
+    def rough_probes(self) -> NDArray[np.float32]:
+        """Z in single precision, for screening: a pass over it takes half the time."""
+        return self.probes.astype(np.float32)
+
+
+class Penalty(NamedTuple):
+    """t and ρ, for each probe. A probe that is constant in the subset has an infinite t."""
+
+    threshold: Floats
+    ridge: Floats
+
+
+class Fit(NamedTuple):
+    """γ and θ."""
+
+    unpenalised: Floats
+    weights: Floats
+
+
+@dataclass(frozen=True, eq=False)
+class Subset:
+    """The samples of one fit. Vectors keep the length of the whole data set."""
+
+    problem: Problem
+    used: Bools
+    scale: Floats
+    """s."""
+
+    @classmethod
+    def each(cls, problem: Problem, masks: Sequence[Bools]) -> list[Self]:
+        """A subset for each mask, with one pass over Z for all their SDs."""
+        shares = np.array([mask / mask.sum() for mask in masks])
+        variances = np.empty((len(masks), len(problem.probes)))
+        for first in range(0, len(problem.probes), _PROBES_AT_ONCE):
+            some = slice(first, first + _PROBES_AT_ONCE)
+            block = problem.probes[some].T
+            variances[:, some] = shares @ block**2 - (shares @ block) ** 2
+        for mask, variance in zip(masks, variances, strict=True):
+            # Where the held-out samples carry nearly all the variance, that difference cancels.
+            doubtful = variance < 1e-3
+            variance[doubtful] = standardise(problem.probes[doubtful][:, mask]).sd ** 2
+        return [cls(problem, *pair) for pair in zip(masks, np.sqrt(variances), strict=True)]
+
+    @cached_property
+    def size(self) -> int:
+        return int(self.used.sum())
+
+    @cached_property
+    def held_out(self) -> Ints:
+        return np.flatnonzero(~self.used)
+
+    @cached_property
+    def outcome_sd(self) -> float:
+        return float(self.problem.outcome[self.used].std())
+
+    @cached_property
+    def _least_squares(self) -> tuple[Floats, Floats]:
+        """An orthonormal basis Q of D in the subset, and the map from Q's coordinates to γ."""
+        design = self.problem.design
+        varies = np.ptp(design[self.used], axis=0) > 0
+        varies[0] = True
+        basis = np.zeros((len(design), varies.sum()))
+        basis[self.used], triangle = np.linalg.qr(design[self.used][:, varies])
+        to_coefficients = np.zeros((len(varies), varies.sum()))
+        to_coefficients[varies] = np.linalg.inv(triangle)
+        return basis, to_coefficients
+
+    @property
+    def basis(self) -> Floats:
+        return self._least_squares[0]
+
+    def project(self, vector: Floats) -> Floats:
+        """Π."""
+        return vector * self.used - (vector @ self.basis) @ self.basis.T
+
+    def unpenalised(self, score: Floats) -> Floats:
+        """The best γ, given the score Z'θ."""
+        basis, to_coefficients = self._least_squares
+        return to_coefficients @ ((self.problem.outcome - score) @ basis)
+
+    def residual(self, score: Floats) -> Floats:
+        """y − Dγ − Z'θ for every sample, held out or not."""
+        return self.problem.outcome - score - self.problem.design @ self.unpenalised(score)
+
+    def ridge_share(self, lambda_: float) -> float:
+        """ρ/(m·s²): the ridge, where a probe's own sum of squares is 1."""
+        problem = self.problem
+        return lambda_ * problem.penalty_factor * (1 - problem.alpha) / self.outcome_sd
+
+    def penalty(self, lambda_: float) -> Penalty:
+        threshold = self.size * lambda_ * self.problem.penalty_factor * self.problem.alpha
+        return Penalty(
+            np.where(self.scale > 0, threshold * self.scale, np.inf),
+            self.size * self.ridge_share(lambda_) * self.scale**2,
+        )
+
+
+def violations(gradient: Floats, weights: Floats, penalty: Penalty) -> Floats:
+    """How far each probe is from its KKT condition, given g."""
+    pull = gradient - penalty.ridge * weights
+    return np.where(
+        weights != 0,
+        np.abs(pull - np.copysign(penalty.threshold, weights)),
+        np.maximum(np.abs(pull) - penalty.threshold, 0),
+    )

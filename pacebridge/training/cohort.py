@@ -1,0 +1,76 @@
+"""Chooses the samples and probes to train on, and fills their gaps."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from pacebridge.clocks.panel import Panel
+from pacebridge.core.arrays import Bools, Floats
+from pacebridge.core.errors import InputError
+from pacebridge.core.notes import note
+from pacebridge.io.betas import cut_suffix
+from pacebridge.training.inputs import TrainingData
+
+
+@dataclass(frozen=True)
+class Cohort:
+    """Complete data, in the matrix's order."""
+
+    betas: Floats
+    """Probes by samples. A copy, which may be overwritten."""
+    probes: "pd.Index[str]"
+    samples: pd.DataFrame
+
+
+def complete_cohort(data: TrainingData, min_observed: float) -> Cohort:
+    probes = pd.Index([cut_suffix(probe) for probe in data.betas.probes.tolist()]).unique()
+    values = Panel(probes, data.betas.probes).take(data.betas.values)
+    if len(probes) < len(data.betas.probes):
+        note(f"{len(data.betas.probes):,} rows were averaged into {len(probes):,} distinct probes.")
+
+    samples = data.samples.dropna()
+    if len(samples) < len(data.samples):
+        lost = len(data.samples) - len(samples)
+        note(f"{lost:,} samples lack the outcome, a covariate or the group, and were left out.")
+    columns = data.betas.samples.get_indexer(pd.Index(samples.iloc[:, 0]))
+    observed = ~np.isnan(values)[:, columns]
+    good_probes, good_samples = _well_observed(observed, min_observed)
+    for good, what in ((good_probes, "probes"), (good_samples, "samples")):
+        if len(samples) and not good.all():
+            note(f"{(~good).sum():,} {what} have too many gaps in the betas, and were left out.")
+    if not good_samples.any() or good_probes.sum() < 2:
+        raise InputError(
+            f"Too little is left to train on: {len(samples):,} samples have the outcome and the "
+            f"covariates, and {good_probes.sum():,} probes are observed in {min_observed:.0%} of "
+            "them. Check the sample sheet, or lower --min-observed."
+        )
+
+    if good_probes.all() and good_samples.sum() == values.shape[1]:
+        betas = np.array(values, order="C")
+    else:
+        betas = np.ascontiguousarray(values[np.ix_(good_probes, columns[good_samples])])
+    if not observed.all():
+        _fill(betas)
+    return Cohort(betas, probes[good_probes], samples[good_samples].reset_index(drop=True))
+
+
+def _well_observed(observed: Bools, share: float) -> tuple[Bools, Bools]:
+    """Probes are judged first, on the samples that are not blank; then samples, on those probes."""
+    samples = observed.any(axis=0)
+    probes = np.count_nonzero(observed, axis=1) / max(samples.sum(), 1) >= share
+    samples = np.count_nonzero(observed[probes], axis=0) / max(probes.sum(), 1) >= share
+    return probes & observed[:, samples].any(axis=1), samples
+
+
+def _fill(betas: Floats) -> None:
+    filled = 0
+    for row in betas:
+        gaps = np.isnan(row)
+        if gaps.any():
+            known = row[~gaps]
+            # Rounding must not give a constant probe a variance.
+            row[gaps] = np.clip(known.mean(), known.min(), known.max())
+            filled += gaps.sum()
+    if filled:
+        note(f"{filled:,} gaps in the betas were filled with their probes' means.")

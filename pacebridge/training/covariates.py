@@ -1,0 +1,102 @@
+"""The unpenalised covariates, and the values at which the clock holds them."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from itertools import compress
+
+import numpy as np
+import pandas as pd
+
+from pacebridge.core.arrays import Bools, Floats
+from pacebridge.core.design import (
+    Levels,
+    factor_levels,
+    independent_columns,
+    is_number,
+    model_matrix,
+)
+from pacebridge.core.errors import InputError, name_some
+from pacebridge.core.terms import Term, columns_of, parse_terms
+from pacebridge.training.options import TrainOptions
+
+
+@dataclass(frozen=True)
+class Covariates:
+    """The model matrix without its intercept."""
+
+    matrix: Floats
+    names: list[str]
+    reference: Floats
+
+
+def build_covariates(samples: pd.DataFrame, options: TrainOptions) -> Covariates:
+    terms = parse_terms(options.covariates, samples.columns)
+    levels = factor_levels(terms, samples, {})
+    design, (_, *names) = model_matrix(terms, samples, levels)
+    aliased = ~independent_columns(design)[1:]
+    if aliased.any():
+        raise InputError(
+            f"The covariates are collinear: {name_some(compress(names, aliased))} is constant, or "
+            "follows from the others. Leave it out."
+        )
+    reference = _at_reference(samples, terms, levels, options.reference)
+    return Covariates(design[:, 1:], names, reference)
+
+
+def check_subset(covariates: Covariates, outcome: Floats, used: Bools, what: str) -> None:
+    """Refuse samples that leave the probes nothing to explain, or a covariate no single weight."""
+    matrix = covariates.matrix[used]
+    if len(matrix) < matrix.shape[1] + 3:
+        raise InputError(
+            f"There are only {len(matrix)} samples in {what}, which is too few. Add samples, "
+            "use fewer covariates, or raise --bag-fraction."
+        )
+    if np.ptp(outcome[used]) == 0:
+        raise InputError(f"The outcome is constant in {what}. Choose a column that varies.")
+    columns = np.column_stack([matrix, outcome[used]])
+    *independent, unexplained = independent_columns(columns - columns.mean(axis=0))
+    aliased = ~np.array(independent, bool) & (np.ptp(matrix, axis=0) > 0)
+    if aliased.any():
+        raise InputError(
+            f"The covariates are collinear in {what}, at "
+            f"{name_some(compress(covariates.names, aliased))}. Merge rare levels."
+        )
+    if not unexplained:
+        raise InputError(
+            f"The covariates explain the outcome completely in {what}, which leaves the probes "
+            "nothing. Leave out the covariate that repeats it."
+        )
+
+
+def _at_reference(
+    samples: pd.DataFrame, terms: Sequence[Term], levels: Levels, given: Mapping[str, str]
+) -> Floats:
+    """Each term's mean, had everyone the given values. A term may also be given its own value."""
+    columns = [name for name in given if name in columns_of(terms)]
+    fixed = {name: _column_value(samples[name], given[name], levels) for name in columns}
+    design, (_, *names) = model_matrix(terms, samples.assign(**fixed), levels)
+    reference: Floats = design[:, 1:].mean(axis=0)
+    for name in given.keys() - columns:
+        if name not in names:
+            offered = name_some(dict.fromkeys([*columns_of(terms), *names]), 10) or "none"
+            raise InputError(f"--reference names {name!r}, but the covariates are {offered}.")
+        reference[names.index(name)] = _number(name, given[name])
+    return reference
+
+
+def _column_value(column: pd.Series, text: str, levels: Levels) -> float | str:
+    for variable, labels in levels.items():
+        if variable.column == column.name and text not in labels:
+            raise InputError(
+                f"--reference gives {column.name!r} the level {text!r}, but its levels are "
+                f"{name_some(labels, 10)}. For a mixture, name a term: "
+                f"{variable.name}{labels[-1]}=0.5."
+            )
+    return _number(str(column.name), text) if is_number(column) else text
+
+
+def _number(name: str, text: str) -> float:
+    number = float(pd.to_numeric(text, errors="coerce"))
+    if not np.isfinite(number):
+        raise InputError(f"--reference needs a number for {name!r}, not {text!r}.")
+    return number

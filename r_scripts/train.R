@@ -1,0 +1,287 @@
+# Trains a clock as FraminghamPACE was trained: cv.glmnet() chooses lambda, glmnet() fits many
+# subsamples at that lambda, and their coefficients are averaged.
+source("common.R", local = TRUE)
+source("probes.R", local = TRUE)
+source("terms.R", local = TRUE)
+
+# betas    probes by samples, with dimnames
+# samples  a row for each sample, named in the first column
+# check    for comparing large fits only: list(thresh, lambda, steps) runs glmnet at that threshold,
+#          reports that many steps of the grid, and fits the bags at that lambda
+pb_train <- function(betas, samples, outcome, covariates = NULL, reference = NULL, group = NULL,
+                     alpha = 0.5, bags = 100, bag_fraction = 0.9, folds = 10, seed = 123,
+                     solver = "exact", lambda_ = NULL, lambda_min_ratio = NULL, patience = NULL,
+                     min_observed = 0.8, check = NULL) {
+  terms <- parse_terms(covariates, names(samples))
+  cohort <- complete_cohort(betas, samples, c(outcome, terms$columns, group), min_observed)
+  samples <- cohort$samples
+  splits <- draw_splits(samples, group, folds, seed, bags, bag_fraction)
+  design <- covariate_matrix(terms, samples)
+  references <- at_reference(terms, samples, design, reference)
+  y <- as.double(samples[[outcome]])
+  check_splits(design, y, splits)
+
+  x <- cbind(design, cohort$x)
+  is_probe <- seq_len(ncol(x)) > ncol(design)
+  if (alpha == 1 && solver == "exact") x <- silence_copies(x, is_probe)
+  thresh <- if (solver == "glmnet") 1e-7 else if (is.null(check)) 1e-26 else check$thresh
+  run <- function(fitter, ...) {
+    converged(fitter, thresh, ..., alpha = alpha, penalty.factor = as.numeric(is_probe))
+  }
+
+  cv <- cross_validate(run, x, y, is_probe, splits$fold, lambda_min_ratio, patience, check$steps)
+  lambda <- if (is.null(lambda_)) choose_lambda(cv, outcome) else lambda_
+  fits <- vapply(splits$bags, function(used) {
+    at <- if (is.null(check)) lambda else check$lambda
+    as.numeric(coef(run(glmnet::glmnet, x[used, ], y[used], lambda = at)))
+  }, numeric(ncol(x) + 1))
+  of_probes <- fits[c(FALSE, is_probe), , drop = FALSE]
+  if (all(of_probes == 0)) {
+    refuse("No probe is selected at lambda ", signif(lambda, 4), ". Choose one well below ",
+           signif(cv$lambda[1], 4), ", or leave it to cross-validation.")
+  }
+
+  average <- rowMeans(fits)
+  slopes <- average[c(FALSE, !is_probe)]
+  intercept <- average[1] + sum(slopes * references)
+  probes <- describe_probes(cohort$x, of_probes)
+  score <- intercept + as.numeric(cohort$x %*% probes$weight)
+  held_out <- describe_bags(x, y, is_probe, splits$bags, fits)
+  list(
+    tables = list(
+      weights = data.frame(term = c("(Intercept)", colnames(x)), weight = average),
+      cv = cv,
+      bags = held_out,
+      probes = probes,
+      covariates = data.frame(
+        term = as.character(colnames(design)), weight = slopes, reference = references
+      ),
+      fitted = data.frame(sample = rownames(cohort$x), outcome = y, score = score)
+    ),
+    summary = list(
+      lambda = lambda,
+      intercept = intercept,
+      n = nrow(x),
+      probes = nrow(probes),
+      selected = sum(probes$weight != 0),
+      r_squared_score = squared_correlation(score, y),
+      holdout_r_squared = mean(held_out$r_squared, na.rm = TRUE),
+      holdout_r_squared_score = mean(held_out$r_squared_score, na.rm = TRUE)
+    )
+  )
+}
+
+# The data ----
+
+# list(x, samples): samples by probes without gaps, and their rows of the sheet.
+complete_cohort <- function(betas, samples, columns, min_observed) {
+  probes <- unique(sub("_[TB][CON][0-9]{2,3}$", "", rownames(betas)))
+  x <- t(select_probes(betas, probes)$betas)
+  dimnames(x) <- list(colnames(betas), probes)
+  if (ncol(x) < nrow(betas)) {
+    message(count(nrow(betas)), " rows were averaged into ", count(ncol(x)), " distinct probes.")
+  }
+
+  samples <- samples[na.omit(match(rownames(x), samples[[1]])), , drop = FALSE]
+  complete <- complete.cases(samples[columns])
+  left_out(complete, "samples lack the outcome, a covariate or the group")
+  samples <- samples[complete, , drop = FALSE]
+  x <- x[as.character(samples[[1]]), , drop = FALSE]
+
+  # Probes are judged first, on the samples that are not blank; then samples, on those probes.
+  observed <- !is.na(x)
+  good_probes <- colSums(observed) / max(sum(rowSums(observed) > 0), 1) >= min_observed
+  good <- rowSums(observed[, good_probes, drop = FALSE]) / max(sum(good_probes), 1) >= min_observed
+  good_probes <- good_probes & colSums(observed[good, , drop = FALSE]) > 0
+  if (!any(good) || sum(good_probes) < 2) {
+    refuse("Too little is left to train on: ", count(nrow(x)), " samples have the outcome and the ",
+           "covariates, and ", count(sum(good_probes)), " probes are observed in ",
+           round(100 * min_observed), "% of them. Check the sample sheet, or lower --min-observed.")
+  }
+  left_out(good_probes, "probes have too many gaps in the betas")
+  left_out(good, "samples have too many gaps in the betas")
+  x <- x[good, good_probes, drop = FALSE]
+
+  gaps <- is.na(x)
+  if (any(gaps)) message(count(sum(gaps)), " gaps in the betas were filled with their probes' means.")
+  for (j in which(colSums(gaps) > 0)) x[gaps[, j], j] <- mean(x[, j], na.rm = TRUE)
+  list(x = x, samples = samples[good, , drop = FALSE])
+}
+
+count <- function(number) formatC(number, format = "d", big.mark = ",")
+
+left_out <- function(kept, why) {
+  if (!all(kept)) message(count(sum(!kept)), " ", why, ", and were left out.")
+}
+
+# Whole groups are drawn, numbered as they first appear. Without groups, each sample is one.
+draw_splits <- function(samples, group, folds, seed, bags, bag_fraction) {
+  labels <- if (is.null(group)) seq_len(nrow(samples)) else samples[[group]]
+  unit <- match(labels, unique(labels))
+  units <- max(unit)
+  if (units < folds) {
+    refuse("There are ", units, if (is.null(group)) " samples" else " groups", " to train on, ",
+           "fewer than the ", folds, " folds. Add samples, or lower --folds.")
+  }
+  set.seed(seed)
+  fold <- sample(rep(seq_len(folds), length.out = units))[unit]
+  list(fold = fold, bags = lapply(seq_len(bags), function(bag) {
+    set.seed(bag)
+    unit %in% sample(units, floor(bag_fraction * units))
+  }))
+}
+
+# The lasso may split a weight between identical probes in any way, so the first takes all.
+silence_copies <- function(x, is_probe) {
+  probes <- which(is_probe & apply(x, 2, sd) > 0)
+  copies <- probes[duplicated(lapply(probes, \(j) x[, j]))]
+  if (length(copies)) {
+    message(count(length(copies)), " probes are copies of earlier ones, which take their weights.")
+  }
+  x[, copies] <- 0
+  x
+}
+
+# The covariates ----
+
+covariate_matrix <- function(terms, samples) {
+  design <- term_matrix(terms, term_frame(terms, samples))
+  aliased <- !independent_columns(design)
+  if (any(aliased)) {
+    refuse("The covariates are collinear: ", name_some(colnames(design)[aliased]),
+           " is constant, or follows from the others. Leave it out.")
+  }
+  design[, -1, drop = FALSE]
+}
+
+# Each term's mean, had everyone the given values. A term may also be given its own value.
+at_reference <- function(terms, samples, design, given) {
+  number <- function(name) {
+    value <- suppressWarnings(as.numeric(given[[name]]))
+    if (is.finite(value)) return(value)
+    refuse("--reference needs a number for '", name, "', not '", given[[name]], "'.")
+  }
+  frame <- term_frame(terms, samples)
+  for (stand_in in names(frame)) {
+    variable <- terms$variables[[stand_in]]
+    name <- variable$column
+    if (!name %in% names(given)) next
+    levels <- levels(frame[[stand_in]])
+    if (is.null(levels)) {
+      frame[[stand_in]] <- variable_values(variable, setNames(list(number(name)), name), NULL)
+    } else if (given[[name]] %in% levels) {
+      frame[[stand_in]][] <- as.character(given[[name]])
+    } else {
+      refuse("--reference gives '", name, "' the level '", given[[name]], "', but its levels are ",
+             name_some(levels), ". For a mixture, name a term: ", variable_name(variable),
+             tail(levels, 1), "=0.5.")
+    }
+  }
+  references <- unname(colMeans(term_matrix(terms, frame))[-1])
+  for (name in setdiff(names(given), terms$columns)) {
+    if (!name %in% colnames(design)) {
+      offered <- if (ncol(design)) name_some(union(terms$columns, colnames(design))) else "none"
+      refuse("--reference names '", name, "', but the covariates are ", offered, ".")
+    }
+    references[match(name, colnames(design))] <- number(name)
+  }
+  references
+}
+
+check_splits <- function(design, y, splits) {
+  check <- \(used, what) check_subset(design[used, , drop = FALSE], y[used], what)
+  check(TRUE, "the training data")
+  for (k in seq_len(max(splits$fold))) check(splits$fold != k, paste("the data without fold", k))
+  for (bag in seq_along(splits$bags)) check(splits$bags[[bag]], paste("bag", bag))
+}
+
+check_subset <- function(design, y, what) {
+  if (length(y) < ncol(design) + 3) {
+    refuse("There are only ", length(y), " samples in ", what, ", which is too few. Add samples, ",
+           "use fewer covariates, or raise --bag-fraction.")
+  }
+  if (all(y == y[1])) refuse("The outcome is constant in ", what, ". Choose a column that varies.")
+  columns <- cbind(design, y)
+  aliased <- !independent_columns(scale(columns, scale = FALSE)) & apply(columns, 2, sd) > 0
+  if (any(head(aliased, -1))) {
+    refuse("The covariates are collinear in ", what, ", at ",
+           name_some(colnames(design)[head(aliased, -1)]), ". Merge rare levels.")
+  }
+  if (tail(aliased, 1)) {
+    refuse("The covariates explain the outcome completely in ", what, ", which leaves the probes ",
+           "nothing. Leave out the covariate that repeats it.")
+  }
+}
+
+# The fits ----
+
+# Calls glmnet() or cv.glmnet(). Out of iterations they would only warn, and return a part or nothing.
+converged <- function(fitter, thresh, ...) {
+  maxit <- if (thresh < 1e-7) 1e8 else 1e5
+  withCallingHandlers(
+    if ("control" %in% names(formals(glmnet::glmnet))) {  # glmnet 5.0 and later
+      fitter(..., control = list(thresh = thresh, maxit = maxit))
+    } else {
+      fitter(..., thresh = thresh, maxit = maxit)
+    },
+    warning = function(condition) {
+      if (grepl("onvergence", conditionMessage(condition))) stop(conditionMessage(condition))
+    }
+  )
+}
+
+cross_validate <- function(run, x, y, is_probe, fold, ratio, patience, steps) {
+  if (is.null(ratio)) ratio <- if (nrow(x) < ncol(x)) 0.01 else 1e-4
+  if (!is.null(steps)) {  # where a path ends depends on how far its fits have converged
+    before <- glmnet::glmnet.control()
+    on.exit(glmnet::glmnet.control(fdev = before$fdev, devmax = before$devmax))
+    glmnet::glmnet.control(fdev = 0, devmax = 1)
+  }
+  fit <- run(glmnet::cv.glmnet, x, y, foldid = fold, lambda.min.ratio = ratio,
+             grouped = length(y) / max(fold) >= 3)
+  # The first fit is at an infinite lambda, where ridge's weights are merely tiny.
+  selected <- c(0, Matrix::colSums(fit$glmnet.fit$beta[is_probe, -1] != 0))
+  cv <- data.frame(lambda = fit$lambda, mse = fit$cvm, mse_se = fit$cvsd,
+                   selected = as.integer(selected), row.names = NULL)
+  if (is.null(steps) && !is.null(patience)) {
+    steps <- Position(\(end) end - which.min(cv$mse[1:end]) >= patience, seq_len(nrow(cv)), nomatch = NULL)
+  }
+  if (is.null(steps)) cv else head(cv, steps)
+}
+
+choose_lambda <- function(cv, outcome) {
+  best <- which.min(cv$mse)
+  if (best == 1) {
+    refuse("No probe is selected: cross-validation finds that none helps to predict '", outcome,
+           "'. Check the outcome and the samples' names, or give --lambda.")
+  }
+  if (best == 100) {
+    message("The least cross-validation error is at the grid's last lambda, so a smaller one may ",
+            "be better. A lower --lambda-min-ratio extends the grid.")
+  }
+  cv$lambda[best]
+}
+
+# The tables ----
+
+describe_probes <- function(x, weights) {
+  probes <- data.frame(probe = colnames(x), weight = rowMeans(weights), mean = colMeans(x),
+                       sd = apply(x, 2, sd), row.names = NULL)
+  probes$importance <- proportions(abs(probes$weight) * probes$sd)
+  probes$selection_frequency <- rowSums(weights != 0) / ncol(weights)
+  probes
+}
+
+describe_bags <- function(x, y, is_probe, bags, fits) {
+  stack_rows(lapply(seq_along(bags), function(bag) {
+    held_out <- x[!bags[[bag]], , drop = FALSE]
+    weights <- fits[-1, bag]
+    explained <- \(weights) squared_correlation(as.numeric(held_out %*% weights), y[!bags[[bag]]])
+    data.frame(bag = bag, n = sum(bags[[bag]]), selected = sum(weights[is_probe] != 0),
+               r_squared = explained(weights), r_squared_score = explained(weights * is_probe))
+  }))
+}
+
+squared_correlation <- function(prediction, y) {
+  if (length(y) < 3 || sd(prediction) == 0 || sd(y) == 0) NA_real_ else cor(prediction, y)^2
+}
