@@ -1,0 +1,34 @@
+"""Ordinary least squares, by the QR decomposition, as in R's `lm`.
+
+X = QR,   β = R⁻¹Qᵀy,   e = y − Xβ,   (XᵀX)⁻¹ = R⁻¹R⁻ᵀ
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from pacebridge.core.arrays import Floats
+
+
+@dataclass(frozen=True)
+class LeastSquares:
+    coefficients: Floats
+    residuals: Floats
+    root: Floats
+    """R⁻¹."""
+
+    @property
+    def rss(self) -> float:
+        return float(self.residuals @ self.residuals)
+
+    def std_errors(self, contrasts: Floats, df: int) -> Floats:
+        """The classical standard error of each row of `contrasts` times β."""
+        return np.asarray(np.linalg.norm(contrasts @ self.root, axis=1) * np.sqrt(self.rss / df))
+
+
+def least_squares(design: Floats, response: Floats) -> LeastSquares:
+    """The design must have full rank."""
+    basis, triangle = np.linalg.qr(design)
+    projection = basis.T @ response
+    root = np.linalg.inv(triangle)
+    return LeastSquares(root @ projection, response - basis @ projection, root)

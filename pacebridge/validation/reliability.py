@@ -1,0 +1,150 @@
+"""Technical reliability: the intraclass correlation of replicates, as rptR computes it."""
+
+from typing import Annotated
+
+import numpy as np
+import pandas as pd
+from pydantic import Field, field_validator
+from scipy.special import chdtrc
+
+from pacebridge.core.arrays import Floats
+from pacebridge.core.design import ALIASING, build_design
+from pacebridge.core.errors import InputError
+from pacebridge.core.progress import progress
+from pacebridge.core.stage import CrossCheck, Output, Stage
+from pacebridge.core.terms import columns_of
+from pacebridge.core.tolerance import Tolerance
+from pacebridge.io.tables import read_table
+from pacebridge.numerics.least_squares import least_squares
+from pacebridge.numerics.one_way import Groups, OneWayFit, fit_one_way, refit_iccs, simulate_sums
+from pacebridge.numerics.r_random import LARGEST_SEED
+from pacebridge.validation.people import covariate_terms, number_people, refuse_roles
+from pacebridge.validation.shared import (
+    ValidationOptions,
+    complete_rows,
+    keyed,
+    read_columns,
+    refuse_constant,
+    stack_tables,
+)
+
+# At an ICC of zero, rounding alone would decide between rptR's p of 1 and of one half.
+_NO_EVIDENCE = 1e-8
+
+
+class ReliabilityOptions(ValidationOptions):
+    """Agreement between replicate samples: the intraclass correlation (ICC) of each score.
+
+    The ICC comes from a one-way random-effects model, and its interval from a parametric bootstrap.
+    """
+
+    id: str
+    """The column that is the same for replicates of one sample."""
+    age: str | None = None
+    """The column of ages, to residualise the scores on, as on the terms of `adjust`."""
+    boot: Annotated[int, Field(ge=0, le=1_000_000)] = 1000
+    """Bootstrap replicates; 0 for no interval."""
+    seed: Annotated[int, Field(ge=-LARGEST_SEED, le=LARGEST_SEED)] = 1
+    """Gives the draws of R's set.seed(), afresh for each score."""
+
+    @field_validator("boot")
+    @classmethod
+    def _enough(cls, boot: int) -> int:
+        if boot == 1:
+            raise ValueError("an interval needs at least 2 replicates; give 0 for none")
+        return boot
+
+
+def read(options: ReliabilityOptions) -> pd.DataFrame:
+    table = read_table(options.table, options)
+    frame = read_columns(table, options, {options.id: table.ids(options.id)})
+    refuse_roles(covariate_terms(frame, options.age, *options.adjust), options.id, *options.scores)
+    return frame
+
+
+def native(table: pd.DataFrame, options: ReliabilityOptions) -> Output:
+    return Output(stack_tables(_agreement(table, score, options) for score in options.scores))
+
+
+def _agreement(
+    table: pd.DataFrame, score: str, options: ReliabilityOptions
+) -> dict[str, pd.DataFrame]:
+    terms = covariate_terms(table, options.age, *options.adjust)
+    rows = complete_rows(table, [score, options.id, *columns_of(terms)], f"'{score}'")
+    refuse_constant(rows[score])
+    values = rows[score].to_numpy()
+    if terms:
+        values = least_squares(
+            build_design(terms, rows, options.reference).matrix, values
+        ).residuals
+        if values.std() < ALIASING * rows[score].std():
+            raise InputError(f"Nothing is left of '{score}' once the covariates are taken out.")
+    groups = Groups(number_people(rows[options.id]))
+    _refuse_without_replicates(values, groups, score, options.id)
+    fit = fit_one_way(values, groups)
+    ratio = fit.likelihood_ratio
+    estimates = {
+        "score": score,
+        "icc": fit.icc,
+        **_bootstrap(fit, groups, options),
+        "likelihood_ratio": ratio,
+        "p_value": chdtrc(1, ratio) / 2 if ratio > _NO_EVIDENCE else 1.0,
+        "within_sd": np.sqrt(fit.within),
+        "total_sd": np.sqrt(fit.within + fit.between),
+        "n": len(rows),
+        "people": len(groups.sizes),
+    }
+    replicates = pd.DataFrame({"person": groups.codes + 1, "value": values})
+    return {"estimates": pd.DataFrame([estimates]), "replicates": keyed(replicates, score=score)}
+
+
+def _refuse_without_replicates(values: Floats, groups: Groups, score: str, column: str) -> None:
+    if len(groups.sizes) < 2 or groups.sizes.max() < 2:
+        raise InputError(
+            f"The ICC of '{score}' needs two or more values of '{column}', and replicates. "
+            "Give --id the column that is the same for replicates of one sample."
+        )
+    if np.sqrt(groups.sums(values[None]).within.item() / len(values)) < ALIASING * values.std():
+        raise InputError(
+            f"The replicates of '{score}' are identical, so there is no error to estimate. "
+            "Check that rows were not copied, as by a join."
+        )
+
+
+def _bootstrap(fit: OneWayFit, groups: Groups, options: ReliabilityOptions) -> dict[str, float]:
+    if not options.boot:
+        return dict.fromkeys(("conf_low", "conf_high", "std_error"), np.nan)
+    batches = []
+    with progress("Bootstrap", options.boot) as advance:
+        for batch in simulate_sums(fit, groups, options.boot, options.seed):
+            batches.append(batch)
+            advance(len(batch.within))
+    iccs = refit_iccs(batches)
+    low, high = np.quantile(iccs, [0.025, 0.975])
+    return {"conf_low": low, "conf_high": high, "std_error": float(iccs.std(ddof=1))}
+
+
+_WITH_LME4 = CrossCheck(
+    "The R package rptR is not installed, so the check ran lme4, whose fit and draws rptR wraps.",
+    ("lme4",),
+    {"use_rptr": False},
+)
+
+STAGE = Stage(
+    name="reliability",
+    options=ReliabilityOptions,
+    positional=("table",),
+    read=read,
+    native=native,
+    r_packages=("rptR", "lme4"),
+    tolerances=(
+        Tolerance("estimates.icc|*.p_value", 1e-6, "absolute", "Where lme4's optimiser stops."),
+        Tolerance("estimates.conf_*|*.std_error", 1e-4, "absolute", "The same, in each refit."),
+        Tolerance("estimates.likelihood_ratio", 1e-6, "mixed", "Rounding in lme4's deviance."),
+        Tolerance(
+            "estimates.*_sd", 1e-5, "relative", "lme4's deviance is flat as the ICC nears 1."
+        ),
+        Tolerance("replicates.value", 1e-10, "largest", "Rounding in the residuals."),
+    ),
+    cross_check=lambda _, installed: None if installed("rptR") else _WITH_LME4,
+)

@@ -1,0 +1,233 @@
+"""A randomised trial, by intention to treat, as the paper analyses CALERIE.
+
+    change = (score − baseline)/SD of the baselines
+    change ~ visit·arm + z(baseline) + covariates + (1 + k || person),   k = 0, 1, … over follow-ups
+
+Where nobody has two follow-ups there are no random effects, and this is an ANCOVA.
+"""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from itertools import compress, product
+
+import numpy as np
+import pandas as pd
+
+from pacebridge.core.arrays import Floats, Ints
+from pacebridge.core.design import (
+    INTERCEPT,
+    as_labelled_factor,
+    build_design,
+    independent_columns,
+    note_aliased,
+)
+from pacebridge.core.errors import FitError, InputError
+from pacebridge.core.notes import note
+from pacebridge.core.stage import CrossCheck, Output, Stage
+from pacebridge.core.terms import columns_of
+from pacebridge.core.tolerance import Tolerance
+from pacebridge.numerics.cr2 import cr2
+from pacebridge.numerics.repeated import Panel, fit_repeated
+from pacebridge.validation.people import covariate_terms, number_people
+from pacebridge.validation.shared import complete_rows, keyed, refuse_constant, stack_tables, tidy
+from pacebridge.validation.trial_input import TrialOptions, follow_up_order, read
+
+
+@dataclass(frozen=True)
+class Changes:
+    """The follow-ups that one score's model uses."""
+
+    rows: pd.DataFrame
+    person: Ints
+    visit: pd.Categorical
+    arm: pd.Categorical
+    change: Floats
+    baseline: Floats
+    """As a z-score."""
+    baseline_sd: float
+
+    @property
+    def cell(self) -> Ints:
+        """The number of each row's visit and arm, with the arm varying faster."""
+        return self.visit.codes.astype(np.intp) * len(self.arm.categories) + self.arm.codes
+
+
+def native(table: pd.DataFrame, options: TrialOptions) -> Output:
+    visits = table[options.visit]
+    levels = [options.baseline, *follow_up_order(visits, options)]
+    listed = visits.isin(levels) | visits.isna()
+    if not listed.all():
+        note(f"{(~listed).sum()} rows of other visits were left out.")
+    table = table[listed]
+    table[options.visit] = pd.Categorical(visits[listed].astype("str"), levels)
+    return Output(stack_tables(_effects(table, score, options) for score in options.scores))
+
+
+def _effects(table: pd.DataFrame, score: str, options: TrialOptions) -> dict[str, pd.DataFrame]:
+    data = _changes(table, score, options)
+    cells = _cells(data, score)
+    design, names, means = _design(data, options)
+    panel = Panel.from_rows(design, data.change, data.person, data.visit.codes.astype(np.intp))
+    k = np.arange(len(data.visit.categories))
+    components = {"residual": np.eye(len(k))}
+    if np.bincount(data.person).max() > 1:
+        components |= {"intercept": np.ones((len(k), len(k))), "slope": np.outer(k, k)}
+    with _naming(f"The model of '{score}'"):
+        fit = fit_repeated(panel, np.array(list(components.values())))
+
+    treated = (cells["arm"] != options.control).to_numpy()
+    effects = (means - means[~treated].repeat(len(data.arm.categories), axis=0))[treated]
+    contrasts = np.vstack([effects, means, np.eye(len(names))])
+    errors, df = cr2(panel, fit, contrasts)
+    found = tidy(contrasts @ fit.coefficients, errors, df).assign(
+        df=df, model_std_error=np.sqrt(((contrasts @ fit.covariance) * contrasts).sum(axis=1))
+    )
+    ends = len(effects), len(effects) + len(means)
+    estimates = found.iloc[: ends[0]].assign(n=len(data.rows), people=len(panel.seen))
+    averages = found.iloc[ends[0] : ends[1]].assign(n=cells["n"].to_numpy())
+    variances = {"intercept": np.nan, "slope": np.nan} | dict(
+        zip(components, fit.variances, strict=True)
+    )
+    return {
+        "estimates": _labelled(estimates, score, cells[treated]),
+        "means": _labelled(averages, score, cells),
+        "coefficients": keyed(found.iloc[ends[1] :], score=score, term=names),
+        "variances": pd.DataFrame([{"score": score, **variances, "baseline_sd": data.baseline_sd}]),
+    }
+
+
+def _labelled(table: pd.DataFrame, score: str, cells: pd.DataFrame) -> pd.DataFrame:
+    return keyed(table, score=score, visit=cells["visit"].array, arm=cells["arm"].array)
+
+
+@contextmanager
+def _naming(model: str) -> Iterator[None]:
+    try:
+        yield
+    except FitError as error:
+        raise FitError(
+            f"{model} failed: {error}. Look for copied scores, or use fewer covariates."
+        ) from None
+
+
+def _corrected(table: pd.DataFrame, score: str, options: TrialOptions) -> pd.Series:
+    """The score less the fixed effects of score ~ technical covariates + (1 | person)."""
+    terms = covariate_terms(table, None, *options.technical)
+    rows = complete_rows(
+        table, [score, options.id, options.visit, *columns_of(terms)], f"'{score}'"
+    )
+    refuse_constant(rows[score])
+    if not terms:
+        return rows[score]
+    design = build_design(terms, rows, options.reference).matrix
+    visit = rows[options.visit].cat.codes.to_numpy(np.intp)
+    panel = Panel.from_rows(design, rows[score].to_numpy(), number_people(rows[options.id]), visit)
+    identity = np.eye(visit.max() + 1)
+    with _naming(f"The technical correction of '{score}'"):
+        fit = fit_repeated(panel, np.array([identity, np.ones_like(identity)]))
+    return rows[score] - design[:, 1:] @ fit.coefficients[1:]
+
+
+def _changes(table: pd.DataFrame, score: str, options: TrialOptions) -> Changes:
+    values = _corrected(table, score, options)
+    scored = table.loc[values.index]
+    scored[score] = values
+    at_baseline = scored[options.visit] == options.baseline
+    first = scored[at_baseline].set_index(options.id)
+    later = scored[~at_baseline & scored[options.id].isin(first.index)]
+    if later.empty:
+        raise InputError(f"Nobody has '{score}' both at baseline and at a follow-up.")
+    if options.age:
+        later[options.age] = first[options.age].reindex(later[options.id]).to_numpy()
+    covariates = columns_of(covariate_terms(table, options.age, *options.adjust))
+    columns = [score, options.id, options.visit, options.arm, *covariates]
+    rows = complete_rows(later, columns, f"the follow-ups of '{score}'")
+    person = number_people(rows[options.id])
+    baseline = first[score].reindex(rows[options.id]).to_numpy()
+    each = baseline[np.unique(person, return_index=True)[1]]
+    if left_out := table[options.id].nunique() - len(each):
+        note(f"For '{score}', {left_out} people lack a baseline or a follow-up, and were left out.")
+    if each.min() == each.max():
+        raise InputError(f"'{score}' does not vary at baseline. Give scores, not their changes.")
+    sd = each.std(ddof=1)
+    arm = as_labelled_factor(rows[options.arm])
+    if options.control not in arm.categories or len(arm.categories) < 2:
+        raise InputError(f"'{score}' needs follow-ups in the control arm and in another arm.")
+    return Changes(
+        rows,
+        person,
+        pd.Categorical(rows[options.visit]).remove_unused_categories(),
+        arm.reorder_categories(sorted(arm.categories, key=lambda level: level != options.control)),
+        (rows[score].to_numpy() - baseline) / sd,
+        (baseline - each.mean()) / sd,
+        sd,
+    )
+
+
+def _cells(data: Changes, score: str) -> pd.DataFrame:
+    """Each visit and arm, with its number of people."""
+    cells = pd.DataFrame(
+        product(data.visit.categories, data.arm.categories), columns=["visit", "arm"]
+    )
+    cells["n"] = np.bincount(data.cell, minlength=len(cells))
+    if cells["n"].min() < 2:
+        visit, arm, _ = cells[cells["n"] < 2].iloc[0]
+        raise InputError(
+            f"Fewer than two people of arm '{arm}' have '{score}' at visit '{visit}'. "
+            "Choose the other visits with --follow-ups, or remove that arm."
+        )
+    return cells
+
+
+def _design(data: Changes, options: TrialOptions) -> tuple[Floats, list[str], Floats]:
+    """The model matrix, its names, and the contrast for the marginal mean of each cell.
+
+    Covariates come last, so that they, and never the treatment, are dropped when aliased.
+    """
+    crossed, names = _crossed(data, options)
+    terms = covariate_terms(data.rows, options.age, *options.adjust)
+    covariates = build_design(terms, data.rows, options.reference)
+    matrix = np.column_stack([crossed[data.cell], data.baseline, covariates.matrix[:, 1:]])
+    names += ["baseline", *covariates.names[1:]]
+    kept = independent_columns(matrix)
+    note_aliased(list(compress(names, ~kept)))
+    means = np.tile(matrix.mean(axis=0), (len(crossed), 1))
+    means[:, : len(crossed)] = crossed
+    return matrix[:, kept], list(compress(names, kept)), means[:, kept]
+
+
+def _crossed(data: Changes, options: TrialOptions) -> tuple[Floats, list[str]]:
+    """The columns of visit·arm, with a row for each cell."""
+    visits = [options.visit + level for level in data.visit.categories]
+    arms = [options.arm + level for level in data.arm.categories]
+    visit, arm = np.divmod(np.arange(len(visits) * len(arms)), len(arms))
+    by_visit, by_arm = np.eye(len(visits))[visit, 1:], np.eye(len(arms))[arm, 1:]
+    both = (by_arm[:, :, None] * by_visit[:, None, :]).reshape(len(visit), -1)
+    names = [INTERCEPT, *visits[1:], *arms[1:], *(f"{v}:{a}" for a in arms[1:] for v in visits[1:])]
+    return np.column_stack([np.ones(len(visit)), by_visit, by_arm, both]), names
+
+
+_WITHOUT_CR2 = CrossCheck(
+    "The R package clubSandwich is not installed, so the CR2 errors, degrees of freedom, intervals "
+    "and p-values were not checked. The mixed model was checked against lme4.",
+    ("lme4",),
+    {"use_cr2": False},
+    unchecked=("*.std_error|*.conf_*|*.p_value|*.df",),
+)
+_STOPS = "Where lme4's optimiser stops; it can only approach a residual variance of zero."
+
+STAGE = Stage(
+    name="trial",
+    options=TrialOptions,
+    positional=("table",),
+    read=read,
+    native=native,
+    r_packages=("clubSandwich", "lme4"),
+    tolerances=(
+        Tolerance("*.estimate|*.conf_*|*.p_value", 1e-4, "mixed", _STOPS),
+        Tolerance("*std_error|*.df|variances.baseline_sd", 1e-4, "relative", _STOPS),
+        Tolerance("variances.intercept|*.slope|*.residual", 1e-4, "mixed", _STOPS),
+    ),
+    cross_check=lambda _, installed: None if installed("clubSandwich") else _WITHOUT_CR2,
+)

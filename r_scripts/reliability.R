@@ -1,0 +1,76 @@
+# The intraclass correlation of replicates, by rptR.
+source("people.R", local = TRUE)
+
+icc_by_rptr <- function(data, boot) {
+  # rptR hands `control` to its null model, lm(), too, and prints a heading for its progress bar.
+  muffle <- \(w) if (grepl("control", conditionMessage(w))) invokeRestart("muffleWarning")
+  withCallingHandlers(
+    capture.output(
+      found <- rptR::rpt(y ~ (1 | id), "id", data, "Gaussian", nboot = boot, npermut = 0,
+                         control = control_with("lowest_minimum"))
+    ),
+    warning = muffle
+  )
+  list(fit = found$mod, icc = found$R$id, ratio = found$LRT$LRT_table$LR_D,
+       draws = if (boot) found$R_boot$id else NA_real_)
+}
+
+# The same fit and draws without rptR.
+icc_by_lme4 <- function(data, boot) {
+  control <- control_with("lowest_minimum")
+  icc <- \(fit) unname(1 - 1 / (1 + lme4::getME(fit, "theta")^2))
+  fit <- lme4::lmer(y ~ (1 | id), data, control = control)
+  refitted <- \(y) icc(lme4::refit(fit, y, control = control))
+  by_ml <- lme4::lmer(y ~ (1 | id), data, REML = FALSE, control = control)
+  list(fit = fit, icc = icc(fit), ratio = 2 * c(logLik(by_ml) - logLik(lm(y ~ 1, data))),
+       draws = if (boot) vapply(simulate(fit, boot), refitted, 0) else NA_real_)
+}
+
+replicate_data <- function(table, score, id, terms, reference) {
+  rows <- complete_rows(table, c(score, id, terms$columns), paste0("'", score, "'"))
+  y <- as.double(rows[[score]])
+  refuse_constant(y, score)
+  if (length(terms$columns)) {
+    y <- unname(lm.fit(build_design(terms, rows, reference), y)$residuals)
+    if (sd(y) < 1e-7 * sd(rows[[score]])) {
+      refuse("Nothing is left of '", score, "' once the covariates are taken out.")
+    }
+  }
+  person <- as_factor(rows[[id]])
+  if (nlevels(person) < 2 || !anyDuplicated(person)) {
+    refuse("The ICC of '", score, "' needs two or more values of '", id, "', and replicates. ",
+           "Give --id the column that is the same for replicates of one sample.")
+  }
+  if (sd(y - ave(y, person)) < 1e-7 * sd(y)) {
+    refuse("The replicates of '", score, "' are identical, so there is no error to estimate. ",
+           "Check that rows were not copied, as by a join.")
+  }
+  data.frame(y, id = person)
+}
+
+pb_reliability <- function(table, scores, id, adjust = NULL, age = NULL, reference = NULL,
+                           boot = 1000, seed = 1, use_rptr = TRUE) {
+  # lme4::refit() takes an optimiser only by name, which it looks for on the search path.
+  attach(list(lowest_minimum = lowest_minimum), name = "pacebridge", warn.conflicts = FALSE)
+  on.exit(detach("pacebridge"))
+  terms <- covariate_terms(table, age, adjust)
+  agreement <- function(score) {
+    data <- replicate_data(table, score, id, terms, reference)
+    set.seed(seed)
+    found <- if (use_rptr) icc_by_rptr(data, boot) else icc_by_lme4(data, boot)
+    interval <- quantile(found$draws, c(0.025, 0.975), na.rm = TRUE, names = FALSE)
+    list(
+      estimates = data.frame(
+        score, icc = found$icc, conf_low = interval[1], conf_high = interval[2],
+        std_error = sd(found$draws), likelihood_ratio = found$ratio,
+        # At an ICC of zero, rounding alone would decide between rptR's p of 1 and of one half.
+        p_value = if (found$ratio > 1e-8) pchisq(found$ratio, 1, lower.tail = FALSE) / 2 else 1,
+        within_sd = sigma(found$fit),
+        total_sd = sqrt(sum(as.data.frame(lme4::VarCorr(found$fit))$vcov)),
+        n = nrow(data), people = nlevels(data$id)
+      ),
+      replicates = data.frame(score, person = as.integer(data$id), value = data$y)
+    )
+  }
+  list(tables = stack_tables(lapply(scores, agreement)))
+}

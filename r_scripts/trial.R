@@ -1,0 +1,166 @@
+# A randomised trial, by intention to treat: lme4's mixed model, with clubSandwich's CR2 errors.
+source("people.R", local = TRUE)
+
+# As stated, else by the number in labels such as "12" or "month 12", else as the factor's.
+follow_up_order <- function(visits, baseline, follow_ups) {
+  if (length(follow_ups)) return(setdiff(as.character(follow_ups), baseline))
+  labels <- setdiff(levels(as_factor(visits)), baseline)
+  pattern <- "^(\\D*?)((?:^-)?[0-9]+(?:\\.[0-9]+)?)(\\D*)$"
+  part <- \(which) sub(pattern, which, labels, perl = TRUE)
+  numbered <- all(grepl(pattern, labels, perl = TRUE)) && length(unique(part("\\1#\\3"))) == 1
+  if (numbered) labels[order(as.numeric(part("\\2")))] else labels
+}
+
+# The score less the fixed effects of score ~ technical covariates + (1 | person).
+corrected_rows <- function(table, score, roles, terms, reference) {
+  rows <- complete_rows(table, c(score, roles$id, roles$visit, terms$columns),
+                        paste0("'", score, "'"))
+  refuse_constant(rows[[score]], score)
+  scored <- table[rownames(rows), ]
+  if (!length(terms$columns)) return(scored)
+  y <- rows[[score]]
+  x <- build_design(terms, rows, reference)
+  person <- rows[[roles$id]]
+  fit <- lme4::lmer(y ~ 0 + x + (1 | person), control = control_with(lowest_minimum))
+  scored[[score]] <- y - drop(x[, -1, drop = FALSE] %*% lme4::fixef(fit)[-1])
+  scored
+}
+
+# The follow-ups of people who have a baseline, with their change in baseline SDs.
+change_data <- function(scored, score, roles, terms, enrolled) {
+  at_baseline <- scored[[roles$visit]] == roles$baseline
+  first <- scored[at_baseline, ]
+  later <- scored[!at_baseline & scored[[roles$id]] %in% first[[roles$id]], ]
+  if (!nrow(later)) refuse("Nobody has '", score, "' both at baseline and at a follow-up.")
+  at_first <- \(rows, column) first[[column]][match(rows[[roles$id]], first[[roles$id]])]
+  if (length(roles$age)) later[[roles$age]] <- at_first(later, roles$age)
+  rows <- complete_rows(later, c(score, roles$id, roles$visit, roles$arm, terms$columns),
+                        paste0("the follow-ups of '", score, "'"))
+  baseline <- at_first(rows, score)
+  each <- baseline[!duplicated(rows[[roles$id]])]
+  if (enrolled > length(each)) {
+    message("For '", score, "', ", enrolled - length(each),
+            " people lack a baseline or a follow-up, and were left out.")
+  }
+  if (min(each) == max(each)) {
+    refuse("'", score, "' does not vary at baseline. Give scores, not their changes.")
+  }
+  arm <- as_labelled_factor(rows[[roles$arm]], roles$arm)
+  if (!roles$control %in% levels(arm) || nlevels(arm) < 2) {
+    refuse("'", score, "' needs follow-ups in the control arm and in another arm.")
+  }
+  list(rows = rows, person = as_factor(rows[[roles$id]]), visit = droplevels(rows[[roles$visit]]),
+       arm = relevel(arm, roles$control), change = (rows[[score]] - baseline) / sd(each),
+       baseline = (baseline - mean(each)) / sd(each), baseline_sd = sd(each))
+}
+
+# Each visit and arm, with its number of people.
+trial_cells <- function(data, score) {
+  cells <- as.data.frame(table(arm = data$arm, visit = data$visit), responseName = "n")
+  if (any(few <- cells$n < 2)) {
+    refuse("Fewer than two people of arm '", cells$arm[few][1], "' have '", score, "' at visit '",
+           cells$visit[few][1], "'. Choose the other visits with --follow-ups, or remove that arm.")
+  }
+  cells
+}
+
+# The model matrix, and the contrast for the marginal mean of each cell. Covariates come last, so
+# that they, and never the treatment, are dropped when aliased.
+trial_design <- function(data, cells, roles, terms, reference) {
+  columns <- c(roles$visit, roles$arm)
+  treatment <- paste(quoted(if (nlevels(data$visit) > 1) columns else roles$arm), collapse = "*")
+  crossed <- function(visit, arm) {
+    build_design(parse_terms(treatment, columns), setNames(data.frame(visit, arm), columns))
+  }
+  covariates <- cbind(baseline = data$baseline,
+                      build_design(terms, data$rows, reference)[, -1, drop = FALSE])
+  x <- cbind(crossed(data$visit, data$arm), covariates)
+  kept <- independent_columns(x)
+  note_aliased(colnames(x)[!kept])
+  means <- cbind(crossed(cells$visit, cells$arm), outer(rep(1, nrow(cells)), colMeans(covariates)))
+  list(x = x[, kept, drop = FALSE], means = means[, kept, drop = FALSE])
+}
+
+# lme4 searches over ratios to the residual SD, and gives up short of the optimum where that SD is
+# zero. This has the same optimiser search over shares of the variance, which are bounded.
+over_shares <- function(par, fn, lower, upper, control) {
+  ratios <- \(share) sqrt(c(share[1], share[2] / (1 - share[2])) / (1 - share[1]))
+  found <- lme4::nloptwrap(c(0.5, 0.3), \(share) fn(ratios(share)), c(0, 0), rep(1 - 1e-6, 2),
+                           list(xtol_abs = 1e-8, xtol_rel = 0, ftol_abs = 0))
+  modifyList(found, list(par = ratios(found$par)))
+}
+
+fit_change <- function(data, x) {
+  change <- data$change
+  person <- data$person
+  k <- as.integer(data$visit) - 1
+  if (anyDuplicated(person)) {
+    fit <- lme4::lmer(change ~ 0 + x + (1 + k || person), control = control_with(over_shares))
+    list(fit = fit, beta = lme4::fixef(fit), variances = as.data.frame(lme4::VarCorr(fit))$vcov)
+  } else {
+    fit <- lm(change ~ 0 + x)
+    list(fit = fit, beta = coef(fit), variances = c(NA, NA, sigma(fit)^2))
+  }
+}
+
+# clubSandwich's working model is the fitted covariance over the residual variance. Where that
+# variance is near zero it is so large that rounding passes for an eigenvalue, if one person alone
+# determines a coefficient. CR2 does not depend on the scale, so its adjustment is found near 1.
+cr2_covariance <- function(model, data) {
+  shares <- replace(model$variances / sum(model$variances, na.rm = TRUE), is.na(model$variances), 0)
+  working <- lapply(split(as.integer(data$visit) - 1, data$person),
+                    \(k) shares[1] + shares[2] * outer(k, k) + diag(shares[3], length(k)))
+  covariance <- clubSandwich::vcovCR(model$fit, data$person, "CR2", working, inverse_var = TRUE)
+  structure(covariance, target = lapply(working, `/`, shares[3]))
+}
+
+test_contrasts <- function(model, data, contrasts, use_cr2) {
+  robust <- if (use_cr2) {
+    clubSandwich::linear_contrast(model$fit, cr2_covariance(model, data), unname(contrasts))
+  } else {
+    list(SE = NA_real_, df = NA_real_)
+  }
+  data.frame(tidy(drop(contrasts %*% model$beta), robust$SE, robust$df), df = robust$df,
+             model_std_error = contrast_errors(contrasts, vcov(model$fit)), row.names = NULL)
+}
+
+trial_tables <- function(data, score, roles, terms, reference, use_cr2) {
+  cells <- trial_cells(data, score)
+  design <- trial_design(data, cells, roles, terms, reference)
+  back <- orthogonaliser(design$x)
+  model <- fit_change(data, design$x %*% back)
+
+  treated <- cells$arm != roles$control
+  controls <- design$means[rep(which(!treated), each = nlevels(data$arm)), , drop = FALSE]
+  contrasts <- list(effects = (design$means - controls)[treated, , drop = FALSE],
+                    means = design$means, coefficients = diag(ncol(back)))
+  found <- test_contrasts(model, data, do.call(rbind, contrasts) %*% back, use_cr2)
+  found <- split(found, rep(names(contrasts), vapply(contrasts, nrow, 0)))
+  list(
+    estimates = data.frame(score, cells[treated, c("visit", "arm")], found$effects,
+                           n = nrow(data$rows), people = nlevels(data$person)),
+    means = data.frame(score, cells[c("visit", "arm")], found$means, n = cells$n),
+    coefficients = data.frame(score, term = colnames(design$x), found$coefficients),
+    variances = data.frame(score, intercept = model$variances[1], slope = model$variances[2],
+                           residual = model$variances[3], baseline_sd = data$baseline_sd)
+  )
+}
+
+pb_trial <- function(table, scores, id, visit, arm, baseline, control, follow_ups = NULL,
+                     technical = NULL, adjust = NULL, age = NULL, reference = NULL,
+                     use_cr2 = TRUE) {
+  roles <- list(id = id, visit = visit, arm = arm, age = age,
+                baseline = as.character(baseline), control = as.character(control))
+  levels <- c(baseline, follow_up_order(table[[visit]], baseline, follow_ups))
+  listed <- table[[visit]] %in% c(levels, NA)
+  if (!all(listed)) message(sum(!listed), " rows of other visits were left out.")
+  table <- table[listed, ]
+  table[[visit]] <- factor(table[[visit]], levels, ordered = FALSE)
+  terms <- covariate_terms(table, age, adjust)
+  effects <- function(score) {
+    scored <- corrected_rows(table, score, roles, covariate_terms(table, NULL, technical), reference)
+    data <- change_data(scored, score, roles, terms, length(unique(table[[id]])))
+    trial_tables(data, score, roles, terms, reference, use_cr2)
+  }
+  list(tables = stack_tables(lapply(scores, effects)))
+}

@@ -1,0 +1,80 @@
+# Change over time within people, by plm's fixed-effects regression.
+source("people.R", local = TRUE)
+
+demeaned <- function(x, person) x - (rowsum(x, person) / tabulate(person))[person, , drop = FALSE]
+
+# The columns that the people's intercepts do not make aliased.
+within_columns <- function(x, person) {
+  varying <- demeaned(x, person)
+  varying[, sqrt(colSums(varying^2)) <= 1e-7 * sqrt(colSums(x^2))] <- 0
+  kept <- independent_columns(varying)
+  if (!all(kept)) {
+    message("Dropped as constant or aliased within people: ", name_some(colnames(x)[!kept]), ".")
+  }
+  x[, kept, drop = FALSE]
+}
+
+within_contrasts <- function(x, y, person, contrasts, score) {
+  back <- orthogonaliser(demeaned(x, person))
+  data <- data.frame(person, occasion = ave(person, person, FUN = seq_along), y,
+                     scale(x, scale = FALSE) %*% back)
+  df <- nrow(x) - max(person) - ncol(x)
+  fit <- if (df > 0) {
+    plm::plm(reformulate(names(data)[-(1:3)], "y"), data, model = "within",
+             index = c("person", "occasion"))
+  }
+  refuse_exact_fit(as.numeric(residuals(fit)), y, df, score)
+  contrasts <- contrasts %*% back
+  estimate <- drop(contrasts %*% coef(fit))
+  robust <- plm::vcovHC(fit, "arellano", type = "sss", cluster = "group")
+  clustered <- tidy(estimate, contrast_errors(contrasts, robust), sum(tabulate(person) > 1) - 1)[-1]
+  names(clustered) <- paste0("cluster_", names(clustered))
+  cbind(tidy(estimate, contrast_errors(contrasts, vcov(fit)), df.residual(fit)), clustered)
+}
+
+# The fitted change, at the level where its mean over the rows is the score's mean.
+mean_trend <- function(times, y, slopes) {
+  shape <- \(t) drop(outer(t, seq_along(slopes), `^`) %*% slopes)
+  time <- seq(min(times), max(times), length.out = 21)
+  data.frame(time, value = mean(y) + shape(time) - mean(shape(times)))
+}
+
+# `age` is not used: each person's intercept absorbs their age at the start.
+pb_within <- function(table, scores, id, time, quadratic = FALSE, adjust = NULL, age = NULL,
+                      reference = NULL) {
+  if (!is.numeric(table[[time]])) {
+    days <- as.numeric(as.POSIXct(table[[time]])) / 86400
+    table[[time]] <- (days - ave(days, table[[id]], FUN = \(d) sort(d)[1])) / 365.25
+  }
+  powers <- c(time, if (quadratic) paste0("I(", time, "^2)"))
+  terms <- covariate_terms(table, time, c(if (quadratic) paste0("I(", quoted(time), "^2)"), adjust))
+  change <- function(score) {
+    rows <- complete_rows(table, c(score, id, terms$columns), paste0("'", score, "'"))
+    rows <- rows[order(as_factor(rows[[id]]), rows[[time]]), ]
+    y <- as.double(rows[[score]])
+    times <- as.double(rows[[time]])
+    person <- as.integer(as_factor(rows[[id]]))
+    refuse_constant(y, score)
+    if (sum(tabulate(person) > 1) < 2) {
+      refuse("Fewer than two people have '", score, "' at two times. Check --id and --time; ",
+             "age-trend is for one row a person.")
+    }
+    x <- within_columns(build_design(terms, rows, reference)[, -1, drop = FALSE], person)
+    if (!identical(colnames(x)[seq_along(powers)], powers)) {
+      refuse("'", time, "' varies too little within people for this model.")
+    }
+    slope <- c(1, 2 * mean(times) * quadratic, numeric(ncol(x)))[seq_len(ncol(x))]
+    found <- within_contrasts(x, y, person, rbind(slope, diag(ncol(x))), score)
+    coefficients <- found[-1, ]
+    baseline_sd <- sd(y[!duplicated(person)])
+    per_sd <- if (baseline_sd > 0) found$estimate[1] / baseline_sd else NA_real_
+    list(
+      estimates = data.frame(score, found[1, ], estimate_per_sd = per_sd, baseline_sd,
+                             n = nrow(rows), people = max(person)),
+      coefficients = data.frame(score, term = colnames(x), coefficients),
+      trend = data.frame(score, mean_trend(times, y, coefficients$estimate[seq_along(powers)])),
+      trajectories = data.frame(score, person, time = times, value = y)
+    )
+  }
+  list(tables = stack_tables(lapply(scores, change)))
+}
