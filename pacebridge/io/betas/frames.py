@@ -1,7 +1,7 @@
 """Grids over pandas and polars frames, and which of a frame's columns names its rows."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -10,9 +10,10 @@ from numpy.typing import NDArray
 
 from pacebridge.core.arrays import Ints
 from pacebridge.core.errors import InputError
-from pacebridge.io.betas.grid import PREVIEW
+from pacebridge.io.betas.grid import PREVIEW, Block
 from pacebridge.io.betas.memory import IndexedGrid, as_slice
-from pacebridge.io.betas.probes import as_names, is_probe, mostly_probes
+from pacebridge.io.betas.probes import Wanted, as_names, is_probe, mostly_probes
+from pacebridge.io.betas.records import BetaReading
 
 if TYPE_CHECKING:
     import polars as pl
@@ -70,6 +71,16 @@ class PandasGrid(IndexedGrid):
         self._frame = frame
         self._held = np.delete(np.arange(len(headings)), [] if naming is None else labels[naming])
         super().__init__(origin, rows, headings[as_slice(self._held)])
+
+    def blocks(
+        self, wanted: Wanted, columns: Ints, size: int, reading: BetaReading
+    ) -> Iterator[Block]:
+        # A frame may keep each column apart at a cost for each, so tiles are taken eight at once.
+        step = max(1, size // len(columns))
+        for slab in super().blocks(wanted, columns, 8 * size, reading):
+            for start in range(0, len(slab.rows), step):
+                rows = slice(start, start + step)
+                yield Block(slab.values[rows], slab.rows[rows], slab.first_row + start, 0)
 
     def take(self, rows: Ints, columns: Ints) -> NDArray[Any]:
         part = self._frame.iloc[:, as_slice(self._held[columns])].iloc[as_slice(rows)]

@@ -19,7 +19,7 @@ _DELIMITERS = "\t;,| "
 _BLANK = re.compile(r'[\s;,|"]*$')
 _NUMBER = re.compile(r"[-+−]?((\d+[.,]?\d*|[.,]\d+)(e[-+]?\d+)?|inf|infinity)", re.IGNORECASE)
 _SECTION = re.compile(r'"?\[[^\]]+\][\s;,|"]*$')
-_FRACTION = re.compile(r"0[.,]\d")
+_FRACTION = re.compile(r"0[.,]\d+$")
 _CORNER = re.compile(
     r"(?i)|id|id_ref|ilmnid|targetid|name|(probe|cpg|site|sample)s?[ ._]?(id|name)?"
 )
@@ -55,8 +55,8 @@ def is_blank(line: str) -> bool:
 def split_fields(line: str, delimiter: str) -> list[str]:
     """The fields of one line, unquoted and trimmed."""
     line = line.strip() if delimiter == " " else line.rstrip("\n")
-    if '"' not in line:
-        return [field.strip() for field in (line.split(delimiter if delimiter != " " else None))]
+    if '"' not in line and delimiter != " ":
+        return [field.strip() for field in line.split(delimiter)]
     try:
         fields = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))
     except csv.Error:
@@ -131,16 +131,19 @@ def _no_table(path: Path, series_matrix: bool) -> str:
 
 
 def _find_delimiter(path: Path, lines: list[_Line]) -> str:
-    """The first candidate that most lines have between their fields."""
-    bare = [re.sub(r'"[^"]*"', "x", line.text[:_LONG_LINE]).strip(" \n") for line in lines]
-    numeric = [text for text in bare if _holds_betas(text)] or bare
-    for delimiter in _DELIMITERS:
-        if 2 * sum(delimiter in text for text in numeric) > len(numeric):
-            return delimiter
-    raise InputError(
-        f"{path} has only one column. A matrix needs names and values, with commas, semicolons "
-        "or tabs between them."
-    )
+    """The candidate that sets most values apart; names and decimals may hold the others."""
+
+    def merit(delimiter: str) -> tuple[int, int]:
+        rows = [split_fields(line.text[:1000], delimiter)[1:] for line in lines[-20:]]
+        return sum(_is_value(cell) for row in rows for cell in row), sum(map(bool, rows))
+
+    delimiter = max(_DELIMITERS, key=merit)
+    if not any(merit(delimiter)):
+        raise InputError(
+            f"{path} has only one column. A matrix needs names and values, with commas, "
+            "semicolons or tabs between them."
+        )
+    return delimiter
 
 
 def _holds_betas(text: str) -> bool:
@@ -213,7 +216,7 @@ def _name_all_fields(path: Path, header: list[str], body: list[list[str]]) -> li
 def _find_naming(path: Path, header: list[str], body: list[list[str]]) -> int:
     if is_probe(header[0]) and mostly_probes(header[:PREVIEW]):
         raise InputError(f"{path} has no sample names. Add them as its first column.")
-    second = _column(body, 1)
+    second = _column(body, 1) if len(header) > 1 else []
     numbered = _COUNTER.fullmatch(header[0]) and all(map(str.isdigit, _column(body, 0)))
     named_next = numbered and not _mostly_values(second) and not any(map(is_probe, header[1:2]))
     return 1 if named_next or (mostly_probes(second) and not mostly_probes(_column(body, 0))) else 0

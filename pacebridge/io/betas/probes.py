@@ -14,7 +14,7 @@ Wanted = frozenset[str] | None
 
 # EPICv2 and MSA add the strand, the conversion, the chemistry and a replicate number.
 _SUFFIX = re.compile(r"_[TB][CON]\d{2,3}$")
-_PROBE = re.compile(r"cg\d{5}|ch\.\w+\.\d+|rs\d{3}|nv[-.]GRCh|ctl_")
+_PROBE = re.compile(r"cg\d{5}|ch\.\w+\.\d+|rs[1-9]\d{5}|nv[-.]GRCh|ctl_\d{8}")
 
 
 def cut_suffix(probe: str) -> str:

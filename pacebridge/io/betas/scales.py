@@ -40,7 +40,7 @@ class Rescaling:
         values = chunk.values
         if len(self._gap_codes):
             values = np.where(np.isin(values, self._gap_codes), np.nan, values)
-        low, high = np.fmin.reduce(values, axis=None), np.fmax.reduce(values, axis=None)
+        low, high = _extremes(values)
         self._low, self._high = np.fmin(self._low, low), np.fmax(self._high, high)
         self._probes = max(self._probes, chunk.first_probe + len(chunk.probes))
         lowest, highest = RANGES[self._scale]
@@ -82,6 +82,15 @@ class Rescaling:
             "If it marks a gap, name it with --missing-value. Remove any row or column that does "
             "not hold methylation. For another scale, use --scale percent or --scale m."
         )
+
+
+def _extremes(values: Floats) -> tuple[float, float]:
+    """The least and greatest observed value, found in slices that stay in the cache."""
+    lines = values.T if values.strides[0] < values.strides[1] else values
+    step = max(1, 50_000 // lines.shape[1])
+    slices = (lines[start : start + step] for start in range(0, len(lines), step))
+    ends = [(np.fmin.reduce(part, axis=None), np.fmax.reduce(part, axis=None)) for part in slices]
+    return np.fmin.reduce(ends, axis=None), np.fmax.reduce(ends, axis=None)
 
 
 def _likely_scale(low: float, high: float) -> Scale | None:

@@ -4,6 +4,7 @@ import csv
 from contextlib import suppress
 
 import numpy as np
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -11,7 +12,8 @@ from pacebridge.core.errors import InputError
 from tests.io.betas.matrices import as_text, assert_same, simulated
 
 NAMES = st.text("aB01_.- ,;\t|\"'#![]é", min_size=1, max_size=5).filter(
-    lambda name: name == name.strip() and any(map(str.isalnum, name))
+    # A header of names such as 0.1 cannot be told from a row of values.
+    lambda name: name == name.strip() and any(map(str.isalnum, name)) and name[0] != "0"
 )
 TITLES = ["", "Betas\n", "\n\n", "# by minfi, 2020\n", "[Header]\nSamples,3\n[Data]\n"]
 
@@ -51,3 +53,27 @@ def test_damage_is_read_or_refused_but_never_a_traceback(read, file, data):
         betas = read(damaged, data.draw(st.sampled_from([None, frame.index[::2]])))
         assert betas.values.shape == (len(betas.probes), len(betas.samples))
         assert not (np.abs(betas.values - 0.5) > 0.7).any()
+
+
+@pytest.mark.parametrize(
+    ("text", "sample"),
+    [
+        ("what,cg00000001\na.;1,0.5\n", "a.;1"),
+        ('cg00000001\na0 ;|,"0,5"\n', "a0 ;|"),
+        ("\tcg00000001\nPatient 1\t0.5\n", "Patient 1"),
+        ("Betas\nwhat\t0  0\ncg00000001\t0.5\n", "0  0"),
+        ('Betas\n"|B"\n"cg00000001";"0,5"\n', "|B"),
+        ('# by minfi, 2020\n"100"\n"cg00000001"\t"0,5"\n', "100"),
+        ("0.1SS\ncg00000001,0.5\n", "0.1SS"),
+        ("id,cg00000001\nctl_1,0.5\n", "ctl_1"),
+    ],
+)
+def test_names_do_not_mislead_the_search_for_the_layout(read, text, sample):
+    betas = read(text)
+    assert (betas.samples.tolist(), betas.values.tolist()) == ([sample], [[0.5]])
+
+
+@pytest.mark.parametrize("text", ["Betas\nID_REF,cg00000000\n", 'Betas\n""\t"cg00000000"\t"cg-'])
+def test_a_title_above_a_lone_header_is_refused(read, text):
+    with pytest.raises(InputError):
+        read(text)
