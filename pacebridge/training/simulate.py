@@ -108,9 +108,7 @@ def _draw_people(count: int, random: np.random.Generator) -> pd.DataFrame:
 def _sample_sheet(people: pd.DataFrame) -> pd.DataFrame:
     lacking = [name for name in _COLUMNS if name not in people or people[name].isna().any()]
     if lacking or people.empty:
-        raise InputError(
-            f"The people to simulate need a value in every row for {name_some(lacking or _COLUMNS)}."
-        )
+        raise InputError(f"Every person to simulate needs {name_some(lacking or _COLUMNS)}.")
     samples = people.reset_index(drop=True)
     if "sample" in samples:
         names = samples.pop("sample").astype("str")
@@ -131,8 +129,9 @@ def _draw_array(probes: int, random: np.random.Generator) -> _Array:
     baseline = random.normal(0, 1.3, probes)
     by_cell = expit(baseline[:, None] + np.column_stack([sparse(0.15, 1.0) for _ in CELL_MIX]))
     by_cell[:markers] = np.where(np.arange(markers)[:, None] % types == np.arange(types), 0.1, 0.85)
-    # About 150 probes at most carry the pace, however large the array.
-    pace = sparse(min(0.15, 150 / probes), 0.05)
+    # At most 150 probes or so carry the pace. In a small array they are fewer, and stronger.
+    carriers = min(0.2 * probes, 150)
+    pace = sparse(carriers / probes, 0.05 * np.sqrt(150 / carriers))
     effects = np.column_stack([pace, sparse(0.25, 0.05), sparse(0.02, 0.3)])
     loadings = random.normal(0, 0.1, (probes, _FACTORS)) / np.arange(1, _FACTORS + 1) ** 0.7
     own_sd = random.lognormal(np.log(0.16), 0.3, probes)
