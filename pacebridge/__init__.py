@@ -13,6 +13,7 @@ _MODULES = EXPORTS | {
     "RMissingError": "pacebridge.core.errors",
     "ParityError": "pacebridge.parity.verify",
     "load": "pacebridge.api",
+    "dataset": "pacebridge.datasets",
 }
 __all__ = [*_STAGES, *_MODULES]
 

@@ -37,6 +37,8 @@ class CrossCheck:
     """Further arguments of the R function."""
     unchecked: tuple[str, ...] = ()
     """Quantities that this run does not compute independently, written as in `Tolerance`."""
+    tolerances: Sequence[Tolerance] = ()
+    """These come before the stage's own."""
 
 
 @dataclass(frozen=True)

@@ -31,7 +31,8 @@ def verify_stage(stage: AnyStage, options: Options, engine: Engine = "native") -
     )
     in_r = job.run_in_r(instead)
     unchecked = instead.unchecked if instead else ()
-    parity = compare_results(native, in_r, stage.tolerances_for(native), unchecked)
+    tolerances = [*(instead.tolerances if instead else ()), *stage.tolerances_for(native)]
+    parity = compare_results(native, in_r, tolerances, unchecked)
     r_side = {
         name: number
         for name, number in in_r.provenance["versions"].items()

@@ -1,0 +1,43 @@
+"""Gompertz proportional hazards with one covariate: h(t) = rate·exp(shape·t + b·x).
+
+With η = log rate + b·x, d = 1 for a death, and M_k = ∫₀ᵗ uᵏ·exp(shape·u) du,
+
+    ℓ = Σ d·(η + shape·t) − exp(η)·M_0
+
+ℓ is concave, and each derivative in the shape raises k by one.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import hyp1f1
+
+from pacebridge.core.arrays import Floats
+from pacebridge.numerics.newton import maximise
+
+
+class GompertzFit(NamedTuple):
+    estimate: float
+    """b, the log hazard ratio for a unit of x."""
+    std_error: float
+    shape: float
+    log_rate: float
+    log_likelihood: float
+
+
+def fit_gompertz(time: Floats, died: Floats, x: Floats) -> GompertzFit:
+    X = np.column_stack([np.ones_like(x), x - x.mean()])
+
+    def objective(parameters: Floats) -> tuple[float, Floats, Floats]:
+        eta, shape = X @ parameters[:2], parameters[2]
+        H0, H1, H2 = (np.exp(eta) * time**k * hyp1f1(k, k + 1, shape * time) / k for k in (1, 2, 3))
+        gradient = np.append(X.T @ (died - H0), died @ time - H1.sum())
+        cross = X.T @ H1
+        information = np.vstack(
+            [np.column_stack([X.T * H0 @ X, cross]), np.append(cross, H2.sum())]
+        )
+        return float(died @ (eta + shape * time) - H0.sum()), gradient, information
+
+    fit = maximise(objective, np.array([np.log(died.sum() / time.sum()), 0, 0]))
+    log_rate, b, shape = fit.estimate
+    return GompertzFit(b, fit.std_error[1], shape, log_rate - b * x.mean(), fit.log_likelihood)

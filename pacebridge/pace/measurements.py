@@ -1,0 +1,182 @@
+"""The options of `prepare`, and its raw input: a wide or a long table of measurements."""
+
+from dataclasses import dataclass
+from typing import Literal, Self
+
+import numpy as np
+import pandas as pd
+from pydantic import Field, model_validator
+
+from pacebridge.core.errors import InputError, name_some
+from pacebridge.core.options import Names, Numbers, TableInput
+from pacebridge.io.reading import TableReading
+from pacebridge.io.tables import Table, read_table
+from pacebridge.pace.people import (
+    LONGEST_LIFE,
+    match_people,
+    read_ages,
+    refuse_changes,
+    refuse_shared_columns,
+)
+
+UNITS_IN_A_YEAR = {"years": 1, "months": 12, "weeks": 365.25 / 7, "days": 365.25}
+
+
+class PrepareOptions(TableReading):
+    """Clean and standardise repeated biomarkers, as the FraminghamPACE authors did.
+
+    Each biomarker is transformed, trimmed of outliers, freed of visit effects on request,
+    z-scored within sex, and turned so that it rises with age.
+    """
+
+    table: TableInput
+    """The measurements: a row for each visit (wide) or for each measurement (long)."""
+    people: TableInput = None
+    """A table of each person's sex and baseline age, if the measurements lack them."""
+    id: str = "id"
+    """The column that identifies a person."""
+    time: str = "years"
+    """The column of times or dates. A person's earliest is their baseline."""
+    time_unit: Literal["years", "months", "weeks", "days"] = "years"
+    """The unit of the times, unless they are dates."""
+    biomarkers: Names = ()
+    """The biomarker columns of a wide table, or the biomarkers to keep from a long one."""
+    biomarker: str | None = None
+    """In a long table, the column that names the biomarker."""
+    value: str | None = None
+    """In a long table, the column of values."""
+    sex: str | None = None
+    """The column of sex. Without it, everyone is one group."""
+    age: str | None = None
+    """The column of age in years, at the visit or at baseline."""
+    log: Names = ()
+    """Biomarkers to take the logarithm of."""
+    log1p: Names = ()
+    """Biomarkers to take the logarithm of, after adding 1."""
+    reverse: Names = ()
+    """Biomarkers that fall with age, and so are reversed."""
+    keep_direction: Names = ()
+    """Biomarkers to leave unreversed even though they fall."""
+    outlier_sd: float = Field(default=5, ge=0)
+    """Values beyond this many SDs from their sex's mean become gaps; 0 keeps all."""
+    visit_effects: str | None = None
+    """The column of visit labels, to remove each visit's effect at a given age and sex."""
+    standardise: Literal["first", "all"] = "first"
+    """Z-score against each person's first measurement, or against all measurements."""
+    reference_ages: Numbers = ()
+    """Z-score instead against the measurements between two ages. The authors used 40 and 50."""
+    min_per_sex: int = Field(default=0, ge=0)
+    """Keep only biomarkers measured twice on more people of each sex than this. The paper: 500."""
+    keep_repeats: bool = False
+    """Accept several values of one biomarker for one person at one time."""
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        if bool(self.biomarker) != bool(self.value) or not (self.biomarker or self.biomarkers):
+            raise ValueError(
+                "Name the biomarkers: --biomarkers COLUMN for each column of a wide table, or "
+                "--biomarker COLUMN and --value COLUMN for a long one."
+            )
+        ages = self.reference_ages
+        if ages and (len(ages) != 2 or ages[0] >= ages[1]):
+            raise ValueError("--reference-ages takes two ages, the lower first.")
+        if (ages or self.visit_effects) and not self.age:
+            raise ValueError("--reference-ages and --visit-effects need the column of --age.")
+        for first, second in (("log", "log1p"), ("reverse", "keep_direction")):
+            if both := set(getattr(self, first)) & set(getattr(self, second)):
+                raise ValueError(
+                    f"{name_some(sorted(both))} cannot be in both {first} and {second}."
+                )
+        return self
+
+
+@dataclass(frozen=True)
+class Measurements:
+    table: pd.DataFrame
+    people: pd.DataFrame | None
+
+
+def read_measurements(options: PrepareOptions) -> Measurements:
+    visits = read_visits(options)
+    if options.people is None:
+        return Measurements(visits, None)
+    people = read_table(options.people, options, "people")
+    sex = [people.sex(options.sex)] if options.sex else []
+    return Measurements(
+        visits, match_people(visits[options.id], people, options.id, options.age, sex)
+    )
+
+
+def read_visits(options: PrepareOptions) -> pd.DataFrame:
+    table = read_table(options.table, options, "biomarker table")
+    values = (options.value,) if options.value else options.biomarkers
+    refuse_shared_columns(
+        [(name, getattr(options, name)) for name in ("id", "time", "biomarker", "sex")]
+        + [("biomarkers", name) for name in values]
+    )
+    ids = table.ids(options.id).astype("str")
+    visits = table.select(numbers=values, labels=[options.biomarker] if options.biomarker else [])
+    visits[options.id], visits[options.time] = ids, table.times(options.time)
+    if options.visit_effects and options.visit_effects not in visits:
+        visits[options.visit_effects] = table.labels(options.visit_effects)
+    if options.people is None and options.sex:
+        visits[options.sex] = table.sex(options.sex)
+        refuse_changes(table, ids, [visits[options.sex]])
+    if options.people is None and options.age and options.age not in visits:
+        visits[options.age] = read_ages(table, options.age)
+
+    refuse_long_span(years_since_baseline(visits, options), table, options.time, "give --time-unit")
+    _refuse_unknown_biomarkers(visits, table, options)
+    if not options.keep_repeats:
+        _refuse_repeats(visits, table, options)
+    return visits
+
+
+def years_since_baseline(visits: pd.DataFrame, options: PrepareOptions) -> pd.Series:
+    time = visits[options.time]
+    elapsed = time - time.groupby(visits[options.id]).transform("min")
+    if time.dtype.kind == "M":
+        return elapsed / pd.Timedelta(days=1) / UNITS_IN_A_YEAR["days"]
+    return elapsed / UNITS_IN_A_YEAR[options.time_unit]
+
+
+def biomarker_names(visits: pd.DataFrame, options: PrepareOptions) -> list[str]:
+    return list(options.biomarkers or visits[options.biomarker].dropna().unique())
+
+
+def refuse_long_span(years: pd.Series, table: Table, column: str, way_out: str) -> None:
+    if years.max() > LONGEST_LIFE:
+        raise InputError(
+            f"In {table.origin}, {table.place(int(years.argmax()))}: column {column!r} puts this "
+            f"visit {years.max():,.0f} years after baseline. If that is wrong, {way_out}."
+        )
+
+
+def _refuse_unknown_biomarkers(visits: pd.DataFrame, table: Table, options: PrepareOptions) -> None:
+    names = biomarker_names(visits, options)
+    known = [
+        name for name in names if not options.biomarker or (visits[options.biomarker] == name).any()
+    ]
+    for option in ("biomarkers", "log", "log1p", "reverse", "keep_direction"):
+        if unknown := [name for name in getattr(options, option) if name not in known]:
+            raise InputError(
+                f"--{option.replace('_', '-')} names {name_some(unknown)}, but the biomarkers "
+                f"taken from {table.origin} are {name_some(known, 20) or 'none'}."
+            )
+
+
+def _refuse_repeats(visits: pd.DataFrame, table: Table, options: PrepareOptions) -> None:
+    keys = [options.id, options.time, *([options.biomarker] if options.biomarker else [])]
+    if options.biomarker:
+        visits = visits[visits[options.biomarker].isin(biomarker_names(visits, options))]
+    sharing = visits[visits.duplicated(keys, keep=False)]
+    for column in [options.value] if options.value else options.biomarkers:
+        measured = sharing.dropna(subset=[*keys, column])
+        if len(repeats := np.flatnonzero(measured.duplicated(keys))):
+            row = measured.index[repeats[0]]
+            name = visits[options.biomarker][row] if options.biomarker else column
+            raise InputError(
+                f"In {table.origin}, {table.place(row)}: {visits[options.id][row]!r} has a second "
+                f"value of {name!r} at the same time (such rows: {len(repeats):,}). Remove rows "
+                "that a join repeated or, if they are real replicates, give --keep-repeats."
+            )

@@ -1,0 +1,216 @@
+"""Turns raw biomarkers into a panel of z-scores that all rise with age."""
+
+import numpy as np
+import pandas as pd
+
+from pacebridge.core.errors import InputError, name_some
+from pacebridge.core.levels import as_factor
+from pacebridge.core.notes import note
+from pacebridge.core.stage import Output, Stage
+from pacebridge.core.tolerance import Tolerance
+from pacebridge.pace.measurements import (
+    Measurements,
+    PrepareOptions,
+    biomarker_names,
+    read_measurements,
+    years_since_baseline,
+)
+
+CLEARLY = 3  # standard errors; at 2, a panel of many flat biomarkers would often be refused
+
+
+def prepare(data: Measurements, options: PrepareOptions) -> Output:
+    visits = _describe_visits(data, options)
+    panels, references, counts = [], [], []
+    for name in biomarker_names(data.table, options):
+        rows, count = _clean(visits.assign(value=_values(data.table, name, options)), name, options)
+        if count["included"]:
+            if options.visit_effects:
+                rows["value"] -= _visit_effects(rows, name)
+            reference = _reference(rows, name, options)
+            centre, spread = (
+                rows["sex"].map(reference[moment]).astype(float) for moment in ("mean", "sd")
+            )
+            rows["value"] = (
+                (rows["value"] - centre) / spread * (-1 if name in options.reverse else 1)
+            )
+            count |= _change_within_people(rows)
+            panels.append(rows.assign(biomarker=name)[["id", "biomarker", "years", "value"]])
+            references.append(reference.reset_index().assign(biomarker=name))
+        counts.append(count)
+    if not panels:
+        raise InputError(
+            f"No biomarker was measured twice on more than {options.min_per_sex} people of each "
+            "sex. Lower --min-per-sex."
+        )
+    biomarkers = pd.DataFrame(counts)
+    _check_directions(biomarkers, options)
+    _note_losses(biomarkers)
+    panel = pd.concat(panels)
+    if not options.reference_ages and panel.groupby("biomarker")["years"].min().max() > 1:
+        note(
+            "Some biomarkers were first measured years after baseline. Without --reference-ages "
+            "their zero lies at a later age, which flattens the slopes."
+        )
+    tables = {
+        "panel": panel,
+        "biomarkers": biomarkers,
+        "reference": pd.concat(references)[["biomarker", "sex", "n", "mean", "sd"]],
+    }
+    return Output(tables, {"rows": len(panel), "participants": panel["id"].nunique()})
+
+
+def _describe_visits(data: Measurements, options: PrepareOptions) -> pd.DataFrame:
+    """Each row's id, years, sex and, where a step needs them, age and visit."""
+    table = data.table
+    ids, years = table[options.id], years_since_baseline(table, options)
+    about = (
+        table if data.people is None else table[[options.id]].merge(data.people, "left", options.id)
+    )
+    visits = pd.DataFrame({"id": ids, "years": years})
+    visits["sex"] = about[options.sex].groupby(ids).transform("first") if options.sex else "all"
+    if options.reference_ages or options.visit_effects:
+        ages = about[options.age].groupby(ids)
+        at_baseline = ages.nunique().max() <= 1
+        visits["age"] = ages.transform("first") + years if at_baseline else about[options.age]
+    if options.visit_effects:
+        visits["visit"] = table[options.visit_effects]
+    if data.people is not None:
+        visits["id"] = ids.where(ids.isin(data.people[options.id]))
+    return visits
+
+
+def _values(table: pd.DataFrame, name: str, options: PrepareOptions) -> pd.Series:
+    if options.biomarker:
+        return table[options.value].where(table[options.biomarker] == name)
+    return table[name]
+
+
+def _clean(
+    rows: pd.DataFrame, name: str, options: PrepareOptions
+) -> tuple[pd.DataFrame, dict[str, object]]:
+    """Transform, and drop what cannot be used, counting the rows lost at each step."""
+    sexes = rows["sex"].dropna().unique()
+    measured = rows.dropna(subset="value")
+    complete = valid = measured.dropna()
+    if name in options.log:
+        valid = complete[complete["value"] > 0].assign(value=lambda x: np.log(x["value"]))
+    if name in options.log1p:
+        valid = complete[complete["value"] > -1].assign(value=lambda x: np.log1p(x["value"]))
+    by_sex = valid.groupby("sex")["value"]
+    distance = (valid["value"] - by_sex.transform("mean")).abs() / by_sex.transform("std")
+    kept = valid[~(distance > (options.outlier_sd or np.inf))]
+
+    times = kept.groupby(["sex", "id"], observed=True)["years"].nunique()
+    twice = (times >= 2).groupby("sex").sum().reindex(sexes, fill_value=0)
+    included = not options.min_per_sex or bool((twice > options.min_per_sex).all())
+    if included and kept.empty:
+        raise InputError(
+            f"Biomarker {name!r} has no usable value: {len(measured):,} were given, and "
+            f"{len(complete) - len(valid):,} of them have no logarithm. Leave it out."
+        )
+    return kept, {
+        "biomarker": name,
+        "measured": len(measured),
+        "incomplete": len(measured) - len(complete),
+        "outside_domain": len(complete) - len(valid),
+        "outliers": len(valid) - len(kept),
+        "kept": len(kept),
+        "measured_twice": int(twice.sum()),
+        "included": included,
+        "change_per_year": np.nan,
+        "std_error": np.nan,
+    }
+
+
+def _visit_effects(rows: pd.DataFrame, name: str) -> pd.Series:
+    """Each row's visit coefficient in value ~ visit + (age + age²)·sex."""
+    age = (rows["age"] - rows["age"].mean()).to_numpy()
+    visit, sex = (
+        pd.get_dummies(as_factor(rows[column])).to_numpy(float) for column in ("visit", "sex")
+    )
+    X = np.column_stack([visit[:, 1:], *(sex * age[:, None] ** power for power in range(3))])
+    lengths = np.maximum(np.linalg.norm(X, axis=0), np.finfo(float).tiny)
+    coefficients, _, rank, _ = np.linalg.lstsq(X / lengths, rows["value"], rcond=1e-7)
+    if rank < X.shape[1]:
+        raise InputError(
+            f"For {name!r}, the effects of visit and age cannot be told apart, as when everyone "
+            "is the same age. Leave out --visit-effects."
+        )
+    return pd.Series(visit[:, 1:] @ (coefficients / lengths)[: visit.shape[1] - 1], rows.index)
+
+
+def _reference(rows: pd.DataFrame, name: str, options: PrepareOptions) -> pd.DataFrame:
+    """The mean and SD to standardise each sex against."""
+    chosen = rows
+    if options.reference_ages:
+        chosen = rows[rows["age"].between(*options.reference_ages)]
+    elif options.standardise == "first":
+        chosen = rows[rows["years"] == rows.groupby("id")["years"].transform("min")]
+    by_sex = chosen.groupby("sex")["value"]
+    reference = by_sex.agg(n="count", mean="mean", sd="std", distinct="nunique")
+    reference = reference.reindex(pd.Index(as_factor(rows["sex"]).categories, name="sex"))
+    if len(flat := reference.index[~(reference["distinct"] >= 2)]):
+        raise InputError(
+            f"Biomarker {name!r} cannot be z-scored: its reference values for {name_some(flat)} "
+            "are fewer than two, or all equal. Change --standardise or --reference-ages, or "
+            "leave it out."
+        )
+    return reference
+
+
+def _change_within_people(rows: pd.DataFrame) -> dict[str, object]:
+    """The slope on years within people, with its standard error clustered on them."""
+    centred = rows[["years", "value"]] - rows.groupby("id")[["years", "value"]].transform("mean")
+    t, y = centred["years"], centred["value"]
+    if (rows.groupby("id")["years"].nunique() >= 2).sum() < 2:
+        return {}
+    slope = (t @ y) / (t @ t)
+    influence = (t * (y - slope * t)).groupby(rows["id"]).sum() / (t @ t)
+    return {"change_per_year": slope, "std_error": np.sqrt(influence @ influence)}
+
+
+def _check_directions(biomarkers: pd.DataFrame, options: PrepareOptions) -> None:
+    falls = biomarkers["change_per_year"] < -CLEARLY * biomarkers["std_error"]
+    falling = [
+        name for name in biomarkers["biomarker"][falls] if name not in options.keep_direction
+    ]
+    if unnamed := [name for name in falling if name not in options.reverse]:
+        raise InputError(
+            f"These biomarkers clearly fall over time, and would cancel those that rise: "
+            f"{name_some(unnamed, 20)}. Give each as --reverse or, to use it as it is, as "
+            "--keep-direction."
+        )
+    if falling:
+        note(f"Reversed as asked, although they clearly rise over time: {name_some(falling, 20)}.")
+
+
+def _note_losses(biomarkers: pd.DataFrame) -> None:
+    lost = biomarkers[["incomplete", "outside_domain", "outliers"]].sum()
+    if lost.any():
+        note(
+            "Measurements dropped: {:,} without a time, sex, age or visit; {:,} without a "
+            "logarithm; {:,} outliers.".format(*lost)
+        )
+    if len(rare := biomarkers["biomarker"][~biomarkers["included"]]):
+        note(f"Left out, as too few people were measured twice: {name_some(rare, 20)}.")
+
+
+TOLERANCES = (
+    Tolerance(
+        "panel.years|panel.value|reference.mean|reference.sd|biomarkers.change_per_year|biomarkers.std_error",
+        1e-10,
+        "mixed",
+        "Closed forms: only rounding differs.",
+    ),
+)
+
+STAGE = Stage(
+    name="prepare",
+    options=PrepareOptions,
+    positional=("table",),
+    read=read_measurements,
+    native=prepare,
+    r_packages=(),
+    tolerances=TOLERANCES,
+)

@@ -1,0 +1,284 @@
+"""Scales slopes to a Pace of Aging, within each sex.
+
+    ratio = slope / mean slope
+    pace  = 1 + (ratio − 1)·b_ratio / (Y·b_age)
+
+b_age and b_ratio are the log hazard ratios of two Gompertz models of death, and Y is the years of
+follow-up. A pace of 2 thus carries the risk of being Y years older.
+"""
+
+from dataclasses import dataclass
+from math import ceil
+from typing import Self
+
+import numpy as np
+import pandas as pd
+from pydantic import Field, model_validator
+
+from pacebridge.core.errors import InputError
+from pacebridge.core.levels import as_factor
+from pacebridge.core.notes import note
+from pacebridge.core.options import Options, TableInput
+from pacebridge.core.stage import Output, Stage
+from pacebridge.core.tolerance import Tolerance
+from pacebridge.io.reading import TableReading
+from pacebridge.io.tables import read_table
+from pacebridge.numerics.gompertz import GompertzFit, fit_gompertz
+from pacebridge.numerics.kaplan_meier import kaplan_meier
+from pacebridge.pace.people import match_people, refuse_shared_columns
+
+CLEARLY = 1.96  # standard errors above zero
+GROUPS = ("slower", "average", "faster")
+_FEWEST_DEATHS = 5
+
+
+class ScalingOptions(Options):
+    id: str = "id"
+    """The column that identifies a person."""
+    sex: str | None = None
+    """The column of sex. Without it, everyone is one group."""
+    age: str | None = None
+    """The column of age at baseline, in years."""
+    event: str | None = None
+    """The column that records death. Without it, the result stops at the ratio."""
+    event_value: str | None = None
+    """The value that marks a death, unless the column is 0/1 or logical."""
+    event_time: str | None = None
+    """The column of time from baseline to death or censoring, in any unit."""
+    follow_up: float | None = Field(default=None, gt=0)
+    """Y, the years of follow-up: 30 in the paper, and by default the median span of visits."""
+    min_share: float = Field(default=0.75, ge=0, le=1)
+    """The share of the biomarkers that a person must have had measured twice."""
+
+    @model_validator(mode="after")
+    def _survival_is_whole(self) -> Self:
+        if (self.event or self.event_time) and not (self.event and self.event_time and self.age):
+            raise ValueError("Scaling by mortality needs all of --event, --event-time and --age.")
+        return self
+
+
+class ScaleOptions(TableReading, ScalingOptions):
+    """Scale slopes to a Pace of Aging, in years of ageing per calendar year.
+
+    Within each sex, a slope is divided by the mean slope, and the spread of that ratio is set by
+    comparing its Gompertz hazard of death with that of age.
+    """
+
+    slopes: TableInput
+    """The participants table of `slopes`, or any table with the columns id and slope."""
+    people: TableInput
+    """Each person's sex, baseline age and survival."""
+
+
+@dataclass(frozen=True)
+class Cohort:
+    slopes: pd.DataFrame
+    people: pd.DataFrame
+
+
+def read(options: ScaleOptions) -> Cohort:
+    table = read_table(options.slopes, options, "slopes")
+    extras = [name for name in ("std_error", "span", "repeated", "biomarkers") if table.has(name)]
+    slopes = table.select(numbers=["slope", *extras])
+    slopes["id"] = table.ids("id" if table.has("id") else options.id, unique=True).astype("str")
+    if options.event and not options.follow_up and "span" not in slopes:
+        raise InputError(f"There is no column 'span' in {table.origin}, so give --follow-up.")
+    return Cohort(slopes, read_people(options.people, slopes["id"], options, options))
+
+
+def read_people(
+    source: object, ids: pd.Series, options: ScalingOptions, reading: TableReading
+) -> pd.DataFrame:
+    roles = ("id", "sex", "age", "event", "event_time")
+    refuse_shared_columns((role.replace("_", "-"), getattr(options, role)) for role in roles)
+    table = read_table(source, reading, "people")
+    columns = [table.sex(options.sex)] if options.sex else []
+    if options.event and options.event_time:
+        died, time = (
+            table.events(options.event, options.event_value),
+            table.numbers(options.event_time),
+        )
+        if not died.any():
+            raise InputError(
+                f"Column {options.event!r} of {table.origin} records no deaths. Leave out --event "
+                "and --event-time to stop at the ratio."
+            )
+        if (time < 0).any():
+            raise InputError(
+                f"In {table.origin}, {table.place(int(time.argmin()))}: column "
+                f"{options.event_time!r} is negative. It must be the time since baseline."
+            )
+        # Each engine reads the code of a death for itself, so it keeps its label.
+        labelled = died.map({1: options.event_value, 0: ""}) if options.event_value else died
+        columns += [labelled, time]
+    return match_people(ids, table, options.id, options.age, columns)
+
+
+def scale(cohort: Cohort, options: ScalingOptions) -> Output:
+    everyone = _join(cohort, options)
+    eligible = everyone[everyone["status"] == "ok"]
+    if len(eligible) < 2:
+        raise InputError(
+            f"Only {len(eligible)} of {len(everyone):,} people have a slope, a sex and enough "
+            "repeated biomarkers. Lower --min-share."
+        )
+    years = options.follow_up or (float(eligible["span"].median()) if options.event else None)
+    models: list[tuple[object, ...]] = []
+    sexes = []
+    for sex in as_factor(eligible["sex"]).categories:
+        group = eligible[eligible["sex"] == sex]
+        scaled, fits = _scale_one_sex(group, years if options.event else None)
+        everyone.loc[group.index, ["ratio", "pace", "status"]] = scaled[["ratio", "pace", "status"]]
+        models += [(sex, term, *fit, *counts) for term, (fit, counts) in fits.items()]
+        sexes.append({"sex": sex} | _describe(scaled))
+    by_sex = pd.DataFrame(sexes)
+    _explain(everyone, by_sex, "pace" if options.event else "ratio")
+
+    z = (eligible["slope"] - eligible["slope"].mean()) / eligible["slope"].std()
+    everyone["group"] = pd.Series(
+        np.select([z < -0.5, z > 0.5], GROUPS[::2], GROUPS[1]), z.index, "str"
+    )
+    tables = {
+        "participants": everyone[["id", "ratio", "pace", "slope", "sex", "age", "group", "status"]],
+        "gompertz": pd.DataFrame(
+            models, columns=["sex", "term", *GompertzFit._fields, "n", "deaths"]
+        ),
+        "sexes": by_sex,
+        "survival": _survival(everyone),
+    }
+    return Output(tables, {"eligible": len(eligible), "follow_up": years})
+
+
+def _join(cohort: Cohort, options: ScalingOptions) -> pd.DataFrame:
+    slopes = cohort.slopes.reset_index(drop=True)
+    people = cohort.people.set_index(options.id).reindex(slopes["id"]).reset_index(drop=True)
+    event = people[options.event] if options.event else pd.Series(np.nan, people.index)
+    everyone = slopes.assign(
+        sex=people[options.sex] if options.sex else "all",
+        age=people[options.age] if options.age else np.nan,
+        time=people[options.event_time] if options.event_time else np.nan,
+        died=(event == (options.event_value or 1)).astype(float).where(event.notna()),
+        std_error=slopes["std_error"].fillna(0) if "std_error" in slopes else 0.0,
+        ratio=np.nan,
+        pace=np.nan,
+    )
+    reasons = {
+        "no slope": everyone["slope"].isna(),
+        "not in the table of people": ~slopes["id"].isin(cohort.people[options.id]),
+        "no sex": everyone["sex"].isna(),
+    }
+    if "repeated" in slopes and "biomarkers" in slopes:
+        needed = ceil(options.min_share * slopes["biomarkers"].max() - 1e-9)
+        reasons[f"fewer than {needed} biomarkers measured twice"] = slopes["repeated"] < needed
+    else:
+        note(
+            "The slopes do not say how many biomarkers were repeated, so nobody is excluded for that."
+        )
+    return everyone.assign(status=np.select(list(reasons.values()), list(reasons), "ok"))
+
+
+def _scale_one_sex(
+    group: pd.DataFrame, years: float | None
+) -> tuple[pd.DataFrame, dict[str, tuple[GompertzFit, tuple[int, int]]]]:
+    """The group with its ratio, pace and status, and the Gompertz fits behind them."""
+    # Predicted slopes are shrunken, so their errors are added back to their spread.
+    variance = group["slope"].var() + (group["std_error"] ** 2).mean()
+    if not group["slope"].mean() > CLEARLY * np.sqrt(variance / len(group)):
+        return group.assign(status="the mean slope is not clearly above zero"), {}
+    group = group.assign(ratio=group["slope"] / group["slope"].mean())
+    if years is None:
+        return group, {}
+
+    followed = group[group["time"] > 0].dropna(subset=["died", "age"])
+    if lost := len(group) - len(followed):
+        note(
+            f"Sex {group['sex'].iloc[0]!r}: {lost:,} people without an age or follow-up are not in the Gompertz models."
+        )
+    if followed["died"].sum() < _FEWEST_DEATHS:
+        return group.assign(status=f"fewer than {_FEWEST_DEATHS} deaths"), {}
+    if followed["age"].nunique() < 2:
+        return group.assign(status="everyone has the same baseline age"), {}
+    time, died = followed["time"].to_numpy(), followed["died"].to_numpy()
+    age, ratio = (fit_gompertz(time, died, followed[term].to_numpy()) for term in ("age", "ratio"))
+    counts = len(followed), int(died.sum())
+    fits = {"age": (age, counts), "ratio": (ratio, counts)}
+    if age.estimate <= CLEARLY * age.std_error:
+        return group.assign(status="mortality does not clearly rise with age"), fits
+    if ratio.estimate <= 0:
+        return group.assign(status="mortality does not rise with the ratio"), fits
+    if ratio.estimate <= CLEARLY * ratio.std_error:
+        note(
+            f"Sex {group['sex'].iloc[0]!r}: the ratio's hazard is uncertain, and so is the spread of the pace."
+        )
+    return group.assign(
+        pace=1 + (group["ratio"] - 1) * ratio.estimate / (years * age.estimate)
+    ), fits
+
+
+def _describe(group: pd.DataFrame) -> dict[str, object]:
+    aged = group.dropna(subset="age")
+    return {
+        "n": len(group),
+        "mean_slope": group["slope"].mean(),
+        "pace_sd": group["pace"].std(),
+        "share_below_zero": (group["pace"].dropna() < 0).mean(),
+        "age_correlation": aged["slope"].corr(aged["age"]) if aged["age"].nunique() > 1 else np.nan,
+        "status": group["status"].iloc[0],
+    }
+
+
+def _explain(everyone: pd.DataFrame, by_sex: pd.DataFrame, wanted: str) -> None:
+    if everyone[wanted].isna().all():
+        reasons = "; ".join(by_sex["sex"] + ": " + by_sex["status"])
+        way_out = (
+            "Leave out --event and --event-time to stop at the ratio."
+            if everyone["ratio"].notna().any()
+            else "Check that the biomarkers rise with age, or use the slopes as they are."
+        )
+        raise InputError(f"The {wanted} would be noise ({reasons}). {way_out}")
+    for status, count in everyone["status"][everyone["status"] != "ok"].value_counts().items():
+        note(f"{count:,} people have no {wanted}: {status}.")
+    if wanted == "ratio":
+        note("Without --event there are no deaths to scale by, so the result stops at the ratio.")
+    elif below := (everyone["pace"].dropna() < 0).mean():
+        note(f"{below:.1%} of the paces are below zero. The scale suits long follow-up of ageing.")
+
+
+def _survival(everyone: pd.DataFrame) -> pd.DataFrame:
+    followed = everyone[everyone["time"] > 0].dropna(subset="died")
+    groups = {name: followed[followed["group"] == name] for name in GROUPS}
+    curves = {
+        name: kaplan_meier(rows["time"].to_numpy(), rows["died"].to_numpy())
+        for name, rows in groups.items()
+    }
+    return pd.concat(curves, names=["group"]).reset_index(level="group")
+
+
+R_PACKAGES = ("flexsurv", "survival")
+TOLERANCES = (
+    Tolerance(
+        "gompertz.estimate|gompertz.std_error|gompertz.shape|gompertz.log_rate|participants.pace|sexes.pace_sd",
+        1e-5,
+        "largest",
+        "flexsurv stops on the change in the likelihood, and differentiates numerically.",
+    ),
+    Tolerance(
+        "gompertz.log_likelihood", 1e-7, "absolute", "The likelihood is flat at its maximum."
+    ),
+    Tolerance(
+        "participants.ratio|participants.slope|participants.age|sexes.*|survival.time|survival.survival|summary.follow_up",
+        1e-12,
+        "mixed",
+        "Closed forms: only rounding differs.",
+    ),
+)
+
+STAGE = Stage(
+    name="scale",
+    options=ScaleOptions,
+    positional=("slopes", "people"),
+    read=read,
+    native=scale,
+    r_packages=R_PACKAGES,
+    tolerances=TOLERANCES,
+)

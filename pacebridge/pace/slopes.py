@@ -1,0 +1,224 @@
+"""Each person's slope of change, shared across biomarkers. numerics/growth has the model."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+import pandas as pd
+
+from pacebridge.core.errors import FitError, InputError, name_some
+from pacebridge.core.levels import as_factor
+from pacebridge.core.notes import note
+from pacebridge.core.options import TableInput
+from pacebridge.core.parallel import Parallel, run_tasks
+from pacebridge.core.stage import Output, Stage
+from pacebridge.io.reading import TableReading
+from pacebridge.io.tables import read_table
+from pacebridge.numerics.growth.cells import Cells
+from pacebridge.numerics.growth.fit import GrowthFit, VanishedResidualError, fit_growth
+from pacebridge.numerics.growth.likelihood import Variances
+from pacebridge.pace.checking import cross_check, fitting_package, tolerances
+from pacebridge.pace.measurements import refuse_long_span
+from pacebridge.pace.people import refuse_shared_columns
+
+YEARS_IN_T = 5
+TERMS = ("(Intercept)", "t", "I(t^2)")
+_FEWEST_FOLLOWED = 10
+
+
+class ModelOptions(Parallel):
+    model: Literal["quadratic", "linear"] = "quadratic"
+    """The shape of each trajectory. The paper's is quadratic; linear suits short follow-up."""
+    common_variance: bool = False
+    """Give all biomarkers one residual variance. The R engine is then lme4 rather than nlme."""
+    leave_one_out: bool = False
+    """Refit without each biomarker in turn, and correlate those slopes with the full fit's."""
+
+
+class SlopesOptions(TableReading, ModelOptions):
+    """Fit each person's slope of change across biomarkers, by REML.
+
+    The model is lme(value ~ t + I(t^2), random = ~ t + I(t^2) | id/biomarker, weights =
+    varIdent(form = ~ 1 | biomarker)), with t = years / 5. A slope is per five years, at baseline.
+    """
+
+    panel: TableInput
+    """A row for each standardised measurement, as `prepare` gives."""
+    id: str = "id"
+    """The column that identifies a person."""
+    biomarker: str = "biomarker"
+    """The column that names the biomarker."""
+    years: str = "years"
+    """The column of years since the person's baseline."""
+    value: str = "value"
+    """The column of z-scores."""
+
+
+def read(options: SlopesOptions) -> pd.DataFrame:
+    refuse_shared_columns(
+        (role, getattr(options, role)) for role in ("id", "biomarker", "years", "value")
+    )
+    table = read_table(options.panel, options, "panel")
+    panel = table.select(numbers=[options.years, options.value], labels=[options.biomarker])
+    panel[options.id] = table.ids(options.id)
+    refuse_long_span(
+        panel[options.years], table, options.years, "convert it to years since baseline"
+    )
+    if panel[options.years].min() > 1:
+        raise InputError(
+            f"In {table.origin}, column {options.years!r} starts at {panel[options.years].min():g}, "
+            "so the slopes would be those of a time before anyone was seen. Count the years from "
+            "each person's baseline, as `prepare` does."
+        )
+    return panel
+
+
+def native(panel: pd.DataFrame, options: SlopesOptions) -> Output:
+    columns = [options.id, options.biomarker, options.years, options.value]
+    return fit_panel(
+        panel[columns].set_axis(["id", "biomarker", "years", "value"], axis=1), options
+    )
+
+
+def fit_panel(given: pd.DataFrame, options: ModelOptions) -> Output:
+    panel = given.dropna()
+    if dropped := len(given) - len(panel):
+        note(f"{dropped:,} of {len(given):,} rows were dropped for a gap.")
+    people = as_factor(panel["id"].astype("str"))
+    participant, ids = people.codes.astype(np.intp), people.categories
+    biomarker, names = pd.factorize(panel["biomarker"].astype("str"))
+    years, values = panel["years"].to_numpy(), panel["value"].to_numpy()
+    coded = pd.DataFrame({"participant": participant, "biomarker": biomarker, "years": years})
+    times = coded.drop_duplicates().groupby(["participant", "biomarker"]).size()
+    degree = 2 if options.model == "quadratic" else 1
+    _refuse_thin_design(panel, times, degree, options)
+
+    cells = Cells.from_rows(participant, biomarker, years / YEARS_IN_T, values, degree)
+    model = _Model(cells, list(names), options.common_variance)
+    fit = model.fit()
+    if fit.singular:
+        note(
+            "A covariance matrix is singular. That is the true optimum, and common in small cohorts."
+        )
+    followed = coded.groupby("participant")["years"]
+    participants = {
+        "id": ids,
+        "slope": fit.slopes,
+        "std_error": fit.slope_errors,
+        "span": (followed.max() - followed.min()).to_numpy(),
+        "repeated": (times >= 2).groupby("participant").sum().to_numpy(),
+        "biomarkers": len(names),
+    }
+    fixed = {
+        "term": TERMS[: degree + 1],
+        "estimate": fit.beta,
+        "std_error": np.sqrt(np.diag(fit.beta_covariance)),
+    }
+    tables = {
+        "participants": pd.DataFrame(participants),
+        "fixed": pd.DataFrame(fixed),
+        "variances": _variances(fit, model.names),
+    }
+    fits = [fit]
+    if options.leave_one_out:
+        fits += run_tasks(
+            _refit_without, (model, fit), range(len(names)), options, "Leaving one out"
+        )
+        tables["leave_one_out"] = _leave_one_out(model, fits)
+    summary = {"log_likelihood": fit.log_likelihood, "rows": len(panel), "participants": len(ids)}
+    return Output(tables, dict(summary), {"fits": [_record(one) for one in fits]})
+
+
+@dataclass(frozen=True)
+class _Model:
+    cells: Cells
+    names: list[str]
+    common_variance: bool
+
+    def fit(self, near: Variances | None = None) -> GrowthFit:
+        try:
+            return fit_growth(self.cells, self.common_variance, near)
+        except VanishedResidualError as error:
+            raise FitError(
+                f"The trajectories pass through every value of {self.names[error.biomarker]!r}, "
+                "which leaves it no residual variance. Use --model linear or --common-variance, "
+                "or leave it out."
+            ) from None
+
+
+def _refit_without(full: tuple[_Model, GrowthFit], omitted: int) -> GrowthFit:
+    model, fit = full
+    rest = _Model(
+        model.cells.without(omitted),
+        model.names[:omitted] + model.names[omitted + 1 :],
+        model.common_variance,
+    )
+    return rest.fit(fit.optimum._replace(log_residual=np.delete(fit.optimum.log_residual, omitted)))
+
+
+def _leave_one_out(model: _Model, fits: list[GrowthFit]) -> pd.DataFrame:
+    full, *refits = fits
+    n = model.cells.n
+    others = n.sum(axis=0) > n  # people measured only on the omitted biomarker have no slope
+    correlations = [
+        np.corrcoef(full.slopes[kept], refit.slopes[kept])[0, 1]
+        for refit, kept in zip(refits, others, strict=True)
+    ]
+    return pd.DataFrame(
+        {"omitted": model.names, "correlation": correlations, "n": others.sum(axis=1)}
+    )
+
+
+def _refuse_thin_design(
+    panel: pd.DataFrame, times: pd.Series, degree: int, options: ModelOptions
+) -> None:
+    """`times` counts the distinct times in each cell."""
+    needed = 3 if options.leave_one_out else 2
+    if (found := panel["biomarker"].nunique()) < needed:
+        raise InputError(f"This model needs at least {needed} biomarkers, and there are {found}.")
+    distinct = panel.groupby("biomarker", observed=True)["value"].nunique()
+    if len(constant := distinct.index[distinct < 2]):
+        raise InputError(f"Biomarker {name_some(constant)} has only one value. Leave it out.")
+    # With no more times than terms, a person's own curve and the noise cannot be told apart.
+    followed = times[times > degree + 1].index.get_level_values("participant").nunique()
+    if followed < _FEWEST_FOLLOWED:
+        way_out = "Use --model linear." if degree == 2 else "Pace of Aging needs three visits."
+        raise InputError(
+            f"Too few visits: the {options.model} model needs at least {_FEWEST_FOLLOWED} people "
+            f"with {degree + 2} measurements of a biomarker, and there are {followed}. {way_out}"
+        )
+
+
+def _variances(fit: GrowthFit, names: list[str]) -> pd.DataFrame:
+    rows = [
+        (level, TERMS[j], TERMS[i], G[i, j], np.sqrt(G[i, j]) if i == j else np.nan)
+        for level, G in (("participant", fit.G1), ("biomarker", fit.G2))
+        for j, i in zip(*np.triu_indices(len(G)), strict=True)
+    ]
+    rows += [
+        ("residual", name, name, variance, np.sqrt(variance))
+        for name, variance in zip(names, fit.residual_variances, strict=True)
+    ]
+    return pd.DataFrame(rows, columns=["level", "term", "other_term", "covariance", "sd"])
+
+
+def _record(fit: GrowthFit) -> dict[str, object]:
+    return {
+        "steps": fit.steps,
+        "singular": fit.singular,
+        "participant": fit.G1.ravel().tolist(),
+        "biomarker": fit.G2.ravel().tolist(),
+        "residual": fit.residual_variances.tolist(),
+    }
+
+
+STAGE = Stage(
+    name="slopes",
+    options=SlopesOptions,
+    positional=("panel",),
+    read=read,
+    native=native,
+    r_packages=lambda options: (fitting_package(options.common_variance),),
+    tolerances=tolerances,
+    cross_check=cross_check,
+)

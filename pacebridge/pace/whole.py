@@ -1,0 +1,84 @@
+"""Pace of Aging in one call: prepare, slopes and scale."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+from pacebridge.core.options import TableInput
+from pacebridge.core.result import Result
+from pacebridge.core.stage import CrossCheck, Output, Stage
+from pacebridge.core.tolerance import Tolerance
+from pacebridge.pace import checking, prepare, scale, slopes
+from pacebridge.pace.measurements import Measurements, PrepareOptions, read_visits
+
+
+class PaceOptions(scale.ScalingOptions, slopes.ModelOptions, PrepareOptions):
+    """Pace of Aging from repeated biomarkers, as in the FraminghamPACE paper.
+
+    This runs `prepare`, `slopes` and `scale`, and returns the tables of all three.
+    """
+
+    people: TableInput
+    """Each person's sex, baseline age and survival. It may be the same file as the measurements."""
+
+
+def read(options: PaceOptions) -> Measurements:
+    visits = read_visits(options)
+    return Measurements(
+        visits, scale.read_people(options.people, visits[options.id], options, options)
+    )
+
+
+def native(data: Measurements, options: PaceOptions) -> Output:
+    assert data.people is not None
+    prepared = prepare.prepare(data, options)
+    fitted = slopes.fit_panel(prepared.tables["panel"], options)
+    participants = fitted.tables["participants"]
+    scaled = scale.scale(scale.Cohort(participants, data.people), options)
+    tables = scaled.tables | fitted.tables | prepared.tables
+    tables["participants"] = scaled.tables["participants"].join(
+        participants[["std_error", "span", "repeated"]]
+    )
+    return Output(tables, scaled.summary | fitted.summary, fitted.diagnostics)
+
+
+_FROM_SLOPES = (
+    "participants.ratio|participants.pace|gompertz.estimate|gompertz.std_error|gompertz.shape|"
+    "gompertz.log_rate|gompertz.log_likelihood|sexes.mean_slope|sexes.pace_sd|sexes.age_correlation"
+)
+
+
+def tolerances(result: Result) -> tuple[Tolerance, ...]:
+    of_slopes = checking.tolerances(result)
+    carried = Tolerance(
+        _FROM_SLOPES, of_slopes[0].limit, "largest", "It carries the slopes' error."
+    )
+    return (*of_slopes, carried, *scale.TOLERANCES, *prepare.TOLERANCES)
+
+
+def cross_check(result: Result, has_package: Callable[[str], bool]) -> CrossCheck:
+    """R scales the native slopes: the least difference could move a person to another group."""
+    remark = "R's own slopes are compared, but R scaled the native ones, so that each step is checked alone."
+    fitter = checking.fitting_package(result.options["common_variance"])
+    of_slopes = checking.cross_check(result, has_package) or CrossCheck("", (fitter,))
+    return replace(
+        of_slopes,
+        remark=f"{of_slopes.remark} {remark}".strip(),
+        r_packages=(*of_slopes.r_packages, *scale.R_PACKAGES),
+        arguments={**of_slopes.arguments, "scale_these": result.table["slope"]},
+        tolerances=(*of_slopes.tolerances, replace(scale.TOLERANCES[0], quantity=_FROM_SLOPES)),
+    )
+
+
+STAGE = Stage(
+    name="pace",
+    options=PaceOptions,
+    positional=("table", "people"),
+    read=read,
+    native=native,
+    r_packages=lambda options: (
+        checking.fitting_package(options.common_variance),
+        *scale.R_PACKAGES,
+    ),
+    tolerances=tolerances,
+    cross_check=cross_check,
+)

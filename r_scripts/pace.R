@@ -1,0 +1,24 @@
+# Pace of Aging in one call: prepare, slopes and scale.
+source("prepare.R", local = TRUE)
+source("slopes.R", local = TRUE)
+source("scale.R", local = TRUE)
+
+# The further arguments are those of pb_prepare(). scale_these, evaluate_at and challenge serve
+# the comparison with the native engine.
+pb_pace <- function(table, people, id = "id", sex = NULL, age = NULL, model = "quadratic",
+                    common_variance = FALSE, leave_one_out = FALSE, event = NULL,
+                    event_value = NULL, event_time = NULL, follow_up = NULL, min_share = 0.75,
+                    ..., scale_these = NULL, evaluate_at = NULL, challenge = FALSE) {
+  prepared <- pb_prepare(table, people, id = id, sex = sex, age = age, ...)
+  fitted <- pb_slopes(prepared$tables$panel, model = model, common_variance = common_variance,
+                      leave_one_out = leave_one_out, evaluate_at = evaluate_at, challenge = challenge)
+  slopes <- own <- fitted$tables$participants
+  if (!is.null(scale_these)) slopes$slope <- scale_these
+  scaled <- pb_scale(slopes, people, id, sex, age, event, event_value, event_time, follow_up, min_share)
+  from_fit <- c("slope", "std_error", "span", "repeated")
+  scaled$tables$participants[from_fit] <- own[from_fit]
+  list(
+    tables = c(scaled$tables, fitted$tables[-1], prepared$tables),
+    summary = c(scaled$summary, fitted$summary)
+  )
+}

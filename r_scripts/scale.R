@@ -1,0 +1,142 @@
+# Slopes to a Pace of Aging, within each sex:
+#   ratio = slope / mean slope,  pace = 1 + (ratio - 1) * b_ratio / (follow_up * b_age)
+source("common.R", local = TRUE)
+
+pb_scale <- function(slopes, people, id = "id", sex = NULL, age = NULL, event = NULL,
+                     event_value = NULL, event_time = NULL, follow_up = NULL, min_share = 0.75) {
+  if (!is.null(age)) people <- people[order(people[[age]]), ]  # of several rows, the baseline
+  row <- match(slopes$id, people[[id]])
+  column <- function(name, otherwise = NA_real_) if (is.null(name)) otherwise else people[[name]][row]
+  everyone <- data.frame(
+    id = as.character(slopes$id), ratio = NA_real_, pace = NA_real_, slope = slopes$slope,
+    sex = column(sex, "all"), age = column(age), group = NA_character_, status = "ok",
+    time = column(event_time), died = column(event) == if (is.null(event_value)) 1 else event_value,
+    std_error = if (is.null(slopes$std_error)) 0 else replace(slopes$std_error, is.na(slopes$std_error), 0)
+  )
+  if (all(c("repeated", "biomarkers") %in% names(slopes))) {
+    needed <- ceiling(min_share * max(slopes$biomarkers) - 1e-9)
+    everyone$status[slopes$repeated < needed] <- paste("fewer than", needed, "biomarkers measured twice")
+  } else {
+    message("The slopes do not say how many biomarkers were repeated, so nobody is excluded for that.")
+  }
+  everyone$status[is.na(everyone$sex)] <- "no sex"
+  everyone$status[is.na(row)] <- "not in the table of people"
+  everyone$status[is.na(everyone$slope)] <- "no slope"
+  eligible <- everyone$status == "ok"
+  if (sum(eligible) < 2) {
+    refuse("Only ", sum(eligible), " of ", nrow(everyone), " people have a slope, a sex and enough ",
+           "repeated biomarkers. Lower --min-share.")
+  }
+  if (is.null(follow_up) && !is.null(event)) follow_up <- median(slopes$span[eligible])
+
+  sexes <- as_factor(everyone$sex[eligible])
+  scaled <- lapply(split(everyone[eligible, ], sexes), scale_one_sex, if (!is.null(event)) follow_up)
+  everyone[eligible, ] <- unsplit(lapply(scaled, `[[`, "group"), sexes)
+  by_sex <- stack_rows(lapply(scaled, \(one) describe_sex(one$group)))
+  explain_gaps(everyone, by_sex, if (is.null(event)) "ratio" else "pace")
+
+  z <- c(scale(everyone$slope[eligible]))
+  everyone$group[eligible] <- ifelse(z < -0.5, "slower", ifelse(z > 0.5, "faster", "average"))
+  list(
+    tables = list(
+      participants = everyone[c("id", "ratio", "pace", "slope", "sex", "age", "group", "status")],
+      gompertz = stack_rows(c(list(no_gompertz), lapply(scaled, `[[`, "models"))),
+      sexes = by_sex,
+      survival = survival_by_group(everyone)
+    ),
+    summary = list(eligible = sum(eligible), follow_up = follow_up)
+  )
+}
+
+scale_one_sex <- function(group, follow_up) {
+  models <- NULL
+  with_status <- function(reason) list(group = transform(group, status = reason), models = models)
+  # Predicted slopes are shrunken, so their errors are added back to their spread.
+  error <- sqrt((var(group$slope) + mean(group$std_error^2)) / nrow(group))
+  if (!isTRUE(mean(group$slope) > 1.96 * error)) {
+    return(with_status("the mean slope is not clearly above zero"))
+  }
+  group$ratio <- group$slope / mean(group$slope)
+  if (is.null(follow_up)) return(with_status("ok"))
+
+  followed <- subset(group, time > 0 & !is.na(died) & !is.na(age))
+  if (nrow(followed) < nrow(group)) {
+    message("Sex '", group$sex[1], "': ", nrow(group) - nrow(followed),
+            " people without an age or follow-up are not in the Gompertz models.")
+  }
+  if (sum(followed$died) < 5) return(with_status("fewer than 5 deaths"))
+  if (var(followed$age) == 0) return(with_status("everyone has the same baseline age"))
+  models <- rbind(gompertz(followed, "age"), gompertz(followed, "ratio"))
+  b <- models$estimate
+  clear <- b > 1.96 * models$std_error
+  if (!clear[1]) return(with_status("mortality does not clearly rise with age"))
+  if (b[2] <= 0) return(with_status("mortality does not rise with the ratio"))
+  if (!clear[2]) {
+    message("Sex '", group$sex[1], "': the ratio's hazard is uncertain, and so is the spread of the pace.")
+  }
+  group$pace <- 1 + (group$ratio - 1) * b[2] / (follow_up * b[1])
+  with_status("ok")
+}
+
+# optim() stops short on raw days and years, so both are rescaled, and the fit is scaled back.
+gompertz <- function(followed, term) {
+  x <- followed[[term]]
+  longest <- max(followed$time)
+  rescaled <- data.frame(time = followed$time / longest, died = followed$died, x = c(scale(x)))
+  fit <- flexsurv::flexsurvreg(
+    survival::Surv(time, died) ~ x, data = rescaled, dist = "gompertz",
+    control = list(reltol = 1e-16, maxit = 10000)
+  )
+  b <- fit$res["x", c("est", "se")] / sd(x)
+  data.frame(
+    sex = followed$sex[1], term = term, estimate = b[[1]], std_error = b[[2]],
+    shape = fit$res["shape", "est"] / longest,
+    log_rate = log(fit$res["rate", "est"] / longest) - b[[1]] * mean(x),
+    log_likelihood = fit$loglik - fit$events * log(longest), n = fit$N, deaths = fit$events
+  )
+}
+
+no_gompertz <- data.frame(
+  sex = "", term = "", estimate = 0, std_error = 0, shape = 0, log_rate = 0, log_likelihood = 0,
+  n = 0L, deaths = 0L
+)[0, ]
+
+describe_sex <- function(group) {
+  aged <- subset(group, !is.na(age))
+  data.frame(
+    sex = group$sex[1], n = nrow(group), mean_slope = mean(group$slope), pace_sd = sd(group$pace),
+    share_below_zero = mean(group$pace < 0),
+    age_correlation = if (length(unique(aged$age)) > 1) cor(aged$slope, aged$age) else NA_real_,
+    status = group$status[1]
+  )
+}
+
+explain_gaps <- function(everyone, by_sex, wanted) {
+  if (all(is.na(everyone[[wanted]]))) {
+    way_out <- if (all(is.na(everyone$ratio))) {
+      "Check that the biomarkers rise with age, or use the slopes as they are."
+    } else {
+      "Leave out --event and --event-time to stop at the ratio."
+    }
+    refuse("The ", wanted, " would be noise (", paste0(by_sex$sex, ": ", by_sex$status, collapse = "; "),
+           "). ", way_out)
+  }
+  counts <- table(everyone$status[everyone$status != "ok"])
+  for (status in names(counts)) message(counts[[status]], " people have no ", wanted, ": ", status, ".")
+  if (wanted == "ratio") {
+    message("Without --event there are no deaths to scale by, so the result stops at the ratio.")
+  } else if ((below <- mean(everyone$pace < 0, na.rm = TRUE)) > 0) {
+    message(sprintf("%.1f%% of the paces are below zero. The scale suits long follow-up of ageing.", 100 * below))
+  }
+}
+
+survival_by_group <- function(everyone) {
+  none <- data.frame(group = "", time = 0, at_risk = 0, events = 0, survival = 0)[0, ]
+  curve <- function(name) {
+    rows <- subset(everyone, group == name & time > 0 & !is.na(died))
+    if (!any(rows$died)) return(none)
+    fit <- summary(survival::survfit(survival::Surv(time, died) ~ 1, rows, timefix = FALSE))
+    data.frame(group = name, time = fit$time, at_risk = fit$n.risk, events = fit$n.event, survival = fit$surv)
+  }
+  stack_rows(lapply(c("slower", "average", "faster"), curve))
+}
