@@ -48,7 +48,7 @@ class Column:
             raise self.refusal(wrong.arg_true()[0], cause)
 
     def refuse_strays(self, wrong: pl.Series, cause: str) -> None:
-        """As `refuse`, for cells that may mark a gap. Lists them, so that one run finds them all."""
+        """As `refuse`, for cells that may mark a gap. Lists them, so that one run finds all."""
         strays = self.cells.filter(wrong).unique(maintain_order=True)
         others = f" Other such values: {name_some(strays[1:], 12)}." if len(strays) > 1 else ""
         self.refuse(

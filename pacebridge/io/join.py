@@ -78,7 +78,8 @@ def find_sample_column(samples: Ids, sheet: Table) -> str:
 
 
 def _index(ids: Ids) -> pd.Index:
-    return pd.Index(pd.Series(ids, dtype="str"), name=None)
+    index: pd.Index = pd.Index(pd.Series(ids, dtype="str"))
+    return index
 
 
 def _text(sheet: Table, name: str) -> pd.Series | None:

@@ -47,11 +47,8 @@ def holds_numbers(column: Column) -> bool:
         numeric |= values.str.contains(_WITH_UNIT)
     # Distinct values count as well as rows: an assay may be "not done" in most rows, while
     # 0, 1-10 and 11+ are levels however common 0 is.
-    share, kinds, strays = (
-        rows.filter(numeric).sum() / max(1, rows.sum()),
-        numeric.sum(),
-        (~numeric).sum(),
-    )
+    share = int(rows.filter(numeric).sum()) / max(1, int(rows.sum()))
+    kinds, strays = numeric.sum(), (~numeric).sum()
     return bool(share >= 0.9 or (share > 0.5 and kinds > strays) or kinds > 3 * strays)
 
 

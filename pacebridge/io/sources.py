@@ -18,17 +18,18 @@ from pacebridge.io.layout import ROW_NAMES, Grid, column_names
 from pacebridge.io.limits import check_limit
 from pacebridge.io.reading import TableReading
 from pacebridge.io.results import load_result
+from pacebridge.io.sas import read_sas
 from pacebridge.io.text import read_text
 
 _FORMATS = {
     **dict.fromkeys((".parquet", ".pq"), "Parquet"),
     **dict.fromkeys((".xlsx", ".xlsm"), "Excel"),
     **dict.fromkeys((".rds", ".rdata", ".rda"), "R"),
-    **dict.fromkeys((".sas7bdat", ".xpt"), "SAS"),
+    ".sas7bdat": "SAS",
+    ".xpt": "version 5 SAS transport",
     ".dta": "Stata",
 }
 _UNREAD = (".xls", ".xlsb", ".ods", ".numbers", ".sav", ".zip", ".zst", ".pkl")
-_SAS_ZERO = 2.0**-260
 
 
 def open_source(source: object, reading: TableReading, role: str) -> tuple[Grid, str]:
@@ -94,15 +95,8 @@ def _open_binary(path: Path, kind: str, reading: TableReading) -> Grid:
     check_limit(path.stat().st_size, limits.TEXT_BYTES, "bytes", path.name)
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # pandas remarks on its own fragmented frames
-        frame = pd.read_stata(path) if kind == "Stata" else _read_sas(path, reading.encoding)
+        frame = pd.read_stata(path) if kind == "Stata" else read_sas(path, reading.encoding)
     return _from_pandas(frame)
-
-
-def _read_sas(path: Path, encoding: str | None) -> pd.DataFrame:
-    if path.suffix.lower() != ".xpt":
-        return pd.read_sas(path, format="sas7bdat", encoding=encoding or "infer")
-    # pandas turns a transport file's 0 into the smallest IBM float.
-    return pd.read_sas(path, format="xport", encoding=encoding or "cp1252").replace(_SAS_ZERO, 0.0)
 
 
 def _read_parquet(path: Path) -> Grid:

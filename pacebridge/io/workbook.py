@@ -29,7 +29,7 @@ _PADDED = re.compile("00+")
 
 
 def read_workbook(path: Path, worksheet: str | None) -> Grid:
-    """The named sheet, or the only one that holds anything."""
+    """The named sheet, or the only one that holds a table."""
     with zipfile.ZipFile(path) as archive:
         unpacked = sum(member.file_size for member in archive.infolist())
     check_limit(unpacked, limits.WORKBOOK_BYTES, "bytes when unpacked", path.name)
@@ -60,8 +60,8 @@ def _choose(
     for sheet in sheets:
         sheet.reset_dimensions()  # some programs record the wrong size
     if wanted is None:
-        found = [sheet for sheet in sheets if sheet.sheet_state == "visible" and _has_cells(sheet)]
-        found = found or [sheets[0]]
+        visible = [sheet for sheet in sheets if sheet.sheet_state == "visible"]
+        found = list(filter(_has_table, visible)) or list(filter(_has_cells, visible)) or visible
     else:
         found = [sheet for sheet in sheets if sheet.title.strip().lower() == wanted.strip().lower()]
     if len(found) != 1:
@@ -74,7 +74,17 @@ def _choose(
 
 
 def _has_cells(sheet: ReadOnlyWorksheet) -> bool:
-    return any(value is not None for row in sheet.values for value in row)
+    return any(_filled(sheet))
+
+
+def _has_table(sheet: ReadOnlyWorksheet) -> bool:
+    """Unlike a sheet of notes, a table has cells side by side."""
+    return sum(count > 1 for count in _filled(sheet)) > 1
+
+
+def _filled(sheet: ReadOnlyWorksheet) -> list[int]:
+    rows = sheet.iter_rows(max_row=HEAD_ROWS, values_only=True)
+    return [len(row) - row.count(None) for row in rows]
 
 
 def _read_rows(sheet: ReadOnlyWorksheet, origin: str) -> dict[int, list[object]]:

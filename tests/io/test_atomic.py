@@ -146,7 +146,10 @@ frame = pd.DataFrame({"x": np.random.default_rng(1).random(3000)})
 resource.setrlimit(resource.RLIMIT_FSIZE, (4096, 4096))
 for path in sys.argv[1:]:
     try:
-        write_table(frame, path) if "." in path[-8:] else Result("s", {"t": frame}, {}, [], {}).save(path)
+        if path.endswith("saved-result"):
+            Result("s", {"t": frame}, {}, [], {}).save(path)
+        else:
+            write_table(frame, path)
     except InputError as error:
         print(error)
 """

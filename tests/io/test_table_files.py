@@ -6,6 +6,7 @@ import os
 import threading
 import zipfile
 from datetime import datetime
+from pathlib import Path
 
 import numpy as np
 import openpyxl
@@ -70,7 +71,8 @@ FORMS = {
     "remark below": CLEAN + "\nExported by the registry\n",
     "padded remark below": CLEAN + ",,\nExported by the registry,,\n",
     "spaces": CLEAN.replace(",", " , "),
-    "spaces before quotes": 'id, "site", age\n007, "Zürich", 41.5\n008, "Malmö",\n010, "Zürich", 63.25',
+    "spaces before quotes": 'id, "site", age\n007, "Zürich", 41.5\n008, "Malmö",\n'
+    '010, "Zürich", 63.25',
     "other case": CLEAN.replace(HEADER, "ID,Site ,AGE"),
     "separators end every line": CLEAN.replace("\n", ",,\n"),
     "separators end the rows": HEADER + "\n" + ",\n".join(ROWS) + ",\n",
@@ -179,6 +181,14 @@ def test_typed_formats(tmp_path, name, write):
     assert_clean(tmp_path / name)
 
 
+def test_a_sas_transport_file_has_true_zeros_and_dates():
+    table = read(Path(__file__).with_name("people.xpt"))  # made-up rows, saved by pyreadstat
+    assert table.ids("id").tolist() == ["007", "008", "010"]
+    np.testing.assert_array_equal(table.numbers("age"), [41.5, np.nan, 0.1])
+    assert table.events("died").tolist() == [0, 1, 0]
+    assert table.times("seen")[0] == datetime(2015, 4, 3)
+
+
 def test_long_numeric_ids_with_a_gap_survive_parquet(tmp_path):
     pl.DataFrame({"id": [2**60 + 1, None]}).write_parquet(tmp_path / "a.parquet")
     assert read(tmp_path / "a.parquet").labels("id")[0] == "1152921504606846977"
@@ -249,6 +259,12 @@ def test_one_of_several_sheets_is_named(tmp_path):
     with pytest.raises(InputError, match="no sheet 'third'"):
         read(path, worksheet="third")
     assert read(path, worksheet="Second").numbers("x").tolist() == [2]
+
+
+def test_a_sheet_of_notes_is_passed_over(tmp_path):
+    notes = [["Read me"], ["Wave 3 of the study"]]
+    path = workbook(tmp_path / "a.xlsx", notes=notes, people=[["id", "x"], ["a", 2]])
+    assert read(path).numbers("x").tolist() == [2]
 
 
 def test_a_zip_that_is_no_workbook(tmp_path):

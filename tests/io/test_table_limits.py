@@ -50,12 +50,12 @@ def write_oversized(folder):
     pl.DataFrame({f"x{n}": nulls for n in range(100)}).write_parquet(folder / "nulls.parquet")
     yield "nulls.parquet", f"{limits.CELLS:,} cells"
 
-    with zipfile.ZipFile(
-        folder / "packed.xlsx", "w", zipfile.ZIP_DEFLATED, compresslevel=1
-    ) as book:
-        with book.open("xl/sharedStrings.xml", "w") as member:
-            for _ in range(limits.WORKBOOK_BYTES // limits.MEGABYTE + 1):
-                member.write(bytes(limits.MEGABYTE))
+    with (
+        zipfile.ZipFile(folder / "packed.xlsx", "w", zipfile.ZIP_DEFLATED, compresslevel=1) as book,
+        book.open("xl/sharedStrings.xml", "w") as member,
+    ):
+        for _ in range(limits.WORKBOOK_BYTES // limits.MEGABYTE + 1):
+            member.write(bytes(limits.MEGABYTE))
     yield "packed.xlsx", f"{limits.WORKBOOK_BYTES:,} bytes when unpacked"
 
     book = openpyxl.Workbook()
