@@ -33,11 +33,11 @@ class Layout:
     """Its number, from 1."""
     header: str
     naming: int
-    """The field that names a row. Any before it number the rows, and the values follow it."""
+    """The field that names a row. The values follow it; or it is -1, and they come before."""
     heading: str
     """What the header calls that field."""
     columns: list[str]
-    """The names of the fields that follow it."""
+    """The names of the values."""
     first_rows: list[str]
     line_length: int
     series_matrix: bool
@@ -65,6 +65,10 @@ def split_fields(line: str, delimiter: str) -> list[str]:
     return [field.strip() for field in fields]
 
 
+def value_fields(fields: list[str], naming: int) -> list[str]:
+    return fields[:-1] if naming < 0 else fields[naming + 1 :]
+
+
 def find_layout(path: Path, encoding: str | None) -> Layout:
     head, series_matrix = _read_head(path, encoding)
     if len(head) < 2:
@@ -79,7 +83,7 @@ def find_layout(path: Path, encoding: str | None) -> Layout:
             "Split it into several files."
         )
     naming = _find_naming(path, header, body)
-    columns = header[naming + 1 :]
+    columns = value_fields(header, naming)
     for position, name in enumerate(columns, naming + 1):
         if not name and any(_column(body, position)):
             raise InputError(
@@ -214,12 +218,30 @@ def _name_all_fields(path: Path, header: list[str], body: list[list[str]]) -> li
 
 
 def _find_naming(path: Path, header: list[str], body: list[list[str]]) -> int:
-    if is_probe(header[0]) and mostly_probes(header[:PREVIEW]):
-        raise InputError(f"{path} has no sample names. Add them as its first column.")
-    second = _column(body, 1) if len(header) > 1 else []
+    """Which field names a row: -1 for the last."""
+    if is_probe(header[0]) and 2 * sum(map(is_probe, header[:PREVIEW])) >= len(header[:PREVIEW]):
+        if _mostly_values(_column(body, len(header) - 1)) and not _CORNER.fullmatch(header[-1]):
+            raise InputError(f"{path} has no sample names. Add them as its first column.")
+        return -1
+    positions = [at for at, cell in enumerate(body[0][: len(header)]) if is_probe(cell)]
+    naming = next((at for at in positions if mostly_probes(_column(body, at))), None)
+    if naming is None:
+        return _first_name(header, body)
+    if not any(_FRACTION.match(cell) for fields in body for cell in fields[:naming]):
+        return naming
+    if naming < len(header) - 1:
+        raise InputError(
+            f"{path} has its probe IDs in column {naming + 1:,}, among the values. "
+            "Make them the first column."
+        )
+    return -1
+
+
+def _first_name(header: list[str], body: list[list[str]]) -> int:
+    """The first field, unless that only numbers the rows and text follows it."""
     numbered = _COUNTER.fullmatch(header[0]) and all(map(str.isdigit, _column(body, 0)))
-    named_next = numbered and not _mostly_values(second) and not any(map(is_probe, header[1:2]))
-    return 1 if named_next or (mostly_probes(second) and not mostly_probes(_column(body, 0))) else 0
+    text_follows = len(header) > 1 and not (is_probe(header[1]) or _mostly_values(_column(body, 1)))
+    return 1 if numbered and text_follows else 0
 
 
 def _column(body: list[list[str]], position: int) -> list[str]:

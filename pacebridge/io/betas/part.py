@@ -12,7 +12,7 @@ from pacebridge.core.arrays import Ints
 from pacebridge.core.errors import InputError, name_some
 from pacebridge.core.notes import note
 from pacebridge.io.betas.grid import PREVIEW, Grid
-from pacebridge.io.betas.probes import Wanted, is_probe, matcher, positions
+from pacebridge.io.betas.probes import Wanted, is_probe, matcher, positions, restore_case
 from pacebridge.io.betas.records import BetaReading, Chunk
 from pacebridge.io.betas.scales import Rescaling
 
@@ -90,12 +90,13 @@ class Part:
             yield Chunk(block.values, block.rows, samples, block.first_column, block.first_row)
 
     def _by_sample(self, wanted: Wanted, size: int) -> Iterator[Chunk]:
-        columns = positions(self.grid.columns, wanted)
+        headings = restore_case(self.grid.columns)
+        columns = positions(headings, wanted)
         if self.grid.pads_columns:
-            columns = columns[self.grid.columns[columns] != ""]
+            columns = columns[headings[columns] != ""]
         if not len(columns):
             return
-        all_probes, rows = self.grid.columns[columns], self.grid.rows[self._sample_positions]
+        all_probes, rows = headings[columns], self.grid.rows[self._sample_positions]
         chosen = None if len(rows) == len(self.grid.rows) else frozenset(rows)
         for block in self.grid.blocks(chosen, columns, size, self._reading):
             probes = _some(all_probes, block.first_column, block.values.shape[1])

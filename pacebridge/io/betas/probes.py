@@ -14,7 +14,7 @@ Wanted = frozenset[str] | None
 
 # EPICv2 and MSA add the strand, the conversion, the chemistry and a replicate number.
 _SUFFIX = re.compile(r"_[TB][CON]\d{2,3}$")
-_PROBE = re.compile(r"cg\d{5}|ch\.\w+\.\d+|rs[1-9]\d{5}|nv[-.]GRCh|ctl_\d{8}")
+_PROBE = re.compile(r"cg\d{5}|C[Gg]\d{8}|[Cc][Hh]\.\w+\.\d+|rs[1-9]\d{5}|nv[-.]GRCh|ctl_\d{8}")
 
 
 def cut_suffix(probe: str) -> str:
@@ -30,6 +30,14 @@ def is_probe(name: str) -> bool:
 
 def mostly_probes(names: Sequence[str]) -> bool:
     return 2 * sum(map(is_probe, names)) > len(names)
+
+
+def restore_case(probes: "pd.Index[str]") -> "pd.Index[str]":
+    """Undo what SAS, Stata and spreadsheets do to column names: `CG00000029` is `cg00000029`."""
+    if not probes.str.startswith("C").any():
+        return probes
+    lower = probes.str.replace(r"^C[Gg](\d{8})", r"cg\1", regex=True)
+    return lower.str.replace(r"^C[Hh](\.\w+\.\d)", r"ch\1", regex=True)
 
 
 def as_wanted(probes: Collection[str] | None) -> Wanted:

@@ -16,7 +16,7 @@ from pacebridge.core.errors import InputError
 from pacebridge.core.progress import progress
 from pacebridge.io.betas.cells import parse_cells
 from pacebridge.io.betas.grid import Block, Grid
-from pacebridge.io.betas.layout import find_layout, is_blank, split_fields
+from pacebridge.io.betas.layout import find_layout, is_blank, split_fields, value_fields
 from pacebridge.io.betas.probes import Wanted, as_names, matcher
 from pacebridge.io.betas.records import BetaReading
 from pacebridge.io.geo import TABLE_END
@@ -29,7 +29,7 @@ class _Row(NamedTuple):
     number: int
     name: str
     line: str
-    values_start: int
+    values: slice
 
 
 class TextGrid(Grid):
@@ -77,8 +77,10 @@ class TextGrid(Grid):
                     ended |= line.lstrip('"').startswith(TABLE_END)
                     if not (found := self._find_name(number, line)):
                         continue
-                    name, start = found
-                last = number, name, line, start
+                    name, values = found
+                else:
+                    values = slice(start, None)
+                last = number, name, line, values
                 if is_wanted(name):
                     yield _Row(*last)
         if last:
@@ -86,15 +88,21 @@ class TextGrid(Grid):
         if layout.series_matrix and not ended:
             raise InputError(f"{self.origin} ends before its {TABLE_END} line. Download it again.")
 
-    def _find_name(self, number: int, line: str) -> tuple[str, int] | None:
-        """An unusual line's name and where its values start, or None if it is no row."""
+    def _find_name(self, number: int, line: str) -> tuple[str, slice] | None:
+        """An unusual line's name and where its values are, or None if it is no row."""
         layout = self._layout
         if is_blank(line) or line == layout.header or line.lstrip('"').startswith(TABLE_END):
             return None
-        leading = _leading_fields(layout.delimiter, layout.naming).match(line)
-        name = split_fields(leading[1], layout.delimiter)[:1] if leading else []
-        if leading and name and name[0] not in ("", layout.heading):
-            return name[0], leading.end()
+        if layout.naming < 0:
+            end = line.rfind(layout.delimiter)
+            field, values = line[end + 1 :] if end >= 0 else "", slice(end)
+        elif leading := _leading_fields(layout.delimiter, layout.naming).match(line):
+            field, values = leading[1], slice(leading.end(), None)
+        else:
+            field, values = "", slice(0)
+        name = "".join(split_fields(field, layout.delimiter))
+        if name not in ("", layout.heading) and (layout.naming >= 0 or field.count('"') % 2 == 0):
+            return name, values
         raise InputError(
             f"{self.origin}, line {number:,}: {line[:30].rstrip()!r} is not a name followed by "
             "values. If the file is cut short, copy it again. If this is another table's header, "
@@ -103,7 +111,7 @@ class TextGrid(Grid):
 
     def _fields(self, row: _Row) -> list[str]:
         """A row's values, split with regard to quotes, which is slow."""
-        fields = split_fields(row.line, self._layout.delimiter)[self._layout.naming + 1 :]
+        fields = value_fields(split_fields(row.line, self._layout.delimiter), self._layout.naming)
         width = len(self.columns)
         if len(fields) < width and not any(self._layout.columns[len(fields) :]):
             return fields + [""] * (width - len(fields))
@@ -122,7 +130,7 @@ class TextGrid(Grid):
     def _parse(self, batch: list[_Row], columns: Ints, reading: BetaReading) -> Floats:
         """Parse all the fields as one column, as polars is slow on thousands of columns."""
         width = len(self.columns)
-        texts = pl.Series([row.line[row.values_start :] for row in batch], dtype=pl.String)
+        texts = pl.Series([row.line[row.values] for row in batch], dtype=pl.String)
         fields = texts.str.strip_suffix("\n").str.split(self._layout.delimiter)
         if (fields.list.len() == width).all():
             cells = fields.explode()

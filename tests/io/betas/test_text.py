@@ -43,6 +43,9 @@ def forms(frame):
         "excel hint": "sep=;\n" + as_text(frame, ";"),
         "illumina": "[Header]\nGSGX Version,1.9.0\nNormalization,none\n[Data]\n" + plain,
         "row numbers": "".join(f"{n or ''},{line}\n" for n, line in enumerate(plain.splitlines())),
+        "names last": "".join(
+            f"{values},{name}\n" for name, values in (n.split(",", 1) for n in plain.splitlines())
+        ),
         "gzip": gzip.compress(plain.encode()),
         "bzip2": bz2.compress(plain.encode()),
         "xz": lzma.compress(plain.encode()),
@@ -129,6 +132,16 @@ def test_sample_data_beside_the_probes_is_ignored_when_probes_are_asked_for(read
         read(text)
 
 
+def test_positions_may_stand_before_the_probe_ids(read):
+    betas = read("chr,position,probe,A\nchr1,15865,cg00000001,0.25\n")
+    assert (betas.probes.tolist(), betas.values.tolist()) == (["cg00000001"], [[0.25]])
+
+
+def test_probe_columns_may_be_in_capitals(read):
+    betas = read("ID,CG00000001,CH.1.123F\nA,0.1,0.2\n", ["cg00000001", "ch.1.123F"])
+    assert betas.probes.tolist() == ["cg00000001", "ch.1.123F"]
+
+
 def test_other_ids_are_in_rows_unless_something_says_otherwise(write):
     frame = FRAME.set_axis([f"chr1_{number}" for number in range(6)])
     assert_same(open_betas(write(as_text(frame))).read(), frame)
@@ -161,6 +174,8 @@ def test_further_gap_words_and_codes(read):
         ("cg00000001,0.1\ncg00000002,0.2\n", "line 1: the values have no header"),
         ("site1,0.1,0.3\nsite2,0.2,0.3\n", "line 1: the values have no header"),
         ("cg00000001,cg00000002\n0.1,0.2\n", "no sample names"),
+        ("cg00000001,cg00000002,age\n0.1,0.2,61\n", "no sample names"),
+        ("A,probe,B\n0.1,cg00000001,0.2\n", "probe IDs in column 2, among the values"),
         ("probe,A,A\ncg00000001,0.1,0.2\n", "repeats the sample name 'A'"),
         ("id,cg00000001\nA,0.1\nA,0.2\n", "repeats the sample name 'A'"),
         ("id,cg00000001\nA,0.1\n,0.2\n", "line 3: ',0.2' is not a name"),
