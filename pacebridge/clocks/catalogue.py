@@ -77,7 +77,7 @@ def clock_probes(clock: object, scoring_only: bool = False) -> pd.DataFrame:
 
 
 def export_clock(clock: object, file: str | os.PathLike[str]) -> None:
-    """Write a clock as an .rda file, in the layout of the FraminghamPACE and DunedinPACE packages."""
+    """Write a clock as an .rda file, in the layout of FraminghamPACE's and DunedinPACE's."""
     if Path(file).suffix.lower() not in _R_SUFFIXES:
         raise InputError(f"Cannot write to {file}: the name must end in .rda or .RData.")
     check_destination(file, [clock], _R_SUFFIXES)

@@ -17,7 +17,7 @@ BY_PROBE = ("weights", "fill", "background", "importance")
 
 
 def _no_probes() -> "pd.Series[float]":
-    return pd.Series([], pd.Index([], dtype="str"), dtype=float)
+    return pd.Series(dtype=float)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -31,7 +31,7 @@ class Clock:
     transform: Transform = "identity"
     """Horvath's turns x into years: 21·eˣ − 1 below zero, and 21x + 20 above."""
     rules: Rules = "linear"
-    """Whose rules of coverage, imputation and normalisation apply. Linear clocks do not normalise."""
+    """Whose rules of coverage and imputation apply. All but linear clocks normalise."""
     fill: "pd.Series[float]" = field(default_factory=_no_probes)
     """By probe: the beta that stands in where the cohort cannot supply one."""
     background: "pd.Series[float]" = field(default_factory=_no_probes)

@@ -9,13 +9,14 @@ from pacebridge.core.arrays import Floats
 from pacebridge.core.matrix import NamedMatrix
 from pacebridge.core.parallel import Parallel, run_tasks
 from pacebridge.core.progress import progress
-from pacebridge.io.betas import BetaSource, Betas, Chunk, SampleBlocks
+from pacebridge.io.betas import Betas, BetaSource, Chunk, SampleBlocks
 
 Shared = TypeVar("Shared")
 Answer = TypeVar("Answer")
 
-BLOCK_VALUES = 1_000_000
-_BLOCKS_A_CORE = 4
+BLOCK_VALUES = 2_000_000
+_BLOCKS_AT_ONCE = 8
+"""Whatever the cores, so that memory has a bound. More threads would only wait for memory."""
 _CLUSTER_VALUES = 100_000_000
 """The most betas that are on their way to or from a cluster at one time: 800 MB."""
 
@@ -68,7 +69,7 @@ def over_blocks(
     label: str,
 ) -> Iterator[Answer]:
     """`function(shared, block)` for each block in order, with only a few in memory at a time."""
-    at_once = _CLUSTER_VALUES // BLOCK_VALUES if where.scheduler else _BLOCKS_A_CORE * where.cores()
+    at_once = _CLUSTER_VALUES // BLOCK_VALUES if where.scheduler else _BLOCKS_AT_ONCE
     first = 0
     with progress(label, len(blocks)) as advance:
         for start in range(0, len(blocks), at_once):

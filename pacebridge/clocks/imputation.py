@@ -72,7 +72,7 @@ class Imputer:
         return {"cohort": cohort, "per_sample": per_sample}
 
     def _by_probe(self, values: "pd.Series[float]") -> Floats:
-        return values.reindex(self._clock.probes).to_numpy(float)[self._panel.order]
+        return np.asarray(values.reindex(self._clock.probes), np.float64)[self._panel.order]
 
 
 def sum_block(imputers: Sequence[Imputer], block: Block) -> list[Floats]:

@@ -113,7 +113,7 @@ def write_r_model(clock: Clock, path: Path) -> None:
         fields |= {
             "age_weight": 0.0,
             "female_weight": 0.0,
-            "model_importance_pct": clock.importance,
+            "model_importance_pct": clock.importance / clock.importance.sum(),
         }
     model = {"model_names": clock.name} | {key: {clock.name: one} for key, one in fields.items()}
     with atomic_file(path) as draft:

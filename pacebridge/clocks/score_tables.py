@@ -135,9 +135,7 @@ def remark(scored: Scored, scores: pd.DataFrame, probes: pd.DataFrame) -> None:
     for status, count in scores["status"].value_counts().drop(OK, errors="ignore").items():
         note(f"{name}: {count:,} of {len(scores):,} samples have no score: {status}.")
     if requirements.panel.suffixed and requirements.clock.rules == "dunedinpace":
-        note(
-            f"{name}: the probe IDs are EPICv2's or MSA's; {requirements.threshold:.0%} must be there."
-        )
+        note(f"{name}: EPICv2 or MSA probe IDs; the threshold is {requirements.threshold:.0%}.")
     scoring = probes[probes["weight"] != 0]
     if absent := scoring["absent"].sum():
         note(f"{name}: {absent:,} of {len(requirements.scoring):,} scoring probes are absent.")

@@ -19,7 +19,7 @@ from pacebridge.clocks.imputation import Fills, Impute, Imputer, sum_block
 from pacebridge.core.arrays import Bools, Floats, Ints
 from pacebridge.core.parallel import Parallel
 from pacebridge.io.betas import SampleBlocks
-from pacebridge.numerics.quantile_normalisation import relative_ranks, target_quantiles
+from pacebridge.numerics.quantile_normalisation import count_below, target_quantiles
 
 _TURNED_AT_ONCE = 16_000
 """So many values stay in the processor's cache while their matrix is transposed."""
@@ -29,7 +29,13 @@ class Weighed(NamedTuple):
     sums: Floats
     """Σ weight·beta: a row for each way to impute, a column for each sample."""
     betas: Floats
-    """Samples by the clock's probes, as they were weighed; no samples, unless they were asked for."""
+    """Samples by the clock's probes, as they were weighed. Empty unless asked for."""
+
+
+class _Doubtful(NamedTuple):
+    by_way: Floats
+    """Ways to impute, by samples, by their values; padded with gaps."""
+    counts: Ints
 
 
 @dataclass(frozen=True)
@@ -93,18 +99,22 @@ class _Scorer:
         clock = requirements.clock
         self._panel, self._scoring, self._passed = requirements.panel, requirements.scoring, passed
         self._weights = clock.weights.to_numpy(float)
-        self._target = np.sort(clock.background.to_numpy(float)) if clock.normalises else None
+        self._target = np.sort(clock.background.to_numpy(float))
         self._ways = [(way.values, way.replaced) for way in fills.values()]
         self._replaced = fills["cohort"].replaced
         self._kept = None if keep_betas is None else list(fills).index(keep_betas)
 
     def weigh(self, block: Block) -> Weighed:
-        samples = self._samples_in_rows(self._panel.take(block.values))
         passed = self._passed[block.samples]
-        sums = (self._betas(samples, passed, self._scoring) * self._weights).sum(axis=2)
+        chosen = self._scoring if self._kept is None else self._panel.places
+        betas = np.full((len(self._ways), len(passed), len(chosen)), np.nan)
+        if passed.any():
+            samples = self._samples_in_rows(self._panel.take(block.values))
+            betas[:, passed] = self._prepared(samples if passed.all() else samples[passed], chosen)
         if self._kept is None:
-            return Weighed(sums, np.empty((0, 0)))
-        return Weighed(sums, self._betas(samples, passed, self._panel.places)[self._kept])
+            return Weighed((betas * self._weights).sum(axis=2), np.empty((0, 0)))
+        scoring = betas.take(self._panel.order[self._scoring], axis=2)
+        return Weighed((scoring * self._weights).sum(axis=2), betas[self._kept].copy())
 
     def _samples_in_rows(self, present: Floats) -> Floats:
         samples = np.empty((present.shape[1], len(self._panel.order)))
@@ -115,16 +125,23 @@ class _Scorer:
             samples[:, start : start + len(some)] = some.T
         return samples
 
-    def _betas(self, samples: Floats, passed: Bools, chosen: Ints) -> Floats:
-        """The chosen probes, filled and normalised: ways to impute, by samples, by probes."""
-        betas = np.full((len(self._ways), len(samples), len(chosen)), np.nan)
-        betas[:, passed] = self._filled(samples.take(chosen, axis=1)[passed], chosen)
-        if self._target is None:
-            return betas
-        ranks = np.zeros_like(betas)
-        for at in np.flatnonzero(passed):
-            ranks[:, at] = self._ranks(samples[at], betas[:, at])
-        return np.where(np.isnan(betas), np.nan, target_quantiles(self._target, ranks))
+    def _prepared(self, samples: Floats, chosen: Ints) -> list[Floats]:
+        """For each way to impute, the chosen probes, filled and normalised. Spoils `samples`."""
+        filled = self._filled(samples.take(chosen, axis=1), chosen)
+        if not len(self._target):
+            return filled
+        # The ways differ in few values, so they share the sorting and counting of all the rest.
+        doubtful = self._take_doubtful(samples)
+        certain = samples.shape[1] - doubtful.counts
+        normalised = []
+        for values, rest, below in zip(
+            filled, doubtful.by_way, _count_both(filled[0], filled[1], samples), strict=True
+        ):
+            counts: Floats = below + count_below(values, rest)
+            sizes = certain + np.count_nonzero(~np.isnan(rest), axis=1)
+            quantiles = target_quantiles(self._target, counts, sizes)
+            normalised.append(np.where(np.isnan(values), np.nan, quantiles))
+        return normalised
 
     def _filled(self, betas: Floats, probes: Ints) -> list[Floats]:
         gaps = np.isnan(betas)
@@ -132,19 +149,26 @@ class _Scorer:
             np.where(gaps | replaced[probes], fill[probes], betas) for fill, replaced in self._ways
         ]
 
-    def _ranks(self, sample: Floats, chosen: Floats) -> Floats | list[Floats]:
-        """The ways to impute differ in few values, so they share the sorting of all the rest."""
-        doubtful = np.flatnonzero(np.isnan(sample) | self._replaced)
-        certain = sample.copy()
-        certain[doubtful] = np.nan
-        certain.sort()
-        if not len(doubtful):
-            return relative_ranks(chosen[0], [certain])
-        filled = self._filled(sample[doubtful], doubtful)
-        return [
-            relative_ranks(values, [certain, np.sort(rest)])
-            for values, rest in zip(chosen, filled, strict=True)
-        ]
+    def _take_doubtful(self, samples: Floats) -> _Doubtful:
+        """Blank the cells that some way fills or replaces, and return what each way puts there."""
+        doubtful = np.isnan(samples)
+        doubtful[:, self._replaced] = True
+        sample, probe = np.divmod(np.flatnonzero(doubtful), samples.shape[1])
+        counts = np.bincount(sample, minlength=len(samples))
+        by_way = np.full((len(self._ways), len(samples), counts.max()), np.nan)
+        used = np.arange(counts.max()) < counts[:, None]
+        by_way[:, used] = self._filled(samples[sample, probe], probe)
+        samples[sample, probe] = np.nan
+        return _Doubtful(by_way, counts)
+
+
+def _count_both(first: Floats, second: Floats, samples: Floats) -> tuple[Floats, Floats]:
+    """`count_below` for two sets of values, with the columns that they share counted once."""
+    differing, width = np.flatnonzero((first != second).any(axis=0)), first.shape[1]
+    counts = count_below(np.hstack([first, second[:, differing]]), samples)
+    columns = np.arange(width)
+    columns[differing] = width + np.arange(len(differing))
+    return counts[:, :width], counts[:, columns]
 
 
 def _weigh_block(scorers: Sequence[_Scorer], block: Block) -> list[Weighed]:

@@ -13,13 +13,11 @@ _OLDEST = 130
 def read_sheet(
     sheet: Table, samples: "pd.Index[str]", id_column: str | None, columns: dict[str, pd.Series]
 ) -> pd.DataFrame:
-    """These columns of the sheet for the samples that it has, after a first column of their names."""
+    """A row for each sample that the sheet has: its name, then these columns."""
     with collect_notes():  # its note says that the others are left out, but they are still scored
         rows = match_samples(samples.tolist(), sheet, id_column)
     if (unmatched := int((rows < 0).sum())) > 0:
-        note(
-            f"{unmatched:,} of the {len(rows):,} samples are not in {sheet.origin}: they have no age."
-        )
+        note(f"{unmatched:,} of {len(rows):,} samples are not in {sheet.origin}, so have no age.")
     matched = pd.DataFrame(columns).iloc[rows[rows >= 0]].reset_index(drop=True)
     matched.insert(0, id_column or "sample", samples[rows >= 0], allow_duplicates=True)
     return matched
@@ -37,7 +35,7 @@ def read_years(sheet: Table, column: str) -> pd.Series:
 
 
 def read_sexes(sheet: Table, column: str, female: str | None) -> pd.Series:
-    """`female` and `male`. A code means nothing until the user, or the column's name, explains it."""
+    """`female` and `male`. A code must be explained, by the user or by the column's name."""
     sexes = sheet.sex(column)
     labels = set(sexes.dropna())
     if labels <= {"female", "male"}:

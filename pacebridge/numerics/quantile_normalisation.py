@@ -1,43 +1,43 @@
 """Quantile normalisation to a target, as preprocessCore's `normalize.quantiles.use.target`.
 
     t   the sorted target, of length N
-    m   the number of values that the sample has
+    m   the number of values that a sample has
     r   a value's rank among them, from 1; ties share their mean rank
 
 The value becomes t at position 1 + (N − 1)(r − 1)/(m − 1), interpolated linearly.
-"""
 
-from collections.abc import Sequence
+Samples are rows here. Ranks come from counts, which can be added up over parts of a sample:
+
+    r = 1/2 + (the values below + half of the values equal)
+"""
 
 import numpy as np
 
-from pacebridge.core.arrays import Floats
-
-_WORTH_ORDERING = 1000
-"""So many values are found sooner in their own order, which the processor's cache favours."""
+from pacebridge.core.arrays import Floats, Ints
 
 
-def relative_ranks(values: Floats, sample: Sequence[Floats]) -> Floats:
-    """(r − 1)/(m − 1) for some of a sample's values. The sample comes in sorted parts, gaps last.
+def count_below(values: Floats, samples: Floats) -> Floats:
+    """Row by row, how many of `samples` lie below each value, with equal ones counted as half.
 
-    A gap's own result means nothing.
+    It sorts the rows of `samples` in place. Gaps are not counted; a gap's own count means nothing.
     """
-    order = values.argsort() if len(values) > _WORTH_ORDERING else slice(None)
-    ordered = values[order]
-    below_and_up_to, size = np.zeros(len(values), np.intp), 0
-    for part in sample:
-        if len(part):
-            below_and_up_to += part.searchsorted(ordered, "left")
-            below_and_up_to += part.searchsorted(ordered, "right")
-            size += int(part.searchsorted(np.nan))
-    ranks = np.empty(len(values))
-    ranks[order] = (below_and_up_to - 1) / (2 * max(size - 1, 1))
-    return ranks
+    counts = np.zeros(values.shape)
+    if not samples.size:
+        return counts
+    # A row is searched in order, and straight after its sorting, while it is in the cache.
+    order = values.argsort()
+    ascending = np.take_along_axis(values, order, 1)
+    twice = np.empty(values.shape, np.intp)
+    for sample, some, row in zip(samples, ascending, twice, strict=True):
+        sample.sort()
+        np.add(sample.searchsorted(some, "left"), sample.searchsorted(some, "right"), row)
+    np.put_along_axis(counts, order, twice / 2, 1)
+    return counts
 
 
-def target_quantiles(target: Floats, ranks: Floats) -> Floats:
-    """The sorted target at these relative ranks."""
-    position = (len(target) - 1) * ranks
+def target_quantiles(target: Floats, counts: Floats, sizes: Ints) -> Floats:
+    """The normalised values, from `count_below` and each sample's m."""
+    position = (len(target) - 1) * (counts - 0.5) / np.maximum(sizes - 1, 1)[:, None]
     below = position.astype(np.intp)
     lower, upper = target.take(below, mode="clip"), target.take(below + 1, mode="clip")
     quantiles: Floats = lower + (position - below) * (upper - lower)

@@ -1,8 +1,12 @@
-"""R's `mean`, to the last bit, in plain doubles.
+"""R's extended-precision `mean`, in plain doubles.
 
-R on x86 works in 64 bits of precision and corrects its first result in a second pass, so it returns
+On rounded betas the last bit of a mean makes or breaks a tie. R on x86 works in 64 bits of
+precision and corrects its first result in a second pass, which gives
 
     round₅₃(round₆₄(Σx / n))
+
+In about one mean of a thousand, of thousands of values, R's last bit departs from this, and then
+depends on the order of the values. Ours never does.
 
 Here Σx is kept exactly, as `high + low`: each x is split at 2⁻³⁰, and neither part's sum fills a
 double. So sums of blocks can be added up, in any order, and no long double is needed. This holds

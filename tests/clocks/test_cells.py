@@ -1,0 +1,67 @@
+from math import nan
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from pacebridge import InputError, estimate_cells
+from tests.recorded import FIXTURES
+
+PROBES = [f"cg{n:08d}" for n in range(3)]
+PURE = pd.DataFrame(np.eye(3), PROBES, ["a", "b", "c"])
+
+
+@pytest.mark.parametrize(
+    ("betas", "total", "fractions"),
+    [
+        ([0.8, 0.4, -0.1], "free", [0.8, 0.4, 0]),
+        ([0.8, 0.4, -0.1], "at_most_one", [0.7, 0.3, 0]),
+        ([0.4, 0.2, 0.1], "at_most_one", [0.4, 0.2, 0.1]),
+        ([0.4, 0.2, 0.1], "one", [0.5, 0.3, 0.2]),
+    ],
+)
+def test_projection_by_hand(betas, total, fractions, engine):
+    data = pd.DataFrame({"s": betas}, PROBES)
+    row = estimate_cells(data, reference=PURE, total=total, engine=engine).table.iloc[0]
+    assert row[["a", "b", "c"]].tolist() == pytest.approx(fractions, abs=1e-12)
+    assert row["rmse"] == pytest.approx(np.sqrt(np.mean(np.subtract(betas, fractions) ** 2)))
+
+
+def assert_recovers_mixtures(path, engine):
+    reference = pd.read_csv(path, index_col=0)
+    random = np.random.default_rng(0)
+    truth = random.dirichlet(np.full(reference.shape[1], 0.5), 20)
+    mixed = (reference @ truth.T).mask(random.random((len(reference), 20)) < 0.05)
+    table = estimate_cells(mixed[::-1], reference=path, engine=engine).table
+    np.testing.assert_allclose(table[reference.columns], truth, rtol=0, atol=1e-10)
+
+
+def test_simulated_mixtures_are_recovered(engine):
+    assert_recovers_mixtures(FIXTURES / "cells" / "reference.csv", engine)
+
+
+def test_mixtures_of_real_blood_cells_are_recovered(reference_data, engine):
+    assert_recovers_mixtures(reference_data / "cellref_idol6_epic.csv.gz", engine)
+
+
+def test_a_sample_needs_probes_that_tell_the_types_apart(engine):
+    data = pd.DataFrame({"whole": [0.5, 0.3, 0.2], "gap": [0.5, 0.3, nan]}, PROBES)
+    table = estimate_cells(data, reference=PURE, min_coverage=0, engine=engine).table
+    assert table["status"].tolist() == ["ok", "too few probes observed"]
+    with pytest.raises(InputError, match="made for this array"):
+        estimate_cells(data[["gap"]], reference=PURE, engine=engine)
+
+
+@pytest.mark.parametrize(
+    ("reference", "cause"),
+    [
+        (PURE * 100, "holds no beta"),
+        (PURE.replace(1, nan), "holds no beta"),
+        (PURE.assign(c=PURE["a"]), "do not tell its cell types apart"),
+        (PURE[["a"]], "two cell types"),
+        (PURE.rename(columns={"a": "status"}), "none called"),
+    ],
+)
+def test_faulty_references_are_refused(reference, cause):
+    with pytest.raises(InputError, match=cause):
+        estimate_cells(PURE, reference=reference)
