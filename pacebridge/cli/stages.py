@@ -94,7 +94,8 @@ def _parameter(stage: AnyStage, name: str, field: FieldInfo) -> inspect.Paramete
         negative=None if default is True else (),
     )
     kind = inspect.Parameter.POSITIONAL_ONLY if positional else inspect.Parameter.KEYWORD_ONLY
-    annotation = Annotated[_flag_type(stage, name, field), flag]  # type: ignore[valid-type]
+    flag_type = _flag_type(stage, name, field)
+    annotation: Any = Annotated[flag_type | None if default is None else flag_type, flag]
     return inspect.Parameter(name, kind, default=default, annotation=annotation)
 
 
