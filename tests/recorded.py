@@ -31,7 +31,6 @@ def recorded_result(name):
             dtype={column: R_TYPES[kind] for column, kind in types.items()},
             keep_default_na=False,
             na_values=[""],
-            float_precision="round_trip",
         )
         for table, types in recorded["tables"].items()
     }

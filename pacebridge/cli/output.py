@@ -11,9 +11,9 @@ from rich.table import Table
 from rich.text import Text
 
 from pacebridge.core.result import Result, show
+from pacebridge.io.atomic import names_folder
 from pacebridge.io.write import csv_text, write_table
 
-TABLE_SUFFIXES = (".csv", ".tsv", ".parquet", ".xlsx", ".rds")
 _ROWS_SHOWN = 30
 _UNWRAPPED = 10_000  # a number cut to fit the terminal would be a wrong number
 
@@ -22,14 +22,14 @@ def say(line: str) -> None:
     print(line, file=sys.stderr)
 
 
-def deliver(result: Result, destination: Path | None) -> None:
+def deliver(result: Result, destination: str | Path | None) -> None:
     """The main table to standard output or a file, or all tables to a folder."""
     if destination is None:
         print_table(result.table)
-    elif destination.suffix.lower() in TABLE_SUFFIXES:
-        write_table(result.table, destination)
-    else:
+    elif names_folder(destination):
         result.save(destination)
+    else:
+        write_table(result.table, Path(destination))
     for line in result.remarks():
         say(line)
     if destination is not None:

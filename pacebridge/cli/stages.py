@@ -2,7 +2,6 @@
 
 import inspect
 from collections.abc import Callable
-from pathlib import Path
 from typing import Annotated, Any, get_args, get_origin
 
 from cyclopts import Group, Parameter
@@ -21,7 +20,7 @@ _RUNNING = Group("Output and engine", sort_key=2)
 _READING = Group("Reading files, using cores", sort_key=3)
 
 Destination = Annotated[
-    Path | None,
+    str | None,
     Parameter(
         name=["--output", "-o"],
         help="A .csv, .tsv, .parquet, .xlsx or .rds file for the main table, or a folder for all.",

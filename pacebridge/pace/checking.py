@@ -69,5 +69,5 @@ def cross_check(result: Result, has_package: Callable[[str], bool]) -> CrossChec
 
 
 def _singular(result: Result) -> bool:
-    """Only the native engine knows; R's result is judged as if it were not."""
-    return any(fit["singular"] for fit in result.provenance["diagnostics"].get("fits", []))
+    """Each engine says so in a note."""
+    return any("covariance matrix is" in note and "singular" in note for note in result.notes)

@@ -96,10 +96,6 @@ def fit_panel(given: pd.DataFrame, options: ModelOptions) -> Output:
     cells = Cells.from_rows(participant, biomarker, years / YEARS_IN_T, values, degree)
     model = _Model(cells, list(names), options.common_variance)
     fit = model.fit()
-    if fit.singular:
-        note(
-            "A covariance matrix is singular. That is the true optimum, and common in small cohorts."
-        )
     followed = coded.groupby("participant")["years"]
     participants = {
         "id": ids,
@@ -125,6 +121,10 @@ def fit_panel(given: pd.DataFrame, options: ModelOptions) -> Output:
             _refit_without, (model, fit), range(len(names)), options, "Leaving one out"
         )
         tables["leave_one_out"] = _leave_one_out(model, fits)
+    if any(one.singular for one in fits):
+        note(
+            "A covariance matrix is singular. That is the true optimum, and common in small cohorts."
+        )
     summary = {"log_likelihood": fit.log_likelihood, "rows": len(panel), "participants": len(ids)}
     return Output(tables, dict(summary), {"fits": [_record(one) for one in fits]})
 

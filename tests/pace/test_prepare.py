@@ -1,0 +1,80 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+import pacebridge
+from pacebridge import InputError
+
+VISITS = pd.DataFrame(
+    {
+        "id": ["a", "a", "b", "b", "c", "c"],
+        "years": [2.0, 4, 0, 5, 1, 2],
+        "x": [1.0, 3, 2, 1, 3, 7],
+        "age": [40.0, 42, 50, 55, 60, 61],
+    }
+)
+
+
+def test_z_scores_by_hand(engine):
+    """The first values 1, 2 and 3 have mean 2 and SD 1."""
+    panel = pacebridge.prepare_biomarkers(VISITS, biomarkers="x", reverse="x", engine=engine).table
+    assert panel["years"].tolist() == [0, 2, 0, 5, 0, 1]
+    assert panel["value"].tolist() == [1, -1, 0, 1, -1, -5]
+
+
+def test_an_age_window_by_hand(engine):
+    """Ages 40 to 50 hold 1, 3 and 2."""
+    result = pacebridge.prepare_biomarkers(
+        VISITS, biomarkers="x", age="age", reference_ages=(40, 50), engine=engine
+    )
+    assert result["reference"][["n", "mean", "sd"]].iloc[0].tolist() == [3, 2, 1]
+
+
+def test_a_planted_visit_effect_is_removed(engine):
+    random = np.random.default_rng(1)
+    visits = pd.DataFrame({"id": np.repeat(range(30), 3), "years": np.tile([0, 5, 10], 30)})
+    visits["age"] = np.repeat(random.uniform(30, 60, 30), 3) + visits["years"]
+    visits["clean"] = visits["age"] ** 2
+    visits["shifted"] = visits["clean"] + np.tile([0, 500, -300], 30)
+    panel = pacebridge.prepare_biomarkers(
+        visits.assign(wave=visits["years"]),
+        biomarkers=["clean", "shifted"],
+        age="age",
+        visit_effects="wave",
+        engine=engine,
+    ).table
+    clean, shifted = panel["value"].to_numpy().reshape(2, -1)
+    first = visits["clean"][::3]
+    np.testing.assert_allclose(
+        [clean, shifted], [(visits["clean"] - first.mean()) / first.std()] * 2, atol=1e-9
+    )
+
+
+def test_a_falling_biomarker_is_refused_with_both_ways_out(engine):
+    table = pacebridge.simulate_biomarkers(100).biomarkers
+    with pytest.raises(InputError, match=r"'fev1'.*--reverse.*--keep-direction"):
+        pacebridge.prepare_biomarkers(table, biomarkers=["glucose", "fev1"], engine=engine)
+
+
+@pytest.mark.parametrize(
+    ("change", "options", "message"),
+    [
+        ({}, {"biomarkers": "y"}, "no column 'y'"),
+        ({}, {"log": "X1"}, "--log names 'X1'"),
+        ({}, {"biomarkers": ()}, "Name the biomarkers"),
+        ({}, {"biomarkers": "years"}, "both as --time and as --biomarkers"),
+        ({}, {"reference_ages": (40, 50)}, "need the column of --age"),
+        ({"years": [0, 730, 0, 400, 0, 365]}, {}, "--time-unit"),
+        ({"years": [0, 0, 0, 1, 0, 1]}, {}, "'a' has a second value.*--keep-repeats"),
+        ({"sex": list("FMFFMM")}, {"sex": "sex"}, "'a' has male.*female in an earlier row"),
+        ({"age": [400] * 6}, {"age": "age"}, "not an age in years"),
+        ({"x": [1] * 6}, {}, "cannot be z-scored"),
+        ({"x": [-1] * 6}, {"log": "x"}, "no usable value"),
+        ({}, {"people": pd.DataFrame({"id": ["p", "q"]})}, "Only 0 of the 3 people"),
+    ],
+)
+def test_bad_input_gets_a_clear_message(change, options, message, engine):
+    with pytest.raises(InputError, match=message):
+        pacebridge.prepare_biomarkers(
+            VISITS.assign(**change), **{"biomarkers": "x"} | options, engine=engine
+        )

@@ -1,0 +1,33 @@
+import numpy as np
+import pytest
+
+import pacebridge
+
+
+def test_95_percent_intervals_cover_the_true_slopes():
+    """At the paper's size. The errors treat the variances as known, which small cohorts strain."""
+    covered = []
+    for seed in range(6):
+        cohort = pacebridge.simulate_biomarkers(4988, seed=seed, deaths=False)
+        fit = pacebridge.fit_slopes(cohort.panel).table.merge(cohort.people, on="id")
+        covered.append(((fit["slope"] - fit["true_slope"]).abs() < 1.96 * fit["std_error"]).mean())
+    assert np.mean(covered) == pytest.approx(0.95, abs=0.015)
+
+
+def test_scaling_the_true_slopes_recovers_the_true_pace():
+    people = pacebridge.simulate_biomarkers(20_000, age_correlation=0).people
+    slopes = people[["id", "true_slope"]].rename(columns={"true_slope": "slope"})
+    survival = {"event": "died", "event_time": "years_followed", "follow_up": 30}
+    pace = pacebridge.scale_pace(slopes, people, sex="sex", age="age", **survival).table["pace"]
+    # Each Gompertz model omits the other's covariate, which shrinks b_ratio more than b_age.
+    assert 0.8 < np.polyfit(people["true_pace"], pace, 1)[0] < 1.05
+    assert pace.mean() == pytest.approx(1)
+
+
+def test_raw_biomarkers_give_a_pace_that_tracks_the_truth():
+    cohort = pacebridge.simulate_biomarkers(1500)
+    result = pacebridge.pace_of_aging(cohort.biomarkers, cohort.people, **cohort.options)
+    both = result.table.merge(cohort.people, on="id")
+    assert both["pace"].corr(both["true_pace"]) > 0.6
+    assert both["slope"].mean() > 0
+    assert (both["pace"].isna() == (both["status"] != "ok")).all()

@@ -1,0 +1,90 @@
+import inspect
+import io
+import subprocess
+import sys
+
+import pandas as pd
+import pytest
+
+import pacebridge
+from pacebridge.stages import LISTINGS, find_stage
+from tests.recorded import FIXTURES
+
+PANEL = FIXTURES / "slopes/leave_one_out/panel.csv"
+
+
+@pytest.mark.parametrize("command", LISTINGS)
+def test_every_option_is_a_documented_flag_and_keyword(cli, command):
+    finished, stage = cli(command, "--help"), find_stage(command)
+    keywords = inspect.signature(getattr(pacebridge, LISTINGS[command].function)).parameters
+    assert finished.status == 0
+    for name, field in stage.options.model_fields.items():
+        assert field.description, name
+        assert name in keywords
+        assert name in stage.positional or f"--{name.replace('_', '-')}" in finished.out
+
+
+def test_piped_output_is_the_functions_table_at_full_precision(cli):
+    finished = cli("slopes", PANEL, "--model", "linear")
+    printed = pd.read_csv(io.StringIO(finished.out), dtype={"id": str})
+    pd.testing.assert_frame_equal(
+        printed, pacebridge.fit_slopes(PANEL, model="linear").table, check_exact=True
+    )
+    assert "log_likelihood" in finished.err
+
+
+def test_a_saved_folder_is_the_next_commands_input(cli, tmp_path):
+    assert cli("slopes", PANEL, "--model", "linear", "-o", tmp_path / "fit").status == 0
+    assert pacebridge.load(tmp_path / "fit").options["model"] == "linear"
+    assert cli("scale", tmp_path / "fit", PANEL).out.startswith("id,ratio,pace")
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["absent.csv"], "absent.csv"),
+        ([PANEL, "--value", "z"], "no column 'z'"),
+        ([PANEL, "--model", "cubic"], "cubic"),
+        ([PANEL, "--jobs", "0"], "'jobs' cannot be 0"),
+        ([PANEL, "--nonsense"], "--nonsense"),
+    ],
+)
+def test_bad_input_exits_2_and_writes_nothing(cli, tmp_path, arguments, message):
+    finished = cli("slopes", *arguments, "-o", tmp_path / "fit")
+    assert (finished.status, finished.out) == (2, "")
+    assert message in finished.err
+    assert not list(tmp_path.iterdir())
+
+
+def test_without_r_the_r_engine_exits_3(cli, tmp_path, monkeypatch):
+    monkeypatch.setenv("PACEBRIDGE_HOME", str(tmp_path))
+    monkeypatch.setattr("pacebridge.rbridge.runtime.find_spec", lambda name: None)
+    finished = cli("slopes", PANEL, "--engine", "r")
+    assert finished.status == 3
+    assert "pacebridge r install" in finished.err
+    assert "R engine: not ready" in cli("doctor").out
+
+
+def test_r_is_not_installed_under_a_path_with_a_space(cli, tmp_path, monkeypatch):
+    monkeypatch.setenv("PACEBRIDGE_HOME", str(tmp_path / "my files"))
+    finished = cli("r", "install")
+    assert finished.status == 2
+    assert "PACEBRIDGE_HOME" in finished.err
+
+
+def test_ctrl_c_exits_130(cli, monkeypatch):
+    def interrupt(*arguments):
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr("pacebridge.pace.slopes.fit_panel", interrupt)
+    assert cli("slopes", PANEL).status == 130
+
+
+def test_help_loads_no_heavy_library():
+    program = (
+        "import sys; from pacebridge.cli.main import main; main(['--help']); print(*sys.modules)"
+    )
+    printed = subprocess.run(
+        [sys.executable, "-c", program], capture_output=True, text=True, check=True
+    )
+    assert not {"numpy", "pandas", "pydantic", "polars"} & set(printed.stdout.split())
