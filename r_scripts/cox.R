@@ -44,7 +44,9 @@ fit_cox <- function(y, x, stratum, family, label) {
 }
 
 cox_tables <- function(fit, terms, label) {
-  coefficients <- with_ratio(tidy(coef(fit), sqrt(diag(fit$var))), "hazard_ratio")
+  clustered <- !is.null(fit$naive.var)
+  errors <- if (clustered) robust_errors(fit$var, fit$naive.var) else sqrt(diag(fit$var))
+  coefficients <- with_ratio(tidy(coef(fit), errors), "hazard_ratio")
   counts <- data.frame(n = fit$n, events = fit$nevent)
   p <- tryCatch(survival::cox.zph(fit, terms = FALSE)$table[, "p"], error = function(error) {
     message("For ", label, ", there are too few event times to test proportional hazards.")

@@ -75,13 +75,20 @@ require_finite <- function(x, slopes, covariances, label, converged = TRUE) {
   if (isTRUE(converged && !anyNA(slopes) && all(sapply(covariances, bounded)))) return()
   effects <- abs(as.matrix(slopes)) * apply(x, 2, \(column) diff(range(column)))
   suspect <- rowSums(effects > 10, na.rm = TRUE) > 0
-  if (!any(suspect)) {
-    stop("The fit for ", label, " did not converge: the data do not determine every ",
-         "coefficient. Use a simpler model, or more events.")
-  }
+  if (!any(suspect)) stop_unconverged(label)
   stop("The fit for ", label, " has no finite estimate (separation): the outcome is predicted ",
        "perfectly by ", name_some(colnames(x)[suspect]), ". Merge rare levels, look for extreme ",
        "values, or use fewer terms.")
+}
+
+stop_unconverged <- function(label) {
+  stop("The fit for ", label, " did not converge: the data do not determine every coefficient. ",
+       "Use a simpler model, or more events.")
+}
+
+# NA where the residuals cancel, as in a group of one, and a sandwich would claim certainty.
+robust_errors <- function(sandwich, covariance) {
+  sqrt(ifelse(diag(sandwich) > 1e-8 * diag(covariance), diag(sandwich), NA_real_))
 }
 
 # A tidy table of log ratios, with the ratios and their intervals beside them.
@@ -96,9 +103,4 @@ orthogonal_basis <- function(x) {
   triangle <- qr.R(qr(x, tol = 0)) / sqrt(nrow(x))
   back <- backsolve(triangle * sign(diag(triangle)), diag(ncol(x)))
   list(x = x %*% back, back = back)
-}
-
-# The tidy table of back %*% estimate.
-tidy_transformed <- function(back, estimate, covariance) {
-  tidy(c(back %*% estimate), sqrt(diag(back %*% covariance %*% t(back))))
 }

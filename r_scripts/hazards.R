@@ -41,22 +41,63 @@ require_distinct_knots <- function(event_times, k, label) {
   }
 }
 
+# From a Weibull hazard of this shape, because flexsurv's own start can have no likelihood.
+search_spline <- function(shape, y, z, k) {
+  data <- data.frame(y = y, z = z)
+  search <- \(inits) suppressWarnings(flexsurv::flexsurvspline(
+    reformulate(names(data)[-1], "y"), data = data, k = k, inits = inits,
+    control = list(reltol = 1e-14, maxit = 1000), hess.control = list(tol.solve = 1e-16)
+  ))
+  exit <- y[, ncol(y) - 1]
+  entry <- if (ncol(y) == 3) y[, "start"] else 0 * exit
+  rate <- sum(y[, "status"]) / sum(exit^shape - entry^shape)
+  fit <- search(c(log(rate), shape, rep(0, k + ncol(z))))
+
+  log_likelihood <- function(parameters) {
+    gamma <- matrix(parameters[seq_len(k + 2)], nrow(z), k + 2, byrow = TRUE)
+    gamma[, 1] <- gamma[, 1] + z %*% parameters[-seq_len(k + 2)]
+    at <- \(f, time) f(time, gamma = gamma, knots = fit$knots)
+    sum(log(at(flexsurv::hsurvspline, exit)[y[, "status"] == 1])) -
+      sum(at(flexsurv::Hsurvspline, exit) - at(flexsurv::Hsurvspline, entry))
+  }
+  # optim() can stall on the nearly collinear cubics and report success, so check and restart.
+  for (attempt in 1:10) {
+    # Not fit$cov, whose small eigenvalues flexsurv raises, which can inflate the errors.
+    fit$cov <- tryCatch(chol2inv(chol(fit$opt$hessian)), error = \(error) NA)
+    restart <- tryCatch(newton_step(log_likelihood, coef(fit), fit$cov), error = \(error) NA)
+    fit$settled <- is.null(restart)
+    if (fit$settled || anyNA(restart)) break
+    fit <- search(restart)
+  }
+  fit
+}
+
+# Where one step of Newton's method leads; NULL if it is within rounding of no step.
+newton_step <- function(f, estimate, covariance) {
+  axes <- t(chol(covariance))
+  gradient <- apply(1e-5 * axes, 2, \(h) f(estimate + h) - f(estimate - h)) / 2e-5
+  if (max(abs(gradient)) > 1e-10 * max(1e4, abs(f(estimate)))) {
+    unname(estimate + c(axes %*% gradient))
+  }
+}
+
 fit_spline <- function(y, x, k, label) {
   basis <- orthogonal_basis(x)
-  data <- data.frame(y = y, z = basis$x[, -1, drop = FALSE])
-  formula <- reformulate(names(data)[-1], "y")
-  # From a constant hazard, because flexsurv's own start can have no likelihood.
-  at_risk <- if (ncol(y) == 2) y[, "time"] else y[, "stop"] - y[, "start"]
-  inits <- c(log(sum(y[, "status"]) / sum(at_risk)), 1, rep(0, k + ncol(x) - 1))
-  fit <- suppressWarnings(flexsurv::flexsurvspline(formula, data = data, k = k, inits = inits,
-    control = list(reltol = 1e-16, maxit = 5000)))
+  # Delayed entry can give the likelihood several tops.
+  shapes <- if (ncol(y) == 3 && any(y[, "start"] > 0)) c(1, 4, 12) else 1
+  fits <- Filter(length, lapply(shapes, \(shape) tryCatch(
+    search_spline(shape, y, basis$x[, -1, drop = FALSE], k), error = \(error) NULL
+  )))
+  if (!length(fits)) stop_unconverged(label)
+  fit <- fits[[order(sapply(fits, \(fit) !fit$settled), sapply(fits, \(fit) -fit$loglik))[1]]]
+
   gamma <- seq_len(k + 2)
   back <- diag(length(coef(fit)))
   back[c(1, seq_along(coef(fit))[-gamma]), -gamma] <- basis$back[, -1]
   estimate <- c(back %*% coef(fit))
-  covariance <- back %*% fit$cov %*% t(back)
+  covariance <- back %*% array(fit$cov, dim(back)) %*% t(back)
   require_finite(x[, -1, drop = FALSE], estimate[-gamma], list(covariance[-gamma, -gamma]), label,
-                 converged = fit$opt$convergence == 0)
+                 converged = fit$settled)
   names <- c(paste0("gamma", gamma - 1), colnames(x)[-1])
   list(
     coefficients = keyed(tidy(estimate, sqrt(diag(covariance))), term = names),

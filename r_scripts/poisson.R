@@ -11,7 +11,7 @@ pb_poisson <- function(table, scores, outcome, adjust = NULL, age = NULL, refere
     rows <- complete_rows(table, c(terms$columns, outcome, offset$columns), label)
     rows <- without_eventless_levels(rows, terms, outcome, label)
     x <- exposure_design(terms, rows, reference, label)
-    known <- unname(rowSums(term_frame(offset, rows)))
+    known <- rowSums(term_matrix(offset, term_frame(offset, rows))[, -1, drop = FALSE])
     poisson_tables(fit_poisson(rows[[outcome]], x, known, label), colnames(x), label)
   })
 }
@@ -31,7 +31,7 @@ fit_poisson <- function(y, x, known, label) {
 
 poisson_tables <- function(fit, terms, label) {
   wald <- tidy(coef(fit), sqrt(diag(vcov(fit))))
-  robust <- tidy(coef(fit), sqrt(diag(sandwich::sandwich(fit))))
+  robust <- tidy(coef(fit), robust_errors(sandwich::sandwich(fit), vcov(fit)))
   beside <- data.frame(robust_std_error = robust$std_error, robust_p_value = robust$p_value)
   effect <- wald[2, ]
   effect[c("conf_low", "conf_high")] <- as.list(score_interval(fit, label))

@@ -7,7 +7,7 @@ complete_rows <- function(table, columns, model) {
   used <- table[unique(columns)]
   complete <- complete.cases(used)
   if (all(complete)) return(used)
-  where <- name_some(names(used)[vapply(used, anyNA, TRUE)])
+  where <- name_some(sort(names(used)[vapply(used, anyNA, TRUE)], method = "radix"))
   if (!any(complete)) refuse("No row is complete for ", model, ": there are gaps in ", where, ".")
   message("For ", model, ", ", sum(!complete), " of ", nrow(used),
           " rows were dropped for gaps in ", where, ".")
@@ -20,7 +20,9 @@ residualise <- function(table, score, age) {
   x <- table[[age]]
   both <- !is.na(x) & !is.na(y)
   if (!any(both)) return(rep(NA_real_, length(y)))
-  residuals <- unname(residuals(lm(y ~ x, na.action = na.exclude)))
+  # Not residuals(), whose rounding would part rows that are equal and so break ties in ranks.
+  line <- coef(lm(y ~ x))
+  residuals <- y - line[[1]] - x * if (is.na(line[[2]])) 0 else line[[2]]
   if (isTRUE(sd(residuals[both]) < 1e-7 * sd(y[both]))) {
     refuse("Nothing is left of '", score, "' once '", age, "' is taken out.")
   }

@@ -16,6 +16,7 @@ from pacebridge.core.terms import Term, Variable, variables_of
 
 INTERCEPT = "(Intercept)"
 ALIASING = 1e-7  # lm's tolerance
+_CACHED_ROWS = 4096
 Levels = Mapping[Variable, list[str]]
 
 
@@ -54,7 +55,7 @@ def note_aliased(names: Sequence[str]) -> None:
 
 def independent_columns(matrix: Floats) -> Bools:
     """From left to right, the columns that those kept so far do not explain, as in R's `qr`."""
-    triangle = np.linalg.qr(matrix, mode="r")  # the same angles, in few rows
+    triangle = triangular(matrix)
     basis = np.zeros((len(triangle), 0))
     kept = np.zeros(matrix.shape[1], dtype=bool)
     for position, column in enumerate(triangle.T):
@@ -66,13 +67,20 @@ def independent_columns(matrix: Floats) -> Bools:
     return kept
 
 
+def triangular(matrix: Floats) -> Floats:
+    """The R of a QR decomposition: the same lengths and angles in few rows."""
+    blocks = np.array_split(matrix, len(matrix) // _CACHED_ROWS + 1)
+    return np.asarray(np.linalg.qr(np.vstack([np.linalg.qr(b, mode="r") for b in blocks]), "r"))
+
+
 def is_number(values: pd.Series) -> bool:
     return is_numeric_dtype(values) and not is_bool_dtype(values)
 
 
-def as_labelled_factor(values: pd.Series, reference: str | None = None) -> pd.Categorical:
+def as_labelled_factor(values: pd.Series, reference: str | None = None) -> "pd.Categorical[str]":
     """A factor whose levels are text, with the reference first."""
-    factor = as_factor(values)
+    positions, distinct = values.factorize()
+    factor = as_factor(pd.Series(distinct))
     labels = [_label(level) for level in factor.categories]
     levels = list(dict.fromkeys(labels))
     if reference is not None:
@@ -82,15 +90,17 @@ def as_labelled_factor(values: pd.Series, reference: str | None = None) -> pd.Ca
                 f"used. Choose from {name_some(levels, 10)}."
             )
         levels.sort(key=lambda level: level != reference)
-    codes = np.append(pd.Index(levels).get_indexer(pd.Index(labels)), -1)
-    return pd.Categorical.from_codes(codes[factor.codes], pd.Index(levels))
+    codes = pd.Index(levels).get_indexer(pd.Index(labels))[factor.codes]
+    return pd.Categorical.from_codes(np.append(codes, -1)[positions], pd.Index(levels))
 
 
 def factor_levels(
     terms: Sequence[Term], table: pd.DataFrame, reference: Mapping[str, str]
 ) -> Levels:
     return {
-        variable: list(as_labelled_factor(values, reference.get(variable.column)).categories)
+        variable: list(
+            as_labelled_factor(values.drop_duplicates(), reference.get(variable.column)).categories
+        )
         for variable in variables_of(terms)
         if is_factor(variable, values := table[variable.column])
     }
@@ -131,15 +141,16 @@ def _code(
     elif len(levels) == 1:  # R stops here, but a constant can simply be dropped as aliased
         yield variable.name, np.ones(len(values))
     else:
-        factor = as_labelled_factor(values)
+        positions, distinct = values.factorize()
+        labels = np.array([_label(value) for value in distinct], dtype=object)
         for level in levels:
-            yield variable.name + level, np.asarray(factor == level, dtype=float)
+            yield variable.name + level, (labels == level).astype(float)[positions]
 
 
 def _numbers(variable: Variable, values: pd.Series) -> Floats:
     if not is_number(values):
         raise InputError(f"{variable.name} needs numbers, but {variable.column!r} holds text.")
-    numbers = values.to_numpy(float)
+    numbers: Floats = np.asarray(values, dtype=float)
     if variable.function != "log":
         return numbers**variable.power
     if (numbers <= 0).any():

@@ -6,14 +6,17 @@ A pair is an event and a row of its risk set, unless that row fails at the same 
 """
 
 import numpy as np
+from numpy.typing import NDArray
 
 from pacebridge.core.arrays import Floats, Ints
 from pacebridge.numerics.risk_sets import RiskSets
 
+Ranks = NDArray[np.int32]
+
 
 def concordance(sets: RiskSets, risk: Floats) -> float:
     """NaN if no pair is comparable."""
-    ranks = np.unique(risk, return_inverse=True)[1]
+    ranks = np.unique(risk, return_inverse=True)[1].astype(np.int32)
     now, end = sets.exit[sets.failed], sets.stratum_end[sets.failed]
 
     def count_from(clock: Ints, start: Ints, stop: Ints) -> Ints:
@@ -29,7 +32,7 @@ def concordance(sets: RiskSets, risk: Floats) -> float:
     return float((lower + equal / 2) / pairs) if pairs else np.nan
 
 
-def _count(values: Ints, low: Ints, high: Ints, limits: Ints) -> Ints:
+def _count(values: Ranks, low: Ints, high: Ints, limits: Ranks) -> Ints:
     """Over all the slices values[low:high]: how many are below their limit, equal to it, and there.
 
     A wavelet matrix. From the highest bit down, the values are partitioned stably on the bit, and

@@ -29,13 +29,14 @@ class PartialLikelihood:
         self._predictor = x @ beta
         self._risk = np.exp(self._predictor)
         self._step = 1 / sets.over_rows(self._risk)
+        self._evenly = np.ones(len(self._step))
         self._mean = (np.array([sets.over_rows(self._risk * c) for c in x.T]) * self._step).T
 
     def objective(self) -> tuple[float, Floats, Floats]:
         """ℓ, g and I."""
         value = self._predictor[self._sets.failed].sum() + np.log(self._step).sum()
         finite = value if np.isfinite(value) else -np.inf
-        return finite, self._gradient(1.0), self._information(1.0)
+        return finite, self._gradient(self._evenly), self._information(self._evenly)
 
     def clustered(self, covariance: Floats, cluster: Ints) -> Floats:
         """The sandwich of Lin and Wei (1989), from each cluster's sum of score residuals."""
@@ -55,7 +56,11 @@ class PartialLikelihood:
         NaN where the events are too few, or too tied, to tell θ from β.
         """
         u = u - u.mean()
-        score, cross, whole = self._gradient(u), self._information(u), self._information(1.0)
+        score, cross, whole = (
+            self._gradient(u),
+            self._information(u),
+            self._information(self._evenly),
+        )
         information = self._information(u * u) - cross @ np.linalg.solve(whole, cross)
         smallest = np.linalg.eigvals(np.linalg.solve(whole, information)).real.min()
         if smallest < _SINGULAR:
@@ -63,11 +68,11 @@ class PartialLikelihood:
         alone = (direction @ score) ** 2 / (direction @ information @ direction)
         return float(alone), float(score @ np.linalg.solve(information, score))
 
-    def _gradient(self, weight: Floats | float) -> Floats:
-        residuals = self._x[self._sets.failed] - self._mean
-        return np.asarray((residuals.T * weight).sum(axis=1))
+    def _gradient(self, weight: Floats) -> Floats:
+        by_row = np.bincount(self._sets.failed, weight, len(self._x))
+        return np.asarray(by_row @ self._x - weight @ self._mean)
 
-    def _information(self, weight: Floats | float) -> Floats:
+    def _information(self, weight: Floats) -> Floats:
         expected = self._risk * self._sets.over_events(self._step * weight)
         x, mean = self._x, self._mean
         return np.asarray((x.T * expected) @ x - (mean.T * weight) @ mean)

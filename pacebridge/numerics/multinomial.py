@@ -1,7 +1,9 @@
 """Multinomial logistic regression. Row i is in category y_i, of 0 … K, and 0 is the reference.
 
-    p_ik = exp(x_i'β_k) / Σ_l exp(x_i'β_l),  β_0 = 0          ℓ = Σ_i log p_i,y_i
-    g_k = Σ_i ([y_i = k] − p_ik) x_i                          I_kl = Σ_i p_ik ([k = l] − p_il) x_i x_i'
+    p_ik = exp(x_i'β_k) / Σ_l exp(x_i'β_l),  β_0 = 0
+    ℓ = Σ_i log p_i,y_i
+    g_k = Σ_i ([y_i = k] − p_ik) x_i
+    I_kl = Σ_i p_ik ([k = l] − p_il) x_i x_i'
 
 The parameters are β_1 … β_K, end to end.
 """

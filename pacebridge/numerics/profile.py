@@ -15,11 +15,11 @@ _Z = float(ndtri(0.975))
 
 
 def profile_interval(objective: Objective, fit: Maximum, contrast: Floats) -> tuple[float, float]:
-    std_error = np.sqrt(contrast @ fit.covariance @ contrast)
+    std_error = float(np.sqrt(contrast @ fit.covariance @ contrast))
     upwards = fit.covariance @ contrast / std_error  # moves the contrast by one standard error
     level = np.linalg.svd(contrast[None, :])[2][1:].T  # the directions that leave it alone
     below, above = (_distance(objective, fit, sign * upwards, level) for sign in (-1, 1))
-    centre = contrast @ fit.estimate
+    centre = float(contrast @ fit.estimate)
     return centre - below * std_error, centre + above * std_error
 
 
@@ -30,7 +30,7 @@ def _distance(objective: Objective, fit: Maximum, direction: Floats, level: Floa
         point = _best_on_level(objective, point + step * direction, level)
         distance += step
         value, gradient, _ = objective(point)
-        step = (fit.log_likelihood - _Z**2 / 2 - value) / (gradient @ direction)
+        step = (fit.log_likelihood - _Z**2 / 2 - value) / float(gradient @ direction)
         if abs(step) < 1e-5:  # the error left is about its square
             return distance + step
     raise FitError("The profile likelihood did not converge.")

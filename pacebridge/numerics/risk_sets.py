@@ -24,7 +24,7 @@ def merge_close(times: Floats) -> Floats:
     if not tied.any():
         return times
     kept = distinct[np.append(True, ~tied)]
-    return kept[np.searchsorted(kept, times, side="right") - 1]
+    return np.asarray(kept[np.searchsorted(kept, times, side="right") - 1])
 
 
 class RiskSets:
@@ -89,4 +89,4 @@ def _running_total(values: Floats, strata: Ints) -> Floats:
     """Afresh in each stratum: subtracting from one long total would lose the small strata."""
     if strata[0] == strata[-1]:
         return np.cumsum(values)
-    return pd.Series(values).groupby(strata, sort=False).cumsum(skipna=False).to_numpy()
+    return np.asarray(pd.Series(values).groupby(strata, sort=False).cumsum(skipna=False))

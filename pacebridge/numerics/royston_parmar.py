@@ -27,7 +27,7 @@ def spline_basis(times: Floats, knots: Floats) -> tuple[Floats, Floats]:
     share = ((knots[-1] - knots[1:-1]) / (knots[-1] - knots[0]))[:, None]
 
     def restricted(powers: Floats) -> Floats:
-        return powers[1:-1] - share * powers[0] - (1 - share) * powers[-1]
+        return np.asarray(powers[1:-1] - share * powers[0] - (1 - share) * powers[-1])
 
     ones, squares = np.ones_like(u), beyond * beyond
     values = np.vstack([ones, u, restricted(squares * beyond)])
@@ -55,12 +55,16 @@ class SplineLikelihood:
         self._slopes = np.column_stack([slopes[event] @ self.back, 0 * x[event]])
         self._events = self._exit[event].sum(axis=0)
         self._log_times = np.log(time[event]).sum()
-        self._rate = event.sum() / (time - entry).sum()
+        self._time, self._entry_time, self._event = time, entry, event
 
-    def start(self) -> Floats:
-        """A constant hazard."""
+    def starts(self) -> list[Floats]:
+        """Weibull hazards. Delayed entry can give ℓ several tops, and so needs several."""
+        return [self._weibull(shape) for shape in ((1, 4, 12) if len(self._entry) else (1,))]
+
+    def _weibull(self, shape: float) -> Floats:
+        rate = self._event.sum() / (self._time**shape - self._entry_time**shape).sum()
         start = np.zeros(self._exit.shape[1])
-        start[: len(self.back)] = self._triangle[:, :2] @ [np.log(self._rate), 1]
+        start[: len(self.back)] = self._triangle[:, :2] @ [np.log(rate), shape]
         return start
 
     def objective(self, parameters: Floats) -> tuple[float, Floats, Floats]:

@@ -26,6 +26,7 @@ from pacebridge.validation.exposures import (
     each_model,
     model_rows,
     ratio_tolerances,
+    robust_errors,
     transformed,
     with_ratio,
     without_eventless_levels,
@@ -90,7 +91,7 @@ def _fit(table: pd.DataFrame, score: str, position: int, options: CoxOptions) ->
 def _numbered(rows: pd.DataFrame, columns: tuple[str, ...]) -> Ints:
     if not columns:
         return np.zeros(len(rows), dtype=np.intp)
-    return rows.groupby(list(columns), sort=False).ngroup().to_numpy(np.intp)
+    return np.asarray(rows.groupby(list(columns), sort=False).ngroup(), dtype=np.intp)
 
 
 def _follow_up(rows: pd.DataFrame, time: str, event: str, entry: str | None) -> FollowUp:
@@ -107,8 +108,10 @@ def _regress(model: Model, follow_up: FollowUp, stratum: Ints, cluster: Ints | N
         slopes=[slice(None)],
     )
     fitted = PartialLikelihood(sets, x, fit.estimate)
-    covariance = fit.covariance if cluster is None else fitted.clustered(fit.covariance, cluster)
-    beta, std_error = transformed(model.back[1:, 1:], fit.estimate, covariance)
+    back = model.back[1:, 1:]
+    beta, std_error = transformed(back, fit.estimate, fit.covariance)
+    if cluster is not None:
+        std_error = robust_errors(back, fitted.clustered(fit.covariance, cluster), std_error)
     coefficients = with_ratio(tidy(beta, std_error), "hazard_ratio")
 
     drift = _fraction_failed_before(follow_up, follow_up.time[sets.failed])
@@ -134,7 +137,8 @@ def _regress(model: Model, follow_up: FollowUp, stratum: Ints, cluster: Ints | N
 def _fraction_failed_before(follow_up: FollowUp, times: Floats) -> Floats:
     """cox.zph's default scale of time, which a few late events cannot dominate."""
     curve = follow_up.curve()
-    return 1 - np.append(1.0, curve["survival"])[np.searchsorted(curve["time"], times)]
+    survival: Floats = np.append(1.0, curve["survival"])[np.searchsorted(curve["time"], times)]
+    return 1 - survival
 
 
 def _curves(follow_up: FollowUp, z: Floats) -> Tables:

@@ -16,6 +16,7 @@ from pacebridge.core.design import (
     is_factor,
     model_matrix,
     note_aliased,
+    triangular,
 )
 from pacebridge.core.errors import FitError, InputError, name_some
 from pacebridge.core.notes import note
@@ -58,7 +59,7 @@ def as_exposure(table: pd.DataFrame, score: str, options: ExposureOptions) -> pd
 
 
 def z_score(values: pd.Series) -> pd.Series:
-    return (values - values.mean()) / values.std()
+    return values.sub(values.mean()).div(values.std())
 
 
 def each_model(
@@ -93,7 +94,7 @@ def model_rows(
 ) -> tuple[tuple[Term, ...], pd.DataFrame]:
     """The terms, with the score first, and the rows that have them and the `needed` columns."""
     leading = map(quoted, filter(None, [score, options.age, *covariates]))
-    terms = parse_terms([*leading, *options.adjust], table)
+    terms = parse_terms([*leading, *options.adjust], table.columns)
     return terms, complete_rows(table, [*columns_of(terms), *filter(None, needed)], label)
 
 
@@ -140,7 +141,7 @@ class Model:
     def triangle(self) -> Floats:
         """The design is `basis @ triangle`."""
         matrix = self.design.matrix
-        triangle = np.linalg.qr(matrix, mode="r") / np.sqrt(len(matrix))
+        triangle = triangular(matrix) / np.sqrt(len(matrix))
         return np.asarray(triangle * np.sign(np.diag(triangle))[:, None])
 
     @cached_property
@@ -223,6 +224,12 @@ def build_model(
 def transformed(back: Floats, estimate: Floats, covariance: Floats) -> tuple[Floats, Floats]:
     """The estimates `back @ estimate`, and their standard errors."""
     return back @ estimate, np.sqrt(np.diag(back @ covariance @ back.T))
+
+
+def robust_errors(back: Floats, sandwich: Floats, std_error: Floats) -> Floats:
+    """NaN where the residuals cancel, as in a group of one: a sandwich would claim certainty."""
+    variance = np.diag(back @ sandwich @ back.T)
+    return np.sqrt(np.where(variance > 1e-8 * std_error**2, variance, np.nan))
 
 
 def with_ratio(table: pd.DataFrame, name: str) -> pd.DataFrame:

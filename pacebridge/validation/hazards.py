@@ -7,11 +7,12 @@ import pandas as pd
 from pydantic import Field, field_validator
 
 from pacebridge.core.arrays import Floats
-from pacebridge.core.errors import InputError
+from pacebridge.core.errors import FitError, InputError
 from pacebridge.core.notes import note
 from pacebridge.core.options import Numbers
 from pacebridge.core.stage import Output, Stage
 from pacebridge.core.tolerance import Tolerance
+from pacebridge.numerics.newton import Maximum
 from pacebridge.numerics.royston_parmar import SplineLikelihood, hazard, place_knots
 from pacebridge.validation.exposures import (
     Model,
@@ -80,7 +81,7 @@ def _fit(table: pd.DataFrame, score: str, position: int, options: HazardsOptions
     entry = 0 * ends if options.entry is None else rows[options.entry].to_numpy(float)
     knots = _knots(ends[failed], options.knots, label)
     likelihood = SplineLikelihood(ends, failed, entry, model.basis[:, 1:], knots)
-    fit = model.maximise(likelihood.objective, likelihood.start(), [slice(len(knots), None)])
+    fit = _highest(model, likelihood)
     estimate, std_error = transformed(_back(likelihood, model), fit.estimate, fit.covariance)
     gamma, beta = np.split(estimate, [len(knots)])
 
@@ -114,6 +115,19 @@ def _knots(event_times: Floats, inner: int, label: str) -> Floats:
     return knots
 
 
+def _highest(model: Model, likelihood: SplineLikelihood) -> Maximum:
+    slopes = [slice(len(likelihood.back), None)]
+    fits, failures = [], []
+    for start in likelihood.starts():
+        try:
+            fits.append(model.maximise(likelihood.objective, start, slopes))
+        except FitError as failure:
+            failures.append(failure)
+    if not fits:
+        raise failures[0]
+    return max(fits, key=lambda fit: fit.log_likelihood)
+
+
 def _back(likelihood: SplineLikelihood, model: Model) -> Floats:
     """From the fitted parameters to γ and β. The covariates' means move into γ_0."""
     size = len(likelihood.back)
@@ -145,6 +159,7 @@ STAGE = Stage(
     tolerances=(
         Tolerance("curves.hazard", 1e-4, "relative", _SEARCH),
         Tolerance("curves.value|curves.time|knots.log_time", 1e-12, "mixed", "Rounding."),
+        Tolerance("coefficients.conf_*", 1e-4, "std_error", _SEARCH),
         *ratio_tolerances(1e-4, _SEARCH),
     ),
 )

@@ -80,7 +80,7 @@ def _fit(table: pd.DataFrame, score: str, outcome: str, options: MultinomialOpti
     slopes = [slice(k * size + 1, (k + 1) * size) for k in range(len(levels))]
     fit = model.maximise(likelihood.objective, likelihood.start(), slopes)
 
-    back = np.kron(np.eye(len(levels)), model.back)
+    back = np.kron(np.eye(len(levels)), model.back).astype(float)
     ratios = with_ratio(tidy(*transformed(back, fit.estimate, fit.covariance)), "risk_ratio")
     coefficients = keyed(
         ratios,

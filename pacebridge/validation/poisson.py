@@ -1,17 +1,17 @@
 """The `poisson` stage: rate ratios for counts, such as diseases or limitations."""
 
-from typing import Self
+from typing import Annotated, Self
 
 import numpy as np
 import pandas as pd
-from pydantic import model_validator
+from pydantic import Field, model_validator
 
-from pacebridge.core.design import model_matrix
+from pacebridge.core.design import is_number, model_matrix
 from pacebridge.core.errors import FitError, InputError
 from pacebridge.core.notes import note
 from pacebridge.core.options import Names
 from pacebridge.core.stage import Output, Stage
-from pacebridge.core.terms import Term, columns_of, parse_terms
+from pacebridge.core.terms import Term, columns_of, parse_terms, variables_of
 from pacebridge.core.tolerance import Tolerance
 from pacebridge.io.tables import read_table
 from pacebridge.numerics.newton import Maximum
@@ -28,6 +28,7 @@ from pacebridge.validation.exposures import (
     each_model,
     model_rows,
     ratio_tolerances,
+    robust_errors,
     transformed,
     with_ratio,
     without_eventless_levels,
@@ -44,7 +45,7 @@ class PoissonOptions(ExposureOptions):
     """The columns of counts."""
     baseline: Names = ()
     """The count at baseline, as a covariate: one column for each outcome, in order."""
-    offset: str | None = None
+    offset: Annotated[str | None, Field(min_length=1)] = None
     """A term whose coefficient is fixed at 1, as in R: log(years) for rates per year."""
 
     @model_validator(mode="after")
@@ -57,7 +58,7 @@ class PoissonOptions(ExposureOptions):
         return self
 
     def offset_terms(self, table: pd.DataFrame) -> tuple[Term, ...]:
-        return parse_terms(filter(None, [self.offset]), table)
+        return parse_terms(filter(None, [self.offset]), table.columns)
 
 
 def read(options: PoissonOptions) -> pd.DataFrame:
@@ -72,13 +73,21 @@ def read(options: PoissonOptions) -> pd.DataFrame:
             "is not a count (0, 1, 2, …). Correct it, or give --missing-value if it marks a gap.",
         )
     frame = read_columns(table, options, own, filter(None, [options.offset]))
-    match options.offset_terms(frame):
-        case () | (((_, "log", _),),):
-            return frame
-        case (((column, "", _),),):
-            note(f"The offset {column!r} is used as it is. For time at risk, give log({column}).")
-            return frame
-    raise InputError(f"--offset is a column or log(column), not {options.offset!r}.")
+    if options.offset is not None:
+        _check_offset(frame, options)
+    return frame
+
+
+def _check_offset(frame: pd.DataFrame, options: PoissonOptions) -> None:
+    (column, function, _), *others = variables_of(options.offset_terms(frame))
+    taken = column in (*options.scores, *options.outcome)
+    if others or taken or function not in ("", "log") or not is_number(frame[column]):
+        raise InputError(
+            f"--offset cannot be {options.offset!r}. Give a column of numbers or log(column), "
+            "other than a score or an outcome."
+        )
+    if not function:
+        note(f"The offset {column!r} is used as it is. For time at risk, give log({column}).")
 
 
 def native(table: pd.DataFrame, options: PoissonOptions) -> Output:
@@ -104,10 +113,10 @@ def _fit(table: pd.DataFrame, score: str, position: int, options: PoissonOptions
 
 
 def _tables(model: Model, likelihood: Poisson, fit: Maximum) -> Tables:
+    beta, std_error = transformed(model.back, fit.estimate, fit.covariance)
     sandwich = likelihood.sandwich(fit.estimate, fit.covariance)
-    robust = tidy(*transformed(model.back, fit.estimate, sandwich))
+    wald, robust = tidy(beta, std_error), tidy(beta, robust_errors(model.back, sandwich, std_error))
     beside = {"robust_std_error": robust["std_error"], "robust_p_value": robust["p_value"]}
-    wald = tidy(*transformed(model.back, fit.estimate, fit.covariance))
     low, high = _interval(model, likelihood, fit)
     effect = with_ratio(wald.loc[[SCORE]].assign(conf_low=low, conf_high=high), "rate_ratio")
 

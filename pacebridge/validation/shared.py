@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 from pydantic import field_validator
-from scipy.special import ndtr, ndtri, stdtr, stdtrit
+from scipy.special import stdtr, stdtrit
 
 from pacebridge.core.design import ALIASING, is_factor
 from pacebridge.core.errors import InputError, name_some
@@ -109,7 +109,7 @@ def complete_rows(table: pd.DataFrame, columns: Iterable[str], model: str) -> pd
     complete = ~gaps.any(axis="columns")
     if complete.all():
         return used
-    where = name_some(used.columns[gaps.any()], 10)
+    where = name_some(sorted(used.columns[gaps.any()]), 10)
     if not complete.any():
         raise InputError(f"No row is complete for {model}: there are gaps in {where}.")
     note(f"For {model}, {(~complete).sum()} of {len(used)} rows were dropped for gaps in {where}.")
@@ -123,7 +123,7 @@ def residualise(score: pd.Series, age: pd.Series) -> pd.Series:
     residuals = y - x * (x * y).sum() / (x * x).sum() if age[both].nunique() > 1 else y
     if residuals.std() < ALIASING * y.std():
         raise InputError(f"Nothing is left of {score.name!r} once {age.name!r} is taken out.")
-    return residuals.rename(score.name)
+    return pd.Series(residuals, name=score.name)
 
 
 def refuse_constant(score: pd.Series) -> None:
@@ -136,11 +136,8 @@ def tidy(estimate: ArrayLike, std_error: ArrayLike, df: ArrayLike | None = None)
     value, error = (np.atleast_1d(np.asarray(x, dtype=float)) for x in (estimate, std_error))
     with np.errstate(all="ignore"):
         statistic = -np.abs(value / error)
-    if df is None:
-        quantile, tail = ndtri(0.975), ndtr(statistic)
-    else:
-        degrees = np.asarray(df, dtype=float)
-        quantile, tail = stdtrit(degrees, 0.975), stdtr(degrees, statistic)
+    degrees = np.asarray(np.inf if df is None else df, dtype=float)
+    quantile, tail = stdtrit(degrees, 0.975), stdtr(degrees, statistic)
     return pd.DataFrame(
         {
             "estimate": value,
@@ -154,7 +151,7 @@ def tidy(estimate: ArrayLike, std_error: ArrayLike, df: ArrayLike | None = None)
 
 def keyed(table: pd.DataFrame, **keys: object) -> pd.DataFrame:
     """The table with these columns in front, such as the score."""
-    return table.assign(**keys)[[*keys, *table.columns]]  # type: ignore[arg-type]
+    return pd.concat([pd.DataFrame(keys, index=table.index), table], axis="columns")
 
 
 def stack_tables(models: Iterable[Mapping[str, pd.DataFrame]]) -> dict[str, pd.DataFrame]:

@@ -1,0 +1,17 @@
+"""Figures of the `multinomial` stage."""
+
+from matplotlib.figure import Figure
+
+from pacebridge.core.result import Result
+from pacebridge.report.figures.forest import forest
+
+
+def risk_ratios(result: Result) -> Figure:
+    """Relative risk ratios from multinomial models, with 95% confidence intervals. Events are the
+    people in the category."""
+    rows = result["estimates"]
+    contrasts = rows["outcome"] + ": " + rows["level"] + " vs " + rows["reference"]
+    return forest(result, "risk_ratio", contrasts)
+
+
+FIGURES = {"forest": risk_ratios}
