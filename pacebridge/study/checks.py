@@ -1,0 +1,174 @@
+"""Reads a study file, and finds what is wrong with it before any work is done."""
+
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from pacebridge.clocks.catalogue import load_clocks
+from pacebridge.clocks.weights_table import probe_column
+from pacebridge.core.errors import InputError
+from pacebridge.core.notes import collect_notes
+from pacebridge.core.terms import parse_terms
+from pacebridge.io.atomic import StrPath
+from pacebridge.io.reading import TableReading
+from pacebridge.io.tables import Table, read_table
+from pacebridge.study.cohorts import describe_cohort
+from pacebridge.study.file import StudyFile, read_study_file
+from pacebridge.study.inputs import Inputs
+from pacebridge.study.mistakes import Mistakes
+from pacebridge.study.plan import CLOCK, Earlier, Planner, Sheet, Task
+from pacebridge.study.sheet import Rows, not_joinable
+
+# The stages share these names. Any other option is checked when its stage reads the table.
+_COLUMNS = "id sample age sex scores time event event_time entry outcome visit arm group cluster"
+_TERMS = "adjust covariates technical offset strata"
+
+
+@dataclass(frozen=True)
+class Study:
+    """A study file with no mistake that can be found without running it."""
+
+    file: StudyFile
+    tasks: list[Task]
+    cohorts: list[dict[str, object]]
+
+    def input_paths(self) -> Iterator[Path]:
+        yield self.file.path
+        for task in self.tasks:
+            for source in task.sources():
+                if isinstance(source, Sheet | Path):
+                    yield source.path if isinstance(source, Sheet) else source
+
+
+def open_study(path: StrPath) -> Study:
+    mistakes = Mistakes(path := Path(path).expanduser())
+    file = read_study_file(path, mistakes)
+    planner = Planner(file, mistakes)
+    cohorts, unsound = [], set()
+    with collect_notes():
+        for name, cohort in file.cohorts.items():
+            before = len(mistakes)
+            table = next(iter(planner.files[name].get("table", [])), None)
+            cohorts.append(describe_cohort(name, cohort, table, mistakes))
+            if len(mistakes) > before:
+                unsound.add(name)
+        for task in planner.tasks:
+            with mistakes.at(task.place):
+                sound = task.name not in planner.flawed and task.cohort_name not in unsound
+                _check_task(task, sound, mistakes)
+    mistakes.refuse()
+    return Study(file, planner.tasks, cohorts)
+
+
+def _check_task(task: Task, sound: bool, mistakes: Mistakes) -> None:
+    before = len(mistakes)
+    if sound and CLOCK in task.inputs:
+        _clock_names(task)
+    joined = {one.name: joined_columns(one) for one in task.joins}
+    foreseen = len(joined) == len(set(task.keys.join)) and None not in joined.values()
+    rows, blanks = None, {}
+    if sheet := task.sheet():
+        rows = Rows(task, sheet)
+        blanks = {
+            name: pd.DataFrame(np.nan, range(len(rows.kept)), columns or [])
+            for name, columns in joined.items()
+        }
+        _check_repeats(task, rows, mistakes)
+        if foreseen:
+            table = read_table(rows.frame(blanks), rows.reading)
+            table.origin = " joined with ".join([rows.table.origin, *joined])
+            _check_columns(task, table, mistakes)
+    # Reading betas is work, and earlier results do not exist yet.
+    light = "betas" not in task.inputs and not any(isinstance(s, Earlier) for s in task.sources())
+    if sound and foreseen and light and len(mistakes) == before:
+        inputs = Inputs(task, {}, rows if task.joins or task.keys.where else None)
+        try:
+            task.stage.read(inputs.options(blanks))
+        except InputError as error:
+            mistakes.add(task.place, inputs.reword(str(error)))
+
+
+def _check_columns(task: Task, table: Table, mistakes: Mistakes) -> None:
+    own = [source for source in task.inputs.get("table", []) if not isinstance(source, Sheet)]
+    if own:  # its columns are spread over two tables
+        return
+    for option, value in task.settings.items():
+        if option not in task.stage.options.model_fields or value == task.cohort.roles().get(
+            option
+        ):
+            continue
+        for text in value if isinstance(value, list) else [value]:
+            with mistakes.at(f"{task.place}, `{option}`"):
+                if isinstance(text, str) and option in _COLUMNS.split():
+                    table.find(text)
+                elif isinstance(text, str) and option in _TERMS.split() and not table.has(text):
+                    _check_term(text, table)
+
+
+def _check_term(text: str, table: Table) -> None:
+    """As everywhere, letter case and spaces may differ."""
+
+    def fold(words: str) -> str:
+        return "".join(words.split()).replace("_", "").lower().replace("i(", "I(")
+
+    with suppress(InputError):
+        parse_terms([fold(text)], map(fold, table.columns))
+        return
+    parse_terms([text], table.columns)
+
+
+def _check_repeats(task: Task, rows: Rows, mistakes: Mistakes) -> None:
+    """A model of independent rows would count a person once for each visit."""
+    fields, person = task.stage.options.model_fields, task.cohort.id
+    allowed = task.keys.repeated_people or "cluster" in task.settings
+    if "scores" not in fields or "id" in fields or allowed:
+        return
+    if person and rows.table.has(person) and rows.ids(person).dropna().duplicated().any():
+        mistakes.add(
+            task.place,
+            f"People have several rows in {rows.table.origin}, and `{task.stage.name}` would count "
+            "each as another person. Choose a visit, as in where = { visit = 1 }, or set "
+            "repeated_people = true.",
+        )
+
+
+def joined_columns(task: Task) -> list[str] | None:
+    """The columns that joining this task's result will bring; None if they cannot be foreseen."""
+    if "scores" in task.stage.options.model_fields or task.stage.name in ("train", "prepare"):
+        raise not_joinable(task.stage.name)
+    with suppress(InputError, LookupError):  # that task has a mistake, or a stage not listed
+        return _BRINGS[task.stage.name](task)
+    return None
+
+
+def _clock_names(task: Task) -> list[str]:
+    sources = task.inputs[CLOCK]
+    trained = [source.task for source in sources if isinstance(source, Earlier)]
+    others = [source for source in sources if not isinstance(source, Earlier)]
+    reading = {key: task.settings[key] for key in TableReading.model_fields if key in task.settings}
+    clocks = load_clocks(others, TableReading.parse(reading)) if others or not trained else []
+    return [*trained, *(clock.name for clock in clocks)]
+
+
+def _score_columns(task: Task) -> list[str]:
+    suffixes = ["", "_residual"] if "samples" in task.inputs else [""]
+    return [name + suffix for suffix in suffixes for name in _clock_names(task)]
+
+
+def _cell_columns(task: Task) -> list[str]:
+    reference = task.inputs["reference"][0]
+    table = read_table(reference, TableReading(), "reference")
+    return [*(name for name in table.columns if name != probe_column(table)), "rmse", "coverage"]
+
+
+_BRINGS: dict[str, Callable[[Task], list[str]]] = {
+    "score": _score_columns,
+    "cells": _cell_columns,
+    "slopes": lambda _: ["slope", "std_error", "span", "repeated", "biomarkers"],
+    "scale": lambda _: ["ratio", "pace", "slope"],
+    "pace": lambda _: ["ratio", "pace", "slope", "std_error", "span", "repeated"],
+}

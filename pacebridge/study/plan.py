@@ -1,0 +1,267 @@
+"""Turns a study file's steps into tasks: one for each cohort and covariate set."""
+
+import os
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from glob import glob
+from itertools import product
+from pathlib import Path
+from typing import Any
+
+from pacebridge.clocks.catalogue import load_clocks
+from pacebridge.clocks.published import PUBLISHED
+from pacebridge.clocks.store import added_names
+from pacebridge.core.errors import InputError
+from pacebridge.core.stage import AnyStage, Engine
+from pacebridge.stages import LISTINGS, find_stage
+from pacebridge.study.file import ROLES, Cohort, StepKeys, StudyFile
+from pacebridge.study.mistakes import Mistakes, as_keys, unknown
+
+CLOCK = "clock"
+"""The one input that may be a name rather than a file."""
+_TAKE_THE_SHEET = ("samples", "people", "table")
+
+
+@dataclass(frozen=True)
+class Earlier:
+    """Stands for an earlier task's result."""
+
+    task: str
+
+
+@dataclass(frozen=True)
+class Sheet:
+    """Stands for the cohort's table, after `where` and `join`."""
+
+    path: Path
+
+
+@dataclass(frozen=True)
+class Task:
+    """One run of a stage."""
+
+    name: str
+    """The step's name, then the cohort's and the covariate set's where it has several."""
+    step: str
+    stage: AnyStage
+    keys: StepKeys
+    engine: Engine
+    cohort_name: str | None
+    cohort: Cohort
+    covariates: str | None
+    settings: dict[str, Any] = field(default_factory=dict)
+    inputs: dict[str, list[object]] = field(default_factory=dict)
+    """Each is a Path, a Sheet, an Earlier or a clock's name."""
+    joins: list["Task"] = field(default_factory=list)
+
+    @property
+    def place(self) -> str:
+        several = len(self.keys.cohort) > 1
+        return f"[steps.{self.step}]" + (f" in {self.cohort_name}" if several else "")
+
+    def sources(self) -> Iterator[object]:
+        for sources in self.inputs.values():
+            yield from sources
+
+    def earlier(self) -> list[str]:
+        """The tasks whose results this one uses."""
+        named = [source.task for source in self.sources() if isinstance(source, Earlier)]
+        return [*named, *(task.name for task in self.joins)]
+
+    def sheet(self) -> Sheet | None:
+        return next((source for source in self.sources() if isinstance(source, Sheet)), None)
+
+    def arguments(self, inputs: Mapping[str, list[object]]) -> dict[str, object]:
+        marks = self.stage.options.inputs()
+        return self.settings | {
+            name: sources if marks[name].many or len(sources) != 1 else sources[0]
+            for name, sources in inputs.items()
+        }
+
+
+class Planner:
+    """Collects the tasks in the file's order. Those with a mistake are also named in `flawed`."""
+
+    def __init__(self, study: StudyFile, mistakes: Mistakes) -> None:
+        self._study, self._mistakes = study, mistakes
+        self.tasks: list[Task] = []
+        self.flawed: set[str] = set()
+        self.files: dict[str, dict[str, list[object]]] = {}
+        """Each cohort's table and betas."""
+        for name, cohort in study.cohorts.items():
+            self.files[name] = self._cohort_files(f"[cohorts.{name}]", cohort)
+        for name, (keys, options) in study.steps.items():
+            with mistakes.at(f"[steps.{name}]"):
+                self._add_step(name, keys, options)
+
+    def _cohort_files(self, place: str, cohort: Cohort) -> dict[str, list[object]]:
+        if not cohort.table and not cohort.betas:
+            self._mistakes.add(place, "A cohort needs a `table`, `betas` or both.")
+        files: dict[str, list[object]] = {}
+        for kind, names in (("table", [cohort.table or ""]), ("betas", cohort.betas)):
+            for name in filter(None, names):
+                found = files.setdefault(kind, [])
+                with self._mistakes.at(place):
+                    found += self._paths(name, many=kind == "betas")
+        return files
+
+    def _add_step(self, step: str, keys: StepKeys, options: Mapping[str, Any]) -> None:
+        if (command := keys.stage or step) not in LISTINGS:
+            advice = "" if keys.stage else " Name one with `stage`."
+            raise InputError(f"{unknown('stage', command, LISTINGS)}{advice}")
+        stage, study = find_stage(command), self._study
+        if keys.covariate_sets and "adjust" not in stage.options.model_fields:
+            self._mistakes.add(f"[steps.{step}]", f"`{command}` takes no `covariate_sets`.")
+        cohorts = self._known(step, "cohort", keys.cohort, study.cohorts)
+        if not keys.cohort and len(study.cohorts) == 1:
+            cohorts = [*study.cohorts]
+        sets = self._known(step, "covariate set", keys.covariate_sets, study.heading.covariate_sets)
+        for cohort, covariates in product(cohorts or [None], sets or [None]):
+            parts = [cohort if len(cohorts) > 1 else None, covariates if len(sets) > 1 else None]
+            task = Task(
+                ".".join([step, *filter(None, parts)]),
+                step,
+                stage,
+                keys,
+                keys.engine or study.heading.engine,
+                cohort,
+                study.cohorts[cohort] if cohort else Cohort(),
+                covariates,
+            )
+            before = len(self._mistakes)
+            self._fill(task, options)
+            if len(self._mistakes) > before or not all(task.inputs.values()):
+                self.flawed.add(task.name)
+            self.tasks.append(task)
+
+    def _known(
+        self, step: str, kind: str, names: tuple[str, ...], known: Mapping[str, object]
+    ) -> list[str]:
+        for name in names:
+            if name not in known:
+                self._mistakes.add(f"[steps.{step}]", str(unknown(kind, name, known)))
+        return [name for name in dict.fromkeys(names) if name in known]
+
+    def _fill(self, task: Task, options: Mapping[str, Any]) -> None:
+        fields, marks = task.stage.options.model_fields, task.stage.options.inputs()
+        for name, value in options.items():
+            if name in marks:
+                task.inputs[name] = self._sources(task, name, value)
+            elif value is not False or name not in ROLES:  # false turns the cohort's column off
+                task.settings[f"{name}_" if f"{name}_" in fields else name] = value
+        self._take_from_cohort(task, options)
+        if task.covariates and "adjust" in fields:
+            own = task.settings.get("adjust", [])
+            terms = self._terms(task.covariates)
+            task.settings["adjust"] = [*terms, *(own if isinstance(own, list) else [own])]
+        for name in dict.fromkeys(task.keys.join):
+            with self._mistakes.at(task.place):
+                task.joins.append(self._earlier(name.removeprefix("@"), task, joining=True))
+        try:
+            task.stage.options.parse(task.arguments(task.inputs))
+        except InputError as error:
+            self._mistakes.add(task.place, as_keys(str(error), task.stage.options))
+
+    def _take_from_cohort(self, task: Task, options: Mapping[str, Any]) -> None:
+        fields, files = task.stage.options.model_fields, self.files.get(task.cohort_name or "", {})
+        open_inputs = [name for name in task.stage.options.inputs() if name not in options]
+        takers = [name for name in _TAKE_THE_SHEET if name in open_inputs]
+        # An optional sheet is there for its ages.
+        sheet = [name for name in takers if fields[name].is_required()] or (
+            takers if options.get("age", task.cohort.age) else []
+        )
+        wanted = dict.fromkeys(sheet, "table") | {n: n for n in open_inputs if n == "betas"}
+        for name, kind in wanted.items():
+            task.inputs[name] = [
+                Sheet(path) if kind == "table" and isinstance(path, Path) else path
+                for path in files.get(kind, [])
+            ]
+            if kind not in files and not fields[name].is_required():
+                del task.inputs[name]
+            elif kind not in files and (task.cohort_name or not task.keys.cohort):
+                advice = f"Give the cohort `{kind}`" if task.cohort_name else "Name a `cohort`"
+                self._mistakes.add(task.place, f"{advice}, or give this step `{name}`.")
+        has_sheet = any(name in task.inputs for name in sheet)
+        if (task.keys.join or task.keys.where) and not has_sheet:
+            self._mistakes.add(
+                task.place, "`join` and `where` act on the cohort's table, which this step lacks."
+            )
+        defaults = task.cohort.reading() | (task.cohort.roles() if has_sheet else {})
+        for name, value in defaults.items():
+            if wanted and name in fields and name not in options:
+                task.settings[name] = value
+
+    def _terms(self, covariates: str) -> list[str]:
+        """`@name` brings in a set that is defined above."""
+        sets = self._study.heading.covariate_sets
+        above = list(sets)[: list(sets).index(covariates)]
+        terms = []
+        for term in sets[covariates]:
+            if not term.startswith("@"):
+                terms.append(term)
+            elif term[1:] in above:
+                terms += self._terms(term[1:])
+            else:
+                mistake = unknown("earlier covariate set", term[1:], above)
+                self._mistakes.add(f"[covariate_sets] {covariates}", str(mistake))
+        return terms
+
+    def _sources(self, task: Task, name: str, value: object) -> list[object]:
+        mark = task.stage.options.inputs()[name]
+        sources: list[object] = []
+        for item in value if isinstance(value, list) and value and mark.many else [value]:
+            with self._mistakes.at(task.place):
+                if not isinstance(item, str) or not item:
+                    raise InputError(f'`{name}` names a "file" or a "@step", not {item!r}.')
+                if item.startswith("@"):
+                    sources.append(Earlier(self._earlier(item[1:], task).name))
+                elif name == CLOCK:
+                    sources.append(self._clock(item))
+                else:
+                    sources += self._paths(item, mark.many)
+        return sources
+
+    def _paths(self, name: str, many: bool) -> list[Path]:
+        path = self._study.locate(name)
+        if os.path.exists(path):  # noqa: PTH110 - unlike Path's, it takes any text
+            return [path]
+        folder = self._study.path.parent
+        if many and (found := sorted(glob(name, root_dir=folder))):  # noqa: PTH207
+            return [self._study.locate(one) for one in found]
+        step = f' For the result of that step, write "@{name}".' * (name in self._study.steps)
+        raise InputError(f"There is no file {path}. Paths start from the study file.{step}")
+
+    def _clock(self, name: str) -> object:
+        path = self._study.locate(name)
+        is_file = any(map(os.path.exists, (path, str(path).rpartition(":")[0])))
+        named = name.lower() in (*PUBLISHED, *added_names())
+        if not (is_file or named) and (Path(name).suffix or name in self._study.steps):
+            self._paths(name, many=False)
+        if not is_file or named:
+            # Also for a misspelt name, which the catalogue can correct.
+            load_clocks(name if named or not os.path.exists(name) else path)  # noqa: PTH110
+            return name
+        return path
+
+    def _earlier(self, name: str, task: Task, joining: bool = False) -> Task:
+        """`step` is its task in the same cohort or its only one; `step.cohort` chooses."""
+        step, _, cohort = name.partition(".")
+        steps = list(self._study.steps)
+        if step not in steps:
+            raise unknown("step", step, steps)
+        if steps.index(step) >= steps.index(task.step):
+            raise InputError(f"Step {step!r} must come before this one. Move it up.")
+        tasks = [one for one in self.tasks if one.step == step]
+        if not tasks:
+            raise InputError(f"This needs step {step!r}, which has a mistake.")
+        chosen = [one for one in tasks if one.cohort_name in (cohort or task.cohort_name, None)]
+        # Unrelated cohorts can share IDs such as 1, 2, 3, so a join never crosses by default.
+        if not (chosen or cohort or joining):
+            chosen = tasks
+        if len(chosen) != 1:
+            names = " or ".join(dict.fromkeys(f'"{step}.{one.cohort_name}"' for one in tasks))
+            raise InputError(
+                f"Step {step!r} has no single result for cohort {cohort or task.cohort_name!r}. "
+                f"To use another cohort's, write {names}."
+            )
+        return chosen[0]

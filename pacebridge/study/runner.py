@@ -1,0 +1,232 @@
+"""Runs a study's tasks in order, and keeps the results whose inputs have not changed."""
+
+import hashlib
+import json
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager, suppress
+from dataclasses import replace
+from importlib.metadata import version
+from pathlib import Path
+
+import pandas as pd
+from filelock import FileLock, Timeout
+
+from pacebridge.clocks.catalogue import load_clocks
+from pacebridge.core.errors import InputError
+from pacebridge.core.options import Options
+from pacebridge.core.parallel import Parallel
+from pacebridge.core.result import Result
+from pacebridge.engines import run_stage
+from pacebridge.io import atomic
+from pacebridge.io.atomic import StrPath
+from pacebridge.io.checksums import fingerprint
+from pacebridge.io.results import MARKER, load_result
+from pacebridge.parity.differences import matches
+from pacebridge.parity.verify import insist, verify_stage
+from pacebridge.rbridge.calls import r_versions, require_packages
+from pacebridge.stages import find_stage
+from pacebridge.study import saved
+from pacebridge.study.checks import Study, open_study
+from pacebridge.study.inputs import Inputs
+from pacebridge.study.plan import CLOCK
+
+Tell = Callable[[str], None]
+_LOCK = ".lock"
+
+
+def quiet(line: str) -> None:
+    """Tells nobody."""
+
+
+def run_study(
+    file: StrPath, output: StrPath | None = None, *, report: bool = True, tell: Tell = quiet
+) -> dict[str, Result]:
+    """Run a study file, write its results and its report, and return each step's result.
+
+    `output` is by default NAME-results, beside NAME.toml. `tell` is given lines of progress.
+    """
+    return execute(open_study(file), output, report=report, tell=tell)
+
+
+def verify_study(
+    file: StrPath,
+    output: StrPath | None = None,
+    *,
+    strict: bool = False,
+    report: bool = True,
+    tell: Tell = quiet,
+) -> pd.DataFrame:
+    """Run each step in both engines, on the same inputs, and return the table of differences.
+
+    Raises ParityError if they disagree. The results and the report are saved either way.
+    """
+    study = open_study(file)
+    execute(study, output, verify=True, report=report, tell=tell)
+    parity = saved.load_study(results_folder(file, output)).parity
+    assert parity is not None
+    insist(parity, strict)
+    return parity
+
+
+def results_folder(file: StrPath, output: StrPath | None = None) -> Path:
+    path = Path(file).expanduser()
+    return path.with_name(f"{path.stem}-results") if output is None else Path(output).expanduser()
+
+
+def execute(
+    study: Study, output: StrPath | None, *, verify: bool = False, report: bool, tell: Tell
+) -> dict[str, Result]:
+    folder = results_folder(study.file.path, output)
+    _check_folder(study, folder)
+    _check_r(study, verify)
+    results: dict[str, Result] = {}
+    with _turn(folder, tell):
+        _check_folder(study, folder)
+        if not (folder / saved.MANIFEST).exists():
+            saved.write_record(_manifest(study, {}), folder / saved.MANIFEST)
+        for number, task in enumerate(study.tasks, 1):
+            inputs = Inputs.gather(task, results)
+            with inputs.explained():
+                label = f"[{number}/{len(study.tasks)}] {task.name}"
+                result = _result(inputs, folder / saved.STEPS / task.name, verify, label, tell)
+            results[task.name] = saved.without_parity(result)
+        saved.write_record(_manifest(study, results), folder / saved.MANIFEST)
+        _remove_others(folder / saved.STEPS, results)
+        if report:
+            tell(f"Wrote {saved.write_report(folder)}")
+    return results
+
+
+def _result(inputs: Inputs, folder: Path, verify: bool, label: str, tell: Tell) -> Result:
+    task, options = inputs.task, inputs.options()
+    key = _key(inputs, options)
+    with suppress(InputError):  # absent or damaged
+        if not verify and saved.key_of(kept := load_result(folder)) == key:
+            tell(f"{label}: unchanged")
+            return kept
+    tell(label)
+    result = inputs.with_notes(
+        (verify_stage if verify else run_stage)(task.stage, options, task.engine)
+    )
+    record = {"key": key, "carried": _carried(inputs)}
+    if sheet := task.sheet():
+        record["table"] = fingerprint(sheet.path)
+    replace(result, provenance=result.provenance | {"study": record}).save(folder)
+    for text in result.notes:
+        tell(f"    {text}")
+    # As a later run will find it, so that the keys of the steps after it come out the same.
+    return load_result(folder)
+
+
+def _key(inputs: Inputs, options: Options) -> str:
+    settings = {
+        name: value
+        for name, value in options.settings().items()
+        if name not in Parallel.model_fields
+    }
+    data = {name: getattr(options, name) for name in options.inputs()}
+    if CLOCK in data:  # the same name can be given to new weights
+        data[CLOCK] = load_clocks(data[CLOCK], options)
+    checksums = {name: fingerprint(source) for name, source in data.items()}
+    task = inputs.task
+    parts = [version("pacebridge"), task.stage.name, task.engine, settings, checksums, inputs.notes]
+    return hashlib.sha256(json.dumps(parts).encode()).hexdigest()
+
+
+def _carried(inputs: Inputs) -> float:
+    """The widest tolerance of the earlier results in use, which R's own chain may carry on."""
+    joined = {join.task: join.table for join in inputs.joins}
+    limits = [0.0]
+    for name in inputs.task.earlier():
+        result = inputs.results[name]
+        table = joined.get(name, next(iter(result.tables)))
+        limits.append(result.provenance["study"]["carried"])
+        limits += [
+            tolerance.limit
+            for tolerance in find_stage(result.stage).tolerances_for(result)
+            if any(matches(f"{table}.{column}", tolerance.quantity) for column in result[table])
+        ]
+    return max(limits)
+
+
+def _manifest(study: Study, results: Mapping[str, Result]) -> saved.Manifest:
+    heading = study.file.heading
+    simulated: dict[str, bool] = {}
+    for task in study.tasks:
+        simulated[task.name] = (
+            heading.simulated
+            or task.cohort.simulated
+            or any(simulated[name] for name in task.earlier())
+        )
+    entries = [
+        saved.Entry(
+            name=task.name,
+            key=str(saved.key_of(results[task.name])),
+            cohort=task.cohort_name,
+            covariates=task.covariates,
+            simulated=simulated[task.name],
+        )
+        for task in study.tasks
+        if task.name in results
+    ]
+    return saved.Manifest(
+        file=study.file.path.name,
+        title=study.file.title,
+        description=heading.description,
+        cohorts=study.cohorts,
+        steps=entries,
+    )
+
+
+def _check_folder(study: Study, folder: Path) -> None:
+    for path in study.input_paths():
+        if path.resolve().is_relative_to(folder.resolve()):
+            raise InputError(
+                f"Cannot write the results to {folder}: it holds the input {path.name}. "
+                "Name another folder with -o, or copy that input out of it."
+            )
+    if (folder / saved.MANIFEST).exists():
+        other = saved.read_record(saved.Manifest, folder / saved.MANIFEST).file
+        if other != study.file.path.name:
+            raise InputError(f"{folder} holds the results of {other}. Name another folder with -o.")
+    elif folder.exists() and (not folder.is_dir() or any(folder.glob("[!.]*"))):
+        raise InputError(
+            f"Cannot write to {folder}: it holds something other than this study's results. "
+            "Name a new or empty folder with -o."
+        )
+
+
+def _check_r(study: Study, verify: bool) -> None:
+    """Say that R or a package is missing now, and not after an hour of training."""
+    if verify:
+        r_versions(())
+    for task in study.tasks:
+        if task.engine == "r":
+            options = task.stage.options.parse(task.arguments(task.inputs))
+            require_packages(task.stage.r_packages_for(options))
+
+
+@contextmanager
+def _turn(folder: Path, tell: Tell) -> Iterator[None]:
+    folder.mkdir(parents=True, exist_ok=True)
+    lock = FileLock(folder / _LOCK)
+    try:
+        held = lock.acquire(blocking=False)
+    except Timeout:
+        tell(f"Waiting for another run into {folder} to finish.")
+        held = lock.acquire()
+    with held:
+        yield
+
+
+def _remove_others(steps: Path, current: Mapping[str, Result]) -> None:
+    """The results of steps that are gone from the file. What the user put there stays."""
+    for folder in steps.glob("[!.]*"):
+        ours = (folder / atomic.MANIFEST).is_file() and not folder.is_symlink()
+        if ours and not any(folder.samefile(steps / name) for name in current):
+            with suppress(InputError, OSError):
+                with atomic.atomic_folder(folder, MARKER):
+                    pass
+                if [entry.name for entry in folder.iterdir()] == [atomic.MANIFEST]:
+                    (folder / atomic.MANIFEST).unlink()
+                    folder.rmdir()

@@ -1,0 +1,148 @@
+"""A study's folder of results, and the report that is made from it.
+
+study.json          the title, the cohort table and the steps that belong to the study
+steps/NAME/         one saved result, with the table `parity` once it has been verified
+report.html, figures/
+"""
+
+import json
+from dataclasses import replace
+from pathlib import Path
+from typing import Annotated, TypeVar
+
+import numpy as np
+import pandas as pd
+from pydantic import BaseModel, Field
+
+from pacebridge.core.errors import InputError
+from pacebridge.core.result import Result
+from pacebridge.io.atomic import StrPath, atomic_file
+from pacebridge.io.results import MARKER, load_result
+from pacebridge.parity.differences import NOT_CHECKED
+from pacebridge.report.contents import SavedStudy, Step
+
+FORMAT_VERSION = 1
+MANIFEST = "study.json"
+COLLECTION = "studies.json"
+STEPS = "steps"
+PARITY = "parity"
+
+_FolderName = Annotated[str, Field(pattern=r"^\w[\w.-]*$")]
+
+
+class Entry(BaseModel):
+    name: _FolderName
+    key: str
+    """The digest of all that the result came from, which the result holds too."""
+    cohort: str | None
+    covariates: str | None
+    simulated: bool
+
+
+class Manifest(BaseModel):
+    """Written when the last step is done. Until the first run ends, it has no steps."""
+
+    format_version: int = FORMAT_VERSION
+    file: str
+    title: str
+    description: str = ""
+    cohorts: list[dict[str, object]] = []
+    steps: list[Entry] = []
+
+
+class Collection(BaseModel):
+    """Several studies that share a page, each in a folder beside this file."""
+
+    format_version: int = FORMAT_VERSION
+    studies: list[_FolderName]
+
+
+Record = TypeVar("Record", Manifest, Collection)
+
+
+def write_record(record: Manifest | Collection, path: Path) -> None:
+    with atomic_file(path) as draft:
+        draft.write_text(record.model_dump_json(indent=2) + "\n", encoding="utf-8")
+
+
+def read_record(kind: type[Record], path: Path) -> Record:
+    try:
+        content = json.loads(path.read_bytes())
+        if content["format_version"] <= FORMAT_VERSION:
+            return kind.model_validate(content)
+    except (ValueError, TypeError, KeyError, RecursionError):
+        raise InputError(
+            f"{path} is damaged, or is not pacebridge's. Run the study into a new folder."
+        ) from None
+    raise InputError(
+        f"{path} has format version {content['format_version']}, and this pacebridge reads up to "
+        f"{FORMAT_VERSION}. Upgrade pacebridge."
+    )
+
+
+def key_of(result: Result) -> object:
+    return result.provenance.get("study", {}).get("key")
+
+
+def without_parity(result: Result) -> Result:
+    tables = {name: table for name, table in result.tables.items() if name != PARITY}
+    return replace(result, tables=tables)
+
+
+def load_studies(folder: StrPath) -> list[SavedStudy]:
+    """Open what `run` or `demo` wrote. One stage's saved result is a study of one step."""
+    path = Path(folder).expanduser()
+    if (path / COLLECTION).is_file():
+        names = read_record(Collection, path / COLLECTION).studies
+        return [load_study(path / name) for name in names]
+    if (path / MARKER).is_file():
+        result = load_result(path)
+        return [_assemble(SavedStudy(path.resolve().name, [Step(result.stage, result)]))]
+    return [load_study(path)]
+
+
+def load_study(folder: Path) -> SavedStudy:
+    if not (folder / MANIFEST).is_file():
+        raise InputError(
+            f"There are no results in {folder}. Name a folder that `run`, `demo` or -o wrote."
+        )
+    manifest = read_record(Manifest, folder / MANIFEST)
+    steps = []
+    for entry in manifest.steps:
+        result = load_result(folder / STEPS / entry.name)
+        if key_of(result) == entry.key:
+            steps.append(Step(entry.name, result, entry.cohort, entry.covariates, entry.simulated))
+    if not steps or len(steps) < len(manifest.steps):
+        raise InputError(f"The last run into {folder} did not finish. Run {manifest.file} again.")
+    cohorts = pd.DataFrame(manifest.cohorts).fillna("") if manifest.cohorts else None
+    return _assemble(SavedStudy(manifest.title, steps, manifest.description, cohorts))
+
+
+def _assemble(study: SavedStudy) -> SavedStudy:
+    """Parity is saved with the result that it judged, so it cannot outlive that result."""
+    verified = any(PARITY in step.result.tables for step in study.steps)
+    parity = pd.concat(map(_parity, study.steps), ignore_index=True) if verified else None
+    steps = [replace(step, result=without_parity(step.result)) for step in study.steps]
+    return replace(study, steps=steps, parity=parity)
+
+
+def _parity(step: Step) -> pd.DataFrame:
+    unchecked = {
+        "stage": step.result.stage,
+        "quantity": "all",
+        "difference": np.nan,
+        "tolerance": np.nan,
+        "unit": "",
+        "status": NOT_CHECKED,
+        "reason": "This step has not been verified since it last ran.",
+        "checked_with": "",
+    }
+    table = step.result.tables.get(PARITY, pd.DataFrame([unchecked]))
+    return table.assign(step=step.name)[["step", *table.columns]]
+
+
+def write_report(folder: StrPath, include_ids: bool = False) -> Path:
+    """Write report.html and figures/ into a folder of results, and return the page's path."""
+    from pacebridge.report.page import write_page
+
+    return write_page(load_studies(folder), Path(folder).expanduser(), include_ids)

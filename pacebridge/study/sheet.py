@@ -1,0 +1,169 @@
+"""A cohort's table as one task sees it: some of its rows, and earlier results joined by ID."""
+
+import re
+from collections import Counter
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+import polars as pl
+
+from pacebridge.core.arrays import Ints
+from pacebridge.core.errors import InputError, name_some
+from pacebridge.core.notes import collect_notes, note
+from pacebridge.core.result import Result
+from pacebridge.io.column import as_cells
+from pacebridge.io.join import find_sample_column, match_ids
+from pacebridge.io.reading import TableReading
+from pacebridge.io.sources import open_source
+from pacebridge.io.tables import Table, read_table
+from pacebridge.study.plan import Sheet, Task
+
+
+@dataclass(frozen=True)
+class Join:
+    """An earlier result's numbers, for the rows of a sheet."""
+
+    task: str
+    table: str
+    ids: pd.Series
+    """For each row, its ID as the result spells it, or a gap. Named `sample` or `id`."""
+    values: pd.DataFrame
+
+
+def joined_table(result: Result) -> tuple[str, pd.DataFrame]:
+    """The table with a row for each sample or person: its IDs first, and then its numbers."""
+    name = "by_sample" if "by_sample" in result.tables else next(iter(result.tables))
+    table = result[name]
+    ids = table.iloc[:, 0]
+    if ids.name not in ("sample", "id") or ids.duplicated().any():
+        raise not_joinable(result.stage)
+    numbers = table.iloc[:, 1:].select_dtypes("number")
+    # Ages are only copied from a sheet.
+    return name, pd.concat([ids, numbers.drop(columns="age", errors="ignore")], axis=1)
+
+
+def not_joinable(stage: str) -> InputError:
+    return InputError(f"A result of `{stage}` has no row for each sample or person to `join`.")
+
+
+class Rows:
+    """The rows of the cohort's table that pass a task's `where`."""
+
+    def __init__(self, task: Task, sheet: Sheet) -> None:
+        self._task = task
+        reading = task.cohort.reading() | task.settings
+        fields = TableReading.model_fields
+        self.reading = TableReading.parse({key: reading[key] for key in fields if key in reading})
+        self._grid, origin = open_source(sheet.path, self.reading, "table")
+        self.table = Table(self._grid, origin, self.reading)
+        self.table.refuse_stray_rows()
+        self.kept = self._select(task.keys.where)
+
+    def _select(self, where: Mapping[str, tuple[str, ...]]) -> Ints:
+        kept = np.ones(len(self.table), bool)
+        for column, labels in where.items():
+            kept &= np.logical_or.reduce([self._holding(column, label) for label in labels])
+        if where and not kept.any():
+            raise InputError(f"No row of {self.table.origin} meets all of `where`.")
+        if where:
+            shown = "; ".join(f"{name} is {' or '.join(labels)}" for name, labels in where.items())
+            note(f"{kept.sum():,} of the {len(kept):,} rows were selected: {shown}.")
+        return np.flatnonzero(kept)
+
+    def _holding(self, column: str, label: str) -> pd.Series:
+        values = self.table.labels(column).astype("str")
+        holding = (values == label) | (self.table.as_written(column) == label)
+        with suppress(ValueError):  # 1.0 is 1
+            holding |= self.table.numbers(column) == float(label)
+        if not holding.any():
+            raise InputError(
+                f"`where` asks for {label!r}, but column {column!r} of {self.table.origin} holds "
+                f"{name_some(values.dropna().unique(), 8)}."
+            )
+        return holding
+
+    def ids(self, column: str) -> pd.Series:
+        return self.table.as_written(column).iloc[self.kept].reset_index(drop=True)
+
+    def join(self, task: str, result: Result) -> Join:
+        """Rows that the result lacks get gaps, and each stage then drops and counts them."""
+        name, numbers = joined_table(result)
+        theirs = numbers.iloc[:, 0]
+        ours = self.ids(self._key_column(theirs))
+        offered = read_table(theirs.to_frame(), self.reading)
+        offered.origin = f"the result of {task}"
+        with collect_notes():
+            found = _match(ours.dropna(), offered, self.table.origin)
+        rows = found.reindex(ours.index, fill_value=-1).to_numpy()
+        if lacking := int((rows < 0).sum()):
+            note(f"{lacking:,} of the {len(rows):,} rows have no match in the result of {task}.")
+        matched = numbers.reindex(rows).reset_index(drop=True)
+        return Join(task, name, matched.iloc[:, 0], matched.iloc[:, 1:].astype(float))
+
+    def _key_column(self, theirs: pd.Series) -> str:
+        role = str(theirs.name)
+        if named := self._task.cohort.roles().get(role):
+            return named
+        if role == "id":
+            return str(self._task.settings.get("id", "id"))
+        try:
+            return find_sample_column(theirs, self.table)
+        except InputError as error:
+            raise InputError(str(error).replace("--sample", "the cohort's `sample`")) from None
+
+    def names(self, joined: Mapping[str, pd.DataFrame]) -> dict[tuple[str, str], str]:
+        """What each task's column is called. A name that two have gets its owner's in front."""
+        owners = {"": self.table.columns} | {task: [*values] for task, values in joined.items()}
+        counts = Counter(column for columns in owners.values() for column in set(columns))
+        fixed = self._task.cohort.roles().values()
+        return {
+            (owner, column): column
+            if counts[column] == 1 or (not owner and column in fixed)
+            else f"{owner.partition('.')[0] or self._task.cohort_name}.{column}"
+            for owner, columns in owners.items()
+            for column in columns
+        }
+
+    def frame(self, joined: Mapping[str, pd.DataFrame]) -> pl.DataFrame:
+        columns = {
+            name: pl.Series(joined[owner][column].to_numpy(float))
+            if owner
+            else self._cells(column).gather(self.kept)
+            for (owner, column), name in self.names(joined).items()
+        }
+        return pl.DataFrame(columns)
+
+    def _cells(self, name: str) -> pl.Series:
+        """As the file has them, unless it takes the whole file to read them, as for 1,234."""
+        cells = as_cells(self._grid.column(self._grid.names.index(name)))
+        if cells.dtype == pl.String and cells.str.contains(r"\d[.,]\d{3}|,\d").any():
+            with suppress(InputError):  # the stage will refuse it, if it needs the column
+                numbers = as_cells(self.table.typed(name))
+                plain = cells.str.strip_chars().cast(pl.Float64, strict=False)
+                if numbers.dtype.is_float() and numbers.fill_nan(None).ne_missing(plain).any():
+                    return numbers
+        return cells
+
+    def relocate(self, message: str) -> str:
+        """A stage is given a frame, but the user knows the file and its lines."""
+
+        def place(found: re.Match[str]) -> str:
+            row = f"{found[1]}{self.table.place(self.kept[int(found[2]) - 1])}" if found[2] else ""
+            return self.table.origin + row
+
+        return re.sub(r"the (?:\w+ ){1,2}data frame(?:(, )row (\d+))?", place, message)
+
+
+def _match(ours: pd.Series, offered: Table, origin: str) -> pd.Series:
+    """The result's row for each ID, or -1. Most IDs of the shorter side must match."""
+    key, distinct = offered.columns[0], ours.drop_duplicates()
+    if len(distinct) <= len(offered):
+        return pd.Series(match_ids(ours, offered, key, f"IDs of {origin}"), ours.index)
+    listed = read_table(distinct.to_frame(), offered.reading)
+    listed.origin = origin
+    places = match_ids(offered.ids(key), listed, str(ours.name), f"IDs of {offered.origin}")
+    rows = pd.Series(np.flatnonzero(places >= 0), distinct.to_numpy()[places[places >= 0]])
+    return ours.map(rows).fillna(-1).astype(int)
