@@ -22,7 +22,9 @@ pb_age_trend <- function(table, scores, age, adjust = NULL, reference = NULL) {
     ages <- as.double(rows[[age]])
     refuse_constant(y, score)
     x <- build_design(terms, rows, reference)
-    if (!attr(x, "kept")[2]) refuse("'", age, "' does not vary among the rows that have '", score, "'.")
+    if (!attr(x, "kept")[2]) {
+      refuse("'", age, "' does not vary among the rows that have '", score, "'.")
+    }
     fit <- lm(y ~ 0 + x)
     refuse_exact_fit(residuals(fit), y, fit$df.residual, score)
 

@@ -90,28 +90,40 @@ over_shares <- function(par, fn, lower, upper, control) {
   modifyList(found, list(par = ratios(found$par)))
 }
 
-fit_change <- function(data, x) {
+fit_change <- function(data, x, score) {
   change <- data$change
   person <- data$person
   k <- as.integer(data$visit) - 1
-  if (anyDuplicated(person)) {
-    fit <- lme4::lmer(change ~ 0 + x + (1 + k || person), control = control_with(over_shares))
-    list(fit = fit, beta = lme4::fixef(fit), variances = as.data.frame(lme4::VarCorr(fit))$vcov)
-  } else {
-    fit <- lm(change ~ 0 + x)
-    list(fit = fit, beta = coef(fit), variances = c(NA, NA, sigma(fit)^2))
+  fail <- function() {
+    stop("the data do not determine the variances of the model of '", score, "'. ",
+         "Look for copied scores, or use fewer covariates.")
   }
+  fit <- lm(change ~ 0 + x)
+  if (!fit$df.residual || sum(residuals(fit)^2) <= 1e-24 * sum(change^2)) fail()
+  if (!anyDuplicated(person)) {
+    return(list(fit = fit, beta = coef(fit), variances = c(NA, NA, sigma(fit)^2)))
+  }
+  fit <- lme4::lmer(change ~ 0 + x + (1 + k || person), control = control_with(over_shares))
+  variances <- as.data.frame(lme4::VarCorr(fit))$vcov
+  if (rcond(covariance_shares(unique(k), variances)) < 1e-6) fail()
+  list(fit = fit, beta = lme4::fixef(fit), variances = variances)
+}
+
+# The fitted covariance of the follow-ups k, as shares of the sum of the three variances.
+covariance_shares <- function(k, variances) {
+  shares <- replace(variances / sum(variances, na.rm = TRUE), is.na(variances), 0)
+  shares[1] + shares[2] * outer(k, k) + diag(shares[3], length(k))
 }
 
 # clubSandwich's working model is the fitted covariance over the residual variance. Where that
 # variance is near zero it is so large that rounding passes for an eigenvalue, if one person alone
 # determines a coefficient. CR2 does not depend on the scale, so its adjustment is found near 1.
 cr2_covariance <- function(model, data) {
-  shares <- replace(model$variances / sum(model$variances, na.rm = TRUE), is.na(model$variances), 0)
-  working <- lapply(split(as.integer(data$visit) - 1, data$person),
-                    \(k) shares[1] + shares[2] * outer(k, k) + diag(shares[3], length(k)))
+  k <- split(as.integer(data$visit) - 1, data$person)
+  working <- lapply(k, covariance_shares, model$variances)
   covariance <- clubSandwich::vcovCR(model$fit, data$person, "CR2", working, inverse_var = TRUE)
-  structure(covariance, target = lapply(working, `/`, shares[3]))
+  residual_share <- model$variances[3] / sum(model$variances, na.rm = TRUE)
+  structure(covariance, target = lapply(working, `/`, residual_share))
 }
 
 test_contrasts <- function(model, data, contrasts, use_cr2) {
@@ -128,7 +140,7 @@ trial_tables <- function(data, score, roles, terms, reference, use_cr2) {
   cells <- trial_cells(data, score)
   design <- trial_design(data, cells, roles, terms, reference)
   back <- orthogonaliser(design$x)
-  model <- fit_change(data, design$x %*% back)
+  model <- fit_change(data, design$x %*% back, score)
 
   treated <- cells$arm != roles$control
   controls <- design$means[rep(which(!treated), each = nlevels(data$arm)), , drop = FALSE]
@@ -157,8 +169,9 @@ pb_trial <- function(table, scores, id, visit, arm, baseline, control, follow_up
   table <- table[listed, ]
   table[[visit]] <- factor(table[[visit]], levels, ordered = FALSE)
   terms <- covariate_terms(table, age, adjust)
+  technical <- covariate_terms(table, NULL, technical)
   effects <- function(score) {
-    scored <- corrected_rows(table, score, roles, covariate_terms(table, NULL, technical), reference)
+    scored <- corrected_rows(table, score, roles, technical, reference)
     data <- change_data(scored, score, roles, terms, length(unique(table[[id]])))
     trial_tables(data, score, roles, terms, reference, use_cr2)
   }

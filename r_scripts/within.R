@@ -42,7 +42,9 @@ mean_trend <- function(times, y, slopes) {
 # `age` is not used: each person's intercept absorbs their age at the start.
 pb_within <- function(table, scores, id, time, quadratic = FALSE, adjust = NULL, age = NULL,
                       reference = NULL) {
+  summary <- NULL
   if (!is.numeric(table[[time]])) {
+    summary <- list(time_unit = "Years since the first visit")
     days <- as.numeric(as.POSIXct(table[[time]])) / 86400
     table[[time]] <- (days - ave(days, table[[id]], FUN = \(d) sort(d)[1])) / 365.25
   }
@@ -50,10 +52,11 @@ pb_within <- function(table, scores, id, time, quadratic = FALSE, adjust = NULL,
   terms <- covariate_terms(table, time, c(if (quadratic) paste0("I(", quoted(time), "^2)"), adjust))
   change <- function(score) {
     rows <- complete_rows(table, c(score, id, terms$columns), paste0("'", score, "'"))
-    rows <- rows[order(as_factor(rows[[id]]), rows[[time]]), ]
+    people <- unique(rows[[id]])
+    rows <- rows[order(match(rows[[id]], people), rows[[time]]), ]
     y <- as.double(rows[[score]])
     times <- as.double(rows[[time]])
-    person <- as.integer(as_factor(rows[[id]]))
+    person <- match(rows[[id]], people)
     refuse_constant(y, score)
     if (sum(tabulate(person) > 1) < 2) {
       refuse("Fewer than two people have '", score, "' at two times. Check --id and --time; ",
@@ -76,5 +79,5 @@ pb_within <- function(table, scores, id, time, quadratic = FALSE, adjust = NULL,
       trajectories = data.frame(score, person, time = times, value = y)
     )
   }
-  list(tables = stack_tables(lapply(scores, change)))
+  list(tables = stack_tables(lapply(scores, change)), summary = summary)
 }

@@ -77,7 +77,8 @@ class Sums:
             self._bisect(np.argmax(turns & (order == np.minimum(rank, order[-1])), axis=0), reml)
             for rank in range(1, order.max() + 1)
         ]
-        return np.choose(np.argmin([self.deviance(each, reml) for each in minima], axis=0), minima)
+        lowest = np.argmin([self.deviance(each, reml) for each in minima], axis=0)
+        return np.asarray(np.choose(lowest, minima))
 
     def _bisect(self, after: Ints, reml: bool) -> Floats:
         low, high = _GRID[np.maximum(after - 1, 0)], _GRID[after]
@@ -109,8 +110,8 @@ class Groups:
             centres.append(means.mean(axis=0))
             between.append(((means - centres[-1]) ** 2).sum(axis=0))
         return Sums(
-            sizes[:, None] * 1.0,
-            counts[:, None] * 1.0,
+            sizes[:, None].astype(float),
+            counts[:, None].astype(float),
             np.array(centres),
             np.array(between),
             within,

@@ -61,11 +61,6 @@ class RepeatedFit:
     deviance: float
 
 
-def total(left: Floats, right: Floats) -> Floats:
-    """Σᵢ leftᵢᵀ·rightᵢ, over people."""
-    return left.reshape(-1, left.shape[-1]).T @ right.reshape(-1, right.shape[-1])
-
-
 def fit_repeated(panel: Panel, components: Floats) -> RepeatedFit:
     """Fit by REML. `components` stacks the Bᵣ, and the design must have full rank."""
     # Orthonormal columns and a unit response keep the sums exact, whatever the user's units.
@@ -125,9 +120,9 @@ class _Likelihood:
         design, response = self.panel.design, self.panel.response
         working = np.tensordot(variances, self.components, 1) + self.padding
         roots = np.linalg.cholesky(working)
-        weights = np.linalg.inv(working)[self.pattern]
+        weights = np.asarray(np.linalg.inv(working), float)[self.pattern]
         weighted = weights @ design
-        covariance = np.linalg.inv(total(design, weighted))
+        covariance = np.asarray(np.linalg.inv(_total(design, weighted)), float)
         coefficients = covariance @ np.tensordot(response, weighted, 2)
         residuals = response - np.tensordot(design, coefficients, 1)
         deviance = (
@@ -144,7 +139,7 @@ class _Likelihood:
         components, count = self.components[:, self.pattern], len(self.components)
         wx, py = fit.weights @ self.panel.design, fit.weights @ fit.residuals[..., None]
         wb, bwx, bpy = fit.weights @ components, components @ wx, components @ py
-        mk = np.array([fit.covariance @ total(wx, each) for each in bwx])
+        mk = np.array([fit.covariance @ _total(wx, each) for each in bwx])
         gradient = np.einsum("rivv->r", wb) - np.einsum("rpp->r", mk) - np.tensordot(bpy, py, 3)
         expected = (
             wb.reshape(count, -1) @ wb.swapaxes(2, 3).reshape(count, -1).T
@@ -180,6 +175,11 @@ class _Likelihood:
             if tried.deviance <= fit.deviance + _ROUNDING * self.panel.seen.size:
                 return tried
         raise np.linalg.LinAlgError
+
+
+def _total(left: Floats, right: Floats) -> Floats:
+    """Σᵢ leftᵢᵀ·rightᵢ, over people."""
+    return left.reshape(-1, left.shape[-1]).T @ right.reshape(-1, right.shape[-1])
 
 
 def _inner(left: Floats, right: Floats) -> Floats:

@@ -8,7 +8,6 @@ import pandas as pd
 from pacebridge.core.arrays import Floats, Ints
 from pacebridge.core.design import ALIASING
 from pacebridge.core.errors import InputError
-from pacebridge.core.levels import as_factor
 from pacebridge.core.terms import Term, Variable, columns_of, parse_terms, quoted
 from pacebridge.core.tolerance import Tolerance
 from pacebridge.io.tables import Table
@@ -71,5 +70,5 @@ def refuse_exact_fit(residuals: Floats, values: Floats, df: int, score: str) -> 
 
 
 def number_people(ids: pd.Series) -> Ints:
-    """Each row's person, from zero in the order of the levels. Results hold these, not IDs."""
-    return as_factor(ids).codes.astype(np.intp)
+    """Each row's person, from zero in order of appearance. Results hold these, not IDs."""
+    return np.asarray(pd.factorize(ids)[0], dtype=np.intp)

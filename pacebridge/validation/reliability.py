@@ -10,6 +10,7 @@ from scipy.special import chdtrc
 from pacebridge.core.arrays import Floats
 from pacebridge.core.design import ALIASING, build_design
 from pacebridge.core.errors import InputError
+from pacebridge.core.levels import as_factor
 from pacebridge.core.progress import progress
 from pacebridge.core.stage import CrossCheck, Output, Stage
 from pacebridge.core.terms import columns_of
@@ -18,7 +19,7 @@ from pacebridge.io.tables import read_table
 from pacebridge.numerics.least_squares import least_squares
 from pacebridge.numerics.one_way import Groups, OneWayFit, fit_one_way, refit_iccs, simulate_sums
 from pacebridge.numerics.r_random import LARGEST_SEED
-from pacebridge.validation.people import covariate_terms, number_people, refuse_roles
+from pacebridge.validation.people import covariate_terms, refuse_roles
 from pacebridge.validation.shared import (
     ValidationOptions,
     complete_rows,
@@ -79,7 +80,7 @@ def _agreement(
         ).residuals
         if values.std() < ALIASING * rows[score].std():
             raise InputError(f"Nothing is left of '{score}' once the covariates are taken out.")
-    groups = Groups(number_people(rows[options.id]))
+    groups = Groups(as_factor(rows[options.id]).codes.astype(np.intp))  # the order of R's draws
     _refuse_without_replicates(values, groups, score, options.id)
     fit = fit_one_way(values, groups)
     ratio = fit.likelihood_ratio

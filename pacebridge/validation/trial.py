@@ -23,6 +23,7 @@ from pacebridge.core.design import (
     note_aliased,
 )
 from pacebridge.core.errors import FitError, InputError
+from pacebridge.core.levels import as_factor
 from pacebridge.core.notes import note
 from pacebridge.core.stage import CrossCheck, Output, Stage
 from pacebridge.core.terms import columns_of
@@ -69,7 +70,7 @@ def _effects(table: pd.DataFrame, score: str, options: TrialOptions) -> dict[str
     cells = _cells(data, score)
     design, names, means = _design(data, options)
     panel = Panel.from_rows(design, data.change, data.person, data.visit.codes.astype(np.intp))
-    k = np.arange(len(data.visit.categories))
+    k = np.arange(len(data.visit.categories), dtype=float)
     components = {"residual": np.eye(len(k))}
     if np.bincount(data.person).max() > 1:
         components |= {"intercept": np.ones((len(k), len(k))), "slope": np.outer(k, k)}
@@ -121,7 +122,7 @@ def _corrected(table: pd.DataFrame, score: str, options: TrialOptions) -> pd.Ser
     if not terms:
         return rows[score]
     design = build_design(terms, rows, options.reference).matrix
-    visit = rows[options.visit].cat.codes.to_numpy(np.intp)
+    visit = np.asarray(rows[options.visit].cat.codes, dtype=np.intp)
     panel = Panel.from_rows(design, rows[score].to_numpy(), number_people(rows[options.id]), visit)
     identity = np.eye(visit.max() + 1)
     with _naming(f"The technical correction of '{score}'"):
@@ -157,7 +158,7 @@ def _changes(table: pd.DataFrame, score: str, options: TrialOptions) -> Changes:
     return Changes(
         rows,
         person,
-        pd.Categorical(rows[options.visit]).remove_unused_categories(),
+        as_factor(rows[options.visit]),
         arm.reorder_categories(sorted(arm.categories, key=lambda level: level != options.control)),
         (rows[score].to_numpy() - baseline) / sd,
         (baseline - each.mean()) / sd,

@@ -15,6 +15,7 @@ from pacebridge.core.arrays import Floats, Ints
 from pacebridge.core.design import ALIASING, build_design, independent_columns
 from pacebridge.core.errors import InputError, name_some
 from pacebridge.core.notes import note
+from pacebridge.core.result import Scalar
 from pacebridge.core.stage import Output, Stage
 from pacebridge.core.terms import Variable, columns_of
 from pacebridge.core.tolerance import Tolerance
@@ -41,7 +42,7 @@ from pacebridge.validation.shared import (
 )
 
 _POINTS = 21
-_YEAR = pd.Timedelta(days=365.25)
+_YEAR = 365.25 * 24 * 3600
 
 
 class WithinOptions(ValidationOptions):
@@ -75,10 +76,13 @@ def read(options: WithinOptions) -> pd.DataFrame:
 
 def native(table: pd.DataFrame, options: WithinOptions) -> Output:
     times = table[options.time]
+    summary: dict[str, Scalar] = {}
     if times.dtype.kind == "M":
+        summary["time_unit"] = "Years since the first visit"
         table = table.copy()
-        table[options.time] = (times - times.groupby(table[options.id]).transform("min")) / _YEAR
-    return Output(stack_tables(_change(table, score, options) for score in options.scores))
+        elapsed = times - times.groupby(table[options.id]).transform("min")
+        table[options.time] = elapsed.dt.total_seconds() / _YEAR
+    return Output(stack_tables(_change(table, score, options) for score in options.scores), summary)
 
 
 def _change(table: pd.DataFrame, score: str, options: WithinOptions) -> dict[str, pd.DataFrame]:
@@ -129,7 +133,7 @@ def _change(table: pd.DataFrame, score: str, options: WithinOptions) -> dict[str
 
 
 def _person_sums(matrix: Floats, person: Ints) -> Floats:
-    return np.array([np.bincount(person, column) for column in matrix.T]).T
+    return np.array([np.bincount(person, column) for column in matrix.T], dtype=float).T
 
 
 def _demeaned(matrix: Floats, person: Ints) -> Floats:
