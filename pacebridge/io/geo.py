@@ -61,11 +61,11 @@ def read_geo_samples(path: Path | str, encoding: str | None = None) -> pd.DataFr
 def _sample_rows(path: Path, lines: Iterable[str]) -> list[tuple[str, list[str]]]:
     rows: list[tuple[str, list[str]]] = []
     for line in lines:
-        label = line.lstrip('\ufeff"')
+        label = line.lstrip('"')
         if label.startswith(TABLE_BEGIN):
             return rows
         if label.startswith(_SAMPLE):
-            name, *cells = _split(line.lstrip("\ufeff").rstrip())
+            name, *cells = _split(line.rstrip())
             rows.append((name.removeprefix(_SAMPLE), cells))
     raise InputError(f"{path} ends before its {TABLE_BEGIN} line. Download it again.")
 

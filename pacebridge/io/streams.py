@@ -59,13 +59,14 @@ def read_lines(
     """
     with open_stream(path) as stream:
         try:
-            text = io.TextIOWrapper(stream.content, encoding or "utf-8-sig")  # type: ignore[type-var]
+            text = io.TextIOWrapper(stream.content, encoding or "utf-8")  # type: ignore[type-var]
             text._CHUNK_SIZE = _BUFFER  # type: ignore[attr-defined]
-            unreported = reported = 0
-            while line := text.readline(LONGEST_LINE):
+            unreported, reported, report_after = 0, 0, min(1 << 22, LONGEST_LINE - 1)
+            line = text.readline(LONGEST_LINE).removeprefix("\ufeff")
+            while line:
                 unreported += len(line)
-                if unreported >= min(1 << 22, LONGEST_LINE):
-                    if len(line) == LONGEST_LINE:
+                if unreported >= report_after:
+                    if len(line) >= LONGEST_LINE - 1:
                         raise InputError(
                             f"{path} has a line of over {LONGEST_LINE:,} characters, the limit. "
                             "Check that it is a table, or split it into several files."
@@ -73,6 +74,7 @@ def read_lines(
                     advance(stream.stored.tell() - reported)
                     unreported, reported = 0, stream.stored.tell()
                 yield line
+                line = text.readline(LONGEST_LINE)
         except (UnicodeError, LookupError):
             raise InputError(wrong_encoding(path, encoding)) from None
 

@@ -110,7 +110,7 @@ def _read_head(path: Path, encoding: str | None) -> tuple[list[_Line], bool]:
     for number, text in enumerate(read_lines(path, encoding), 1):
         if "\0" in text:
             raise InputError(wrong_encoding(path, encoding))
-        label = text[:100].lstrip('\ufeff"')
+        label = text[:100].lstrip('"')
         if label.startswith(TABLE_END):
             break
         if label.startswith(("!Series_", "!Sample_", TABLE_BEGIN)):
@@ -118,7 +118,7 @@ def _read_head(path: Path, encoding: str | None) -> tuple[list[_Line], bool]:
         elif _SECTION.match(text) and not any(_holds_betas(line.text) for line in head):
             head = []
         elif not is_blank(text):
-            head.append(_Line(number, text.removeprefix("\ufeff")))
+            head.append(_Line(number, text))
             long_lines += len(text) > _LONG_LINE
         if len(head) == PREVIEW or long_lines == 3:
             break
@@ -197,7 +197,7 @@ def _is_header(table: list[list[str]], at: int, width: int) -> bool:
 def _is_probe_row(fields: list[str]) -> bool:
     """Whether a line is a probe's ID, perhaps after a row number, and then no other probe."""
     named = is_probe(fields[0]) or (fields[0].isdigit() and any(map(is_probe, fields[1:2])))
-    return named and len(fields) > 1 and not is_probe(fields[-1]) and not mostly_probes(fields[2:9])
+    return named and len(fields) > 1 and len(set(filter(is_probe, fields[:3]))) == 1
 
 
 def _name_all_fields(path: Path, header: list[str], body: list[list[str]]) -> list[str]:
