@@ -1,0 +1,40 @@
+"""A study's associations with health, from all its steps, in one forest plot."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+import pandas as pd
+
+from pacebridge.report.contents import Step
+from pacebridge.report.figures import Captioned
+from pacebridge.report.figures.forest import forest
+from pacebridge.report.style import styled
+
+_RATIOS = {"cox": "hazard_ratio", "poisson": "rate_ratio", "multinomial": "risk_ratio"}
+
+
+def overview(steps: Sequence[Step]) -> Iterator[Captioned]:
+    per_sd = [
+        step
+        for step in steps
+        if step.result.stage in _RATIOS and step.result.options["standardise"]
+    ]
+    if len(per_sd) < 2:
+        return
+    estimates = pd.concat(map(_labelled, per_sd), ignore_index=True)
+    with styled():
+        figure = forest(replace(per_sd[0].result, tables={"estimates": estimates}), "ratio")
+    yield Captioned(
+        "forest", figure, "Every outcome's ratio per SD of each score, with its 95% interval."
+    )
+
+
+def _labelled(step: Step) -> pd.DataFrame:
+    estimates, ratio = step.result.table, _RATIOS[step.result.stage]
+    outcome = estimates["outcome"]
+    if "level" in estimates:
+        outcome = outcome + " " + estimates["level"]
+    about = ", ".join(
+        filter(None, [ratio.replace("_", " "), step.cohort, step.covariates or step.name])
+    )
+    return estimates.assign(ratio=estimates[ratio], outcome=outcome + f"\n{about}")

@@ -1,0 +1,67 @@
+"""How the page's templates write numbers, lists and tables."""
+
+from collections.abc import Callable, Iterable
+from typing import Any
+
+import pandas as pd
+
+from pacebridge.core.result import Result
+
+_UNREPORTED = ("sample_names", "probe_names", "scheduler", "jobs")  # private, or of no consequence
+
+
+def number(value: Any, digits: int = 3) -> str:
+    if pd.isna(value):
+        return "NA"
+    if isinstance(value, bool | str):
+        return str(value)
+    whole = abs(value) < 1e9 and (value == round(value) or abs(value) >= 10**digits)
+    return (f"{value:,.0f}" if whole else f"{value:#.{digits}g}".rstrip(".")).replace("-", "−")
+
+
+def p_value(value: float) -> str:
+    return "p < 0.001" if value < 0.001 else f"p = {number(value, 2)}"
+
+
+def listed(items: Iterable[object]) -> str:
+    *others, last = [str(item) for item in items] or ["none"]
+    return f"{', '.join(others)} and {last}" if others else last
+
+
+def rows(table: pd.DataFrame) -> list[dict[Any, Any]]:
+    return table.to_dict("records")
+
+
+def settings(result: Result) -> str:
+    given = {
+        name: value
+        for name, value in result.options.items()
+        if value not in (None, [], {}) and name not in _UNREPORTED
+    }
+    return "; ".join(f"{name} = {value}" for name, value in given.items())
+
+
+def score_summary(scores: pd.DataFrame) -> pd.DataFrame:
+    return (
+        scores.groupby("clock", sort=False)
+        .agg(
+            samples=("score", "size"),
+            scored=("score", "count"),
+            mean=("score", "mean"),
+            sd=("score", "std"),
+            lowest_coverage=("coverage", "min"),
+        )
+        .reset_index()
+    )
+
+
+def fill_summary(probes: pd.DataFrame) -> pd.DataFrame:
+    """How many probes and values of each clock were imputed, and from where."""
+    by_source = probes.groupby(["clock", "fill_source"], sort=False, dropna=False)
+    return by_source.agg(probes=("probe", "size"), missing_values=("missing", "sum")).reset_index()
+
+
+FILTERS: dict[str, Callable[..., Any]] = {
+    function.__name__: function
+    for function in (number, p_value, listed, rows, settings, score_summary, fill_summary)
+}

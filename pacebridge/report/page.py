@@ -1,0 +1,106 @@
+"""Writes results as one self-contained HTML page, with its figures beside it as SVG and PNG."""
+
+import re
+from base64 import b64encode
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import pandas as pd
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from pacebridge.core.progress import track
+from pacebridge.core.result import Result
+from pacebridge.io.atomic import atomic_file, atomic_folder
+from pacebridge.io.write import csv_text
+from pacebridge.parity.verify import verdict
+from pacebridge.report import formats
+from pacebridge.report.contents import SavedStudy, Step
+from pacebridge.report.figures import Captioned, draw_all
+from pacebridge.report.figures.overview import overview
+from pacebridge.report.references import references
+from pacebridge.report.style import GREY, styled
+
+PAGE = "report.html"
+_LARGEST_DOWNLOAD = 500_000  # cells; a larger table would make the page too heavy to open
+
+
+@dataclass(frozen=True)
+class _Picture:
+    source: str
+    caption: str
+    file: str
+    width: int
+
+
+def write_page(studies: Sequence[SavedStudy], folder: Path, include_ids: bool = False) -> Path:
+    """Without `include_ids`, the page holds no table that has a row for each person or sample."""
+    templates = Environment(
+        loader=PackageLoader("pacebridge.report"),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    templates.filters |= formats.FILTERS
+    with atomic_folder(folder / "figures", "figures") as figures:
+        page = templates.get_template("page.html").render(
+            studies=studies,
+            pictures=_draw(studies, figures),
+            references=references(studies),
+            downloads=lambda result: dict(_downloads(result, include_ids)),
+            verdict=verdict,
+            include_ids=include_ids,
+        )
+        with atomic_file(folder / PAGE) as draft:
+            draft.write_text(page, encoding="utf-8")
+    return folder / PAGE
+
+
+def _draw(studies: Sequence[SavedStudy], folder: Path) -> dict[tuple[int, int], list[_Picture]]:
+    """By the numbers of the study and of the step. Step 0 is the study's overview."""
+    parts: list[tuple[int, int, SavedStudy, Step | None]] = [
+        (number, position, study, step)
+        for number, study in enumerate(studies, start=1)
+        for position, step in enumerate([None, *study.steps])
+    ]
+    pictures = {}
+    for number, position, study, step in track(parts, "Drawing figures", len(parts)):
+        drawn = draw_all(step.result) if step else overview(study.steps)
+        simulated = step.simulated if step else any(one.simulated for one in study.steps)
+        prefix = re.sub(r"[^\w.]+", "-", f"{number}.{position}-{step.name if step else 'overview'}")
+        pictures[number, position] = [
+            _save(one, folder / f"{prefix}-{one.name}", simulated) for one in drawn
+        ]
+    return pictures
+
+
+def _save(drawn: Captioned, stem: Path, simulated: bool) -> _Picture:
+    figure, png = drawn.figure, Path(f"{stem}.png")
+    with styled():
+        if simulated:  # in the file itself, which may travel without the page
+            figure.text(1, 1, "Simulated data", ha="right", va="bottom", color=GREY, fontsize=8)
+        figure.draw_without_rendering()
+        figure.set_layout_engine("none")  # the layout is the slow part, and one serves both files
+        bounds = figure.get_tightbbox().padded(0.08)
+        figure.savefig(png, bbox_inches=bounds)
+        figure.savefig(f"{stem}.svg", bbox_inches=bounds, metadata={"Date": None})
+    source = _address("image/png", png.read_bytes())
+    return _Picture(source, drawn.caption, stem.name, round(96 * bounds.width))
+
+
+def _downloads(result: Result, include_ids: bool) -> Iterator[tuple[str, str]]:
+    for name, table in result.tables.items():
+        if 0 < table.size <= _LARGEST_DOWNLOAD and (include_ids or not is_personal(name, table)):
+            yield name, _address("text/csv", csv_text(table).encode())
+
+
+def is_personal(name: str, table: pd.DataFrame) -> bool:
+    """Whether its rows are people or samples. Normalised betas have them as columns."""
+    return bool({"id", "sample", "person"} & set(table.columns)) or name.startswith(
+        ("points", "normalised")
+    )
+
+
+def _address(kind: str, content: bytes) -> str:
+    return f"data:{kind};base64,{b64encode(content).decode()}"

@@ -1,0 +1,92 @@
+"""The HTML page, as text and in a real browser."""
+
+import base64
+import re
+import shutil
+
+import pytest
+from playwright.sync_api import sync_playwright
+
+import pacebridge
+from pacebridge.engines import run_stage
+from pacebridge.report.contents import SavedStudy, Step
+from pacebridge.report.page import write_page
+from pacebridge.stages import LISTINGS
+from tests.recorded import CASES, load_case
+
+MARKUP = "<img src=x onerror=alert(1)>$\\frac$ & <b>"
+
+
+def with_downloads(page):
+    html = page.read_text("utf-8")
+    tables = re.findall(r"data:text/csv;base64,([^\"]+)", html)
+    return re.sub(r"base64,[^\"]+", "", html) + "".join(
+        base64.b64decode(t).decode() for t in tables
+    )
+
+
+@pytest.fixture(scope="module")
+def every_stage():
+    cases = [next(case for case in CASES if case.startswith(f"{name}/")) for name in LISTINGS]
+    return [Step(case, run_stage(*load_case(case)), simulated=True) for case in cases]
+
+
+@pytest.fixture(scope="module")
+def page(every_stage, tmp_path_factory):
+    people = pacebridge.simulate_biomarkers(200).people.rename(columns={"true_pace": MARKUP})
+    cox = pacebridge.cox(people, scores=MARKUP, time="years_followed", event="died")
+    studies = [SavedStudy("Stages", every_stage), SavedStudy(MARKUP, [Step(MARKUP, cox)], MARKUP)]
+    return write_page(studies, tmp_path_factory.mktemp("report"))
+
+
+def test_every_stage_has_a_finding_a_method_and_a_figure_in_both_formats(page, every_stage):
+    html = page.read_text("utf-8")
+    assert len(re.findall(r"<dd>\s*<ul>\s*<li>", html)) == len(every_stage) + 1
+    assert not re.search(r"</b>\s*<span class=\"quiet\">Native", html)
+    for position in range(1, len(every_stage) + 1):
+        files = (page.parent / "figures").glob(f"1.{position}-*")
+        assert {file.suffix for file in files} == {".png", ".svg"}
+    assert all("Simulated data" in svg.read_text() for svg in page.parent.glob("figures/1.*.svg"))
+
+
+def test_participants_are_left_out_unless_asked_for(page, every_stage, tmp_path):
+    named = {
+        value
+        for step in every_stage
+        for table in step.result.tables.values()
+        for column in {"id", "sample"} & set(table)
+        for value in table[column]
+        if len(value) > 5
+    }
+    text = with_downloads(page)
+    assert len(named) > 100
+    assert not [name for name in named if name in text]
+
+    step = next(step for step in every_stage if step.result.stage == "epm-predict")
+    asked = write_page([SavedStudy("One", [step])], tmp_path, include_ids=True)
+    assert step.result.table["sample"][0] in with_downloads(asked)
+
+
+@pytest.mark.parametrize("width", [1280, 375])
+def test_in_chromium_it_asks_for_nothing_fits_the_screen_and_shows_markup_as_text(page, width):
+    chromium = shutil.which("chromium") or shutil.which("google-chrome")
+    if not chromium:
+        pytest.skip("Chromium is not on the PATH")
+    with sync_playwright() as playwright:
+        tab = playwright.chromium.launch(executable_path=chromium).new_page(
+            viewport={"width": width, "height": 800}
+        )
+        requested, complaints = [], []
+        tab.on("request", lambda request: requested.append(request.url))
+        tab.on("console", lambda message: complaints.append(message.text))
+        tab.goto(page.as_uri())
+
+        assert [url for url in requested if not url.startswith("data:")] == [page.as_uri()]
+        assert not complaints
+        assert tab.evaluate("document.documentElement.scrollWidth") <= width
+        assert tab.evaluate("[...document.images].every(image => image.naturalWidth > 100)")
+        assert tab.locator("#study-2 td").first.inner_text() == MARKUP
+        assert f"{MARKUP} and died: hazard ratio" in tab.locator("#findings").inner_text()
+        with tab.expect_download() as download:
+            tab.locator("#study-2 .downloads a").first.click()
+        assert download.value.path().read_text().startswith("score,outcome,estimate")
