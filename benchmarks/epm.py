@@ -121,6 +121,7 @@ def stage(betas, ages, script):
     options = {"age": "age", "sites": len(betas), "permutations": 0, "jobs": 1}
     ours = measure(lambda: pacebridge.fit_epm(frame, samples, **options).table.epigenetic_age, 3)
     beside_r("`fit_epm`, all but the permutations", "stage", betas, ages, ours, script)
+    return ours[0]
 
 
 def main():
@@ -137,7 +138,7 @@ def main():
         script = Path(folder, "timed.R")
         script.write_text(TIMED_IN_R)
         ours, package = fit(betas, ages, script)
-        stage(betas, ages, script)
+        whole = stage(betas, ages, script)
         permuting = permutations(betas, ages, None if quick else script)
         remarks.append(
             f"{PERMUTATIONS} permutations take {permuting:.2f} s, as long as "
@@ -150,9 +151,10 @@ def main():
             for what, copies in (("sites", (10, 1)), ("samples", (1, 10))):
                 larger = enlarged(betas, ages, *copies)
                 seconds, _ = fit(*larger, script)
-                stage(*larger, script)
                 remarks.append(
-                    f"Ten times the {what} take {seconds / ours:.1f} times as long to fit."
+                    f"With ten times the {what}, `fit_epm` takes "
+                    f"{stage(*larger, script) / whole:.1f} times as long, and the bare fit, whose "
+                    f"matrix may now outgrow the processor's cache, {seconds / ours:.1f} times."
                 )
     print("", *remarks, sep="\n")
 

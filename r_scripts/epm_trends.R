@@ -35,7 +35,9 @@ curves <- list(
     fit
   },
   exponential = function(t, e) {
-    half <- min(50 / diff(range(t)), 150 / max(abs(t))) * geometric(2e-5, 1)
+    span <- diff(range(t))
+    steepest <- min(50 / span, 150 / max(abs(t)))
+    half <- geometric(min(1e-3 / span, steepest / 10), steepest)
     u <- t - mean(t)
     fit <- profile_curve(e, \(c) exp(c * u), \(c) u * exp(c * u), c(-rev(half), half))
     fit$coefficients[2] <- fit$coefficients[2] * exp(-fit$coefficients[3] * mean(t))

@@ -110,7 +110,8 @@ def _fit(trend: str, ages: Floats, values: Floats) -> Curve:
             a, b, c = _profile(lambda c: (np.log(lived + c), 1 / (lived + c)), grid, values)
             return Curve(trend, a, b, c - ages.min())
     # The second bound keeps exp(c·t) finite in a cohort of nearly one age.
-    half = min(50 / span, 150 / np.abs(ages).max()) * np.geomspace(2e-5, 1, _GRID)
+    steepest = min(50 / span, 150 / np.abs(ages).max())
+    half = np.geomspace(min(1e-3 / span, steepest / 10), steepest, _GRID)
     grid, centred = np.concatenate([-half[::-1], half]), ages - ages.mean()
     a, b, c = _profile(lambda c: (f := np.exp(c * centred), centred * f), grid, values)
     return Curve(trend, a, b * np.exp(-c * ages.mean()), c)

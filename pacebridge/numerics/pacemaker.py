@@ -25,6 +25,8 @@ _TOLERANCE = 1e-12
 _MOST_STEPS = 20_000
 _EXACT = 1e-20
 """An RSS below this share of the total is rounding error."""
+_CACHED_VALUES = 100_000
+"""So many values stay in the processor's cache between their two uses in a step."""
 
 
 @dataclass(frozen=True)
@@ -40,7 +42,7 @@ class Centred:
     def of(cls, betas: Floats) -> "Centred":
         means = betas @ np.ones(betas.shape[1]) / betas.shape[1]
         if not np.isnan(means).any():
-            return cls(betas - means[:, None], means, None)
+            return cls(np.subtract(betas, means[:, None], order="C"), means, None)
         observed, means = ~np.isnan(betas), np.nanmean(betas, axis=1)
         return cls(np.where(observed, betas - means[:, None], 0), means, observed.astype(float))
 
@@ -162,11 +164,13 @@ def search(data: Centred, start: Floats, tolerance: float, most_steps: int) -> S
 
 def _lanczos(values: Floats, start: Floats, tolerance: float) -> Search:
     """The leading eigenvector of Z'Z. It ends, at the latest, when the basis spans the samples."""
+    rows = max(16, _CACHED_VALUES // len(start))
+    blocks = [values[first : first + rows] for first in range(0, len(values), rows)]
     basis = start[None, :]
     diagonal: list[float] = []
     beside: list[float] = []
     while True:
-        image = (values @ basis[-1]) @ values
+        image = np.sum([(block @ basis[-1]) @ block for block in blocks], axis=0)
         diagonal.append(float(basis[-1] @ image))
         for _ in range(2):  # once leaves too much rounding error when the remainder is small
             image -= (basis @ image) @ basis

@@ -1,0 +1,121 @@
+"""Site selection and cross-validation."""
+
+import tracemalloc
+
+import numpy as np
+import pandas as pd
+import pytest
+from pandas.testing import assert_frame_equal
+from pytest import approx  # noqa: PT013
+
+import pacebridge
+from pacebridge.epm import selection
+from pacebridge.io.betas import BetaSource, open_betas
+
+
+@pytest.fixture
+def gappy():
+    cohort = pacebridge.simulate_epm(24, 50, idle_sites=30, gaps=0.1)
+    return cohort.betas.set_axis([f"cg{n:08}" for n in range(80)]).round(6), cohort.samples
+
+
+@pytest.fixture
+def small_tiles(monkeypatch):
+    monkeypatch.setattr("pacebridge.io.betas.source.TILE_VALUES", 170)
+    monkeypatch.setattr(selection, "_BLOCK", 7)
+
+
+@pytest.mark.parametrize("select", ["pearson", "covariance", "variance"])
+def test_each_criterion_ranks_as_pandas_does(gappy, fit, select):
+    betas, sheet = gappy
+    ages = sheet.set_index("sample")["age"]
+    scores = {
+        "pearson": betas.T.corrwith(ages),
+        "covariance": betas.T.apply(ages.cov),
+        "variance": betas.T.var(),
+    }[select]
+    chosen = fit(betas, sheet, select=select, sites=20)["sites"]["probe"]
+    assert chosen.tolist() == scores.abs().nlargest(20).index.tolist()
+
+
+LAYOUTS = {
+    "probes in rows": lambda b: [b],
+    "probes in columns": lambda b: [b.T],
+    "probes reversed": lambda b: [b[::-1]],
+    "split by probe": lambda b: [b[:33], b[33:]],
+    "split by sample": lambda b: [b.iloc[:, :9], b.iloc[::-1, 9:].T],
+}
+
+
+@pytest.mark.usefixtures("small_tiles")
+@pytest.mark.parametrize("suffix", ["csv", "parquet"])
+@pytest.mark.parametrize("layout", LAYOUTS)
+def test_the_layout_of_the_files_changes_nothing(gappy, fit, tmp_path, layout, suffix):
+    betas, sheet = gappy
+    paths = []
+    for number, part in enumerate(LAYOUTS[layout](betas)):
+        paths.append(tmp_path / f"{number}.{suffix}")
+        getattr(part.rename_axis("id"), f"to_{suffix}")(paths[-1])
+    expected, found = (fit(source, sheet, sites=15, folds=3) for source in (betas, paths))
+    for name, table in expected.tables.items():
+        assert_frame_equal(found[name], table, rtol=1e-7, atol=1e-9)
+
+
+def test_a_probe_that_one_file_lacks_is_a_gap_there(gappy, fit):
+    betas, sheet = gappy
+    files = [betas.iloc[:, :18], betas.iloc[10:, 18:]]
+    joined = pd.concat(files, axis=1)
+    assert_frame_equal(fit(files, sheet, sites=40)["sites"], fit(joined, sheet, sites=40)["sites"])
+
+
+def test_equal_sites_go_by_name(cohort, fit, engine):
+    best = fit(cohort.betas, cohort.samples)["sites"]["probe"][0]
+    copies = cohort.betas.loc[[best] * 3].set_axis(["b", "a", "B"])
+    result = fit(pd.concat([cohort.betas, copies]), cohort.samples, sites=3, engine=engine)
+    assert result["sites"]["probe"].tolist() == ["B", "a", "b"]
+
+
+def test_a_site_with_almost_no_data_is_not_selected_for_its_perfect_line(cohort, fit, engine):
+    cohort.betas.loc["sparse", cohort.samples["sample"][:3]] = cohort.samples["age"][:3].array / 100
+    result = fit(cohort.betas, cohort.samples, engine=engine)
+    assert set(result["sites"]["probe"]) == set(cohort.sites["probe"])
+
+
+@pytest.mark.parametrize("turned", [False, True])
+def test_selection_holds_far_less_than_the_matrix(tmp_path, monkeypatch, turned):
+    monkeypatch.setattr("pacebridge.io.betas.source.TILE_VALUES", 20_000)
+    random = np.random.default_rng(1)
+    betas = pd.DataFrame(random.random((2000, 800)).round(2), [f"cg{n:08}" for n in range(2000)])
+    path = tmp_path / "betas.csv"
+    (betas.T if turned else betas).rename_axis("id").to_csv(path)
+    source, ages, everyone = open_betas(path), random.random(800), np.ones((800, 1), dtype=bool)
+    selection.select_sites(source, ages, everyone, "pearson", 50, 0.5)  # loads the libraries
+    tracemalloc.start()
+    selection.select_sites(source, ages, everyone, "pearson", 50, 0.5)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < betas.to_numpy().nbytes / 3
+
+
+def test_all_folds_select_in_one_pass(cohort, fit, monkeypatch):
+    calls, chunks = [], BetaSource.chunks
+    monkeypatch.setattr(BetaSource, "chunks", lambda self: calls.append(self) or chunks(self))
+    fit(cohort.betas, cohort.samples, folds=30, sites=10)
+    assert len(calls) == 1
+
+
+def test_a_held_out_age_is_the_prediction_of_a_model_that_never_saw_the_sample(gappy, fit):
+    betas, sheet = gappy
+    samples = fit(betas, sheet, sites=12, folds=3).table
+    assert samples["fold"].value_counts().to_dict() == {1: 8, 2: 8, 3: 8}
+    for _, held_out in samples.groupby("fold"):
+        model = fit(betas.drop(columns=held_out["sample"]), sheet, sites=12)
+        predicted = pacebridge.predict_epm(betas[held_out["sample"]], model=model).table
+        assert held_out["cv_age"].tolist() == approx(predicted["epigenetic_age"].tolist())
+
+
+def test_cross_validation_exposes_sites_that_were_selected_by_chance(fit):
+    cohort = pacebridge.simulate_epm(60, 2, idle_sites=3000, noise_ratio=1)
+    result = fit(cohort.betas[2:], cohort.samples, sites=50, folds=5)
+    assert result["trends"]["r_squared"][0] > 0.7
+    assert abs(result.summary["cv_correlation"]) < 0.4
