@@ -2,10 +2,13 @@
 
 from importlib import import_module
 
+from pacebridge import study
 from pacebridge.stages import EXPORTS, LISTINGS
 
 _STAGES = {listing.function: listing for listing in LISTINGS.values()}
-_MODULES = EXPORTS | {
+_MODULES = {
+    **EXPORTS,
+    **study.EXPORTS,
     "Result": "pacebridge.core.result",
     "PacebridgeError": "pacebridge.core.errors",
     "InputError": "pacebridge.core.errors",
