@@ -11,7 +11,8 @@ pb_cells <- function(betas, reference, total = "free", min_coverage = 0.8) {
   selected <- select_probes(betas, reference[[1]])$betas
   coverage <- colSums(!is.na(selected)) / nrow(selected)
 
-  fits <- matrix(NA_real_, ncol(betas), ncol(means) + 1, dimnames = list(NULL, c(colnames(means), "rmse")))
+  fits <- matrix(NA_real_, ncol(betas), ncol(means) + 1,
+                 dimnames = list(NULL, c(colnames(means), "rmse")))
   for (sample in which(coverage >= min_coverage)) {
     observed <- !is.na(selected[, sample])
     x <- means[observed, , drop = FALSE]
@@ -19,15 +20,19 @@ pb_cells <- function(betas, reference, total = "free", min_coverage = 0.8) {
   }
 
   failed <- is.na(fits[, "rmse"])
-  if (all(failed)) refuse("No sample has enough of the reference's probes. Use a reference made for this array.")
-  if (any(failed)) message(sum(failed), " of ", length(failed), " samples have too few of the reference's probes.")
+  if (all(failed)) {
+    refuse("No sample has enough of the reference's probes. Use a reference made for this array.")
+  }
+  if (any(failed)) {
+    message(sum(failed), " of ", length(failed), " samples have too few of the reference's probes.")
+  }
   list(tables = list(fractions = data.frame(
     sample = colnames(betas), fits, coverage = coverage,
     status = ifelse(failed, "too few probes observed", "ok"), check.names = FALSE, row.names = NULL
   )))
 }
 
-separates <- function(x) nrow(x) >= ncol(x) && kappa(x, exact = TRUE) < 1e4 && qr(x)$rank == ncol(x)
+separates <- function(x) qr(x)$rank == ncol(x) && kappa(x, exact = TRUE) < 1e4
 
 # The fractions, then the root mean square of the residuals.
 project <- function(x, y, total) {
@@ -37,7 +42,8 @@ project <- function(x, y, total) {
     constraints <- cbind(-1, constraints)
     bounds <- c(-1, bounds)
   }
-  fit <- quadprog::solve.QP(crossprod(x), crossprod(x, y), constraints, bounds, meq = total == "one")
+  fit <- quadprog::solve.QP(crossprod(x), crossprod(x, y), constraints, bounds,
+                            meq = total == "one")
   fractions <- pmax(fit$solution, 0)
   c(fractions, sqrt(mean((y - x %*% fractions)^2)))
 }

@@ -39,7 +39,8 @@ pb_score <- function(betas, clock, samples = NULL, sample = NULL, age = NULL, se
   tables <- list(scores = scores, probes = gather("probes"), clocks = clocks,
                  by_sample = data.frame(sample = people$sample, wide, check.names = FALSE))
   if (normalised) tables$normalised <- gather("normalised")
-  list(tables = tables, summary = setNames(as.list(clocks$checksum), paste0("checksum_", clocks$clock)))
+  checksums <- setNames(as.list(clocks$checksum), paste0("checksum_", clocks$clock))
+  list(tables = tables, summary = checksums)
 }
 
 or <- function(value, default) if (is.null(value)) default else value
@@ -112,8 +113,8 @@ score_clock <- function(clock, betas, people, impute, min_coverage, normalised) 
 }
 
 check_coverage <- function(clock, gaps, absent, scoring, threshold) {
-  weighted <- clock$rules == "framinghampace"
-  importance <- if (weighted) by_probe(clock$importance, clock$weights$probe) else rep(1, length(scoring))
+  importance <- rep(1, length(scoring))
+  if (clock$rules == "framinghampace") importance <- by_probe(clock$importance, clock$weights$probe)
   coverage <- colSums(importance * !gaps[scoring, , drop = FALSE]) / sum(importance)
   lacking <- colSums(gaps)
 
@@ -121,9 +122,11 @@ check_coverage <- function(clock, gaps, absent, scoring, threshold) {
   status <- rep("ok", ncol(gaps))
   status[coverage < threshold - 1e-12 | coverage < 1e-12] <- "too few scoring probes observed"
   if (clock$rules == "dunedinpace") {
-    status[1 - (lacking - sum(absent)) / nrow(gaps) < threshold] <- "too few background probes observed"
-    if (sum(!absent) / length(absent) < threshold) status[] <- "too few background probes in the data"
-    if (sum(!absent[scoring]) / length(scoring) < threshold) status[] <- "too few scoring probes in the data"
+    observed <- 1 - (lacking - sum(absent)) / nrow(gaps)
+    too_few <- \(present) sum(present) / length(present) < threshold
+    status[observed < threshold] <- "too few background probes observed"
+    if (too_few(!absent)) status[] <- "too few background probes in the data"
+    if (too_few(!absent[scoring])) status[] <- "too few scoring probes in the data"
   }
   list(coverage = coverage, background = 1 - lacking / nrow(gaps), status = status)
 }

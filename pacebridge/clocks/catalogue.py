@@ -112,6 +112,8 @@ def _from_path(path: Path, reading: TableReading) -> list[Clock]:
     if path.is_dir() or path.name == MARKER:
         folder = path if path.is_dir() else path.parent
         return [trained_clock(load_result(folder), folder.resolve().name)]
+    if path.name in ("weights.csv", "probes.csv") and path.with_name(MARKER).exists():
+        raise InputError(f"{path} is only a part of a trained clock. Name its folder instead.")
     stem = Path(path.name.removesuffix(".gz")).stem
     models = read_r_models(path) if is_r_file(path) else []
     if len(models) == 1 and models[0].rules == "framinghampace":

@@ -39,7 +39,7 @@ def test_bundled_clocks_are_whole(name, probes, intercept):
     [
         f"probe,weight\nIntercept,2\n{A},0.5\n{B},-1\n",
         f'"","CpGmarker","CoefficientTraining","Gene"\n1,(Intercept),2,\n2,{A},.5,X\n3,{B},-1,Y\n',
-        f"cpg;mine\n{A};0,5\n{B};-1\ncg00000003;0\ncg00000004;\nintercept;2\n",
+        f"cpg;mine\n{A};0,5\n{B};-1\ncg00000003;0\nintercept;2\n",
         f"cpg;weight\nTransform;identity\n{A};0,500\n{B};-1,000\nintercept;2\n",
     ],
 )
@@ -132,6 +132,8 @@ def test_a_trained_clock_scores_by_framinghams_rules(trained, simulate, tmp_path
     expected = score(simulate(), clock=clock).table.drop(columns="clock")
     for source in (result, result.save(tmp_path / "mine")):
         assert score(simulate(), clock=source).table.drop(columns="clock").equals(expected)
+    with pytest.raises(InputError, match="Name its folder"):
+        load_clock(tmp_path / "mine" / "probes.csv")
     with pytest.raises(InputError, match="result of score is not a clock"):
         load_clock(score(simulate(), clock=clock))
 
