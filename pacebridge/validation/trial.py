@@ -152,14 +152,13 @@ def _changes(table: pd.DataFrame, score: str, options: TrialOptions) -> Changes:
     if each.min() == each.max():
         raise InputError(f"'{score}' does not vary at baseline. Give scores, not their changes.")
     sd = each.std(ddof=1)
-    arm = as_labelled_factor(rows[options.arm])
-    if options.control not in arm.categories or len(arm.categories) < 2:
+    if rows[options.arm].eq(options.control).nunique() < 2:
         raise InputError(f"'{score}' needs follow-ups in the control arm and in another arm.")
     return Changes(
         rows,
         person,
         as_factor(rows[options.visit]),
-        arm.reorder_categories(sorted(arm.categories, key=lambda level: level != options.control)),
+        as_labelled_factor(rows[options.arm], options.control),
         (rows[score].to_numpy() - baseline) / sd,
         (baseline - each.mean()) / sd,
         sd,
