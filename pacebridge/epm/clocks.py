@@ -89,7 +89,7 @@ def _compare(
     weights = clock.weights.loc[usable.sites]
     sites = pd.DataFrame({"probe": weights.index, "rate": model.rates, "start": model.starts})
     sites["weight"] = weights.to_numpy()
-    correlation, p_value = _correlation_test(model.rates, weights.to_numpy())
+    correlation, p_value = _correlation_test(model.rates, sites["weight"].to_numpy())
     comparison = [
         {
             "measure": name,
