@@ -23,7 +23,7 @@ pb_train <- function(betas, samples, outcome, covariates = NULL, reference = NUL
 
   x <- cbind(design, cohort$x)
   is_probe <- seq_len(ncol(x)) > ncol(design)
-  if (alpha == 1 && solver == "exact") x <- silence_copies(x, is_probe)
+  if (alpha == 1) x <- silence_copies(x, is_probe)
   thresh <- if (solver == "glmnet") 1e-7 else if (is.null(check)) 1e-26 else check$thresh
   run <- function(fitter, ...) {
     converged(fitter, thresh, ..., alpha = alpha, penalty.factor = as.numeric(is_probe))
@@ -103,7 +103,9 @@ complete_cohort <- function(betas, samples, columns, min_observed) {
   x <- x[good, good_probes, drop = FALSE]
 
   gaps <- is.na(x)
-  if (any(gaps)) message(count(sum(gaps)), " gaps in the betas were filled with their probes' means.")
+  if (any(gaps)) {
+    message(count(sum(gaps)), " gaps in the betas were filled with their probes' means.")
+  }
   for (j in which(colSums(gaps) > 0)) x[gaps[, j], j] <- mean(x[, j], na.rm = TRUE)
   list(x = x, samples = samples[good, , drop = FALSE])
 }
@@ -215,7 +217,7 @@ check_subset <- function(design, y, what) {
 
 # The fits ----
 
-# Calls glmnet() or cv.glmnet(). Out of iterations they would only warn, and return a part or nothing.
+# Calls glmnet() or cv.glmnet(). Out of iterations, they would only warn and return too little.
 converged <- function(fitter, thresh, ...) {
   maxit <- if (thresh < 1e-7) 1e8 else 1e5
   withCallingHandlers(
@@ -244,7 +246,8 @@ cross_validate <- function(run, x, y, is_probe, fold, ratio, patience, steps) {
   cv <- data.frame(lambda = fit$lambda, mse = fit$cvm, mse_se = fit$cvsd,
                    selected = as.integer(selected), row.names = NULL)
   if (is.null(steps) && !is.null(patience)) {
-    steps <- Position(\(end) end - which.min(cv$mse[1:end]) >= patience, seq_len(nrow(cv)), nomatch = NULL)
+    given_up <- \(end) end - which.min(cv$mse[1:end]) >= patience
+    steps <- Position(given_up, seq_len(nrow(cv)), nomatch = NULL)
   }
   if (is.null(steps)) cv else head(cv, steps)
 }

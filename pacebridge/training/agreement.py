@@ -1,36 +1,94 @@
-"""How closely `train` must agree with glmnet, which depends on how far glmnet converges."""
+"""How closely `train` must agree with glmnet, which depends on how far glmnet can converge.
+
+glmnet's distance from the optimum falls with the square root of its threshold. The R engine's very
+tight one takes hours on a large matrix, so there `verify` loosens it, and the tolerances too.
+glmnet's default is no use as a check: on correlated real betas its ridge weights are 50% off.
+"""
 
 from collections.abc import Callable
+
+import numpy as np
 
 from pacebridge.core.result import Result
 from pacebridge.core.stage import CrossCheck
 from pacebridge.core.tolerance import Tolerance
 
-_WEIGHTS = "weights.weight|probes.weight|probes.importance|covariates.weight"
+_TIGHT_UP_TO = 150_000
+_MEDIUM_UP_TO = 5_000_000
+"""Samples times probes."""
+
+_WEIGHTS = "weights.weight|probes.weight|probes.importance"
 _R_SQUARED = "bags.r_squared*|summary.*r_squared*"
-_LAMBDA = "cv.lambda|summary.lambda"
-_ROUNDING = "The order of summation."
-_DATA = Tolerance("probes.mean|probes.sd|covariates.reference", 1e-12, "mixed", _ROUNDING)
+_DATA = Tolerance(
+    "probes.mean|probes.sd|covariates.reference", 1e-12, "mixed", "The order of summation."
+)
 
 
-def _within(lambdas: float, weights: float, fits: float, reason: str) -> tuple[Tolerance, ...]:
+def tolerances(result: Result) -> tuple[Tolerance, ...]:
+    if result.options["solver"] == "glmnet":
+        return _converged(1e-9, 1e-9, 1e-9, "The same steps as glmnet's, with other rounding.")
+    if _loose_threshold(result) is None:
+        return _converged(1e-12, 1e-6, 1e-7, "glmnet only approaches the optimum.")
+    return _unconverged(result)
+
+
+def cross_check(result: Result, _: Callable[[str], bool]) -> CrossCheck | None:
+    threshold = _loose_threshold(result)
+    if threshold is None:
+        return None
+    check = {"thresh": threshold, "lambda": result.summary["lambda"], "steps": len(result["cv"])}
+    return CrossCheck(
+        f"At this size glmnet would take too long to converge fully, so it ran at threshold "
+        f"{threshold:g}, and the tolerances are wider. It chose its own lambda, but fitted the "
+        "bags at ours. With --solver glmnet the engines agree to rounding at any size.",
+        ("glmnet",),
+        {"check": check},
+    )
+
+
+def _loose_threshold(result: Result) -> float | None:
+    size = len(result["fitted"]) * len(result["probes"])
+    if result.options["solver"] == "glmnet" or size <= _TIGHT_UP_TO:
+        return None
+    return 1e-12 if size <= _MEDIUM_UP_TO else 1e-10
+
+
+def _converged(lambdas: float, weights: float, fits: float, reason: str) -> tuple[Tolerance, ...]:
     return (
         _DATA,
-        Tolerance(_LAMBDA, lambdas, "relative", reason),
-        Tolerance(_WEIGHTS, weights, "largest", reason),
+        Tolerance("cv.lambda|summary.lambda", lambdas, "relative", reason),
+        Tolerance(f"{_WEIGHTS}|covariates.weight", weights, "largest", reason),
         Tolerance("summary.intercept", weights, "mixed", reason),
         Tolerance("cv.mse|cv.mse_se|fitted.score", fits, "largest", reason),
         Tolerance(_R_SQUARED, fits, "absolute", reason),
     )
 
 
-def tolerances(result: Result) -> tuple[Tolerance, ...]:
-    if result.options["solver"] == "glmnet":
-        return _within(1e-9, 1e-9, 1e-9, "The same steps as glmnet's, with other rounding.")
-    return _within(
-        1e-12, 1e-6, 1e-7, "glmnet, however tight its threshold, nears the optimum slowly."
+def _unconverged(result: Result) -> tuple[Tolerance, ...]:
+    reason = "glmnet stops short of the optimum, and further the more probes it selects."
+    edge = "A probe at the edge of selection may fall on either side of it in glmnet."
+    share = 0.005 if result.options["alpha"] >= 0.5 else 0.1
+    # The intercept and a covariate's weight may be near zero, so they have no scale of their own.
+    largest = result["weights"]["weight"].abs().max()
+    slopes = np.abs([result["fitted"]["outcome"].std(), *result["covariates"]["weight"]]).max()
+    most = max(result["cv"]["selected"].max(), result["bags"]["selected"].max())
+    return (
+        _DATA,
+        Tolerance("cv.lambda", 1e-3, "relative", "The first lambda follows the covariates' fit."),
+        Tolerance("summary.lambda", _near_best(result), "relative", "One step, or a flat curve."),
+        Tolerance(_WEIGHTS, share, "largest", reason),
+        Tolerance("summary.intercept", share * largest, "absolute", reason),
+        Tolerance("covariates.weight", share * slopes, "absolute", reason),
+        Tolerance("fitted.score", 0.014, "sd", "It implies a correlation of 0.9999 or more."),
+        Tolerance("cv.mse|cv.mse_se", 0.01, "largest", reason),
+        Tolerance(_R_SQUARED, 0.005, "absolute", reason),
+        Tolerance("*.selected", 2 + 0.02 * most, "absolute", edge),
+        Tolerance("probes.selection_frequency", 0.03 + 2 / len(result["bags"]), "absolute", edge),
     )
 
 
-def cross_check(result: Result, _: Callable[[str], bool]) -> CrossCheck | None:
-    return None
+def _near_best(result: Result) -> float:
+    """How far lambda can move: one step past those whose error is within 0.01% of the least."""
+    lambdas, mse = result["cv"]["lambda"], result["cv"]["mse"]
+    steps = np.abs(np.flatnonzero(mse <= 1.0001 * mse.min()) - mse.argmin()).max() + 1
+    return float((lambdas.iloc[0] / lambdas.iloc[1]) ** steps * 1.001 - 1)

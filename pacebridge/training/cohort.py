@@ -34,7 +34,7 @@ def complete_cohort(data: TrainingData, min_observed: float) -> Cohort:
         lost = len(data.samples) - len(samples)
         note(f"{lost:,} samples lack the outcome, a covariate or the group, and were left out.")
     columns = data.betas.samples.get_indexer(pd.Index(samples.iloc[:, 0]))
-    observed = ~np.isnan(values)[:, columns]
+    observed = ~np.isnan(values).take(columns, axis=1)
     good_probes, good_samples = _well_observed(observed, min_observed)
     for good, what in ((good_probes, "probes"), (good_samples, "samples")):
         if len(samples) and not good.all():
@@ -60,7 +60,7 @@ def _well_observed(observed: Bools, share: float) -> tuple[Bools, Bools]:
     samples = observed.any(axis=0)
     probes = np.count_nonzero(observed, axis=1) / max(samples.sum(), 1) >= share
     samples = np.count_nonzero(observed[probes], axis=0) / max(probes.sum(), 1) >= share
-    return probes & observed[:, samples].any(axis=1), samples
+    return probes & observed.any(axis=1, where=samples), samples
 
 
 def _fill(betas: Floats) -> None:

@@ -3,7 +3,7 @@
     score = intercept + Σ weight·beta,        intercept = (Intercept) + Σ weight·reference
 
 The first sum runs over the probes and the second over the covariates. Every weight is the mean over
-the bags, zeros included. A probe's importance is |weight|·SD, as a share of the sum over all probes.
+the bags, zeros included. A probe's importance is |weight|·SD, as a share of the sum over all.
 """
 
 from dataclasses import replace
@@ -38,7 +38,7 @@ def native(data: TrainingData, options: TrainOptions) -> Output:
     unpenalised = covariates.matrix.T.copy()
     problem = Problem(cohort.betas, unpenalised, outcome, options.alpha)
     scalings = standardise(problem.covariates), standardise(problem.probes)
-    if options.alpha == 1 and options.solver == "exact":
+    if options.alpha == 1:
         _silence_copies(problem.probes)
     cv = cross_validate(problem, splits.folds, options)
     lambda_ = choose_lambda(cv, options)

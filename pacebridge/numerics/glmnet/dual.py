@@ -4,11 +4,13 @@ The KKT conditions give θ(r) = soft(Z·r, t)/ρ, and the optimum's r = Πr mini
 
     φ(r) = ½‖r‖² − y'r + ½ Σ ρ·θ(r)²,        whose gradient is  r − Π(y − Z'θ(r)).
 
-Conjugate gradients minimise φ for all subsets at once, in two matrix products a step. φ's Hessian is
-I + Σ z·z'/ρ over the non-zero probes, and differs little between subsets, so the inverse H of one
-such matrix preconditions all. A subset confines it to its own residuals as
+Conjugate gradients minimise φ for all subsets at once, in two matrix products a step. The Hessian
+is I + Σ z·z'/ρ over the non-zero probes. It differs little between subsets, so the inverse H of
+one such matrix preconditions all, once it is confined to residuals with E'r = 0:
 
-    H − H·E·(E'·H·E)⁻¹·E'·H,        E = [the held-out samples' unit vectors, Q].
+    H ← H − H·E·(E'·H·E)⁻¹·E'·H
+
+E is first D, for all subsets, and then the unit vectors of each subset's held-out samples.
 """
 
 from collections.abc import Sequence
@@ -34,8 +36,12 @@ def inverse_hessian(subset: Subset, lambda_: float, weights: Floats) -> Floats:
     # The floor keeps the matrix positive definite in spite of single precision.
     ridge = max(subset.size * subset.ridge_share(lambda_), 1e-6 * hessian.trace())
     hessian[np.diag_indices(len(hessian))] += ridge
-    lower = np.tril(lapack.dpotri(cholesky(hessian.T), lower=1, overwrite_c=1)[0])
-    return lower + np.tril(lower, -1).T
+    lower = lapack.dpotri(cholesky(hessian.T), lower=1, overwrite_c=1)[0]
+    inverse = np.where(np.tri(len(lower), dtype=bool), lower, lower.T)
+    design = subset.problem.design
+    border = design.T @ inverse
+    inverse -= border.T @ np.linalg.solve(border @ design, border)
+    return np.ascontiguousarray(inverse)
 
 
 def solve(
@@ -86,7 +92,7 @@ def _line_search(
     gain: Floats,
 ) -> float:
     """The step to φ's minimum along a direction, by Newton's method within a bracket."""
-    fall, own, pull = descent @ direction, direction @ direction, gain * change
+    fall, own, pull = float(descent @ direction), float(direction @ direction), gain * change
     if fall <= 0:
         return 0.0
     start, length, low, high = _soft(gradient, threshold), 0.0, 0.0, fall / own
@@ -96,7 +102,7 @@ def _line_search(
         if not low < length <= high:
             length = (low + high) / 2
         now = _soft(gradient + length * change, threshold)
-        slope = length * own + pull @ (now - start) - fall
+        slope = length * own + float(pull @ (now - start)) - fall
         if abs(slope) <= 1e-3 * fall:
             break
         low, high = (length, high) if slope < 0 else (low, length)
@@ -104,16 +110,13 @@ def _line_search(
 
 
 class _Confinement:
-    """Turns H·x into the confined preconditioner's product with x."""
+    """Turns H·x into the product with H confined to one subset."""
 
     def __init__(self, subset: Subset, inverse: Floats) -> None:
-        self._subset = subset
-        self._border = np.vstack([inverse[subset.held_out], subset.basis.T @ inverse])  # E'·H
-        self._core = np.linalg.inv(self._outside(self._border))
-
-    def _outside(self, rows: Floats) -> Floats:
-        """rows·E."""
-        return np.hstack([rows[..., self._subset.held_out], rows @ self._subset.basis])
+        self._held_out, self._border = subset.held_out, inverse[subset.held_out]
+        core = self._border[:, subset.held_out]
+        # It is singular where a covariate varies only among the held-out samples.
+        self._core = np.linalg.inv(core + 1e-9 * inverse.diagonal().max() * np.eye(len(core)))
 
     def apply(self, product: Floats) -> Floats:
-        return product - self._outside(product) @ self._core @ self._border
+        return product - product[self._held_out] @ self._core @ self._border

@@ -17,7 +17,7 @@ from scipy.linalg import blas
 
 from pacebridge.core.arrays import Bools, Floats, Ints
 from pacebridge.core.errors import FitError
-from pacebridge.numerics.glmnet.gram import Gram, excess
+from pacebridge.numerics.glmnet.gram import Gram
 from pacebridge.numerics.glmnet.problem import Penalty, Subset
 from pacebridge.numerics.glmnet.quadratic import DAMPING, Quadratic, cholesky
 
@@ -36,8 +36,9 @@ class Elimination:
         self.unsure: Ints = np.empty(0, np.intp)
         self._signs = signs[self.safe]
         self._ridge = subset.penalty(lambda_).ridge[self.safe] + DAMPING * subset.size
-        self._excess = excess(subset, self.safe)
-        self._coupling = np.empty((0, len(self.safe)))  # B'
+        self._excess = gram.excess(subset, self.safe)
+        self._room = np.empty((0, len(self.safe)))
+        self._coupling = self._room  # B', in the first rows of the room
         self._reduced = np.empty((0, 0))
         self._factor = gram.block(self.safe, self.safe).T
         if len(self.safe):
@@ -56,16 +57,20 @@ class Elimination:
             return
         safe, old = len(self.safe), len(self.unsure)
         self.unsure = np.append(self.unsure, new)
-        self._excess = np.vstack([self._excess, excess(self._subset, new)])
+        self._excess = np.vstack([self._excess, self._gram.excess(self._subset, new)])
         products = self._gram.block(new, self.members)
-        products -= self._excess[safe + old :] @ self._excess.T
-        border = products[:, safe:]
-        coupling = products[:, :safe]
+        own = self._excess[safe + old :]
+        blas.dgemm(-1, self._excess.T, own.T, 1, products.T, trans_a=1, overwrite_c=1)
+        if len(self.unsure) > len(self._room):
+            self._room = np.empty((3 * len(self.unsure) // 2, safe))
+            self._room[:old] = self._coupling
+        border, coupling = products[:, safe:], self._room[old : len(self.unsure)]
         if safe:
-            coupling = blas.dtrsm(1, self._factor, coupling.T, lower=1).T
+            coupling[:] = products[:, :safe]
+            blas.dtrsm(1, self._factor, coupling.T, lower=1, overwrite_b=1)
             border[:, :old] -= coupling @ self._coupling.T
             border[:, old:] -= coupling @ coupling.T
-        self._coupling = np.vstack([self._coupling, coupling])
+        self._coupling = self._room[: len(self.unsure)]
         self._reduced = np.block([[self._reduced, border[:, :old].T], [border]])
 
     def solve(self, linear: Floats, penalty: Penalty, start: Floats) -> Floats:

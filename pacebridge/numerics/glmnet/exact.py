@@ -22,7 +22,8 @@ def paths(subsets: Sequence[Subset], depth: float) -> Iterator[list[Path]]:
     if subsets[0].problem.alpha == 0:
         yield _ridge_paths(subsets, depth)
         return
-    tracks, gram = _from_the_top(subsets), Gram(subsets[0].problem.probes)
+    # Ten folds select about three probes a sample between them, by the end of the default grid.
+    tracks, gram = _from_the_top(subsets), Gram(subsets, min(int(3.3 * subsets[0].size), 8000))
     walks = [(track, Path(grid(track.point.lambda_, depth))) for track in tracks]
     every = [path for _, path in walks]
     while True:
@@ -47,7 +48,7 @@ def start_at(whole: Subset, lambda_: float) -> Start:
     if whole.problem.alpha == 0:
         weights = np.full(len(whole.scale), np.finfo(float).tiny)  # all are selected
     else:
-        [track], gram = _from_the_top([whole]), Gram(whole.problem.probes)
+        [track], gram = _from_the_top([whole]), Gram([whole])
         while track.point.lambda_ > lambda_:
             _advance([track], [max(_STRIDE * track.point.lambda_, lambda_)], gram)
         weights = track.point.weights
@@ -66,7 +67,7 @@ def fits(subsets: Sequence[Subset], start: Start) -> list[Fit]:
         guesses = np.array([start.weights * (subset.scale > 0) for subset in subsets])
         points = map(Point, lambdas, guesses, *primal.evaluate(subsets, guesses))
         tracks = [*map(Track, subsets, _linear_terms(subsets), points)]
-        primal.advance(tracks, lambdas, Gram(problem.probes))
+        primal.advance(tracks, lambdas, Gram(subsets))
         weights = np.array([track.point.weights for track in tracks])
         scores = primal.scores(problem, weights)
     return [*map(Fit, map(Subset.unpenalised, subsets, scores), weights)]
@@ -74,7 +75,7 @@ def fits(subsets: Sequence[Subset], start: Start) -> list[Fit]:
 
 def _suits_dual(subset: Subset, lambda_: float, weights: Floats, share: float) -> bool:
     """The dual needs a ridge, and pays once the non-zero weights pass a share of the samples."""
-    selected = np.count_nonzero(weights)
+    selected = int(np.count_nonzero(weights))
     if subset.problem.alpha == 1 or selected <= max(500, share * subset.size):
         return False
     return subset.ridge_share(lambda_) > 0.02 or selected > 2 * subset.size

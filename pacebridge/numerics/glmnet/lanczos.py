@@ -2,7 +2,7 @@
 
     (Π·K·Π + c·I)·a = Π·y,        K = Z'·diag(s⁻²)·Z,        c = m·λ·v/s_y,        Z'θ = K·a
 
-Lanczos's recurrence, started at Πy, builds an orthonormal basis V in which Π·K·Π is a tridiagonal T.
+Lanczos's recurrence, from Πy, builds an orthonormal basis V in which Π·K·Π is a tridiagonal T.
 The shift c changes neither, so every λ has a = V'(T + c·I)⁻¹·e₁·‖Πy‖. The size of its error is the
 next off-diagonal element times the last coordinate, and is largest at the smallest λ.
 """
@@ -13,12 +13,10 @@ import numpy as np
 from scipy.linalg import eigh_tridiagonal
 
 from pacebridge.core.arrays import Floats
-from pacebridge.numerics.glmnet.problem import Subset, reciprocal
+from pacebridge.numerics.glmnet.problem import Subset, padded, reciprocal
 
-_TOLERANCE = 1e-11
+_TOLERANCE = 1e-10
 """Of the equations' error, as a share of ‖Πy‖."""
-_PROBES_AT_ONCE = 32
-"""Few enough to stay in the processor's cache between their two products."""
 
 
 def ridge_scores(subsets: Sequence[Subset], grids: Sequence[Floats]) -> Iterator[Floats]:
@@ -26,12 +24,9 @@ def ridge_scores(subsets: Sequence[Subset], grids: Sequence[Floats]) -> Iterator
     probes = subsets[0].problem.probes
     spaces = growing = [*map(_Krylov, subsets, grids)]
     while growing:
-        vectors = np.array([space.basis[-1] for space in growing])
-        precisions = np.array([space.precision for space in growing])
-        images = np.zeros_like(vectors)
-        for first in range(0, len(probes), _PROBES_AT_ONCE):
-            some = slice(first, first + _PROBES_AT_ONCE)
-            images += (vectors @ probes[some].T * precisions[:, some]) @ probes[some]
+        weights = padded(np.array([space.basis[-1] for space in growing])) @ probes.T
+        weights[: len(growing)] *= [space.precision for space in growing]
+        images = (probes.T @ weights.T).T[: len(growing)]
         growing = [space for space, image in zip(growing, images, strict=True) if space.grow(image)]
     return (space.coordinates(space.shifts) @ np.array(space.images) for space in spaces)
 

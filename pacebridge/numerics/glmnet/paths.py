@@ -47,10 +47,10 @@ class Path:
     r_squared: list[float] = field(default_factory=list)
     selected: list[int] = field(default_factory=list)
 
-    def add(self, subset: Subset, residual: Floats, selected: int) -> None:
+    def add(self, subset: Subset, residual: Floats, selected: int | np.integer) -> None:
         self.errors.append(residual[subset.held_out])
         self.r_squared.append(1 - float(np.mean(residual[subset.used] ** 2)) / subset.outcome_sd**2)
-        self.selected.append(selected)
+        self.selected.append(int(selected))
 
     @property
     def lambdas(self) -> Floats:

@@ -7,24 +7,26 @@ product checks for all subsets. A probe that fails, or is within rounding of fai
 """
 
 from collections.abc import Sequence
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
 from scipy.sparse import csr_array
+from threadpoolctl import ThreadpoolController
 
 from pacebridge.core.arrays import Bools, Floats
 from pacebridge.numerics.glmnet.elimination import Elimination
 from pacebridge.numerics.glmnet.gram import Gram
-from pacebridge.numerics.glmnet.problem import Problem, Subset
+from pacebridge.numerics.glmnet.problem import PROBES_AT_ONCE, Problem, Subset, padded
 
 # These affect the speed alone.
-_NEAR = 0.95
+_NEAR = 0.99
 """A probe joins the working set when |g| is forecast above this share of t."""
-_NEAR_UNGUIDED = 0.8
+_NEAR_UNGUIDED = 0.9
 """The same, where there is no trend to go by."""
-_LIFETIME = 0.8
+_LIFETIME = 0.65
 """An elimination serves until λ has fallen to this share."""
-_MARGIN = 1.0
+_MARGIN = 1.2
 """How far from zero a safe weight is forecast to stay, in typical moves."""
 _FEWEST_SAFE = 150
 
@@ -63,12 +65,19 @@ class Track:
         return Point(lambda_, weights * (weights * now.weights > 0), gradient, residual)
 
 
+@cache
+def _thread_pools() -> ThreadpoolController:
+    return ThreadpoolController()
+
+
 def advance(tracks: Sequence[Track], lambdas: Sequence[float], gram: Gram) -> None:
     """Bring each track to the optimum at its λ."""
     pending = [_Step(*pair) for pair in zip(tracks, lambdas, strict=True)]
     while pending:
         gram.include(np.any([step.working for step in pending], axis=0))
-        weights = np.array([step.solve(gram) for step in pending])
+        # These many small calls alternate between numpy's BLAS and scipy's, whose threads compete.
+        with _thread_pools().limit(limits=1):
+            weights = np.array([step.solve(gram) for step in pending])
         points = evaluate([step.track.subset for step in pending], weights)
         pending = [
             step
@@ -87,9 +96,13 @@ def evaluate(subsets: Sequence[Subset], weights: Floats) -> tuple[Floats, Floats
     problem = subsets[0].problem
     residuals = np.array([*map(Subset.residual, subsets, scores(problem, weights))])
     used = (residuals * [subset.used for subset in subsets]).astype(np.float32)
+    probes = problem.rough_probes
     if len(used) <= 3:  # BLAS copies Z for a matrix product, which costs more than three passes
-        return np.array([problem.rough_probes @ row for row in used], np.float64), residuals
-    return (used @ problem.rough_probes.T).astype(np.float64), residuals
+        return np.array([probes @ row for row in used], np.float64), residuals
+    used = padded(used)
+    blocks = np.split(probes, range(PROBES_AT_ONCE, len(probes), PROBES_AT_ONCE))
+    gradients = np.hstack([used @ block.T for block in blocks], dtype=np.float64)
+    return gradients[: len(subsets)], residuals
 
 
 class _Step:
@@ -133,10 +146,11 @@ class _Step:
             return np.zeros_like(now)
         later = self.track.forecast(self.lambda_ * _LIFETIME).weights
         margin = _MARGIN * np.median(np.abs(later - now)[now != 0])
-        return np.sign(now) * (np.minimum(np.abs(now), np.abs(later)) > margin) * ~self.flipped
+        safe = (np.minimum(np.abs(now), np.abs(later)) > margin) & ~self.flipped
+        return np.where(safe, np.sign(now), 0.0)
 
     def finish(self, gradient: Floats, residual: Floats) -> bool:
-        """Accept the solution if no probe outside the working set wants in, or else widen the set."""
+        """Accept the solution, unless a probe outside the working set has to join it."""
         subset = self.track.subset
         rounding = _ROUNDING * np.sqrt(len(residual)) * np.linalg.norm(residual[subset.used])
         violators = ~self.working & (np.abs(gradient) > self.penalty.threshold - rounding)

@@ -19,14 +19,16 @@ drops out: r = Π(y − Z'θ). The optimum's (KKT) conditions on g = Z·r are
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple, Self
+from typing import NamedTuple, Self, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
 from pacebridge.core.arrays import Bools, Floats, Ints
 
-_PROBES_AT_ONCE = 256
+PROBES_AT_ONCE = 256
+"""Few enough to stay in the processor's cache."""
+Precision = TypeVar("Precision", np.float32, np.float64)
 
 
 class Scaling(NamedTuple):
@@ -43,6 +45,11 @@ def standardise(rows: Floats) -> Scaling:
     sd = np.sqrt(np.einsum("ij,ij->i", rows, rows) / rows.shape[1])
     rows *= reciprocal(sd)[:, None]
     return Scaling(mean, sd)
+
+
+def padded(rows: NDArray[Precision]) -> NDArray[Precision]:
+    """With rows of zeros up to a multiple of four, which BLAS multiplies faster than fewer."""
+    return np.pad(rows, ((0, -len(rows) % 4), (0, 0)))
 
 
 def reciprocal(values: Floats) -> Floats:
@@ -106,8 +113,8 @@ class Subset:
         """A subset for each mask, with one pass over Z for all their SDs."""
         shares = np.array([mask / mask.sum() for mask in masks])
         variances = np.empty((len(masks), len(problem.probes)))
-        for first in range(0, len(problem.probes), _PROBES_AT_ONCE):
-            some = slice(first, first + _PROBES_AT_ONCE)
+        for first in range(0, len(problem.probes), PROBES_AT_ONCE):
+            some = slice(first, first + PROBES_AT_ONCE)
             block = problem.probes[some].T
             variances[:, some] = shares @ block**2 - (shares @ block) ** 2
         for mask, variance in zip(masks, variances, strict=True):

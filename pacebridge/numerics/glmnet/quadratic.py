@@ -13,7 +13,6 @@ from scipy.linalg import blas, lapack
 from pacebridge.core.arrays import Floats, Ints
 from pacebridge.core.errors import FitError
 from pacebridge.numerics.glmnet.problem import Penalty, violations
-from pacebridge.numerics.glmnet.sweeps import sweep_gram
 
 DAMPING = 1e-10
 """Added to a curvature of 1, so that a singular lasso has a Newton step. The optimum stays put."""
@@ -55,6 +54,8 @@ class Quadratic:
         raise FitError("The elastic net did not converge. Use a larger lambda or a smaller alpha.")
 
     def _descend(self, weights: Floats, gradient: Floats) -> None:
+        from pacebridge.numerics.glmnet.sweeps import sweep_gram
+
         quiet = 0
         for _ in range(_MOST_SWEEPS):
             changes = sweep_gram(self._gram, self._curvature, *self._penalty, weights, gradient)

@@ -2,7 +2,7 @@
 
     θ ← soft(g + d·θ, t)/(d + ρ),        soft(u, t) = sign(u)·max(|u| − t, 0)
 
-g is the gradient of the squared error, and d its curvature in that weight. Both loops work in place.
+g is the gradient of the squared error, and d its curvature in that weight. Both work in place.
 """
 
 import numpy as np

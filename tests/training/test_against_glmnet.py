@@ -1,0 +1,124 @@
+"""Live glmnet. `verify=True` raises unless every quantity is within the stage's tolerances."""
+
+import numpy as np
+import pytest
+
+import pacebridge
+
+pytestmark = pytest.mark.r
+
+
+def agrees(result):
+    return set(result["parity"]["status"]) == {"agrees"}
+
+
+def with_awkward_probes(betas, outcome):
+    """A constant probe, one that a single sample makes vary, and a copy of the most useful."""
+    best = betas.corrwith(outcome.set_axis(betas.columns), axis=1).abs().idxmax()
+    betas = betas.copy()
+    betas.loc["cg00000001"] = 0.3
+    betas.loc["cg00000002"] = np.where(np.arange(betas.shape[1]) == 3, 0.72, 0.7)
+    betas.loc["cg00000003"] = betas.loc[best]
+    return betas
+
+
+@pytest.mark.parametrize("solver", ["exact", "glmnet"])
+@pytest.mark.parametrize(
+    ("samples", "probes", "alpha"),
+    [(45, 60, 0), (45, 60, 0.5), (45, 60, 1), (90, 25, 0), (90, 25, 0.05), (90, 25, 1)],
+)
+def test_simulated_betas(train, samples, probes, alpha, solver):
+    cohort = pacebridge.simulate_methylation(samples, probes=probes, seed=8)
+    betas = with_awkward_probes(cohort.betas, cohort.samples["pace"])
+    options = {"alpha": alpha, "solver": solver, "covariates": ["age", "sex"]}
+    result = train(betas, cohort.samples, verify=True, **options)
+    assert agrees(result)
+    assert result["probes"].set_index("probe").loc["cg00000001", ["weight", "sd"]].eq(0).all()
+
+
+@pytest.mark.parametrize("solver", ["exact", "glmnet"])
+@pytest.mark.parametrize("alpha", [0, 0.5])
+@pytest.mark.parametrize(("samples", "probes"), [(40, 70), (200, 30)])
+def test_real_betas(train, brain, samples, probes, alpha, solver):
+    betas, sheet = brain
+    betas = betas.iloc[:probes, :samples]
+    betas = with_awkward_probes(betas, sheet.set_index("sample")["age"][betas.columns])
+    assert agrees(train(betas, sheet, outcome="age", alpha=alpha, solver=solver, verify=True))
+
+
+@pytest.mark.parametrize(
+    ("solver", "alpha"), [("exact", 0), ("glmnet", 0), ("glmnet", 0.5), ("glmnet", 1)]
+)
+def test_from_500_columns_glmnet_screens_and_starts_ridge_elsewhere(train, solver, alpha):
+    cohort = pacebridge.simulate_methylation(50, probes=510, seed=3)
+    options = {"alpha": alpha, "solver": solver, "covariates": "age", "lambda_": 0.05}
+    assert agrees(train(cohort.betas, cohort.samples, verify=True, **options))
+
+
+@pytest.mark.parametrize("alpha", [0, 0.5])
+def test_a_large_matrix_is_checked_at_a_looser_threshold_and_says_so(train, brain, alpha):
+    betas, sheet = brain
+    result = train(betas.iloc[:, :150], sheet, outcome="age", alpha=alpha, verify=True)
+    assert agrees(result)
+    assert any("threshold 1e-12" in note for note in result.notes)
+
+
+def test_the_authors_procedure_written_out_in_r(cohort, r_code):
+    """Their centred age, their reference values, and cv.glmnet drawing its own folds."""
+    sheet = cohort.samples.assign(female=cohort.samples["sex"].eq("female").astype(float))
+    expected = r_code(
+        """
+        x <- cbind(age - mean(age), female, t(betas))
+        penalty <- c(0, 0, rep(1, nrow(betas)))
+        set.seed(123)
+        lambda <- glmnet::cv.glmnet(x, y, alpha = 0.5, penalty.factor = penalty)$lambda.min
+        fits <- sapply(1:6, function(b) {
+          set.seed(b)
+          rows <- sample(nrow(x), floor(0.9 * nrow(x)))
+          as.numeric(coef(glmnet::glmnet(x[rows, ], y[rows], alpha = 0.5, lambda = lambda,
+                                         penalty.factor = penalty)))
+        })
+        w <- rowMeans(fits)
+        c(lambda, w[1] + w[2] * (65 - mean(age)) + w[3] * 0.5, w)
+        """,
+        betas=cohort.betas.to_numpy(),
+        y=sheet["pace"],
+        age=sheet["age"],
+        female=sheet["female"],
+    ).to_numpy()
+    options = {"outcome": "pace", "covariates": ["age", "female"], "solver": "glmnet", "bags": 6}
+    for centre in (0, sheet["age"].mean()):
+        result = pacebridge.train_clock(
+            cohort.betas,
+            sheet.assign(age=sheet["age"] - centre),
+            reference={"age": 65 - centre, "female": 0.5},
+            **options,
+        )
+        ours = [result.summary["lambda"], result.summary["intercept"], *result.table["weight"][1:]]
+        np.testing.assert_allclose(ours, np.delete(expected, 2), rtol=0, atol=1e-9)
+    assert result.table["weight"][0] == pytest.approx(expected[2], abs=1e-9)
+
+
+def test_a_covariate_that_is_constant_in_a_fold(train, cohort):
+    sheet = cohort.samples.assign(rare=np.arange(60) == 7)
+    assert agrees(train(samples=sheet, covariates=["rare", "age"], alpha=0.5, verify=True))
+
+
+def test_patience_and_an_extended_grid(train):
+    result = train(alpha=0.5, patience=5, lambda_min_ratio=1e-3, verify=True)
+    assert agrees(result)
+    assert len(result["cv"]) == result["cv"]["mse"].argmin() + 6
+
+
+@pytest.mark.parametrize("version", ["4.1", "5.0"])
+def test_the_threshold_is_passed_as_each_version_of_glmnet_takes_it(r_code, version):
+    arguments = r_code(
+        """
+        source(script, local = TRUE, chdir = TRUE)
+        formals <- \\(f) if (version == "4.1") list(thresh = 1) else list(thresh = 1, control = 1)
+        names(converged(list, 1e-9))
+        """,
+        script=str(pacebridge.rbridge.runtime.SCRIPTS / "train.R"),
+        version=version,
+    )
+    assert list(arguments) == {"4.1": ["thresh", "maxit"], "5.0": ["control"]}[version]
