@@ -1,13 +1,14 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint fixtures generated docs bench r
+.PHONY: demo test lint docs generated fixtures bench wheel-check r
 
 demo: .venv/installed
 	$(BIN)/pacebridge demo
 
+# One thread each, since the tests already run on every core.
 test: .venv/developing r
-	$(BIN)/pytest -n auto --dist loadfile
+	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -n auto --dist loadfile
 
 lint: .venv/developing
 	$(BIN)/ruff check .
@@ -15,9 +16,24 @@ lint: .venv/developing
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
+docs: .venv/developing
+	$(BIN)/mkdocs build --strict --quiet
+
+generated: .venv/developing
+	$(BIN)/python tools/generate.py
+
 # All of them, or some: make fixtures CASES="cox slopes/singular"
 fixtures: r
 	$(BIN)/python tools/rscript.py fixtures/record.R $(CASES)
+
+# All of them, or some: make bench STAGES="epm cox". ARGS=--quick uses small data.
+STAGES ?= start pace epm score train cox reliability
+bench: .venv/developing r
+	$(BIN)/pip install --quiet --group bench
+	for stage in $(STAGES); do $(BIN)/python benchmarks/$$stage.py $(ARGS) || exit; done
+
+wheel-check: .venv/developing
+	bash tools/check_wheel.sh
 
 r: .venv/installed
 	$(BIN)/pacebridge r install

@@ -26,7 +26,7 @@ class Job:
     options: Options
     data: Any
     notes: list[str]
-    checksums: dict[str, object]
+    checksums: Mapping[str, object]
 
     @classmethod
     def read(cls, stage: AnyStage, options: Options) -> "Job":

@@ -17,7 +17,7 @@ pb_scale <- function(slopes, people, id = "id", sex = NULL, age = NULL, event = 
     needed <- ceiling(min_share * max(slopes$biomarkers) - 1e-9)
     everyone$status[slopes$repeated < needed] <- paste("fewer than", needed, "biomarkers measured twice")
   } else {
-    message("The slopes do not say how many biomarkers were repeated, so nobody is excluded for that.")
+    message("The slopes do not count repeated biomarkers, so --min-share excludes nobody.")
   }
   everyone$status[is.na(everyone$sex)] <- "no sex"
   everyone$status[is.na(row)] <- "not in the table of people"
@@ -61,8 +61,8 @@ scale_one_sex <- function(group, follow_up) {
 
   followed <- subset(group, time > 0 & !is.na(died) & !is.na(age))
   if (nrow(followed) < nrow(group)) {
-    message("Sex '", group$sex[1], "': ", nrow(group) - nrow(followed),
-            " people without an age or follow-up are not in the Gompertz models.")
+    message("Sex '", group$sex[1], "': the Gompertz models omit ", nrow(group) - nrow(followed),
+            " people without an age or follow-up.")
   }
   if (sum(followed$died) < 5) return(with_status("fewer than 5 deaths"))
   if (var(followed$age) == 0) return(with_status("everyone has the same baseline age"))

@@ -12,10 +12,10 @@ from pacebridge.stages import TOPICS
 INTERRUPTED = 130
 
 # Each is (command, module:object, purpose).
+_FIRST_COMMANDS = {
+    "Start here": [("demo", "study:demo", "Run the bundled studies and write a report.")],
+}
 _OTHER_COMMANDS = {
-    "Start here": [
-        ("demo", "study:demo", "Run the bundled studies and write a report."),
-    ],
     "Whole studies": [
         ("init", "study:init", "Write a study file to fill in."),
         ("run", "study:run", "Run a study file."),
@@ -46,7 +46,7 @@ def build_app() -> App:
         topic: [(one.command, f"stages:{one.function}", one.purpose) for one in listings]
         for topic, listings in TOPICS.items()
     }
-    topics = {"Start here": []} | stages | _OTHER_COMMANDS
+    topics = _FIRST_COMMANDS | stages | _OTHER_COMMANDS
     for position, (topic, commands) in enumerate(topics.items()):
         group = Group(topic, sort_key=position)
         for order, (name, target, purpose) in enumerate(commands):

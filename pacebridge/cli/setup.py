@@ -29,8 +29,9 @@ def install(*, package: list[Path] | None = None, cran: bool = True) -> None:
     missing = install_r(package or (), cran)
     print(f"R is ready in {home() / 'r'}.")
     if missing:
+        why = ", as CRAN did not supply them" if cran else ""
         print(
-            f"Not installed{', as CRAN did not supply them' if cran else ''}: {', '.join(missing)}. "
+            f"Not installed{why}: {', '.join(missing)}. "
             "Only the R engines of reliability and trial need them. "
             "To install from a file, add --package FILE.tar.gz."
         )
@@ -45,7 +46,7 @@ def doctor() -> None:
     print(", ".join(f"{name} {version(name)}" for name in ("numpy", "scipy", "pandas", "polars")))
     for blas in threadpool_info():
         print(
-            f"BLAS: {blas['internal_api']}, {blas.get('architecture')}, {blas['num_threads']} threads"
+            f"BLAS: {blas['internal_api']} {blas.get('architecture')}, {blas['num_threads']} cores"
         )
     print("Native engine: ready")
     try:
@@ -54,8 +55,7 @@ def doctor() -> None:
     except RMissingError as error:
         print(f"R engine: not ready. {error}")
         return
-    print(
-        f"R engine: ready, with {'the private' if runtime.prefix else 'your own'} R, by {runtime.python}"
-    )
+    whose = "the private" if runtime.prefix else "your own"
+    print(f"R engine: ready, with {whose} R, by {runtime.python}")
     for name, number in versions.items():
         print(f"  {name:<13}{number or 'missing. ' + runtime.how_to_install(name)}")

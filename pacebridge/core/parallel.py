@@ -1,7 +1,7 @@
 """Runs independent tasks on this machine's cores, or on a Dask cluster."""
 
 from collections.abc import Callable, Iterator, Sequence
-from typing import Annotated, TypeVar
+from typing import Annotated, Any, TypeVar
 
 from pydantic import Field
 
@@ -93,5 +93,5 @@ def _unwrap(wrapped: _Opaque) -> object:
     return wrapped.value
 
 
-def _call(function: Callable[[object, object], object], shared: object, task: _Opaque) -> object:
+def _call(function: Callable[[Any, Any], Answer], shared: object, task: _Opaque) -> Answer:
     return function(shared, task.value)

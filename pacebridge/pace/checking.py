@@ -53,7 +53,7 @@ def cross_check(result: Result, has_package: Callable[[str], bool]) -> CrossChec
         "R's optimisers stop short of a singular optimum, so R only searched for a higher "
         "likelihood, and nlme evaluated the model at the native variances."
         if small
-        else "R would take long to fit a model of this size, so nlme evaluated it at the native variances."
+        else "A model of this size is slow in R, so nlme evaluated it at the native variances."
     )
     same_variances = "Both engines compute this from the same variances."
     return CrossCheck(

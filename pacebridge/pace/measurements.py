@@ -134,10 +134,10 @@ def read_visits(options: PrepareOptions) -> pd.DataFrame:
 
 def years_since_baseline(visits: pd.DataFrame, options: PrepareOptions) -> pd.Series:
     time = visits[options.time]
-    elapsed = time - time.groupby(visits[options.id]).transform("min")
+    unit = options.time_unit
     if time.dtype.kind == "M":
-        return elapsed / pd.Timedelta(days=1) / UNITS_IN_A_YEAR["days"]
-    return elapsed / UNITS_IN_A_YEAR[options.time_unit]
+        time, unit = (time - time.min()) / np.timedelta64(1, "D"), "days"
+    return (time - time.groupby(visits[options.id]).transform("min")) / UNITS_IN_A_YEAR[unit]
 
 
 def biomarker_names(visits: pd.DataFrame, options: PrepareOptions) -> list[str]:

@@ -144,11 +144,12 @@ def _reference(rows: pd.DataFrame, name: str, options: PrepareOptions) -> pd.Dat
     """The mean and SD to standardise each sex against."""
     chosen = rows
     if options.reference_ages:
-        chosen = rows[rows["age"].between(*options.reference_ages)]
+        youngest, oldest = options.reference_ages
+        chosen = rows[rows["age"].between(youngest, oldest)]
     elif options.standardise == "first":
         chosen = rows[rows["years"] == rows.groupby("id")["years"].transform("min")]
-    by_sex = chosen.groupby("sex")["value"]
-    reference = by_sex.agg(n="count", mean="mean", sd="std", distinct="nunique")
+    reference = chosen.groupby("sex")["value"].agg(["count", "mean", "std", "nunique"])
+    reference = reference.set_axis(["n", "mean", "sd", "distinct"], axis=1)
     reference = reference.reindex(pd.Index(as_factor(rows["sex"]).categories, name="sex"))
     if len(flat := reference.index[~(reference["distinct"] >= 2)]):
         raise InputError(

@@ -7,111 +7,23 @@ b_age and b_ratio are the log hazard ratios of two Gompertz models of death, and
 follow-up. A pace of 2 thus carries the risk of being Y years older.
 """
 
-from dataclasses import dataclass
 from math import ceil
-from typing import Self
 
 import numpy as np
 import pandas as pd
-from pydantic import Field, model_validator
 
 from pacebridge.core.errors import InputError
 from pacebridge.core.levels import as_factor
 from pacebridge.core.notes import note
-from pacebridge.core.options import Options, TableInput
 from pacebridge.core.stage import Output, Stage
 from pacebridge.core.tolerance import Tolerance
-from pacebridge.io.reading import TableReading
-from pacebridge.io.tables import read_table
 from pacebridge.numerics.gompertz import GompertzFit, fit_gompertz
 from pacebridge.numerics.kaplan_meier import kaplan_meier
-from pacebridge.pace.people import match_people, refuse_shared_columns
+from pacebridge.pace.cohort import Cohort, ScaleOptions, ScalingOptions, read_cohort
 
 CLEARLY = 1.96  # standard errors above zero
 GROUPS = ("slower", "average", "faster")
 _FEWEST_DEATHS = 5
-
-
-class ScalingOptions(Options):
-    id: str = "id"
-    """The column that identifies a person."""
-    sex: str | None = None
-    """The column of sex. Without it, everyone is one group."""
-    age: str | None = None
-    """The column of age at baseline, in years."""
-    event: str | None = None
-    """The column that records death. Without it, the result stops at the ratio."""
-    event_value: str | None = None
-    """The value that marks a death, unless the column is 0/1 or logical."""
-    event_time: str | None = None
-    """The column of time from baseline to death or censoring, in any unit."""
-    follow_up: float | None = Field(default=None, gt=0)
-    """Y, the years of follow-up: 30 in the paper, and by default the median span of visits."""
-    min_share: float = Field(default=0.75, ge=0, le=1)
-    """The share of the biomarkers that a person must have had measured twice."""
-
-    @model_validator(mode="after")
-    def _survival_is_whole(self) -> Self:
-        if (self.event or self.event_time) and not (self.event and self.event_time and self.age):
-            raise ValueError("Scaling by mortality needs all of --event, --event-time and --age.")
-        return self
-
-
-class ScaleOptions(TableReading, ScalingOptions):
-    """Scale slopes to a Pace of Aging, in years of ageing per calendar year.
-
-    Within each sex, a slope is divided by the mean slope, and the spread of that ratio is set by
-    comparing its Gompertz hazard of death with that of age.
-    """
-
-    slopes: TableInput
-    """The participants table of `slopes`, or any table with the columns id and slope."""
-    people: TableInput
-    """Each person's sex, baseline age and survival."""
-
-
-@dataclass(frozen=True)
-class Cohort:
-    slopes: pd.DataFrame
-    people: pd.DataFrame
-
-
-def read(options: ScaleOptions) -> Cohort:
-    table = read_table(options.slopes, options, "slopes")
-    extras = [name for name in ("std_error", "span", "repeated", "biomarkers") if table.has(name)]
-    slopes = table.select(numbers=["slope", *extras])
-    slopes["id"] = table.ids("id" if table.has("id") else options.id, unique=True).astype("str")
-    if options.event and not options.follow_up and "span" not in slopes:
-        raise InputError(f"There is no column 'span' in {table.origin}, so give --follow-up.")
-    return Cohort(slopes, read_people(options.people, slopes["id"], options, options))
-
-
-def read_people(
-    source: object, ids: pd.Series, options: ScalingOptions, reading: TableReading
-) -> pd.DataFrame:
-    roles = ("id", "sex", "age", "event", "event_time")
-    refuse_shared_columns((role.replace("_", "-"), getattr(options, role)) for role in roles)
-    table = read_table(source, reading, "people")
-    columns = [table.sex(options.sex)] if options.sex else []
-    if options.event and options.event_time:
-        died, time = (
-            table.events(options.event, options.event_value),
-            table.numbers(options.event_time),
-        )
-        if not died.any():
-            raise InputError(
-                f"Column {options.event!r} of {table.origin} records no deaths. Leave out --event "
-                "and --event-time to stop at the ratio."
-            )
-        if (time < 0).any():
-            raise InputError(
-                f"In {table.origin}, {table.place(int(time.argmin()))}: column "
-                f"{options.event_time!r} is negative. It must be the time since baseline."
-            )
-        # Each engine reads the code of a death for itself, so it keeps its label.
-        labelled = died.map({1: options.event_value, 0: ""}) if options.event_value else died
-        columns += [labelled, time]
-    return match_people(ids, table, options.id, options.age, columns)
 
 
 def scale(cohort: Cohort, options: ScalingOptions) -> Output:
@@ -171,9 +83,7 @@ def _join(cohort: Cohort, options: ScalingOptions) -> pd.DataFrame:
         needed = ceil(options.min_share * slopes["biomarkers"].max() - 1e-9)
         reasons[f"fewer than {needed} biomarkers measured twice"] = slopes["repeated"] < needed
     else:
-        note(
-            "The slopes do not say how many biomarkers were repeated, so nobody is excluded for that."
-        )
+        note("The slopes do not count repeated biomarkers, so --min-share excludes nobody.")
     return everyone.assign(status=np.select(list(reasons.values()), list(reasons), "ok"))
 
 
@@ -189,11 +99,10 @@ def _scale_one_sex(
     if years is None:
         return group, {}
 
+    sex = group["sex"].iloc[0]
     followed = group[group["time"] > 0].dropna(subset=["died", "age"])
     if lost := len(group) - len(followed):
-        note(
-            f"Sex {group['sex'].iloc[0]!r}: {lost:,} people without an age or follow-up are not in the Gompertz models."
-        )
+        note(f"Sex {sex!r}: the Gompertz models omit {lost:,} people without an age or follow-up.")
     if followed["died"].sum() < _FEWEST_DEATHS:
         return group.assign(status=f"fewer than {_FEWEST_DEATHS} deaths"), {}
     if followed["age"].nunique() < 2:
@@ -207,9 +116,7 @@ def _scale_one_sex(
     if ratio.estimate <= 0:
         return group.assign(status="mortality does not rise with the ratio"), fits
     if ratio.estimate <= CLEARLY * ratio.std_error:
-        note(
-            f"Sex {group['sex'].iloc[0]!r}: the ratio's hazard is uncertain, and so is the spread of the pace."
-        )
+        note(f"Sex {sex!r}: the ratio's hazard is uncertain, and so is the spread of the pace.")
     return group.assign(
         pace=1 + (group["ratio"] - 1) * ratio.estimate / (years * age.estimate)
     ), fits
@@ -277,7 +184,7 @@ STAGE = Stage(
     name="scale",
     options=ScaleOptions,
     positional=("slopes", "people"),
-    read=read,
+    read=read_cohort,
     native=scale,
     r_packages=R_PACKAGES,
     tolerances=TOLERANCES,

@@ -64,9 +64,9 @@ def read(options: SlopesOptions) -> pd.DataFrame:
     refuse_long_span(
         panel[options.years], table, options.years, "convert it to years since baseline"
     )
-    if panel[options.years].min() > 1:
+    if (earliest := panel[options.years].min()) > 1:
         raise InputError(
-            f"In {table.origin}, column {options.years!r} starts at {panel[options.years].min():g}, "
+            f"In {table.origin}, column {options.years!r} starts at {earliest:g}, "
             "so the slopes would be those of a time before anyone was seen. Count the years from "
             "each person's baseline, as `prepare` does."
         )
@@ -122,9 +122,7 @@ def fit_panel(given: pd.DataFrame, options: ModelOptions) -> Output:
         )
         tables["leave_one_out"] = _leave_one_out(model, fits)
     if any(one.singular for one in fits):
-        note(
-            "A covariance matrix is singular. That is the true optimum, and common in small cohorts."
-        )
+        note("A covariance matrix is singular. That is the true optimum, and no failure.")
     summary = {"log_likelihood": fit.log_likelihood, "rows": len(panel), "participants": len(ids)}
     return Output(tables, dict(summary), {"fits": [_record(one) for one in fits]})
 

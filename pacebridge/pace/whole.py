@@ -8,10 +8,11 @@ from pacebridge.core.result import Result
 from pacebridge.core.stage import CrossCheck, Output, Stage
 from pacebridge.core.tolerance import Tolerance
 from pacebridge.pace import checking, prepare, scale, slopes
+from pacebridge.pace.cohort import Cohort, ScalingOptions, read_people
 from pacebridge.pace.measurements import Measurements, PrepareOptions, read_visits
 
 
-class PaceOptions(scale.ScalingOptions, slopes.ModelOptions, PrepareOptions):
+class PaceOptions(ScalingOptions, slopes.ModelOptions, PrepareOptions):
     """Pace of Aging from repeated biomarkers, as in the FraminghamPACE paper.
 
     This runs `prepare`, `slopes` and `scale`, and returns the tables of all three.
@@ -23,9 +24,7 @@ class PaceOptions(scale.ScalingOptions, slopes.ModelOptions, PrepareOptions):
 
 def read(options: PaceOptions) -> Measurements:
     visits = read_visits(options)
-    return Measurements(
-        visits, scale.read_people(options.people, visits[options.id], options, options)
-    )
+    return Measurements(visits, read_people(options.people, visits[options.id], options, options))
 
 
 def native(data: Measurements, options: PaceOptions) -> Output:
@@ -33,7 +32,7 @@ def native(data: Measurements, options: PaceOptions) -> Output:
     prepared = prepare.prepare(data, options)
     fitted = slopes.fit_panel(prepared.tables["panel"], options)
     participants = fitted.tables["participants"]
-    scaled = scale.scale(scale.Cohort(participants, data.people), options)
+    scaled = scale.scale(Cohort(participants, data.people), options)
     tables = scaled.tables | fitted.tables | prepared.tables
     tables["participants"] = scaled.tables["participants"].join(
         participants[["std_error", "span", "repeated"]]
@@ -57,7 +56,7 @@ def tolerances(result: Result) -> tuple[Tolerance, ...]:
 
 def cross_check(result: Result, has_package: Callable[[str], bool]) -> CrossCheck:
     """R scales the native slopes: the least difference could move a person to another group."""
-    remark = "R's own slopes are compared, but R scaled the native ones, so that each step is checked alone."
+    remark = "R's own slopes are compared, but R scaled the native ones, to check that step alone."
     fitter = checking.fitting_package(result.options["common_variance"])
     of_slopes = checking.cross_check(result, has_package) or CrossCheck("", (fitter,))
     return replace(

@@ -23,7 +23,7 @@ def pack(value: object) -> Packed:
             return "NULL", None, {}
         case NamedMatrix():
             kind, contents, attributes = pack(value.values)
-            dimnames = ("list", [_texts(value.rows), _texts(value.columns)], {})
+            dimnames: Packed = ("list", [_texts(value.rows), _texts(value.columns)], {})
             return kind, contents, attributes | {"dimnames": dimnames}
         case pd.DataFrame():
             columns = [_vector(column) for _, column in value.items()]
@@ -67,7 +67,7 @@ def _vector(values: pd.Series) -> Packed:
         numbers = values.to_numpy(np.float64, na_value=np.nan, copy=True)
         numbers.view(np.uint64)[np.isnan(numbers)] = _NA_REAL_BITS
         return "double", numbers.tobytes(), {}
-    return "character", values.astype("str").to_numpy(object, na_value=None).tolist(), {}
+    return "character", values.astype("str").astype(object).where(values.notna(), None).tolist(), {}
 
 
 def unpack(packed: Packed) -> Any:

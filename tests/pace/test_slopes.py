@@ -66,5 +66,5 @@ def test_a_large_cohort_is_verified_by_an_evaluation_that_says_so():
 def test_r_catches_a_singular_fit_that_stopped_short(monkeypatch):
     monkeypatch.setattr("pacebridge.numerics.growth.fit._DECREMENT", 5.0)
     monkeypatch.setattr("pacebridge.numerics.growth.fit._SINGULAR", 1.0)
-    with pytest.raises(pacebridge.ParityError, match="log_likelihood|participants.slope"):
+    with pytest.raises(pacebridge.ParityError, match=r"participants\.slope"):
         pacebridge.fit_slopes(small_panel(), model="linear", verify=True)

@@ -11,7 +11,7 @@ _MOST_PERIODS = 10
 
 
 def trajectories(result: Result) -> Figure:
-    """Each biomarker's mean z-score over follow-up, with its 95% interval. All are turned to rise with age."""
+    """Each biomarker's mean z-score over follow-up, after any reversal, with its 95% interval."""
     means = _by_period(result["panel"])
     names = means["biomarker"].unique()
     columns = min(len(names), 6 if len(names) > 12 else 4)

@@ -11,7 +11,7 @@ _GROUPS = {"slower": (BLUE, "--"), "average": (GREY, "-"), "faster": (VERMILION,
 
 
 def pace(result: Result) -> Figure:
-    """Pace of Aging against baseline age, and its distribution. A value of 1 is typical of the cohort."""
+    """Pace of Aging against baseline age, and its distribution. The cohort's mean is 1."""
     measure = "pace" if result.table["pace"].notna().any() else "ratio"
     label = "Pace of Aging" if measure == "pace" else "Slope relative to the mean"
     people = result.table.dropna(subset=measure)
@@ -52,7 +52,7 @@ def pace(result: Result) -> Figure:
 
 
 def survival(result: Result) -> Figure | None:
-    """Kaplan–Meier survival of those whose slope is over half an SD below the mean, near it, or over half an SD above it."""
+    """Kaplan–Meier survival by slope, with the groups cut half an SD from the mean."""
     if result["survival"].empty:
         return None
     figure = new_figure(5.6, 3.8)

@@ -1,0 +1,31 @@
+site_name: pacebridge
+site_description: The Epigenetic Pacemaker and Pace of Aging in Python, with R's answers
+theme:
+  name: readthedocs
+  highlightjs: false
+validation:
+  omitted_files: warn
+  anchors: warn
+nav:
+  - index.md
+  - usage.md
+  - Methods:
+      - scoring.md
+      - clocks.md
+      - epm.md
+      - pace.md
+      - training.md
+      - validation.md
+      - change.md
+      - studies.md
+  - R:
+      - r.md
+      - porting.md
+      - parity.md
+      - tolerances.md
+  - Reference:
+      - reference.md
+      - files.md
+      - matrices.md
+      - scale.md
+      - speed.md

@@ -1,0 +1,1469 @@
+"""Real keywords and docstrings for editors. `make generated` writes this file."""
+
+from collections.abc import Iterable, Mapping
+from os import PathLike
+from typing import Any, Literal
+
+import pandas as pd
+import polars as pl
+from numpy.typing import NDArray
+
+from pacebridge.api import load as load
+from pacebridge.clocks.adding import add_clock as add_clock
+from pacebridge.clocks.catalogue import clock_probes as clock_probes
+from pacebridge.clocks.catalogue import export_clock as export_clock
+from pacebridge.clocks.catalogue import list_clocks as list_clocks
+from pacebridge.clocks.catalogue import load_clock as load_clock
+from pacebridge.clocks.clock import Clock as Clock
+from pacebridge.core.errors import FitError as FitError
+from pacebridge.core.errors import InputError as InputError
+from pacebridge.core.errors import PacebridgeError as PacebridgeError
+from pacebridge.core.errors import RMissingError as RMissingError
+from pacebridge.core.result import Result as Result
+from pacebridge.datasets import dataset as dataset
+from pacebridge.epm.simulate import simulate_epm as simulate_epm
+from pacebridge.pace.simulate import simulate_biomarkers as simulate_biomarkers
+from pacebridge.parity.tables import compare as compare
+from pacebridge.parity.verify import ParityError as ParityError
+from pacebridge.report.figures.epm_panels import plot_epm_fits as plot_epm_fits
+from pacebridge.study.examples import init_study as init_study
+from pacebridge.study.examples import run_demo as run_demo
+from pacebridge.study.export import export_r as export_r
+from pacebridge.study.runner import run_study as run_study
+from pacebridge.study.runner import verify_study as verify_study
+from pacebridge.study.saved import load_studies as load_studies
+from pacebridge.study.saved import write_report as write_report
+from pacebridge.study.simulate import simulate_study as simulate_study
+from pacebridge.training.simulate import simulate_methylation as simulate_methylation
+
+_Path = str | PathLike[str]
+_Table = _Path | pd.DataFrame | pl.DataFrame | Result
+_Betas = _Path | pd.DataFrame | pl.DataFrame | NDArray[Any] | Iterable[Any]
+_Model = _Table | Clock | Iterable[_Table | Clock]
+
+__version__: str
+
+def score(
+    betas: _Betas,
+    *,
+    clock: _Model,
+    samples: _Table | None = None,
+    sample: str | None = None,
+    age: str | None = None,
+    sex: str | None = None,
+    impute: Literal["cohort", "per_sample"] = "cohort",
+    min_coverage: float | None = None,
+    normalised: bool = False,
+    jobs: int | None = None,
+    scheduler: str | None = None,
+    encoding: str | None = None,
+    decimal: Literal["point", "comma"] | None = None,
+    date_order: Literal["dmy", "mdy", "ymd"] | None = None,
+    latest_year: int | None = None,
+    worksheet: str | None = None,
+    missing_value: str | Iterable[str] = (),
+    beyond_limit: Literal["limit", "half", "missing"] | None = None,
+    letter_case: Literal["keep", "ignore"] | None = None,
+    scale: Literal["beta", "percent", "m"] = "beta",
+    probes_in: Literal["rows", "columns"] | None = None,
+    probe_names: str | Iterable[str] = (),
+    sample_names: str | Iterable[str] = (),
+    female: str | None = None,
+    engine: Literal["native", "r"] = "native",
+    verify: bool = False,
+) -> Result:
+    """Score methylation samples with epigenetic clocks.
+
+    A sample that gets no score has the reason in `status`. The other tables list the missing
+    probes with their fill values, each clock's checksum, and the scores in a column a clock.
+
+    Parameters
+    ----------
+    betas
+        The beta matrix, or several files of one cohort.
+    clock
+        A name from `pacebridge clocks list`, a model's .rda file, a table of weights or a trained
+        clock. Several share one pass over the betas.
+    samples
+        A sample sheet, for age-residualised scores and for clocks that need age and sex.
+    sample
+        The sheet's column of sample names; by default the one that holds them.
+    age
+        The sheet's column of ages; `age` by default.
+    sex
+        The sheet's column of sexes, read only if a clock needs it; `sex` by default.
+    impute
+        Fill gaps by the published rules, which use the other samples, or from the reference only.
+    min_coverage
+        The coverage that a score needs; by default each clock's published threshold.
+    normalised
+        Add the table `normalised`: the betas as each clock used them, filled and normalised.
+    jobs
+        Cores to use; all by default.
+    scheduler
+        Address of a running Dask scheduler to send the work to.
+    encoding
+        Encoding of text files, if it is not UTF-8, UTF-16 or Windows-1252.
+    decimal
+        The decimal mark, where 1,234 could be read in two ways.
+    date_order
+        The order of day, month and year, where 03/04/2015 could be read in two ways.
+    latest_year
+        The latest year that a two-digit year can mean; this year by default.
+    worksheet
+        The sheet to read from a workbook that has several.
+    missing_value
+        A further word or code that marks a gap, such as -999.
+    beyond_limit
+        Read a value such as <0.2 as the limit, as half of a lower limit, or as a gap.
+    letter_case
+        Whether labels and IDs that differ only in letter case are different (keep) or the same.
+    scale
+        What the matrix holds: betas from 0 to 1, percentages, or M-values.
+    probes_in
+        Where the matrix has its probes. By default the probe IDs show it.
+    probe_names
+        The probe IDs of a bare numpy array.
+    sample_names
+        The sample names of a bare numpy array. By default they are sample_1, sample_2 and so on.
+    female
+        The code for women, where the sheet has codes such as 1 and 2.
+    engine
+        Compute natively, or in the R packages that the papers' authors used.
+    verify
+        Run both engines, add the table `parity`, and fail if they disagree.
+    """
+
+def estimate_cells(
+    betas: _Betas,
+    *,
+    reference: _Table,
+    total: Literal["free", "at_most_one", "one"] = "free",
+    min_coverage: float = 0.8,
+    jobs: int | None = None,
+    scheduler: str | None = None,
+    encoding: str | None = None,
+    decimal: Literal["point", "comma"] | None = None,
+    date_order: Literal["dmy", "mdy", "ymd"] | None = None,
+    latest_year: int | None = None,
+    worksheet: str | None = None,
+    missing_value: str | Iterable[str] = (),
+    beyond_limit: Literal["limit", "half", "missing"] | None = None,
+    letter_case: Literal["keep", "ignore"] | None = None,
+    scale: Literal["beta", "percent", "m"] = "beta",
+    probes_in: Literal["rows", "columns"] | None = None,
+    probe_names: str | Iterable[str] = (),
+    sample_names: str | Iterable[str] = (),
+    engine: Literal["native", "r"] = "native",
+    verify: bool = False,
+) -> Result:
+    """Estimate each sample's cell fractions from a reference of purified cells.
+
+    `rmse` is the root mean square of what the mixture leaves unexplained.
+
+    Parameters
+    ----------
+    betas
+        The beta matrix, or several files of one cohort.
+    reference
+        A row for each probe, and a column of mean betas for each cell type.
+    total
+        What the fractions must add up to.
+    min_coverage
+        The share of the reference's probes that a sample must have.
+    jobs
+        Cores to use; all by default.
+    scheduler
+        Address of a running Dask scheduler to send the work to.
+    encoding
+        Encoding of text files, if it is not UTF-8, UTF-16 or Windows-1252.
+    decimal
+        The decimal mark, where 1,234 could be read in two ways.
+    date_order
+        The order of day, month and year, where 03/04/2015 could be read in two ways.
+    latest_year
+        The latest year that a two-digit year can mean; this year by default.
+    worksheet
+        The sheet to read from a workbook that has several.
+    missing_value
+        A further word or code that marks a gap, such as -999.
+    beyond_limit
+        Read a value such as <0.2 as the limit, as half of a lower limit, or as a gap.
+    letter_case
+        Whether labels and IDs that differ only in letter case are different (keep) or the same.
+    scale
+        What the matrix holds: betas from 0 to 1, percentages, or M-values.
+    probes_in
+        Where the matrix has its probes. By default the probe IDs show it.
+    probe_names
+        The probe IDs of a bare numpy array.
+    sample_names
+        The sample names of a bare numpy array. By default they are sample_1, sample_2 and so on.
+    engine
+        Compute natively, or in the R packages that the papers' authors used.
+    verify
+        Run both engines, add the table `parity`, and fail if they disagree.
+    """
+
+def fit_epm(
+    betas: _Betas,
+    samples: _Table,
+    *,
+    age: str,
+    min_coverage: float = 0.5,
+    sites: int = 1000,
+    select: Literal["pearson", "covariance", "variance"] = "pearson",
+    site_list: _Table | None = None,
+    folds: int = 0,
+    permutations: int = 199,
+    seed: int = 1,
+    encoding: str | None = None,
+    decimal: Literal["point", "comma"] | None = None,
+    date_order: Literal["dmy", "mdy", "ymd"] | None = None,
+    latest_year: int | None = None,
+    worksheet: str | None = None,
+    missing_value: str | Iterable[str] = (),
+    beyond_limit: Literal["limit", "half", "missing"] | None = None,
+    letter_case: Literal["keep", "ignore"] | None = None,
+    scale: Literal["beta", "percent", "m"] = "beta",
+    probes_in: Literal["rows", "columns"] | None = None,
+    probe_names: str | Iterable[str] = (),
+    sample_names: str | Iterable[str] = (),
+    sample: str | None = None,
+    jobs: int | None = None,
+    scheduler: str | None = None,
+    engine: Literal["native", "r"] = "native",
+    verify: bool = False,
+) -> Result:
+    """Fit the Epigenetic Pacemaker: each sample's epigenetic age, and its trend with age.
+
+    Parameters
+    ----------
+    betas
+        The beta matrix, in one file or several.
+    samples
+        The sample sheet. A GEO series matrix is its own sample sheet.
+    age
+        The column of chronological ages. Ages before birth are negative.
+    min_coverage
+        The share of the samples that a site needs, and of the sites that a sample needs.
+    sites
+        How many sites to select.
+    select
+        Rank sites by their absolute correlation or covariance with age, or by their variance.
+    site_list
+        Use these sites, and select none: a file of probe IDs, or a table with a column `probe`.
+    folds
+        Cross-validate in this many folds, selecting sites inside each; 0 for none.
+    permutations
+        Permutations in the test of the pacemaker against the molecular clock; 0 for none.
+    seed
+        Seed of the folds and the permutations.
+    encoding
+        Encoding of text files, if it is not UTF-8, UTF-16 or Windows-1252.
+    decimal
+        The decimal mark, where 1,234 could be read in two ways.
+    date_order
+        The order of day, month and year, where 03/04/2015 could be read in two ways.
+    latest_year
+        The latest year that a two-digit year can mean; this year by default.
+    worksheet
+        The sheet to read from a workbook that has several.
+    missing_value
+        A further word or code that marks a gap, such as -999.
+    beyond_limit
+        Read a value such as <0.2 as the limit, as half of a lower limit, or as a gap.
+    letter_case
+        Whether labels and IDs that differ only in letter case are different (keep) or the same.
+    scale
+        What the matrix holds: betas from 0 to 1, percentages, or M-values.
+    probes_in
+        Where the matrix has its probes. By default the probe IDs show it.
+    probe_names
+        The probe IDs of a bare numpy array.
+    sample_names
+        The sample names of a bare numpy array. By default they are sample_1, sample_2 and so on.
+    sample
+        The column of sample names; by default, the one that holds the matrix's names.
+    jobs
+        Cores to use; all by default.
+    scheduler
+        Address of a running Dask scheduler to send the work to.
+    engine
+        Compute natively, or in the R packages that the papers' authors used.
+    verify
+        Run both engines, add the table `parity`, and fail if they disagree.
+    """
+
+def predict_epm(
+    betas: _Betas,
+    *,
+    model: _Model,
+    min_coverage: float = 0.5,
+    encoding: str | None = None,
+    decimal: Literal["point", "comma"] | None = None,
+    date_order: Literal["dmy", "mdy", "ymd"] | None = None,
+    latest_year: int | None = None,
+    worksheet: str | None = None,
+    missing_value: str | Iterable[str] = (),
+    beyond_limit: Literal["limit", "half", "missing"] | None = None,
+    letter_case: Literal["keep", "ignore"] | None = None,
+    scale: Literal["beta", "percent", "m"] = "beta",
+    probes_in: Literal["rows", "columns"] | None = None,
+    probe_names: str | Iterable[str] = (),
+    sample_names: str | Iterable[str] = (),
+    engine: Literal["native", "r"] = "native",
+    verify: bool = False,
+) -> Result:
+    """Give new samples their epigenetic ages, from a fitted Epigenetic Pacemaker.
+
+    Parameters
+    ----------
+    betas
+        The beta matrix, in one file or several.
+    model
+        The result of `epm`, the folder that it was saved in, or a table of probe, rate and start.
+    min_coverage
+        The share of the model's sites that a sample needs.
+    encoding
+        Encoding of text files, if it is not UTF-8, UTF-16 or Windows-1252.
+    decimal
+        The decimal mark, where 1,234 could be read in two ways.
+    date_order
+        The order of day, month and year, where 03/04/2015 could be read in two ways.
+    latest_year
+        The latest year that a two-digit year can mean; this year by default.
+    worksheet
+        The sheet to read from a workbook that has several.
+    missing_value
+        A further word or code that marks a gap, such as -999.
+    beyond_limit
+        Read a value such as <0.2 as the limit, as half of a lower limit, or as a gap.
+    letter_case
+        Whether labels and IDs that differ only in letter case are different (keep) or the same.
+    scale
+        What the matrix holds: betas from 0 to 1, percentages, or M-values.
+    probes_in
+        Where the matrix has its probes. By default the probe IDs show it.
+    probe_names
+        The probe IDs of a bare numpy array.
+    sample_names
+        The sample names of a bare numpy array. By default they are sample_1, sample_2 and so on.
+    engine
+        Compute natively, or in the R packages that the papers' authors used.
+    verify
+        Run both engines, add the table `parity`, and fail if they disagree.
+    """
+
+def compare_epm_clocks(
+    betas: _Betas,
+    samples: _Table,
+    *,
+    age: str,
+    min_coverage: float = 0.5,
+    clock: _Model = ("horvath", "hannum"),
+    encoding: str | None = None,
+    decimal: Literal["point", "comma"] | None = None,
+    date_order: Literal["dmy", "mdy", "ymd"] | None = None,
+    latest_year: int | None = None,
+    worksheet: str | None = None,
+    missing_value: str | Iterable[str] = (),
+    beyond_limit: Literal["limit", "half", "missing"] | None = None,
+    letter_case: Literal["keep", "ignore"] | None = None,
+    scale: Literal["beta", "percent", "m"] = "beta",
+    probes_in: Literal["rows", "columns"] | None = None,
+    probe_names: str | Iterable[str] = (),
+    sample_names: str | Iterable[str] = (),
+    sample: str | None = None,
+    engine: Literal["native", "r"] = "native",
+    verify: bool = False,
+) -> Result:
+    """Compare the Epigenetic Pacemaker with clocks, by fitting it to each clock's own sites.
+
+    Parameters
+    ----------
+    betas
+        The beta matrix, in one file or several.
+    samples
+        The sample sheet. A GEO series matrix is its own sample sheet.
+    age
+        The column of chronological ages. Ages before birth are negative.
+    min_coverage
+        The share of the samples that a site needs, and of the sites that a sample needs.
+    clock
+        A clock, by name or path, as for `score`.
+    encoding
+        Encoding of text files, if it is not UTF-8, UTF-16 or Windows-1252.
+    decimal
+        The decimal mark, where 1,234 could be read in two ways.
+    date_order
+        The order of day, month and year, where 03/04/2015 could be read in two ways.
+    latest_year
+        The latest year that a two-digit year can mean; this year by default.
+    worksheet
+        The sheet to read from a workbook that has several.
+    missing_value
+        A further word or code that marks a gap, such as -999.
+    beyond_limit
+        Read a value such as <0.2 as the limit, as half of a lower limit, or as a gap.
+    letter_case
+        Whether labels and IDs that differ only in letter case are different (keep) or the same.
+    scale
+        What the matrix holds: betas from 0 to 1, percentages, or M-values.
+    probes_in
+        Where the matrix has its probes. By default the probe IDs show it.
+    probe_names
+        The probe IDs of a bare numpy array.
+    sample_names
+        The sample names of a bare numpy array. By default they are sample_1, sample_2 and so on.
+    sample
+        The column of sample names; by default, the one that holds the matrix's names.
+    engine
+        Compute natively, or in the R packages that the papers' authors used.
+    verify
+        Run both engines, add the table `parity`, and fail if they disagree.
+    """
+
+def pace_of_aging(
+    table: _Table,
+    people: _Table,
+    *,
+    id: str = "id",
+    time: str = "years",
+    time_unit: Literal["years", "months", "weeks", "days"] = "years",
+    biomarkers: str | Iterable[str] = (),
+    biomarker: str | None = None,
+    value: str | None = None,
+    sex: str | None = None,
+    age: str | None = None,
+    log: str | Iterable[str] = (),
+    log1p: str | Iterable[str] = (),
+    reverse: str | Iterable[str] = (),
+    keep_direction: str | Iterable[str] = (),
+    outlier_sd: float = 5,
+    visit_effects: str | None = None,
+    standardise: Literal["first", "all"] = "first",
+    reference_ages: float | Iterable[float] = (),
+    min_per_sex: int = 0,
+    keep_repeats: bool = False,
+    model: Literal["quadratic", "linear"] = "quadratic",
+    common_variance: bool = False,
+    leave_one_out: bool = False,
+    event: str | None = None,
+    event_value: str | None = None,
+    event_time: str | None = None,
+    follow_up: float | None = None,
+    min_share: float = 0.75,
+    encoding: str | None = None,
+    decimal: Literal["point", "comma"] | None = None,
+    date_order: Literal["dmy", "mdy", "ymd"] | None = None,
+    latest_year: int | None = None,
+    worksheet: str | None = None,
+    missing_value: str | Iterable[str] = (),
+    beyond_limit: Literal["limit", "half", "missing"] | None = None,
+    letter_case: Literal["keep", "ignore"] | None = None,
+    jobs: int | None = None,
+    scheduler: str | None = None,
+    engine: Literal["native", "r"] = "native",
+    verify: bool = False,
+) -> Result:
+    """Pace of Aging from repeated biomarkers, as in the FraminghamPACE paper.
+
+    This runs `prepare`, `slopes` and `scale`, and returns the tables of all three.
+
+    Parameters
+    ----------
+    table
+        The measurements: a row for each visit (wide) or for each measurement (long).
+    people
+        Each person's sex, baseline age and survival. It may be the same file as the measurements.
+    id
+        The column that identifies a person.
+    time
+        The column of times or dates. A person's earliest is their baseline.
+    time_unit
+        The unit of the times, unless they are dates.
+    biomarkers
+        The biomarker columns of a wide table, or the biomarkers to keep from a long one.
+    biomarker
+        In a long table, the column that names the biomarker.
+    value
+        In a long table, the column of values.
+    sex
+        The column of sex. Without it, everyone is one group.
+    age
+        The column of age at baseline, in years.
+    log
+        Biomarkers to take the logarithm of.
+    log1p
+        Biomarkers to take the logarithm of, after adding 1.
+    reverse
+        Biomarkers that fall with age, and so are reversed.
+    keep_direction
+        Biomarkers to leave unreversed even though they fall.
+    outlier_sd
+        Values beyond this many SDs from their sex's mean become gaps; 0 keeps all.
+    visit_effects
+        The column of visit labels, to remove each visit's effect at a given age and sex.
+    standardise
+        Z-score against each person's first measurement, or against all measurements.
+    reference_ages
+        Z-score instead against the measurements between two ages. The authors used 40 and 50.
+    min_per_sex
+        Keep only biomarkers measured twice on more people of each sex than this. The paper: 500.
+    keep_repeats
+        Accept several values of one biomarker for one person at one time.
+    model
+        The shape of each trajectory. The paper's is quadratic; linear suits short follow-up.
+    common_variance
+        Give all biomarkers one residual variance. The R engine is then lme4 rather than nlme.
+    leave_one_out
+        Refit without each biomarker in turn, and correlate those slopes with the full fit's.
+    event
+        The column that records death. Without it, the result stops at the ratio.
+    event_value
+        The value that marks a death, unless the column is 0/1 or logical.
+    event_time
+        The column of time from baseline to death or censoring, in any unit.
+    follow_up
+        Y, the years of follow-up: 30 in the paper, and by default the median span of visits.
+    min_share
+        The share of the biomarkers that a person must have had measured twice.
+    encoding
+        Encoding of text files, if it is not UTF-8, UTF-16 or Windows-1252.
+    decimal
+        The decimal mark, where 1,234 could be read in two ways.
+    date_order
+        The order of day, month and year, where 03/04/2015 could be read in two ways.
+    latest_year
+        The latest year that a two-digit year can mean; this year by default.
+    worksheet
+        The sheet to read from a workbook that has several.
+    missing_value
+        A further word or code that marks a gap, such as -999.
+    beyond_limit
+        Read a value such as <0.2 as the limit, as half of a lower limit, or as a gap.
+    letter_case
+        Whether labels and IDs that differ only in letter case are different (keep) or the same.
+    jobs
+        Cores to use; all by default.
+    scheduler
+        Address of a running Dask scheduler to send the work to.
+    engine
+        Compute natively, or in the R packages that the papers' authors used.
+    verify
+        Run both engines, add the table `parity`, and fail if they disagree.
+    """
+
+def prepare_biomarkers(
+    table: _Table,
+    *,
+    people: _Table | None = None,
+    id: str = "id",
+    time: str = "years",
+    time_unit: Literal["years", "months", "weeks", "days"] = "years",
+    biomarkers: str | Iterable[str] = (),
+    biomarker: str | None = None,
+    value: str | None = None,
+    sex: str | None = None,
+    age: str | None = None,
+    log: str | Iterable[str] = (),
+    log1p: str | Iterable[str] = (),
+    reverse: str | Iterable[str] = (),
+    keep_direction: str | Iterable[str] = (),
+    outlier_sd: float = 5,
+    visit_effects: str | None = None,
+    standardise: Literal["first", "all"] = "first",
+    reference_ages: float | Iterable[float] = (),
+    min_per_sex: int = 0,
+    keep_repeats: bool = False,
+    encoding: str | None = None,
+    decimal: Literal["point", "comma"] | None = None,
+    date_order: Literal["dmy", "mdy", "ymd"] | None = None,
+    latest_year: int | None = None,
+    worksheet: str | None = None,
+    missing_value: str | Iterable[str] = (),
+    beyond_limit: Literal["limit", "half", "missing"] | None = None,
+    letter_case: Literal["keep", "ignore"] | None = None,
+    engine: Literal["native", "r"] = "native",
+    verify: bool = False,
+) -> Result:
+    """Clean and standardise repeated biomarkers, as the FraminghamPACE authors did.
+
+    Each biomarker is transformed, trimmed of outliers, freed of visit effects on request,
+    z-scored within sex, and turned so that it rises with age.
+
+    Parameters
+    ----------
+    table
+        The measurements: a row for each visit (wide) or for each measurement (long).
+    people
+        A table of each person's sex and baseline age, if the measurements lack them.
+    id
+        The column that identifies a person.
+    time
+        The column of times or dates. A person's earliest is their baseline.
+    time_unit
+        The unit of the times, unless they are dates.
+    biomarkers
+        The biomarker columns of a wide table, or the biomarkers to keep from a long one.
+    biomarker
+        In a long table, the column that names the biomarker.
+    value
+        In a long table, the column of values.
+    sex
+        The column of sex. Without it, everyone is one group.
+    age
+        The column of age in years, at the visit or at baseline.
+    log
+        Biomarkers to take the logarithm of.
+    log1p
+        Biomarkers to take the logarithm of, after adding 1.
+    reverse
+        Biomarkers that fall with age, and so are reversed.
+    keep_direction
+        Biomarkers to leave unreversed even though they fall.
+    outlier_sd
+        Values beyond this many SDs from their sex's mean become gaps; 0 keeps all.
+    visit_effects
+        The column of visit labels, to remove each visit's effect at a given age and sex.
+    standardise
+        Z-score against each person's first measurement, or against all measurements.
+    reference_ages
+        Z-score instead against the measurements between two ages. The authors used 40 and 50.
+    min_per_sex
+        Keep only biomarkers measured twice on more people of each sex than this. The paper: 500.
+    keep_repeats
+        Accept several values of one biomarker for one person at one time.
+    encoding
+        Encoding of text files, if it is not UTF-8, UTF-16 or Windows-1252.
+    decimal
+        The decimal mark, where 1,234 could be read in two ways.
+    date_order
+        The order of day, month and year, where 03/04/2015 could be read in two ways.
+    latest_year
+        The latest year that a two-digit year can mean; this year by default.
+    worksheet
+        The sheet to read from a workbook that has several.
+    missing_value
+        A further word or code that marks a gap, such as -999.
+    beyond_limit
+        Read a value such as <0.2 as the limit, as half of a lower limit, or as a gap.
+    letter_case
+        Whether labels and IDs that differ only in letter case are different (keep) or the same.
+    engine
+        Compute natively, or in the R packages that the papers' authors used.
+    verify
+        Run both engines, add the table `parity`, and fail if they disagree.
+    """
+
+def fit_slopes(
+    panel: _Table,
+    *,
+    model: Literal["quadratic", "linear"] = "quadratic",
+    common_variance: bool = False,
+    leave_one_out: bool = False,
+    id: str = "id",
+    biomarker: str = "biomarker",
+    years: str = "years",
+    value: str = "value",
+    jobs: int | None = None,
+    scheduler: str | None = None,
+    encoding: str | None = None,
+    decimal: Literal["point", "comma"] | None = None,
+    date_order: Literal["dmy", "mdy", "ymd"] | None = None,
+    latest_year: int | None = None,
+    worksheet: str | None = None,
+    missing_value: str | Iterable[str] = (),
+    beyond_limit: Literal["limit", "half", "missing"] | None = None,
+    letter_case: Literal["keep", "ignore"] | None = None,
+    engine: Literal["native", "r"] = "native",
+    verify: bool = False,
+) -> Result:
+    """Fit each person's slope of change across biomarkers, by REML.
+
+    The model is lme(value ~ t + I(t^2), random = ~ t + I(t^2) | id/biomarker, weights =
+    varIdent(form = ~ 1 | biomarker)), with t = years / 5. A slope is per five years, at baseline.
+
+    Parameters
+    ----------
+    panel
+        A row for each standardised measurement, as `prepare` gives.
+    model
+        The shape of each trajectory. The paper's is quadratic; linear suits short follow-up.
+    common_variance
+        Give all biomarkers one residual variance. The R engine is then lme4 rather than nlme.
+    leave_one_out
+        Refit without each biomarker in turn, and correlate those slopes with the full fit's.
+    id
+        The column that identifies a person.
+    biomarker
+        The column that names the biomarker.
+    years
+        The column of years since the person's baseline.
+    value
+        The column of z-scores.
+    jobs
+        Cores to use; all by default.
+    scheduler
+        Address of a running Dask scheduler to send the work to.
+    encoding
+        Encoding of text files, if it is not UTF-8, UTF-16 or Windows-1252.
+    decimal
+        The decimal mark, where 1,234 could be read in two ways.
+    date_order
+        The order of day, month and year, where 03/04/2015 could be read in two ways.
+    latest_year
+        The latest year that a two-digit year can mean; this year by default.
+    worksheet
+        The sheet to read from a workbook that has several.
+    missing_value
+        A further word or code that marks a gap, such as -999.
+    beyond_limit
+        Read a value such as <0.2 as the limit, as half of a lower limit, or as a gap.
+    letter_case
+        Whether labels and IDs that differ only in letter case are different (keep) or the same.
+    engine
+        Compute natively, or in the R packages that the papers' authors used.
+    verify
+        Run both engines, add the table `parity`, and fail if they disagree.
+    """
+
+def scale_pace(
+    slopes: _Table,
+    people: _Table,
+    *,
+    id: str = "id",
+    sex: str | None = None,
+    age: str | None = None,
+    event: str | None = None,
+    event_value: str | None = None,
+    event_time: str | None = None,
+    follow_up: float | None = None,
+    min_share: float = 0.75,
+    encoding: str | None = None,
+    decimal: Literal["point", "comma"] | None = None,
+    date_order: Literal["dmy", "mdy", "ymd"] | None = None,
+    latest_year: int | None = None,
+    worksheet: str | None = None,
+    missing_value: str | Iterable[str] = (),
+    beyond_limit: Literal["limit", "half", "missing"] | None = None,
+    letter_case: Literal["keep", "ignore"] | None = None,
+    engine: Literal["native", "r"] = "native",
+    verify: bool = False,
+) -> Result:
+    """Scale slopes to a Pace of Aging, in years of ageing per calendar year.
+
+    Within each sex, a slope is divided by the mean slope, and the spread of that ratio is set by
+    comparing its Gompertz hazard of death with that of age.
+
+    Parameters
+    ----------
+    slopes
+        The participants table of `slopes`, or any table with the columns id and slope.
+    people
+        Each person's sex, baseline age and survival.
+    id
+        The column that identifies a person.
+    sex
+        The column of sex. Without it, everyone is one group.
+    age
+        The column of age at baseline, in years.
+    event
+        The column that records death. Without it, the result stops at the ratio.
+    event_value
+        The value that marks a death, unless the column is 0/1 or logical.
+    event_time
+        The column of time from baseline to death or censoring, in any unit.
+    follow_up
+        Y, the years of follow-up: 30 in the paper, and by default the median span of visits.
+    min_share
+        The share of the biomarkers that a person must have had measured twice.
+    encoding
+        Encoding of text files, if it is not UTF-8, UTF-16 or Windows-1252.
+    decimal
+        The decimal mark, where 1,234 could be read in two ways.
+    date_order
+        The order of day, month and year, where 03/04/2015 could be read in two ways.
+    latest_year
+        The latest year that a two-digit year can mean; this year by default.
+    worksheet
+        The sheet to read from a workbook that has several.
+    missing_value
+        A further word or code that marks a gap, such as -999.
+    beyond_limit
+        Read a value such as <0.2 as the limit, as half of a lower limit, or as a gap.
+    letter_case
+        Whether labels and IDs that differ only in letter case are different (keep) or the same.
+    engine
+        Compute natively, or in the R packages that the papers' authors used.
+    verify
+        Run both engines, add the table `parity`, and fail if they disagree.
+    """
+
+def train_clock(
+    betas: _Betas,
+    samples: _Table,
+    *,
+    outcome: str,
+    covariates: str | Iterable[str] = (),
+    reference: Mapping[str, str | float] = {},
+    group: str | None = None,
+    alpha: float = 0.5,
+    bags: int = 100,
+    bag_fraction: float = 0.9,
+    folds: int = 10,
+    seed: int = 123,
+    solver: Literal["exact", "glmnet"] = "exact",
+    lambda_: float | None = None,
+    lambda_min_ratio: float | None = None,
+    patience: int | None = None,
+    probes: _Table | None = None,
+    exclude_probes: _Table | None = None,
+    reliability: _Table | None = None,
+    min_observed: float = 0.8,
+    jobs: int | None = None,
+    scheduler: str | None = None,
+    encoding: str | None = None,
+    decimal: Literal["point", "comma"] | None = None,
+    date_order: Literal["dmy", "mdy", "ymd"] | None = None,
+    latest_year: int | None = None,
+    worksheet: str | None = None,
+    missing_value: str | Iterable[str] = (),
+    beyond_limit: Literal["limit", "half", "missing"] | None = None,
+    letter_case: Literal["keep", "ignore"] | None = None,
+    scale: Literal["beta", "percent", "m"] = "beta",
+    probes_in: Literal["rows", "columns"] | None = None,
+    probe_names: str | Iterable[str] = (),
+    sample_names: str | Iterable[str] = (),
+    sample: str | None = None,
+    icc: str = "icc",
+    min_icc: float = 0.4,
+    engine: Literal["native", "r"] = "native",
+    verify: bool = False,
+) -> Result:
+    """Train a methylation clock: a bagged elastic net or ridge, as for FraminghamPACE.
+
+    Cross-validation chooses lambda, the model is fitted at that lambda to many subsamples, and
+    their weights are averaged. The saved result is a clock, which `score` takes.
+
+    Parameters
+    ----------
+    betas
+        The beta matrix, in one file or several.
+    samples
+        The sample sheet, with the outcome and the covariates.
+    outcome
+        The column to predict, such as a Pace of Aging.
+    covariates
+        A column or term that is fitted without penalty and left out of the clock, such as age.
+    reference
+        Where the clock's intercept holds a covariate, such as age=65; by default at its mean.
+    group
+        A column, such as person or family, whose samples stay together in every fold and bag.
+    alpha
+        The lasso's share of the penalty: 0 is ridge, and 1 the lasso.
+    bags
+        How many subsamples to fit and average. Bag b is drawn with seed b.
+    bag_fraction
+        The share of the samples, or of the groups, in each bag.
+    folds
+        The number of cross-validation folds.
+    seed
+        Draws the folds, as set.seed does in R.
+    solver
+        Find the optimum, or stop where glmnet's defaults stop, to reproduce a result from R.
+    lambda_
+        Fit the bags at this lambda, not at the one with the least cross-validation error.
+    lambda_min_ratio
+        The grid's last lambda over its first: 0.01, or 0.0001 with more samples than columns.
+    patience
+        End the grid this many steps past its best lambda. Faster, but may miss a later minimum.
+    probes
+        A list of the probes to use. With several lists, a probe must be in all.
+    exclude_probes
+        A list of probes to leave out.
+    reliability
+        A table of probes and their reliability. Probes that it lacks are left out.
+    min_observed
+        The least share of observed betas in a probe, and then in a sample. Gaps take the mean.
+    jobs
+        Cores to use; all by default.
+    scheduler
+        Address of a running Dask scheduler to send the work to.
+    encoding
+        Encoding of text files, if it is not UTF-8, UTF-16 or Windows-1252.
+    decimal
+        The decimal mark, where 1,234 could be read in two ways.
+    date_order
+        The order of day, month and year, where 03/04/2015 could be read in two ways.
+    latest_year
+        The latest year that a two-digit year can mean; this year by default.
+    worksheet
+        The sheet to read from a workbook that has several.
+    missing_value
+        A further word or code that marks a gap, such as -999.
+    beyond_limit
+        Read a value such as <0.2 as the limit, as half of a lower limit, or as a gap.
+    letter_case
+        Whether labels and IDs that differ only in letter case are different (keep) or the same.
+    scale
+        What the matrix holds: betas from 0 to 1, percentages, or M-values.
+    probes_in
+        Where the matrix has its probes. By default the probe IDs show it.
+    probe_names
+        The probe IDs of a bare numpy array.
+    sample_names
+        The sample names of a bare numpy array. By default they are sample_1, sample_2 and so on.
+    sample
+        The sheet's column of sample names. By default, the one that holds them.
+    icc
+        The reliability table's column of intraclass correlations.
+    min_icc
+        The least reliability that a probe needs, given a reliability table.
+    engine
+        Compute natively, or in the R packages that the papers' authors used.
+    verify
+        Run both engines, add the table `parity`, and fail if they disagree.
+    """
+
+def reliability(
+    table: _Table,
+    *,
+    scores: str | Iterable[str],
+    adjust: str | Iterable[str] = (),
+    age: str | None = None,
+    reference: Mapping[str, str | float] = {},
+    id: str,
+    boot: int = 1000,
+    seed: int = 1,
+    encoding: str | None = None,
+    decimal: Literal["point", "comma"] | None = None,
+    date_order: Literal["dmy", "mdy", "ymd"] | None = None,
+    latest_year: int | None = None,
+    worksheet: str | None = None,
+    missing_value: str | Iterable[str] = (),
+    beyond_limit: Literal["limit", "half", "missing"] | None = None,
+    letter_case: Literal["keep", "ignore"] | None = None,
+    engine: Literal["native", "r"] = "native",
+    verify: bool = False,
+) -> Result:
+    """Agreement between replicate samples: the intraclass correlation (ICC) of each score.
+
+    The ICC comes from a one-way random-effects model, and its interval from a parametric bootstrap.
+
+    Parameters
+    ----------
+    table
+        A row for each sample, with its scores and the other columns named here.
+    scores
+        The columns of scores. Each gets a model of its own.
+    adjust
+        Covariates: a column, a:b, a*b, factor(x), log(x) or I(x^2). Text columns are factors.
+    age
+        The column of ages, to residualise the scores on, as on the terms of `adjust`.
+    reference
+        A factor's reference level, as COLUMN=LEVEL; its first level by default.
+    id
+        The column that is the same for replicates of one sample.
+    boot
+        Bootstrap replicates; 0 for no interval.
+    seed
+        Gives the draws of R's set.seed(), afresh for each score.
+    encoding
+        Encoding of text files, if it is not UTF-8, UTF-16 or Windows-1252.
+    decimal
+        The decimal mark, where 1,234 could be read in two ways.
+    date_order
+        The order of day, month and year, where 03/04/2015 could be read in two ways.
+    latest_year
+        The latest year that a two-digit year can mean; this year by default.
+    worksheet
+        The sheet to read from a workbook that has several.
+    missing_value
+        A further word or code that marks a gap, such as -999.
+    beyond_limit
+        Read a value such as <0.2 as the limit, as half of a lower limit, or as a gap.
+    letter_case
+        Whether labels and IDs that differ only in letter case are different (keep) or the same.
+    engine
+        Compute natively, or in the R packages that the papers' authors used.
+    verify
+        Run both engines, add the table `parity`, and fail if they disagree.
+    """
+
+def age_trend(
+    table: _Table,
+    *,
+    scores: str | Iterable[str],
+    adjust: str | Iterable[str] = (),
+    age: str,
+    reference: Mapping[str, str | float] = {},
+    encoding: str | None = None,
+    decimal: Literal["point", "comma"] | None = None,
+    date_order: Literal["dmy", "mdy", "ymd"] | None = None,
+    latest_year: int | None = None,
+    worksheet: str | None = None,
+    missing_value: str | Iterable[str] = (),
+    beyond_limit: Literal["limit", "half", "missing"] | None = None,
+    letter_case: Literal["keep", "ignore"] | None = None,
+    engine: Literal["native", "r"] = "native",
+    verify: bool = False,
+) -> Result:
+    """The slope of each score on age, between people, by least squares.
+
+    Give one row for each person; `within` is for repeated measures.
+
+    Parameters
+    ----------
+    table
+        A row for each sample, with its scores and the other columns named here.
+    scores
+        The columns of scores. Each gets a model of its own.
+    adjust
+        Covariates: a column, a:b, a*b, factor(x), log(x) or I(x^2). Text columns are factors.
+    age
+        The column of ages.
+    reference
+        A factor's reference level, as COLUMN=LEVEL; its first level by default.
+    encoding
+        Encoding of text files, if it is not UTF-8, UTF-16 or Windows-1252.
+    decimal
+        The decimal mark, where 1,234 could be read in two ways.
+    date_order
+        The order of day, month and year, where 03/04/2015 could be read in two ways.
+    latest_year
+        The latest year that a two-digit year can mean; this year by default.
+    worksheet
+        The sheet to read from a workbook that has several.
+    missing_value
+        A further word or code that marks a gap, such as -999.
+    beyond_limit
+        Read a value such as <0.2 as the limit, as half of a lower limit, or as a gap.
+    letter_case
+        Whether labels and IDs that differ only in letter case are different (keep) or the same.
+    engine
+        Compute natively, or in the R packages that the papers' authors used.
+    verify
+        Run both engines, add the table `parity`, and fail if they disagree.
+    """
+
+def within_change(
+    table: _Table,
+    *,
+    scores: str | Iterable[str],
+    adjust: str | Iterable[str] = (),
+    age: str | None = None,
+    reference: Mapping[str, str | float] = {},
+    id: str,
+    time: str,
+    quadratic: bool = False,
+    encoding: str | None = None,
+    decimal: Literal["point", "comma"] | None = None,
+    date_order: Literal["dmy", "mdy", "ymd"] | None = None,
+    latest_year: int | None = None,
+    worksheet: str | None = None,
+    missing_value: str | Iterable[str] = (),
+    beyond_limit: Literal["limit", "half", "missing"] | None = None,
+    letter_case: Literal["keep", "ignore"] | None = None,
+    engine: Literal["native", "r"] = "native",
+    verify: bool = False,
+) -> Result:
+    """Change in each score over time, within people, by fixed-effects regression.
+
+    Errors are classical, as published, with errors clustered on person beside them.
+
+    Parameters
+    ----------
+    table
+        A row for each sample, with its scores and the other columns named here.
+    scores
+        The columns of scores. Each gets a model of its own.
+    adjust
+        Covariates: a column, a:b, a*b, factor(x), log(x) or I(x^2). Text columns are factors.
+    age
+        Not needed: each person's intercept absorbs their age at the start.
+    reference
+        A factor's reference level, as COLUMN=LEVEL; its first level by default.
+    id
+        The column that identifies a person.
+    time
+        The column of times or ages. Dates become years since each person's first date.
+    quadratic
+        Add the square of time. The estimate is then the slope at the mean time.
+    encoding
+        Encoding of text files, if it is not UTF-8, UTF-16 or Windows-1252.
+    decimal
+        The decimal mark, where 1,234 could be read in two ways.
+    date_order
+        The order of day, month and year, where 03/04/2015 could be read in two ways.
+    latest_year
+        The latest year that a two-digit year can mean; this year by default.
+    worksheet
+        The sheet to read from a workbook that has several.
+    missing_value
+        A further word or code that marks a gap, such as -999.
+    beyond_limit
+        Read a value such as <0.2 as the limit, as half of a lower limit, or as a gap.
+    letter_case
+        Whether labels and IDs that differ only in letter case are different (keep) or the same.
+    engine
+        Compute natively, or in the R packages that the papers' authors used.
+    verify
+        Run both engines, add the table `parity`, and fail if they disagree.
+    """
+
+def cox(
+    table: _Table,
+    *,
+    scores: str | Iterable[str],
+    adjust: str | Iterable[str] = (),
+    age: str | None = None,
+    reference: Mapping[str, str | float] = {},
+    time: str | Iterable[str],
+    event: str | Iterable[str],
+    entry: str | None = None,
+    standardise: bool = True,
+    strata: str | Iterable[str] = (),
+    cluster: str | None = None,
+    encoding: str | None = None,
+    decimal: Literal["point", "comma"] | None = None,
+    date_order: Literal["dmy", "mdy", "ymd"] | None = None,
+    latest_year: int | None = None,
+    worksheet: str | None = None,
+    missing_value: str | Iterable[str] = (),
+    beyond_limit: Literal["limit", "half", "missing"] | None = None,
+    letter_case: Literal["keep", "ignore"] | None = None,
+    event_value: str | None = None,
+    engine: Literal["native", "r"] = "native",
+    verify: bool = False,
+) -> Result:
+    """Hazard ratios for each score, from Cox models with Efron's treatment of ties.
+
+    Parameters
+    ----------
+    table
+        A row for each sample, with its scores and the other columns named here.
+    scores
+        The columns of scores. Each gets a model of its own.
+    adjust
+        Covariates: a column, a:b, a*b, factor(x), log(x) or I(x^2). Text columns are factors.
+    age
+        The column of ages. Each score is residualised on age, and age joins the covariates.
+    reference
+        A factor's reference level, as COLUMN=LEVEL; its first level by default.
+    time
+        The column of times to the event or to censoring: one for all events, or one for each.
+    event
+        The columns that say whether each event happened: 0 and 1, or FALSE and TRUE.
+    entry
+        The column of times at which people came under observation, on the scale of --time.
+    standardise
+        Give effects per standard deviation of the score, rather than per unit.
+    strata
+        Columns whose combinations each get a baseline hazard of their own.
+    cluster
+        The column that groups related rows, such as families, for robust standard errors.
+    encoding
+        Encoding of text files, if it is not UTF-8, UTF-16 or Windows-1252.
+    decimal
+        The decimal mark, where 1,234 could be read in two ways.
+    date_order
+        The order of day, month and year, where 03/04/2015 could be read in two ways.
+    latest_year
+        The latest year that a two-digit year can mean; this year by default.
+    worksheet
+        The sheet to read from a workbook that has several.
+    missing_value
+        A further word or code that marks a gap, such as -999.
+    beyond_limit
+        Read a value such as <0.2 as the limit, as half of a lower limit, or as a gap.
+    letter_case
+        Whether labels and IDs that differ only in letter case are different (keep) or the same.
+    event_value
+        The value that marks an event, in a column that is coded otherwise.
+    engine
+        Compute natively, or in the R packages that the papers' authors used.
+    verify
+        Run both engines, add the table `parity`, and fail if they disagree.
+    """
+
+def hazard_curves(
+    table: _Table,
+    *,
+    scores: str | Iterable[str],
+    adjust: str | Iterable[str] = (),
+    age: str | None = None,
+    reference: Mapping[str, str | float] = {},
+    time: str | Iterable[str],
+    event: str | Iterable[str],
+    entry: str | None = None,
+    values: float | Iterable[float] = (),
+    times: float | Iterable[float] = (),
+    knots: int = 3,
+    encoding: str | None = None,
+    decimal: Literal["point", "comma"] | None = None,
+    date_order: Literal["dmy", "mdy", "ymd"] | None = None,
+    latest_year: int | None = None,
+    worksheet: str | None = None,
+    missing_value: str | Iterable[str] = (),
+    beyond_limit: Literal["limit", "half", "missing"] | None = None,
+    letter_case: Literal["keep", "ignore"] | None = None,
+    event_value: str | None = None,
+    engine: Literal["native", "r"] = "native",
+    verify: bool = False,
+) -> Result:
+    """Hazard curves at chosen values of each score, from Royston–Parmar spline models.
+
+    Parameters
+    ----------
+    table
+        A row for each sample, with its scores and the other columns named here.
+    scores
+        The columns of scores. Each gets a model of its own.
+    adjust
+        Covariates: a column, a:b, a*b, factor(x), log(x) or I(x^2). Text columns are factors.
+    age
+        The column of ages, which joins the covariates. The scores stay as they are.
+    reference
+        A factor's reference level, as COLUMN=LEVEL; its first level by default.
+    time
+        The column of times to the event or to censoring: one for all events, or one for each.
+    event
+        The columns that say whether each event happened: 0 and 1, or FALSE and TRUE.
+    entry
+        The column of times at which people came under observation, on the scale of --time.
+    values
+        The score's value for each curve. By default 0.5, 0.75 … 1.5 if its mean lies among those,
+        as a pace's does; otherwise its mean, and one and two SDs to either side.
+    times
+        The times at which to give the hazard; by default 100, from the first event to the last.
+    knots
+        The number of inner knots. With none, the model is Weibull's.
+    encoding
+        Encoding of text files, if it is not UTF-8, UTF-16 or Windows-1252.
+    decimal
+        The decimal mark, where 1,234 could be read in two ways.
+    date_order
+        The order of day, month and year, where 03/04/2015 could be read in two ways.
+    latest_year
+        The latest year that a two-digit year can mean; this year by default.
+    worksheet
+        The sheet to read from a workbook that has several.
+    missing_value
+        A further word or code that marks a gap, such as -999.
+    beyond_limit
+        Read a value such as <0.2 as the limit, as half of a lower limit, or as a gap.
+    letter_case
+        Whether labels and IDs that differ only in letter case are different (keep) or the same.
+    event_value
+        The value that marks an event, in a column that is coded otherwise.
+    engine
+        Compute natively, or in the R packages that the papers' authors used.
+    verify
+        Run both engines, add the table `parity`, and fail if they disagree.
+    """
+
+def poisson(
+    table: _Table,
+    *,
+    scores: str | Iterable[str],
+    adjust: str | Iterable[str] = (),
+    age: str | None = None,
+    reference: Mapping[str, str | float] = {},
+    standardise: bool = True,
+    outcome: str | Iterable[str],
+    baseline: str | Iterable[str] = (),
+    offset: str | None = None,
+    encoding: str | None = None,
+    decimal: Literal["point", "comma"] | None = None,
+    date_order: Literal["dmy", "mdy", "ymd"] | None = None,
+    latest_year: int | None = None,
+    worksheet: str | None = None,
+    missing_value: str | Iterable[str] = (),
+    beyond_limit: Literal["limit", "half", "missing"] | None = None,
+    letter_case: Literal["keep", "ignore"] | None = None,
+    engine: Literal["native", "r"] = "native",
+    verify: bool = False,
+) -> Result:
+    """Rate ratios for each score, from Poisson regression, with profile-likelihood intervals.
+
+    Parameters
+    ----------
+    table
+        A row for each sample, with its scores and the other columns named here.
+    scores
+        The columns of scores. Each gets a model of its own.
+    adjust
+        Covariates: a column, a:b, a*b, factor(x), log(x) or I(x^2). Text columns are factors.
+    age
+        The column of ages. Each score is residualised on age, and age joins the covariates.
+    reference
+        A factor's reference level, as COLUMN=LEVEL; its first level by default.
+    standardise
+        Give effects per standard deviation of the score, rather than per unit.
+    outcome
+        The columns of counts.
+    baseline
+        The count at baseline, as a covariate: one column for each outcome, in order.
+    offset
+        A term whose coefficient is fixed at 1, as in R: log(years) for rates per year.
+    encoding
+        Encoding of text files, if it is not UTF-8, UTF-16 or Windows-1252.
+    decimal
+        The decimal mark, where 1,234 could be read in two ways.
+    date_order
+        The order of day, month and year, where 03/04/2015 could be read in two ways.
+    latest_year
+        The latest year that a two-digit year can mean; this year by default.
+    worksheet
+        The sheet to read from a workbook that has several.
+    missing_value
+        A further word or code that marks a gap, such as -999.
+    beyond_limit
+        Read a value such as <0.2 as the limit, as half of a lower limit, or as a gap.
+    letter_case
+        Whether labels and IDs that differ only in letter case are different (keep) or the same.
+    engine
+        Compute natively, or in the R packages that the papers' authors used.
+    verify
+        Run both engines, add the table `parity`, and fail if they disagree.
+    """
+
+def multinomial(
+    table: _Table,
+    *,
+    scores: str | Iterable[str],
+    adjust: str | Iterable[str] = (),
+    age: str | None = None,
+    reference: Mapping[str, str | float] = {},
+    standardise: bool = True,
+    outcome: str | Iterable[str],
+    encoding: str | None = None,
+    decimal: Literal["point", "comma"] | None = None,
+    date_order: Literal["dmy", "mdy", "ymd"] | None = None,
+    latest_year: int | None = None,
+    worksheet: str | None = None,
+    missing_value: str | Iterable[str] = (),
+    beyond_limit: Literal["limit", "half", "missing"] | None = None,
+    letter_case: Literal["keep", "ignore"] | None = None,
+    engine: Literal["native", "r"] = "native",
+    verify: bool = False,
+) -> Result:
+    """Risk ratios for each score and category, against a reference category.
+
+    Parameters
+    ----------
+    table
+        A row for each sample, with its scores and the other columns named here.
+    scores
+        The columns of scores. Each gets a model of its own.
+    adjust
+        Covariates: a column, a:b, a*b, factor(x), log(x) or I(x^2). Text columns are factors.
+    age
+        The column of ages. Each score is residualised on age, and age joins the covariates.
+    reference
+        A factor's reference level, as COLUMN=LEVEL; its first level by default.
+    standardise
+        Give effects per standard deviation of the score, rather than per unit.
+    outcome
+        The columns of categories. Name the reference with --reference COLUMN=LEVEL.
+    encoding
+        Encoding of text files, if it is not UTF-8, UTF-16 or Windows-1252.
+    decimal
+        The decimal mark, where 1,234 could be read in two ways.
+    date_order
+        The order of day, month and year, where 03/04/2015 could be read in two ways.
+    latest_year
+        The latest year that a two-digit year can mean; this year by default.
+    worksheet
+        The sheet to read from a workbook that has several.
+    missing_value
+        A further word or code that marks a gap, such as -999.
+    beyond_limit
+        Read a value such as <0.2 as the limit, as half of a lower limit, or as a gap.
+    letter_case
+        Whether labels and IDs that differ only in letter case are different (keep) or the same.
+    engine
+        Compute natively, or in the R packages that the papers' authors used.
+    verify
+        Run both engines, add the table `parity`, and fail if they disagree.
+    """
+
+def trial(
+    table: _Table,
+    *,
+    scores: str | Iterable[str],
+    adjust: str | Iterable[str] = (),
+    age: str | None = None,
+    reference: Mapping[str, str | float] = {},
+    id: str,
+    visit: str,
+    arm: str,
+    baseline: str,
+    control: str,
+    follow_ups: str | Iterable[str] = (),
+    technical: str | Iterable[str] = (),
+    encoding: str | None = None,
+    decimal: Literal["point", "comma"] | None = None,
+    date_order: Literal["dmy", "mdy", "ymd"] | None = None,
+    latest_year: int | None = None,
+    worksheet: str | None = None,
+    missing_value: str | Iterable[str] = (),
+    beyond_limit: Literal["limit", "half", "missing"] | None = None,
+    letter_case: Literal["keep", "ignore"] | None = None,
+    engine: Literal["native", "r"] = "native",
+    verify: bool = False,
+) -> Result:
+    """A treatment's effect on each score in a randomised trial, by intention to treat.
+
+    Effects are differences from the control arm in change since baseline, in baseline SDs. They
+    come from a mixed model, with CR2 errors and Satterthwaite's degrees of freedom.
+
+    Parameters
+    ----------
+    table
+        A row for each sample, with its scores and the other columns named here.
+    scores
+        The columns of scores. Each gets a model of its own.
+    adjust
+        Covariates: a column, a:b, a*b, factor(x), log(x) or I(x^2). Text columns are factors.
+    age
+        The column of ages. The age at baseline joins the covariates.
+    reference
+        A factor's reference level, as COLUMN=LEVEL; its first level by default.
+    id
+        The column that identifies a person.
+    visit
+        The column of visits.
+    arm
+        The column of the arms that people were randomised to.
+    baseline
+        The label of the baseline visit.
+    control
+        The label of the control arm.
+    follow_ups
+        The follow-up visits to analyse, in time order; by default all, in order of their numbers.
+    technical
+        Terms such as plate or control-probe components, taken out of each score first.
+    encoding
+        Encoding of text files, if it is not UTF-8, UTF-16 or Windows-1252.
+    decimal
+        The decimal mark, where 1,234 could be read in two ways.
+    date_order
+        The order of day, month and year, where 03/04/2015 could be read in two ways.
+    latest_year
+        The latest year that a two-digit year can mean; this year by default.
+    worksheet
+        The sheet to read from a workbook that has several.
+    missing_value
+        A further word or code that marks a gap, such as -999.
+    beyond_limit
+        Read a value such as <0.2 as the limit, as half of a lower limit, or as a gap.
+    letter_case
+        Whether labels and IDs that differ only in letter case are different (keep) or the same.
+    engine
+        Compute natively, or in the R packages that the papers' authors used.
+    verify
+        Run both engines, add the table `parity`, and fail if they disagree.
+    """
