@@ -43,8 +43,9 @@ without_eventless_levels <- function(rows, terms, outcome, label) {
     grouping <- variable$kind == "column" && (!is.numeric(x) || all(x %in% range(x)))
     eventless <- (grouping || variable$kind == "factor") & !x %in% x[happened]
     if (any(eventless)) {
-      message("For ", label, ", ", sum(eventless), " rows were dropped because their level of '",
-              variable$column, "' has no events (separation), and so no finite coefficient.")
+      message("For ", label, ", ", sum(eventless), " of ", nrow(rows),
+              " rows were dropped because their level of '", variable$column,
+              "' has no events (separation), and so no finite coefficient.")
       keep <- keep & !eventless
     }
   }

@@ -65,10 +65,10 @@ search_spline <- function(shape, y, z, k) {
     # Not fit$cov, whose small eigenvalues flexsurv raises, which can inflate the errors.
     fit$cov <- tryCatch(chol2inv(chol(fit$opt$hessian)), error = \(error) NA)
     restart <- tryCatch(newton_step(log_likelihood, coef(fit), fit$cov), error = \(error) NA)
-    fit$settled <- is.null(restart)
-    if (fit$settled || anyNA(restart)) break
+    if (is.null(restart) || anyNA(restart)) break
     fit <- search(restart)
   }
+  fit$settled <- is.null(restart)
   fit
 }
 

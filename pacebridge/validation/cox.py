@@ -61,16 +61,13 @@ def read(options: CoxOptions) -> pd.DataFrame:
 
 
 def native(table: pd.DataFrame, options: CoxOptions) -> Output:
-    return each_model(
-        options.scores,
-        options.event,
-        lambda score, position: _fit(as_exposure(table, score, options), score, position, options),
-    )
+    return each_model(_fit, table, options, options.event)
 
 
 def _fit(table: pd.DataFrame, score: str, position: int, options: CoxOptions) -> Tables:
     time, event = options.time_of(position), options.event[position]
     label = f"{score!r} and {event!r}"
+    table = as_exposure(table, score, options)
     needed = [time, event, options.entry, *options.strata, options.cluster]
     terms, rows = model_rows(table, score, options, needed, label)
     if options.entry is not None:

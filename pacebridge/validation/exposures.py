@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import compress, product
+from typing import TypeVar
 
 import numpy as np
 import pandas as pd
@@ -40,6 +41,7 @@ _UNBOUNDED = 100  # the standard error of a row's log risk; separation sends it 
 _SUSPECT = 10  # a term's effect on log risk, over its range
 
 Tables = dict[str, pd.DataFrame]
+Settings = TypeVar("Settings", bound=ValidationOptions)
 
 
 class ExposureOptions(ValidationOptions):
@@ -63,14 +65,17 @@ def z_score(values: pd.Series) -> pd.Series:
 
 
 def each_model(
-    scores: Sequence[str], outcomes: Sequence[str], fit: Callable[[str, int], Tables]
+    fit: Callable[[pd.DataFrame, str, int, Settings], Tables],
+    table: pd.DataFrame,
+    options: Settings,
+    outcomes: Sequence[str],
 ) -> Output:
     """Fit each score to each outcome, which `fit` is given by its position."""
-    pairs = list(product(scores, enumerate(outcomes)))
+    pairs = list(product(options.scores, enumerate(outcomes)))
     tables = stack_tables(
         {
-            name: keyed(table, score=score, outcome=outcome)
-            for name, table in fit(score, position).items()
+            name: keyed(found, score=score, outcome=outcome)
+            for name, found in fit(table, score, position, options).items()
         }
         for score, (position, outcome) in track(pairs, "Fitting models", len(pairs))
     )
@@ -80,8 +85,8 @@ def each_model(
 def check_outcomes(options: ValidationOptions, outcomes: Sequence[str], option: str) -> None:
     if not outcomes or len(set(outcomes)) < len(outcomes):
         raise ValueError(f"Give --{option} at least one column, and each column only once.")
-    for outcome in set(outcomes) & {*options.adjust, options.age}:
-        raise ValueError(f"The column {outcome!r} cannot be both an outcome and a covariate.")
+    if both := sorted(set(outcomes) & {*options.adjust, options.age}):
+        raise ValueError(f"The column {both[0]!r} cannot be both an outcome and a covariate.")
 
 
 def model_rows(
@@ -114,13 +119,13 @@ def without_eventless_levels(
     keep = pd.Series(True, index=rows.index)
     for variable in [term[0] for term in terms[1:] if len(term) == 1]:
         values = rows[variable.column]
-        indicator = not variable.function and not is_factor(variable, values) and _binary(values)
-        if not (indicator or is_factor(variable, values)):
+        if not (is_factor(variable, values) or (not variable.function and _binary(values))):
             continue
         if (eventless := ~values.isin(values[happened].unique())).any():
             note(
-                f"For {label}, {eventless.sum()} rows were dropped because their level of "
-                f"{variable.column!r} has no events (separation), and so no finite coefficient."
+                f"For {label}, {eventless.sum()} of {len(rows)} rows were dropped because their "
+                f"level of {variable.column!r} has no events (separation), and so no finite "
+                "coefficient."
             )
             keep &= ~eventless
     return rows if keep.all() else rows[keep]

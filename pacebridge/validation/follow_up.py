@@ -66,5 +66,6 @@ def followed_rows(
     if not followed.any():
         raise InputError(f"For {label}, no row's {time!r} is later than its entry. Check both.")
     if not followed.all():
-        note(f"For {label}, {(~followed).sum()} rows were dropped for having no time at risk.")
+        dropped = f"{(~followed).sum()} of {len(rows)} rows were dropped"
+        note(f"For {label}, {dropped} for having no time at risk.")
     return rows[followed]

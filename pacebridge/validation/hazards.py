@@ -63,9 +63,7 @@ def read(options: HazardsOptions) -> pd.DataFrame:
 
 
 def native(table: pd.DataFrame, options: HazardsOptions) -> Output:
-    return each_model(
-        options.scores, options.event, lambda score, position: _fit(table, score, position, options)
-    )
+    return each_model(_fit, table, options, options.event)
 
 
 def _fit(table: pd.DataFrame, score: str, position: int, options: HazardsOptions) -> Tables:

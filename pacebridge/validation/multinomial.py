@@ -55,17 +55,13 @@ def read(options: MultinomialOptions) -> pd.DataFrame:
 
 
 def native(table: pd.DataFrame, options: MultinomialOptions) -> Output:
-    return each_model(
-        options.scores,
-        options.outcome,
-        lambda score, position: _fit(
-            as_exposure(table, score, options), score, options.outcome[position], options
-        ),
-    )
+    return each_model(_fit, table, options, options.outcome)
 
 
-def _fit(table: pd.DataFrame, score: str, outcome: str, options: MultinomialOptions) -> Tables:
+def _fit(table: pd.DataFrame, score: str, position: int, options: MultinomialOptions) -> Tables:
+    outcome = options.outcome[position]
     label = f"{score!r} and {outcome!r}"
+    table = as_exposure(table, score, options)
     terms, rows = model_rows(table, score, options, [outcome], label)
     category = as_labelled_factor(rows[outcome], options.reference.get(outcome))
     reference, *levels = category.categories

@@ -91,16 +91,13 @@ def _check_offset(frame: pd.DataFrame, options: PoissonOptions) -> None:
 
 
 def native(table: pd.DataFrame, options: PoissonOptions) -> Output:
-    return each_model(
-        options.scores,
-        options.outcome,
-        lambda score, position: _fit(as_exposure(table, score, options), score, position, options),
-    )
+    return each_model(_fit, table, options, options.outcome)
 
 
 def _fit(table: pd.DataFrame, score: str, position: int, options: PoissonOptions) -> Tables:
     outcome, baseline = options.outcome[position], options.baseline[position : position + 1]
     label = f"{score!r} and {outcome!r}"
+    table = as_exposure(table, score, options)
     offset = options.offset_terms(table)
     needed = [outcome, *columns_of(offset)]
     terms, rows = model_rows(table, score, options, needed, label, baseline)

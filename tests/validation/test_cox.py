@@ -105,7 +105,7 @@ def test_a_level_without_events_leaves_the_limit_that_coxph_tends_to(r_code):
     result = pacebridge.cox(table, scores="pace", adjust="site", **FOLLOW_UP)
     plain = "coef(survival::coxph(survival::Surv(years, died) ~ scale(pace) + site, table))[[1]]"
     assert result.table["estimate"][0] == pytest.approx(r_code(plain, table=table)[0], abs=1e-6)
-    assert "9 rows were dropped because their level of 'site' has no events" in result.notes[0]
+    assert "9 of 200 rows were dropped because their level of 'site'" in result.notes[0]
 
 
 @pytest.mark.r

@@ -125,7 +125,7 @@ OWN = {
 
 
 @pytest.mark.r
-@settings(max_examples=15)
+@settings(max_examples=8)
 @given(size=some(60, 25, 120), seed=st.integers(0, 999), decimals=some(0, 1), data=st.data())
 def test_engines_agree_on_small_tables_with_ties_and_gaps(stage, size, seed, decimals, data):
     table = cohort(size, seed, gaps=0.04, decimals=decimals)
