@@ -21,7 +21,8 @@ from pacebridge.numerics.pacemaker_null import ClockNull
 def test_the_permutation_test_keeps_its_size_where_the_papers_does_not(design):
     permutation, papers = rejection_rates(200, **design)
     assert 0.015 <= permutation <= 0.095  # 99% of binomial(200, 0.05)
-    assert papers > 0.12
+    if design.get("select") != "variance":  # which picks sites of about equal noise
+        assert papers > 0.12
 
 
 def test_the_permutation_test_has_power():
