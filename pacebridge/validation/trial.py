@@ -42,7 +42,7 @@ class Changes:
     rows: pd.DataFrame
     person: Ints
     visit: pd.Categorical
-    arm: pd.Categorical
+    arm: "pd.Categorical[str]"
     change: Floats
     baseline: Floats
     """As a z-score."""
