@@ -137,7 +137,8 @@ class _Scorer:
         for values, rest, below in zip(
             filled, doubtful.by_way, _count_both(filled[0], filled[1], samples), strict=True
         ):
-            counts: Floats = below + count_below(values, rest)
+            counts = count_below(values, rest)
+            counts += below
             sizes = certain + np.count_nonzero(~np.isnan(rest), axis=1)
             quantiles = target_quantiles(self._target, counts, sizes)
             normalised.append(np.where(np.isnan(values), np.nan, quantiles))
