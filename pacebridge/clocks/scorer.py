@@ -99,7 +99,7 @@ class _Scorer:
         clock = requirements.clock
         self._panel, self._scoring, self._passed = requirements.panel, requirements.scoring, passed
         self._weights = clock.weights.to_numpy(float)
-        self._target = np.sort(clock.background.to_numpy(float))
+        self._target = np.sort(np.asarray(clock.background, np.float64))
         self._ways = [(way.values, way.replaced) for way in fills.values()]
         self._replaced = fills["cohort"].replaced
         self._kept = None if keep_betas is None else list(fills).index(keep_betas)
@@ -137,8 +137,7 @@ class _Scorer:
         for values, rest, below in zip(
             filled, doubtful.by_way, _count_both(filled[0], filled[1], samples), strict=True
         ):
-            counts = count_below(values, rest)
-            counts += below
+            counts = below + count_below(values, rest)
             sizes = certain + np.count_nonzero(~np.isnan(rest), axis=1)
             quantiles = target_quantiles(self._target, counts, sizes)
             normalised.append(np.where(np.isnan(values), np.nan, quantiles))
