@@ -2,8 +2,10 @@
 
 import platform
 from collections.abc import Mapping
+from contextlib import nullcontext
 from dataclasses import dataclass, fields
-from importlib.metadata import version
+from functools import cache
+from importlib import metadata
 from typing import Any, get_args
 
 import numpy as np
@@ -16,6 +18,8 @@ from pacebridge.core.progress import progress
 from pacebridge.core.result import Result, Scalar
 from pacebridge.core.stage import AnyStage, CrossCheck, Engine, Output
 from pacebridge.io.checksums import fingerprint
+
+version = cache(metadata.version)
 
 
 @dataclass(frozen=True)
@@ -46,7 +50,8 @@ class Job:
     def run_native(self) -> Result:
         from threadpoolctl import threadpool_limits
 
-        with collect_notes() as notes, threadpool_limits(getattr(self.options, "jobs", None)):
+        jobs = getattr(self.options, "jobs", None)
+        with collect_notes() as notes, threadpool_limits(jobs) if jobs else nullcontext():
             output = self.stage.native(self.data, self.options)
         versions = {name: version(name) for name in ("numpy", "scipy", "pandas")}
         return self._result("native", output, notes, versions)

@@ -42,4 +42,4 @@ STAGES = (
         "A treatment's effect on each score, in a randomised trial.",
     ),
 )
-EXPORTS: dict[str, str] = {}
+EXPORTS = {"simulate_trial": "pacebridge.validation.simulate_trial"}
