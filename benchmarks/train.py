@@ -3,9 +3,9 @@
     python benchmarks/train.py [--quick]
 
 Both fit the elastic net and ridge with the full cross-validation curve and 100 bags, on simulated
-data of FraminghamPACE's size. Times are CPU seconds. glmnet's covers its own calls alone, without
-even the subsetting. Our fit covers everything after the files are read; our command also starts
-Python, reads the CSV and writes the clock, and its peak memory is the one shown.
+data of FraminghamPACE's size. Times are CPU seconds. glmnet's covers its calls alone, on a matrix
+in memory. Our fit covers everything after the files are read; our command also starts Python,
+reads the CSV and writes the clock, and its peak memory is the one shown.
 """
 
 import argparse
@@ -52,9 +52,8 @@ timed <- function(x, y, alpha, lambda, bags) {
   fits <- sapply(seq_len(bags), function(bag) {
     set.seed(bag)
     rows <- sample(nrow(x), floor(0.9 * nrow(x)))
-    some <- x[rows, ]
     fit <- time(
-      glmnet::glmnet(some, y[rows], alpha = alpha, lambda = lambda, penalty.factor = penalty)
+      glmnet::glmnet(x[rows, ], y[rows], alpha = alpha, lambda = lambda, penalty.factor = penalty)
     )
     as.numeric(coef(fit))
   })

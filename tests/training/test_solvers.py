@@ -126,7 +126,8 @@ def test_the_number_of_threads_does_not_matter(train, alpha):
 def scheduler():
     from distributed import LocalCluster
 
-    on_loopback = {"host": "127.0.0.1", "dashboard_address": None}
+    on_loopback = {"host": "127.0.0.1", "scheduler_port": 0, "dashboard_address": "127.0.0.1:0"}
+    on_loopback |= {"scheduler_kwargs": {"dashboard": False}}
     with LocalCluster(n_workers=1, threads_per_worker=2, **on_loopback) as cluster:
         yield cluster.scheduler_address
 

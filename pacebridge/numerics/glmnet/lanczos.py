@@ -21,13 +21,18 @@ _TOLERANCE = 1e-10
 
 def ridge_scores(subsets: Sequence[Subset], grids: Sequence[Floats]) -> Iterator[Floats]:
     """For each subset, the score Z'θ of every sample at each λ of its grid."""
-    probes = subsets[0].problem.probes
+    problem = subsets[0].problem
     spaces = growing = [*map(_Krylov, subsets, grids)]
     while growing:
-        weights = padded(np.array([space.basis[-1] for space in growing])) @ probes.T
-        weights[: len(growing)] *= [space.precision for space in growing]
-        images = (probes.T @ weights.T).T[: len(growing)]
-        growing = [space for space, image in zip(growing, images, strict=True) if space.grow(image)]
+        vectors = padded(np.array([space.basis[-1] for space in growing]))
+        precisions = padded(np.array([space.precision for space in growing]))
+        images = np.zeros_like(vectors)
+        for some in problem.blocks:
+            block = problem.probes[some]
+            images += (vectors @ block.T * precisions[:, some]) @ block
+        growing = [
+            space for space, image in zip(growing, images, strict=False) if space.grow(image)
+        ]
     return (space.coordinates(space.shifts) @ np.array(space.images) for space in spaces)
 
 

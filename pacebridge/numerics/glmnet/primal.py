@@ -17,7 +17,7 @@ from threadpoolctl import ThreadpoolController
 from pacebridge.core.arrays import Bools, Floats
 from pacebridge.numerics.glmnet.elimination import Elimination
 from pacebridge.numerics.glmnet.gram import Gram
-from pacebridge.numerics.glmnet.problem import PROBES_AT_ONCE, Problem, Subset, padded
+from pacebridge.numerics.glmnet.problem import Problem, Subset, padded
 
 # These affect the speed alone.
 _NEAR = 0.99
@@ -100,8 +100,7 @@ def evaluate(subsets: Sequence[Subset], weights: Floats) -> tuple[Floats, Floats
     if len(used) <= 3:  # BLAS copies Z for a matrix product, which costs more than three passes
         return np.array([probes @ row for row in used], np.float64), residuals
     used = padded(used)
-    blocks = np.split(probes, range(PROBES_AT_ONCE, len(probes), PROBES_AT_ONCE))
-    gradients = np.hstack([used @ block.T for block in blocks], dtype=np.float64)
+    gradients = np.hstack([used @ probes[some].T for some in problem.blocks], dtype=np.float64)
     return gradients[: len(subsets)], residuals
 
 

@@ -26,8 +26,7 @@ from numpy.typing import NDArray
 
 from pacebridge.core.arrays import Bools, Floats, Ints
 
-PROBES_AT_ONCE = 256
-"""Few enough to stay in the processor's cache."""
+_BLOCK_VALUES = 70_000
 Precision = TypeVar("Precision", np.float32, np.float64)
 
 
@@ -80,6 +79,12 @@ class Problem:
         return np.column_stack([np.ones(len(self.outcome)), *self.covariates])
 
     @cached_property
+    def blocks(self) -> list[slice]:
+        """Z's rows, in blocks that fit the processor's cache: thin products are faster that way."""
+        size = max(8, _BLOCK_VALUES // len(self.outcome) // 8 * 8)
+        return [slice(first, first + size) for first in range(0, len(self.probes), size)]
+
+    @cached_property
     def rough_probes(self) -> NDArray[np.float32]:
         """Z in single precision, for screening: a pass over it takes half the time."""
         return self.probes.astype(np.float32)
@@ -113,8 +118,7 @@ class Subset:
         """A subset for each mask, with one pass over Z for all their SDs."""
         shares = np.array([mask / mask.sum() for mask in masks])
         variances = np.empty((len(masks), len(problem.probes)))
-        for first in range(0, len(problem.probes), PROBES_AT_ONCE):
-            some = slice(first, first + PROBES_AT_ONCE)
+        for some in problem.blocks:
             block = problem.probes[some].T
             variances[:, some] = shares @ block**2 - (shares @ block) ** 2
         for mask, variance in zip(masks, variances, strict=True):
