@@ -14,7 +14,6 @@ from pacebridge.core.errors import InputError
 from pacebridge.core.notes import collect_notes
 from pacebridge.core.terms import parse_terms
 from pacebridge.io.atomic import StrPath
-from pacebridge.io.reading import TableReading
 from pacebridge.io.tables import Table, read_table
 from pacebridge.study.cohorts import describe_cohort
 from pacebridge.study.file import StudyFile, read_study_file
@@ -149,8 +148,7 @@ def _clock_names(task: Task) -> list[str]:
     sources = task.inputs[CLOCK]
     trained = [source.task for source in sources if isinstance(source, Earlier)]
     others = [source for source in sources if not isinstance(source, Earlier)]
-    reading = {key: task.settings[key] for key in TableReading.model_fields if key in task.settings}
-    clocks = load_clocks(others, TableReading.parse(reading)) if others or not trained else []
+    clocks = load_clocks(others, task.reading()) if others or not trained else []
     return [*trained, *(clock.name for clock in clocks)]
 
 
@@ -161,7 +159,7 @@ def _score_columns(task: Task) -> list[str]:
 
 def _cell_columns(task: Task) -> list[str]:
     reference = task.inputs["reference"][0]
-    table = read_table(reference, TableReading(), "reference")
+    table = read_table(reference, task.reading(), "reference")
     return [*(name for name in table.columns if name != probe_column(table)), "rmse", "coverage"]
 
 

@@ -33,7 +33,7 @@ def run_demo(output: StrPath = DEMO_FOLDER, *, tell: Tell = quiet) -> Path:
     record = folder / saved.COLLECTION
     if folder.exists() and not record.exists() and (folder.is_file() or any(folder.glob("[!.]*"))):
         raise InputError(
-            f"Cannot write the demo to {folder}: it holds something else. Name a new folder with -o."
+            f"Cannot write the demo to {folder}: it holds other files. Name a new folder with -o."
         )
     saved.write_record(saved.Collection(studies=[results_folder(n).name for n in _STUDIES]), record)
     real = [dataset("gse74193_betas"), dataset("gse74193_samples"), dataset("pbcseq")]

@@ -13,6 +13,7 @@ from pacebridge.clocks.published import PUBLISHED
 from pacebridge.clocks.store import added_names
 from pacebridge.core.errors import InputError
 from pacebridge.core.stage import AnyStage, Engine
+from pacebridge.io.reading import TableReading
 from pacebridge.stages import LISTINGS, find_stage
 from pacebridge.study.file import ROLES, Cohort, StepKeys, StudyFile
 from pacebridge.study.mistakes import Mistakes, as_keys, unknown
@@ -68,6 +69,14 @@ class Task:
         named = [source.task for source in self.sources() if isinstance(source, Earlier)]
         return [*named, *(task.name for task in self.joins)]
 
+    def reading(self) -> TableReading:
+        return TableReading.parse(
+            {key: value for key, value in self.settings.items() if key in TableReading.model_fields}
+        )
+
+    def r_packages(self) -> tuple[str, ...]:
+        return self.stage.r_packages_for(self.stage.options.parse(self.arguments(self.inputs)))
+
     def sheet(self) -> Sheet | None:
         return next((source for source in self.sources() if isinstance(source, Sheet)), None)
 
@@ -116,7 +125,7 @@ class Planner:
         if not keys.cohort and len(study.cohorts) == 1:
             cohorts = [*study.cohorts]
         sets = self._known(step, "covariate set", keys.covariate_sets, study.heading.covariate_sets)
-        for cohort, covariates in product(cohorts or [None], sets or [None]):
+        for cohort, covariates in product(cohorts, sets):
             parts = [cohort if len(cohorts) > 1 else None, covariates if len(sets) > 1 else None]
             task = Task(
                 ".".join([step, *filter(None, parts)]),
@@ -136,11 +145,12 @@ class Planner:
 
     def _known(
         self, step: str, kind: str, names: tuple[str, ...], known: Mapping[str, object]
-    ) -> list[str]:
+    ) -> list[str | None]:
+        """Those that exist; None stands for none."""
         for name in names:
             if name not in known:
                 self._mistakes.add(f"[steps.{step}]", str(unknown(kind, name, known)))
-        return [name for name in dict.fromkeys(names) if name in known]
+        return [name for name in dict.fromkeys(names) if name in known] or [None]
 
     def _fill(self, task: Task, options: Mapping[str, Any]) -> None:
         fields, marks = task.stage.options.model_fields, task.stage.options.inputs()
@@ -233,7 +243,7 @@ class Planner:
 
     def _clock(self, name: str) -> object:
         path = self._study.locate(name)
-        is_file = any(map(os.path.exists, (path, str(path).rpartition(":")[0])))
+        is_file = any(map(os.path.exists, [str(path), str(path).rpartition(":")[0]]))
         named = name.lower() in (*PUBLISHED, *added_names())
         if not (is_file or named) and (Path(name).suffix or name in self._study.steps):
             self._paths(name, many=False)

@@ -17,7 +17,6 @@ from pacebridge.core.options import Options
 from pacebridge.core.parallel import Parallel
 from pacebridge.core.result import Result
 from pacebridge.engines import run_stage
-from pacebridge.io import atomic
 from pacebridge.io.atomic import StrPath
 from pacebridge.io.checksums import fingerprint
 from pacebridge.io.results import MARKER, load_result
@@ -90,11 +89,21 @@ def execute(
                 label = f"[{number}/{len(study.tasks)}] {task.name}"
                 result = _result(inputs, folder / saved.STEPS / task.name, verify, label, tell)
             results[task.name] = saved.without_parity(result)
-        saved.write_record(_manifest(study, results), folder / saved.MANIFEST)
-        _remove_others(folder / saved.STEPS, results)
+        _finish(_manifest(study, results), folder, verify)
         if report:
-            tell(f"Wrote {saved.write_report(folder)}")
+            tell(f"The report is {saved.current_report(folder)}")
     return results
+
+
+def _finish(manifest: saved.Manifest, folder: Path, verified: bool) -> None:
+    """From here on, the folder holds nothing of an earlier form of the study."""
+    if verified or manifest != saved.read_record(saved.Manifest, folder / saved.MANIFEST):
+        saved.discard_reports(folder)
+        saved.write_record(manifest, folder / saved.MANIFEST)
+    current = [folder / saved.STEPS / entry.name for entry in manifest.steps]
+    for step in (folder / saved.STEPS).glob("[!.]*/"):
+        if not any(map(step.samefile, current)):
+            saved.discard(step, MARKER)
 
 
 def _result(inputs: Inputs, folder: Path, verify: bool, label: str, tell: Tell) -> Result:
@@ -105,9 +114,8 @@ def _result(inputs: Inputs, folder: Path, verify: bool, label: str, tell: Tell) 
             tell(f"{label}: unchanged")
             return kept
     tell(label)
-    result = inputs.with_notes(
-        (verify_stage if verify else run_stage)(task.stage, options, task.engine)
-    )
+    run = verify_stage if verify else run_stage
+    result = inputs.with_notes(run(task.stage, options, task.engine))
     record = {"key": key, "carried": _carried(inputs)}
     if sheet := task.sheet():
         record["table"] = fingerprint(sheet.path)
@@ -126,7 +134,7 @@ def _key(inputs: Inputs, options: Options) -> str:
     }
     data = {name: getattr(options, name) for name in options.inputs()}
     if CLOCK in data:  # the same name can be given to new weights
-        data[CLOCK] = load_clocks(data[CLOCK], options)
+        data[CLOCK] = load_clocks(data[CLOCK], inputs.task.reading())
     checksums = {name: fingerprint(source) for name, source in data.items()}
     task = inputs.task
     parts = [version("pacebridge"), task.stage.name, task.engine, settings, checksums, inputs.notes]
@@ -202,8 +210,7 @@ def _check_r(study: Study, verify: bool) -> None:
         r_versions(())
     for task in study.tasks:
         if task.engine == "r":
-            options = task.stage.options.parse(task.arguments(task.inputs))
-            require_packages(task.stage.r_packages_for(options))
+            require_packages(task.r_packages())
 
 
 @contextmanager
@@ -217,16 +224,3 @@ def _turn(folder: Path, tell: Tell) -> Iterator[None]:
         held = lock.acquire()
     with held:
         yield
-
-
-def _remove_others(steps: Path, current: Mapping[str, Result]) -> None:
-    """The results of steps that are gone from the file. What the user put there stays."""
-    for folder in steps.glob("[!.]*"):
-        ours = (folder / atomic.MANIFEST).is_file() and not folder.is_symlink()
-        if ours and not any(folder.samefile(steps / name) for name in current):
-            with suppress(InputError, OSError):
-                with atomic.atomic_folder(folder, MARKER):
-                    pass
-                if [entry.name for entry in folder.iterdir()] == [atomic.MANIFEST]:
-                    (folder / atomic.MANIFEST).unlink()
-                    folder.rmdir()

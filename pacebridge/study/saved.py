@@ -6,6 +6,7 @@ report.html, figures/
 """
 
 import json
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, TypeVar
@@ -16,6 +17,7 @@ from pydantic import BaseModel, Field
 
 from pacebridge.core.errors import InputError
 from pacebridge.core.result import Result
+from pacebridge.io import atomic
 from pacebridge.io.atomic import StrPath, atomic_file
 from pacebridge.io.results import MARKER, load_result
 from pacebridge.parity.differences import NOT_CHECKED
@@ -26,6 +28,7 @@ MANIFEST = "study.json"
 COLLECTION = "studies.json"
 STEPS = "steps"
 PARITY = "parity"
+PAGE = "report.html"
 
 _FolderName = Annotated[str, Field(pattern=r"^\w[\w.-]*$")]
 
@@ -139,6 +142,40 @@ def _parity(step: Step) -> pd.DataFrame:
     }
     table = step.result.tables.get(PARITY, pd.DataFrame([unchecked]))
     return table.assign(step=step.name)[["step", *table.columns]]
+
+
+def discard(folder: Path, marker: str) -> None:
+    """Remove an output folder of ours. What the user put in it stays."""
+    if (folder / atomic.MANIFEST).is_file() and not folder.is_symlink():
+        with suppress(InputError), atomic.atomic_folder(folder, marker):
+            pass
+        if [entry.name for entry in folder.iterdir()] == [atomic.MANIFEST]:
+            (folder / atomic.MANIFEST).unlink()
+            folder.rmdir()
+
+
+def _collection_of(folder: Path) -> list[Path]:
+    """The folder above, if this study shares a page there."""
+    record = folder.absolute().parent / COLLECTION
+    with suppress(OSError, InputError):
+        if folder.name in read_record(Collection, record).studies:
+            return [folder.parent]
+    return []
+
+
+def discard_reports(folder: Path) -> None:
+    """Remove each page that shows this study."""
+    for place in (folder, *_collection_of(folder)):
+        (place / PAGE).unlink(missing_ok=True)
+        discard(place / "figures", "figures")
+
+
+def current_report(folder: Path) -> Path:
+    """The page that shows this study, written now if it was discarded."""
+    for place in _collection_of(folder):
+        with suppress(InputError):  # another of its studies is unfinished
+            return current_report(place)
+    return folder / PAGE if (folder / PAGE).exists() else write_report(folder)
 
 
 def write_report(folder: StrPath, include_ids: bool = False) -> Path:

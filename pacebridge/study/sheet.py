@@ -16,7 +16,6 @@ from pacebridge.core.notes import collect_notes, note
 from pacebridge.core.result import Result
 from pacebridge.io.column import as_cells
 from pacebridge.io.join import find_sample_column, match_ids
-from pacebridge.io.reading import TableReading
 from pacebridge.io.sources import open_source
 from pacebridge.io.tables import Table, read_table
 from pacebridge.study.plan import Sheet, Task
@@ -54,9 +53,7 @@ class Rows:
 
     def __init__(self, task: Task, sheet: Sheet) -> None:
         self._task = task
-        reading = task.cohort.reading() | task.settings
-        fields = TableReading.model_fields
-        self.reading = TableReading.parse({key: reading[key] for key in fields if key in reading})
+        self.reading = task.reading()
         self._grid, origin = open_source(sheet.path, self.reading, "table")
         self.table = Table(self._grid, origin, self.reading)
         self.table.refuse_stray_rows()

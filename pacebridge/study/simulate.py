@@ -1,8 +1,8 @@
 """A simulated study with the design of FraminghamPACE, from biomarkers to a trial.
 
-The truth is planted in each sample's pace of ageing. The simulated methylation carries that pace far
-more clearly than real methylation does, so that a clock trained on a few hundred people shows the
-planted values with little attenuation.
+The truth is planted in each sample's pace of ageing. The simulated methylation carries that pace
+far more clearly than real methylation does, so that a clock trained on a few hundred people shows
+the planted values with little attenuation.
 """
 
 from pathlib import Path

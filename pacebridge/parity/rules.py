@@ -1,0 +1,83 @@
+"""The tolerances by which `compare` judges a column."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from pacebridge.core.arrays import Bools, Floats
+from pacebridge.core.result import Result
+from pacebridge.core.tolerance import Tolerance
+from pacebridge.parity.differences import (
+    AGREES,
+    DIFFERS,
+    EQUAL,
+    Finding,
+    differences,
+    matches,
+)
+from pacebridge.stages import find_stage
+
+DEFAULT_TOLERANCE = 1e-6
+_ROUNDING = 1e-13
+_CARRIED = "Earlier steps may differ by this much, and this step used their results."
+
+
+@dataclass(frozen=True)
+class Rules:
+    """A cell agrees if it is within its own tolerance, or within what earlier steps may carry."""
+
+    tolerances: Sequence[Tolerance]
+    carried: float = 0.0
+
+    @classmethod
+    def of(cls, result: Result | None, tolerance: float | None) -> "Rules":
+        if result is None or tolerance is not None:
+            limit = DEFAULT_TOLERANCE if tolerance is None else tolerance
+            return cls([Tolerance("*", limit, "relative", "")])
+        carried = result.provenance.get("study", {}).get("carried", 0.0)
+        return cls(find_stage(result.stage).tolerances_for(result), carried)
+
+    def judge(
+        self, quantity: str, column: str, ours: pd.DataFrame, theirs: pd.DataFrame
+    ) -> tuple[Floats, Finding]:
+        """Each cell's difference as a multiple of its tolerance, and the worst cell's finding."""
+        rules = [*self._for_rows(quantity, column, ours)]
+        gaps = np.array([differences(ours[column], theirs[column], one, ours) for one, _ in rules])
+        limits = np.array([[one.limit] for one, _ in rules])
+        with np.errstate(all="ignore"):
+            excess = np.where(gaps == 0, 0, gaps / limits)
+        excess[~np.array([rows for _, rows in rules])] = np.inf
+        least = excess.min(axis=0)
+        row = int(least.argmax())
+        applying = [at for at, (_, rows) in enumerate(rules) if rows[row]]
+        at = next((at for at in applying if excess[at, row] <= 1), applying[0])
+        rule, status = rules[at][0], AGREES if least[row] <= 1 else DIFFERS
+        return least, Finding(quantity, gaps[at, row], rule.limit, rule.unit, status, rule.reason)
+
+    def _for_rows(
+        self, quantity: str, column: str, ours: pd.DataFrame
+    ) -> Iterator[tuple[Tolerance, Bools]]:
+        every = np.ones(len(ours), bool)
+        left, numeric = every, ours[column].dtype.kind == "f"
+        for rule in [*(self.tolerances if numeric else ()), EQUAL]:
+            rows = left.copy()
+            for name, value in rule.rows.items():
+                rows &= (ours[name] == value).to_numpy() if name in ours else False
+            if matches(quantity, rule.quantity) and rows.any():
+                yield rule, rows
+                left = left & ~rows
+        if not numeric:
+            return
+        # R writes 15 digits, and what should be zero comes out as 1e-17.
+        if not column.endswith("p_value"):
+            yield Tolerance("*", _ROUNDING, "largest", "The digits that R writes."), every
+        if self.carried and (ours[column] % 1 > 0).any():
+            bounded = column.endswith("p_value")
+            yield (
+                Tolerance("*", self.carried, "absolute" if bounded else "largest", _CARRIED),
+                every,
+            )
+            if column == "estimate" and "std_error" in ours:
+                yield Tolerance("*", self.carried, "std_error", _CARRIED), every

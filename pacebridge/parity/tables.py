@@ -1,0 +1,228 @@
+"""Checks our tables against anyone's, such as the output of the user's own R pipeline."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from os import PathLike
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+from pydantic import Field
+
+from pacebridge.core.arrays import Floats
+from pacebridge.core.errors import InputError, PacebridgeError, name_some
+from pacebridge.core.options import Names, Options, Pairs
+from pacebridge.io.results import MARKER
+from pacebridge.parity.differences import (
+    AGREES,
+    DIFFERS,
+    NOT_CHECKED,
+    Finding,
+)
+from pacebridge.parity.matching import Match, match
+from pacebridge.parity.rules import Rules
+from pacebridge.parity.sides import SUMMARY, Side, choose, open_side
+
+_WORST_SHOWN = 10
+
+
+class _Settings(Options):
+    table: str | None
+    key: Names
+    rename: Pairs
+    tolerance: float | None = Field(ge=0)
+    shared_rows: bool
+
+
+class _Cell(NamedTuple):
+    quantity: str
+    row: str
+    ours: object
+    theirs: object
+    times_tolerance: float
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Comparison:
+    """What `compare` found. It is true if the tables agree."""
+
+    columns: pd.DataFrame
+    """Each quantity's largest difference, its tolerance and its status."""
+    worst: pd.DataFrame
+    """The cells that are furthest beyond their tolerance."""
+    notes: list[str]
+
+    def __bool__(self) -> bool:
+        return not self._count(DIFFERS)
+
+    def _count(self, status: str) -> int:
+        return int((self.columns["status"] == status).sum())
+
+    def verdict(self) -> str:
+        total, unchecked = len(self.columns), self._count(NOT_CHECKED)
+        rest = f" Not checked: {unchecked}." if unchecked else ""
+        if self:
+            return f"{self._count(AGREES)} of {total} quantities agree.{rest}"
+        names = name_some(self.columns["quantity"][self.columns["status"] == DIFFERS])
+        return f"{self._count(DIFFERS)} of {total} quantities DIFFER: {names}.{rest}"
+
+    def remarks(self) -> list[str]:
+        """How the tables were matched, what one side lacks, and the worst cells."""
+        uncompared = self.columns[self.columns["difference"].isna()]
+        lines = [
+            f"{name_some(rows['quantity'], 12)}: {reason}"
+            for reason, rows in uncompared.groupby("reason", sort=False)
+        ]
+        worst = self.worst.drop(columns="times_tolerance").astype("str").to_string(index=False)
+        return [*self.notes, *lines, *(["The worst rows:", worst] if len(self.worst) else [])]
+
+    def insist(self, strict: bool = False) -> None:
+        """Raise if a quantity differs or, when `strict`, if one was not checked."""
+        if not self or (strict and self._count(NOT_CHECKED)):
+            raise PacebridgeError(self.verdict())
+
+    def __repr__(self) -> str:
+        table = self.columns.drop(columns="reason").to_string(index=False, max_rows=40)
+        return "\n".join([table, *self.remarks(), self.verdict()])
+
+
+def compare(
+    ours: object,
+    theirs: object,
+    *,
+    table: str | None = None,
+    key: str | Sequence[str] = (),
+    rename: Mapping[str, str] | Sequence[str] = (),
+    tolerance: float | None = None,
+    shared_rows: bool = False,
+) -> Comparison:
+    """Compare two tables, two results, or a study's results with those of its R project.
+
+    Each side is a file, a frame, a result or a folder. Rows are matched by `key`, which is found
+    if not given, and columns by name, R's usual spellings included; `rename` maps others of theirs
+    to ours. `tolerance` is relative. By default a saved result has its stage's own tolerances,
+    and any other table 1e-6. Rows on one side only are a difference, unless `shared_rows`.
+    Columns on one side only are listed as not checked.
+    """
+    given = {"table": table, "key": key, "rename": rename, "tolerance": tolerance}
+    judge = _Judge(_Settings.parse(given | {"shared_rows": shared_rows}))
+    steps = _steps(ours)
+    if steps:
+        judge.studies(steps, theirs)
+    else:
+        judge.sides("", open_side(ours), open_side(theirs))
+    columns = pd.DataFrame(judge.findings, columns=Finding._fields)
+    if not judge.compared and not (columns["status"] == DIFFERS).any():
+        raise InputError(
+            "Nothing could be compared: the tables share no column with values in matching rows. "
+            f"They have {name_some(columns['quantity'], 20)}. Pair two with --rename THEIRS=OURS."
+        )
+    worst = sorted(judge.cells, key=lambda cell: -cell.times_tolerance)[:_WORST_SHOWN]
+    notes = list(dict.fromkeys(judge.notes))
+    return Comparison(columns, pd.DataFrame(worst, columns=_Cell._fields), notes)
+
+
+def _steps(source: object) -> dict[str, Path]:
+    """A study's steps, if this is the folder of one."""
+    if not isinstance(source, str | PathLike) or (Path(source).expanduser() / MARKER).exists():
+        return {}
+    folders = sorted(Path(source).expanduser().glob("steps/[!.]*/"))
+    return {folder.name: folder for folder in folders if folder.is_dir()}
+
+
+@dataclass
+class _Judge:
+    settings: _Settings
+    findings: list[Finding] = field(default_factory=list)
+    cells: list[_Cell] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+    compared: int = 0
+
+    def studies(self, ours: Mapping[str, Path], source: object) -> None:
+        theirs = _steps(source)
+        if not theirs:
+            raise InputError(
+                "The first folder holds a whole study, and the second does not. Name the R "
+                f"project's results folder, or one step, such as {next(iter(ours.values()))}."
+            )
+        for name in dict.fromkeys([*ours, *theirs]):
+            if name in ours and name in theirs:
+                self.sides(f"{name}/", open_side(ours[name]), open_side(theirs[name]))
+            else:
+                self._one_sided(name, name in ours, "step")
+
+    def sides(self, prefix: str, ours: Side, theirs: Side) -> None:
+        wanted = self.settings.table
+        names = [choose([*ours.tables], wanted)] if wanted else [*ours.tables]
+        namesakes = set(names) & set(theirs.tables)
+        if not namesakes or (len(theirs.tables) == 1 and not prefix):
+            self._judge(prefix, *self._likeliest(ours, sorted(namesakes) or names, theirs), ours)
+            return
+        whole = bool(prefix) or len(names) > 1
+        for name in dict.fromkeys([*names, *(theirs.tables if whole else ())]):
+            if name in namesakes:
+                self._judge(prefix, name, self._match(ours, name, theirs, name), ours)
+            else:
+                self._one_sided(prefix + name, name in ours.tables, "table")
+
+    def _match(self, ours: Side, mine: str, theirs: Side, other: str) -> Match:
+        settings = self.settings
+        return match(ours.tables[mine], theirs.tables[other], settings.key, settings.rename)
+
+    def _likeliest(self, ours: Side, names: list[str], theirs: Side) -> tuple[str, Match]:
+        found, refusals = {}, []
+        for pair in ((mine, other) for mine in names for other in theirs.tables):
+            try:
+                found[pair] = self._match(ours, pair[0], theirs, pair[1])
+            except InputError as refusal:  # it lacks the key, but another table may have it
+                refusals.append(refusal)
+        if not found:
+            raise refusals[0]
+        mine, other = max(found, key=lambda pair: found[pair].fit)
+        if len(names) * len(theirs.tables) > 1:
+            self.notes.append(f"Only our table {mine!r} and their {other!r} were compared.")
+        return mine, found[mine, other]
+
+    def _one_sided(self, quantity: str, is_ours: bool, what: str, detail: str = "") -> None:
+        excused = self.settings.shared_rows or what == "column" or quantity.endswith(SUMMARY)
+        reason = f"only {'ours' if is_ours else 'theirs'} has {detail or f'such a {what}'}."
+        status = NOT_CHECKED if excused else DIFFERS
+        self.findings.append(Finding(quantity, np.nan, np.nan, "", status, reason))
+
+    def _judge(self, prefix: str, name: str, pair: Match, side: Side) -> None:
+        if not prefix:
+            self.notes += pair.notes
+        self._lone_rows(f"{prefix}{name} rows", pair)
+        ours, theirs = pair.aligned()
+        rules = Rules.of(side.result, self.settings.tolerance)
+        for column in dict.fromkeys([*ours, *theirs]):
+            quantity = f"{prefix}{name}.{column}"
+            if column not in ours or column not in theirs:
+                self._one_sided(quantity, column in ours, "column")
+            elif rules.carried and column.startswith("checksum"):
+                reason = "a checksum of weights changes with their last digit."
+                self.findings.append(Finding(quantity, np.nan, np.nan, "", NOT_CHECKED, reason))
+            elif column not in pair.keys and len(ours):
+                excess, finding = rules.judge(f"{name}.{column}", column, ours, theirs)
+                self._record(
+                    finding._replace(quantity=quantity), ours[column], theirs[column], excess
+                )
+
+    def _lone_rows(self, quantity: str, pair: Match) -> None:
+        ours = pair.our_labels[pair.partners < 0]
+        theirs = pair.their_labels.drop(pair.partners[pair.partners >= 0])
+        for labels in (ours, theirs):
+            if len(labels):
+                named = f" ({name_some(labels)})" if pair.keys else ""
+                detail = f"{len(labels):,} of the rows{named}"
+                self._one_sided(quantity, labels is ours, "row", detail)
+
+    def _record(self, finding: Finding, ours: pd.Series, theirs: pd.Series, excess: Floats) -> None:
+        self.findings.append(finding)
+        self.compared += int((ours.notna().to_numpy() & theirs.notna().to_numpy()).sum())
+        self.cells += [
+            _Cell(finding.quantity, ours.index[row], ours.iloc[row], theirs.iloc[row], excess[row])
+            for row in np.argsort(-excess, kind="stable")[:_WORST_SHOWN]
+            if excess[row] > 1
+        ]

@@ -1,0 +1,101 @@
+"""Writes a study as a plain R project, which needs no Python."""
+
+import json
+import shutil
+from collections.abc import Mapping
+from importlib.metadata import version
+from pathlib import Path
+
+from pacebridge.core.errors import InputError
+from pacebridge.core.notes import collect_notes
+from pacebridge.core.result import Result
+from pacebridge.io.atomic import StrPath, atomic_folder, check_destination
+from pacebridge.io.checksums import fingerprint
+from pacebridge.rbridge.runtime import SCRIPTS
+from pacebridge.study.checks import Study, open_study
+from pacebridge.study.inputs import Inputs
+from pacebridge.study.placing import template
+from pacebridge.study.r_calls import Call, DataFolder
+from pacebridge.study.r_values import literal
+from pacebridge.study.runner import Tell, execute, quiet, results_folder
+
+_RUN = "run.R"
+_CHECKSUMS = ".checksums.json"
+_NOT_FOR_PROJECTS = ("bridge.R", "install_packages.R")
+
+
+def export_r(
+    file: StrPath,
+    output: StrPath | None = None,
+    *,
+    results: StrPath | None = None,
+    tell: Tell = quiet,
+) -> Path:
+    """Write the R project, by default in NAME-r beside NAME.toml, and return its folder.
+
+    The study is first brought up to date in its folder of `results`, as by `run_study`.
+    """
+    study = open_study(file)
+    path = study.file.path
+    folder = path.with_name(f"{path.stem}-r") if output is None else Path(output).expanduser()
+    if folder.resolve().is_relative_to(results_folder(file, results).resolve()):
+        raise InputError(f"Cannot write the R project in {folder}, which is for the results.")
+    check_destination(f"{folder}/", study.input_paths())
+    _refuse_edits(folder)
+    native = execute(study, results, report=True, tell=tell)
+    with atomic_folder(folder, _RUN) as draft, collect_notes():
+        (draft / "data").mkdir()
+        shutil.copytree(SCRIPTS, draft / "R", ignore=shutil.ignore_patterns(*_NOT_FOR_PROJECTS))
+        (draft / _RUN).write_text(_script(study, native, DataFolder(draft / "data")), "utf-8")
+        (draft / "README.md").write_text(_readme(study, results), "utf-8")
+        files = [entry.relative_to(draft).as_posix() for entry in draft.rglob("*.*")]
+        checksums = {name: fingerprint(draft / name) for name in sorted(files)}
+        (draft / _CHECKSUMS).write_text(json.dumps(checksums), "utf-8")
+    return folder
+
+
+def _refuse_edits(folder: Path) -> None:
+    try:
+        checksums = dict(json.loads((folder / _CHECKSUMS).read_bytes()))
+    except (OSError, ValueError, TypeError):
+        return
+    for name, checksum in checksums.items():
+        if (folder / name).exists() and fingerprint(folder / name) != checksum:
+            raise InputError(
+                f"{folder / name} has been edited, and would be lost. Name another folder with -o."
+            )
+
+
+def _script(study: Study, results: Mapping[str, Result], data: DataFolder) -> str:
+    stages = {task.stage.r_function: task.stage.r_script for task in study.tasks}
+    loading = [f"{name} <- load_stage({literal(script)})" for name, script in stages.items()]
+    calls = []
+    for task in study.tasks:
+        inputs = Inputs.gather(task, results)
+        with inputs.explained():
+            calls.append(Call(inputs, data).source())
+    fields = {"title": _title(study), "stages": "\n".join(loading), "steps": "\n".join(calls)}
+    return template(_RUN).decode().format(**fields)
+
+
+def _readme(study: Study, results: StrPath | None) -> str:
+    packages = {package for task in study.tasks for package in task.r_packages()}
+    install = f"install.packages({literal(sorted(packages))})" if packages else "# Base R only"
+    return (
+        template("project.md")
+        .decode()
+        .format(
+            title=_title(study),
+            file=study.file.path.name,
+            version=version("pacebridge"),
+            install=install,
+            results=results_folder(study.file.path, results).name,
+        )
+    )
+
+
+def _title(study: Study) -> str:
+    """On one line of printable characters, so that it stays a comment."""
+    title = "".join(letter if letter.isprintable() else " " for letter in study.file.title)
+    simulated = study.file.heading.simulated or any(task.cohort.simulated for task in study.tasks)
+    return title + " (simulated data)" * simulated

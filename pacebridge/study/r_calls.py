@@ -1,0 +1,132 @@
+"""Writes one task as a call of its R function, and saves the data that the call reads."""
+
+import hashlib
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from pacebridge.clocks.catalogue import load_clocks
+from pacebridge.core.arrays import Ints
+from pacebridge.core.errors import InputError
+from pacebridge.core.options import Options
+from pacebridge.engines import Job
+from pacebridge.io.join import match_samples
+from pacebridge.io.tables import Table, read_table
+from pacebridge.study.inputs import Inputs
+from pacebridge.study.plan import CLOCK, Earlier, Sheet
+from pacebridge.study.r_values import literal, rds
+
+
+@dataclass
+class DataFolder:
+    """The project's data. What several steps share is saved once."""
+
+    folder: Path
+    names: dict[bytes, str] = field(default_factory=dict)
+
+    def save(self, name: str, value: object) -> str:
+        """The R expression that reads it back."""
+        path, digest = self.folder / f"{name}.rds", hashlib.sha256()
+        with path.open("wb") as file:
+            for piece in rds(value):
+                file.write(piece)
+                digest.update(piece)
+        first = self.names.setdefault(digest.digest(), path.name)
+        if first != path.name:
+            path.unlink()
+        return f"readRDS({literal(f'{self.folder.name}/{first}')})"
+
+
+class Call:
+    def __init__(self, inputs: Inputs, data: DataFolder) -> None:
+        self._inputs, self._task, self._data = inputs, inputs.task, data
+        self._options: Options = inputs.options()
+        self._chained: set[str] = set()
+
+    def source(self) -> str:
+        task, stage = self._task, self._task.stage
+        job = Job(stage, self._options, stage.read(self._options), [], {})
+        settings, lines = self._options.settings_for_r(), []
+        for name, value in job.r_arguments().items():
+            label = f"{name} = " if name else ""
+            if name in settings and value == settings[name]:
+                if name in self._options.model_fields_set and value not in (None, (), {}):
+                    lines.append(label + literal(value))
+            elif value is not None:
+                lines.append(label + self._expression(name or stage.positional[0], value))
+        remarks = [
+            f"# The data hold only the rows where {literal(column)} is {literal(labels)}.\n"
+            for column, labels in task.keys.where.items()
+        ] + [
+            f"# The data were chosen with pacebridge's result of {name}, and not with R's.\n"
+            for name in task.earlier()
+            if name not in self._chained and name not in (one.name for one in task.joins)
+        ]
+        arguments = ",\n  ".join(lines)
+        call = f"{stage.r_function}(\n  {arguments}\n)"
+        return f"{''.join(remarks)}step({literal(task.name)}, {call})\n"
+
+    def _expression(self, name: str, value: object) -> str:
+        sources = self._task.inputs.get(name, [])
+        file = f"{self._task.name}-{name}"
+        if name == CLOCK and any(isinstance(source, Earlier) for source in sources):
+            parts = [self._clocks(f"{file}-{at}", one) for at, one in enumerate(sources, 1)]
+            return "c(\n    " + ",\n    ".join(parts) + "\n  )"
+        if isinstance(value, pd.DataFrame):
+            match sources:
+                case [Earlier(task=earlier)]:
+                    for table, frame in self._inputs.results[earlier].tables.items():
+                        if set(value) <= set(frame):
+                            return self._table_of(earlier, table)
+                case [Sheet()] if self._inputs.joins:
+                    return self._joined(name, file, value)
+        return self._data.save(file, value)
+
+    def _clocks(self, file: str, source: object) -> str:
+        if not isinstance(source, Earlier):
+            return self._data.save(file, load_clocks(source, self._task.reading()))
+        self._chained.add(source.task)
+        return f"trained_clock({literal(source.task)})"
+
+    def _table_of(self, task: str, table: str) -> str:
+        self._chained.add(task)
+        return f"result({literal(task)})$tables${table}"
+
+    def _joined(self, name: str, file: str, frame: pd.DataFrame) -> str:
+        """The sheet's own columns are saved, with the IDs by which R joins the rest."""
+        rows, joins = self._inputs.rows, self._inputs.joins
+        assert rows is not None
+        table = read_table(getattr(self._options, name), rows.reading)
+        named = rows.names({join.task: join.values for join in joins})
+        owners = {spelling: origin for origin, spelling in named.items()}
+        origins = {
+            column: owners[table.find(column)] for column in frame.columns if table.has(column)
+        }
+        own, pipe = frame.copy(), []
+        for join in joins:
+            columns = {
+                mine: theirs for mine, (task, theirs) in origins.items() if task == join.task
+            }
+            if not columns:
+                continue
+            by = f"{join.ids.name} in {join.task}"
+            own = own.drop(columns=list(columns))
+            own[by] = join.ids.reindex(self._sheet_rows(frame, table)).array
+            picks = (
+                literal(list(columns))
+                if list(columns) == list(columns.values())
+                else literal(columns)
+            )
+            source = self._table_of(join.task, join.table)
+            pipe.append(f"join({source}, by = {literal(by)},\n         columns = {picks})")
+        return " |>\n    ".join([self._data.save(file, own), *pipe])
+
+    def _sheet_rows(self, frame: pd.DataFrame, table: Table) -> Ints:
+        """A stage lists samples in its matrix's order or, if it has none, in the sheet's."""
+        if "betas" in self._task.inputs:
+            return match_samples(frame.iloc[:, 0], table, self._options.settings().get("sample"))
+        if len(frame) != len(table):
+            raise InputError("R cannot repeat this join. Add the columns to the cohort's table.")
+        return np.arange(len(frame))
