@@ -6,18 +6,18 @@ import os
 THREADS = ("OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS", "POLARS_MAX_THREADS")
 os.environ.update(dict.fromkeys(THREADS, "1"))
 
-import time  # noqa: E402
-import tracemalloc  # noqa: E402
-from dataclasses import replace  # noqa: E402
-from pathlib import Path  # noqa: E402
-from typing import Any, NamedTuple  # noqa: E402
+import time
+import tracemalloc
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, NamedTuple
 
-from pacebridge.engines import Job  # noqa: E402
-from pacebridge.parity.differences import compare_results  # noqa: E402
-from pacebridge.parity.verify import insist  # noqa: E402
-from pacebridge.rbridge.calls import call_r, has_package  # noqa: E402
-from pacebridge.rbridge.runtime import SCRIPTS  # noqa: E402
-from pacebridge.stages import find_stage  # noqa: E402
+from pacebridge.engines import Job
+from pacebridge.parity.differences import compare_results
+from pacebridge.parity.verify import insist
+from pacebridge.rbridge.calls import call_r, has_package
+from pacebridge.rbridge.runtime import SCRIPTS
+from pacebridge.stages import find_stage
 
 
 class Timing(NamedTuple):

@@ -1,7 +1,9 @@
 """Runs a stage, natively or in R, and records how."""
 
 import platform
+import threading
 from collections.abc import Mapping
+from concurrent.futures import Future
 from contextlib import nullcontext
 from dataclasses import dataclass, fields
 from functools import cache
@@ -30,17 +32,13 @@ class Job:
     options: Options
     data: Any
     notes: list[str]
-    checksums: Mapping[str, object]
+    checksums: Future[dict[str, object]]
 
     @classmethod
     def read(cls, stage: AnyStage, options: Options) -> "Job":
         with collect_notes() as notes:
             data = stage.read(options)
-        sources = {name: getattr(options, name) for name in options.inputs()}
-        checksums = {
-            name: fingerprint(source) for name, source in sources.items() if source is not None
-        }
-        return cls(stage, options, data, notes, checksums)
+        return cls(stage, options, data, notes, _start_checksums(options))
 
     def run(self, engine: Engine) -> Result:
         if engine not in get_args(Engine):
@@ -89,7 +87,7 @@ class Job:
             },
             "options": settings,
             "seed": settings.get("seed"),
-            "inputs": self.checksums,
+            "inputs": self.checksums.result(),
             "diagnostics": output.diagnostics,
         }
         tables = {name: _plain(table) for name, table in output.tables.items()}
@@ -100,6 +98,23 @@ class Job:
 
 def run_stage(stage: AnyStage, options: Options, engine: Engine = "native") -> Result:
     return Job.read(stage, options).run(engine)
+
+
+def _start_checksums(options: Options) -> Future[dict[str, object]]:
+    """Beside the work, since hashing a large matrix takes about as long as scoring it."""
+    sources = {name: getattr(options, name) for name in options.inputs()}
+    checksums: Future[dict[str, object]] = Future()
+
+    def compute() -> None:
+        try:
+            checksums.set_result(
+                {name: fingerprint(one) for name, one in sources.items() if one is not None}
+            )
+        except Exception as error:
+            checksums.set_exception(error)
+
+    threading.Thread(target=compute, daemon=True).start()  # an executor would outlast Ctrl-C
+    return checksums
 
 
 def _plain(table: pd.DataFrame) -> pd.DataFrame:
