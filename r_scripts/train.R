@@ -19,7 +19,7 @@ pb_train <- function(betas, samples, outcome, covariates = NULL, reference = NUL
   design <- covariate_matrix(terms, samples)
   references <- at_reference(terms, samples, design, reference)
   y <- as.double(samples[[outcome]])
-  check_splits(design, y, splits)
+  check_splits(cohort$x, design, y, splits)
 
   x <- cbind(design, cohort$x)
   is_probe <- seq_len(ncol(x)) > ncol(design)
@@ -190,8 +190,13 @@ at_reference <- function(terms, samples, design, given) {
   references
 }
 
-check_splits <- function(design, y, splits) {
-  check <- \(used, what) check_subset(design[used, , drop = FALSE], y[used], what)
+check_splits <- function(x, design, y, splits) {
+  check <- function(used, what) {
+    check_subset(design[used, , drop = FALSE], y[used], what)
+    if (is.null(Find(\(j) sd(x[used, j]) > 0, seq_len(ncol(x))))) {
+      refuse("Every probe is constant in ", what, ". Check the beta matrix.")
+    }
+  }
   check(TRUE, "the training data")
   for (k in seq_len(max(splits$fold))) check(splits$fold != k, paste("the data without fold", k))
   for (bag in seq_along(splits$bags)) check(splits$bags[[bag]], paste("bag", bag))

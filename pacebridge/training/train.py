@@ -33,7 +33,7 @@ def native(data: TrainingData, options: TrainOptions) -> Output:
     splits = draw_splits(cohort.samples, options)
     covariates = build_covariates(cohort.samples, options)
     outcome = cohort.samples[options.outcome].to_numpy(float)
-    _check_splits(covariates, outcome, splits)
+    _check_splits(cohort.betas, covariates, outcome, splits)
 
     unpenalised = covariates.matrix.T.copy()
     problem = Problem(cohort.betas, unpenalised, outcome, options.alpha)
@@ -65,12 +65,14 @@ def native(data: TrainingData, options: TrainOptions) -> Output:
     return replace(clock, tables=tables, summary=summary)
 
 
-def _check_splits(covariates: Covariates, outcome: Floats, splits: Splits) -> None:
-    check_subset(covariates, outcome, np.ones(len(outcome), bool), "the training data")
-    for number, used in enumerate(splits.folds, 1):
-        check_subset(covariates, outcome, used, f"the data without fold {number}")
-    for number, used in enumerate(splits.bags, 1):
-        check_subset(covariates, outcome, used, f"bag {number}")
+def _check_splits(betas: Floats, covariates: Covariates, outcome: Floats, splits: Splits) -> None:
+    subsets = {"the training data": np.ones(len(outcome), bool)}
+    subsets |= {f"the data without fold {k}": used for k, used in enumerate(splits.folds, 1)}
+    subsets |= {f"bag {k}": used for k, used in enumerate(splits.bags, 1)}
+    for what, used in subsets.items():
+        check_subset(covariates, outcome, used, what)
+        if not any(np.ptp(probe[used]) for probe in betas):
+            raise InputError(f"Every probe is constant in {what}. Check the beta matrix.")
 
 
 def _silence_copies(probes: Floats) -> None:

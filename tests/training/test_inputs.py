@@ -41,6 +41,11 @@ def test_bad_input_is_refused(train, cohort, engine, columns, options, message):
         train(samples=cohort.samples.assign(**columns), engine=engine, solver="glmnet", **options)
 
 
+def test_probes_that_never_vary_are_refused(train, cohort, engine):
+    with pytest.raises(InputError, match="Every probe is constant in the training data"):
+        train(cohort.betas * 0 + 0.3, engine=engine)
+
+
 def test_samples_are_matched_by_name_and_incomplete_ones_left_out(train, cohort, engine):
     betas, sheet = cohort.betas.copy(), cohort.samples.copy()
     sheet.loc[3, "pace"] = np.nan

@@ -11,7 +11,7 @@ from functools import cache
 from typing import NamedTuple
 
 import numpy as np
-from scipy.sparse import csr_array
+from scipy.sparse import csc_array
 from threadpoolctl import ThreadpoolController
 
 from pacebridge.core.arrays import Bools, Floats
@@ -87,8 +87,8 @@ def advance(tracks: Sequence[Track], lambdas: Sequence[float], gram: Gram) -> No
 
 
 def scores(problem: Problem, weights: Floats) -> Floats:
-    """Z'θ for each row of sparse weights."""
-    return np.asarray(csr_array(weights) @ problem.probes)
+    """Z'θ for each row of sparse weights. By columns, each row of Z is read only once."""
+    return np.asarray(csc_array(weights) @ problem.probes)
 
 
 def evaluate(subsets: Sequence[Subset], weights: Floats) -> tuple[Floats, Floats]:
