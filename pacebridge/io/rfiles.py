@@ -23,9 +23,8 @@ def is_r_file(path: Path | str) -> bool:
 
 def read_r_frame(path: Path | str) -> pd.DataFrame:
     """The one data frame or matrix in a file, with its row names as the index."""
-    path = Path(path)
-    frames = _read_frames(path) or _frames_among(_read_objects(path))
-    return _the_one(path, frames, "data frame or matrix")
+    # pyreadr is for matrices only: it reads each of data.table's dates as 1970-01-01.
+    return _the_one(Path(path), _frames_among(read_r_objects(path)), "data frame or matrix")
 
 
 def read_r_matrix(path: Path | str) -> pd.DataFrame:

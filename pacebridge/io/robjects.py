@@ -59,10 +59,7 @@ class _Converter:
             texts = np.array([self._text(item) for item in node.value], dtype=object)
             return _vector(texts, self._attributes(node))
         if kind in _NUMBERS:
-            numbers = node.value
-            if np.ma.is_masked(numbers):
-                numbers = numbers.astype(np.float64).filled(np.nan)
-            return _vector(np.asarray(numbers), self._attributes(node))
+            return _numbers(node.value, self._attributes(node))
         return None
 
     def _attributes(self, node: RObject) -> dict[str, object]:
@@ -101,18 +98,42 @@ def _list(items: list[object], attributes: dict[str, object]) -> object:
         return items
     if classes is None or "data.frame" not in classes:
         return dict(zip(names, items, strict=True))
-    columns = [item.to_numpy() if isinstance(item, pd.Series) else item for item in items]
-    frame = pd.DataFrame(dict(enumerate(columns))).set_axis(names, axis="columns")
+    columns = [column for pair in zip(names, items, strict=True) for column in _columns(*pair)]
+    frame = pd.DataFrame({at: values for at, (_, values) in enumerate(columns)})
+    frame = frame.set_axis(pd.Index([name for name, _ in columns], dtype="str"), axis="columns")
     rows = np.asarray(attributes["row.names"])
     automatic = rows.dtype.kind == "f"  # R stores 1 to n as NA and -n.
     return frame if automatic else frame.set_axis(pd.Index(rows))
+
+
+def _columns(name: str, item: object) -> Iterator[tuple[str, object]]:
+    """A column that is itself a matrix, as `scale` and `Surv` make, is named as by `write.csv`."""
+    if not isinstance(item, pd.DataFrame):
+        yield name, item.array if isinstance(item, pd.Series) else item
+        return
+    for inner, values in item.items():
+        suffix = inner + 1 if isinstance(inner, int) else inner
+        yield name if item.shape[1] == 1 else f"{name}.{suffix}", values.array
+
+
+def _numbers(values: np.ndarray, attributes: dict[str, object]) -> object:
+    classes = _labels(attributes.get("class"))
+    if classes is not None and "integer64" in classes:  # bit64 keeps them in doubles' bits
+        integers = np.asarray(values).view(np.int64)
+        return pd.arrays.IntegerArray(integers, integers == np.iinfo(np.int64).min)
+    if np.ma.is_masked(values):
+        if values.dtype == bool and not attributes:
+            return pd.arrays.BooleanArray(np.asarray(values), np.ma.getmaskarray(values))
+        values = np.ma.filled(values.astype(np.float64), np.nan)
+    return _vector(np.asarray(values), attributes)
 
 
 def _vector(values: np.ndarray, attributes: dict[str, object]) -> object:
     levels, classes = _labels(attributes.get("levels")), _labels(attributes.get("class"))
     if levels is not None:
         codes = np.nan_to_num(values).astype(np.intp) - 1
-        return pd.Categorical.from_codes(codes, levels)
+        # addNA() makes a level of NA, which pandas has only as a gap.
+        return pd.Categorical(levels, levels.dropna()).take(codes, allow_fill=True)
     if classes is not None and classes.isin(["Date", "POSIXct"]).any():
         return pd.to_datetime(values, unit="D" if "Date" in classes else "s").to_numpy()
     shape = attributes.get("dim")

@@ -12,7 +12,9 @@ from numpy.testing import assert_allclose, assert_array_equal
 from pacebridge.core.errors import InputError
 from pacebridge.io import rfiles
 from pacebridge.io.betas import open_betas
+from pacebridge.io.reading import TableReading
 from pacebridge.io.rfiles import read_r_frame, read_r_objects
+from pacebridge.io.tables import read_table
 
 FILES = Path(__file__).parent / "r_files"
 PROBES = ["cg00000001", "cg00000002", "cg00000003"]
@@ -81,3 +83,26 @@ def test_a_real_summarized_experiment_equals_its_csv(reference_data):
     assert from_r.probes.equals(from_text.probes)
     assert from_r.samples.equals(from_text.samples)
     assert_allclose(from_r.values, from_text.values, rtol=1e-14)
+
+
+@pytest.mark.r
+def test_columns_that_data_table_scale_and_survival_make(r_code, tmp_path):
+    r_code(
+        """
+        people <- data.frame(alive = c(TRUE, NA, FALSE))
+        people$seen <- structure(c(16528L, NA, -1L), class = c("IDate", "Date"))
+        bits <- as.raw(c(1, 0, 0, 0, 0, 0, 32, 0, 7, rep(0, 7), rep(0, 7), 128))
+        people$barcode <- structure(readBin(bits, 0, 3, endian = "little"), class = "integer64")
+        people$z <- scale(c(10, 20, 30))
+        people$death <- survival::Surv(c(4, 5, 6), c(1, 0, 1))
+        people$arm <- addNA(factor(c("low", NA, "high"), c("low", "high")))
+        saveRDS(people, file)""",
+        file=str(tmp_path / "people.rds"),
+    )
+    people = read_table(tmp_path / "people.rds", TableReading())
+    assert people.labels("alive").fillna("").tolist() == ["TRUE", "", "FALSE"]
+    assert people.dates("seen").astype("str").dropna().tolist() == ["2015-04-03", "1969-12-31"]
+    assert people.labels("barcode").fillna("").tolist() == [str(2**53 + 1), "7", ""]
+    assert people.numbers("z").tolist() == [-1, 0, 1]
+    assert people.numbers("death.time").tolist() == [4, 5, 6]
+    assert people.labels("arm").cat.codes.tolist() == [0, -1, 1]
