@@ -1,6 +1,6 @@
 """One column of a table, as it was found, with what is needed to point at a cell."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import date
 
@@ -9,10 +9,8 @@ import pandas as pd
 import polars as pl
 
 from pacebridge.core.errors import InputError, name_some
-from pacebridge.io.reading import TableReading
+from pacebridge.io.reading import GAP_WORDS, TableReading
 
-# Letter case counts here: Na is sodium, and None can be a treatment.
-GAP_WORDS = ("", ".", "NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NaT", "null", "NULL")
 TRUTH = {"true": "1", "false": "0"}
 _LONGEST_SHOWN = 60
 
@@ -56,25 +54,26 @@ class Column:
         )
 
 
-def without_gaps(cells: pl.Series, words: Iterable[str]) -> pl.Series:
-    """Trim text, and turn NaN and the given words into nulls."""
-    words = list(words)
+def without_gaps(cells: pl.Series, reading: TableReading | None) -> pl.Series:
+    """Trim text, and turn NaN into null. With `reading`, so too the words and codes for a gap."""
     if cells.dtype.is_numeric():
-        codes = pl.Series(words, dtype=pl.String).cast(pl.Float64, strict=False).drop_nulls()
-        numbers = cells.cast(pl.Float64)
-        return blank(cells, numbers.is_nan() | numbers.is_in(codes.to_list()))
+        if reading and (codes := reading.gap_codes()):
+            cells = blank(cells, cells.cast(pl.Float64).is_in(codes))
+        return blank(cells, cells.is_nan()) if cells.dtype.is_float() else cells
     if isinstance(cells.dtype, pl.Enum):
-        levels = without_gaps(cells.dtype.categories, words).drop_nulls()
-        text = without_gaps(cells.cast(pl.String), words)
+        levels = without_gaps(cells.dtype.categories, reading).drop_nulls()
+        text = without_gaps(cells.cast(pl.String), reading)
         return text.cast(pl.Enum(levels.unique(maintain_order=True)))
     if cells.dtype == pl.String:
         text = cells.str.strip_chars()
-        return blank(text, text.is_in(words))
+        return blank(text, text.is_in([*GAP_WORDS, *reading.missing_value])) if reading else text
     return cells
 
 
 def blank(cells: pl.Series, where: pl.Series) -> pl.Series:
-    """A copy with nulls where the mask is true."""
+    """The cells, with nulls where the mask is true."""
+    if not where.any():
+        return cells
     return pl.select(pl.when(where).then(None).otherwise(cells)).to_series()
 
 

@@ -24,8 +24,8 @@ from pacebridge.io.layout import (
     find_header,
 )
 from pacebridge.io.limits import check_limit
+from pacebridge.io.reading import SEPARATORS
 
-_SEPARATORS = "\t;,| "
 _WRAPPED = r'^(?: +|=)"([^"]*)"$'
 _LINE = re.compile(r"[^\n]*\n")
 
@@ -75,6 +75,8 @@ class _Text:
 
     def regularity(self) -> float:
         """The share of the first rows that this separator splits into the same number of cells."""
+        if self.separator not in self.text:
+            return 0
         try:
             widths = [len(record.cells) for record in self.head()]
         except InputError:
@@ -95,7 +97,7 @@ class _Text:
 def read_delimited(text: str, origin: str) -> Grid:
     """Every cell as text."""
     stated = re.match(r'"?sep=([\t;,|])', text)
-    candidates = [_Text(text, mark, origin) for mark in (stated[1] if stated else _SEPARATORS)]
+    candidates = [_Text(text, mark, origin) for mark in (stated[1] if stated else SEPARATORS)]
     source = max(candidates, key=_Text.regularity)
     head = source.head()[bool(stated) :]
     if not head:

@@ -1,7 +1,9 @@
 """Joins on IDs, never on position."""
 
 import re
+from collections import Counter
 from collections.abc import Iterable, Sequence
+from unicodedata import normalize
 
 import numpy as np
 import pandas as pd
@@ -13,6 +15,9 @@ from pacebridge.io.tables import Table
 
 Ids = Sequence[str] | pd.Series | pd.Index
 _ADVICE = "Check that both files use the same IDs."
+_SPACE = re.compile(r"\s")
+_R_NAME_START = re.compile(r"[^\W\d_]|\.(?![0-9])")
+_NOT_IN_R_NAME = re.compile(r"[^\w.]")
 
 
 def match_ids(ids: Ids, table: Table, column: str, what: str) -> Ints:
@@ -43,10 +48,10 @@ def match_ids(ids: Ids, table: Table, column: str, what: str) -> Ints:
 def match_samples(samples: Ids, sheet: Table, column: str | None) -> Ints:
     """The sheet's row for each sample, or -1. Without `column`, the one that holds their names."""
     names = _index(samples)
-    if names.has_duplicates:
+    repeated = pd.Index(_keys(names.fillna("").tolist(), sheet)).duplicated()
+    if repeated.any():
         raise InputError(
-            f"Each sample needs a name of its own. Repeated: "
-            f"{name_some(names[names.duplicated()].unique())}."
+            f"Each sample needs a name of its own. Repeated: {name_some(names[repeated].unique())}."
         )
     return match_ids(samples, sheet, column or find_sample_column(samples, sheet), "samples")
 
@@ -89,28 +94,33 @@ def _text(sheet: Table, name: str) -> pd.Series | None:
         return None
 
 
+def _keys(ids: Iterable[str], table: Table) -> list[str]:
+    """What IDs are compared by: an accent or a space is the same however it is encoded."""
+    keys = [_SPACE.sub(" ", normalize("NFC", name)) for name in ids]
+    return list(map(str.upper, keys)) if table.reading.letter_case == "ignore" else keys
+
+
 def _match(wanted: pd.Index, offered: pd.Series, table: Table) -> Ints:
     """Exact matches, and then the names that R changed on one side, where only one fits."""
-    if table.reading.letter_case == "ignore":
-        wanted, offered = wanted.str.upper(), offered.str.upper()
-    first = offered.dropna().drop_duplicates()
-    positions = np.append(first.index.to_numpy(), -1)
-    rows = positions[pd.Index(first).get_indexer(wanted)]
-    if (rows < 0).any():
-        ours = pd.Series(wanted)[rows < 0]
-        theirs = first[~first.index.isin(rows)]
-        pairs = _by_r_name(ours).join(_by_r_name(theirs).add_suffix("_theirs"), how="inner")
-        pairs = pairs[(pairs["id"] == pairs.index) | (pairs["id_theirs"] == pairs.index)]
-        rows[pairs["row"].to_numpy()] = pairs["row_theirs"].to_numpy()
-    return np.asarray(rows, dtype=np.intp)
+    ours = _keys(wanted.fillna("").tolist(), table)
+    last_first = offered.dropna()[::-1]
+    rows = dict(zip(_keys(last_first.tolist(), table), last_first.index, strict=True))
+    if unmatched := _by_r_name(set(ours) - rows.keys() - {""}):
+        unused = _by_r_name(rows.keys() - ours)
+        for r_name in unmatched.keys() & unused.keys():
+            if r_name in (unmatched[r_name], unused[r_name]):
+                rows[unmatched[r_name]] = rows[unused[r_name]]
+    return np.array([rows.get(key, -1) for key in ours], dtype=np.intp)
 
 
-def _by_r_name(ids: pd.Series) -> pd.DataFrame:
-    """Indexed by what `make.names` makes of each ID, without those that it makes the same."""
-    valid = ids.str.contains(r"^(?:\pL|\.(?:[^0-9]|$))")
-    names = ids.where(valid, "X" + ids).str.replace(r"[^\pL\pN._]", ".", regex=True)
-    frame = pd.DataFrame({"id": ids, "row": ids.index}).set_axis(pd.Index(names, name=None))
-    return frame[~frame.index.duplicated(keep=False)]
+def _by_r_name(ids: set[str]) -> dict[str, str]:
+    """Each ID under what `make.names` makes of it, without those that it makes the same."""
+    r_names = {
+        name: _NOT_IN_R_NAME.sub(".", name if _R_NAME_START.match(name) else f"X{name}")
+        for name in ids
+    }
+    counts = Counter(r_names.values())
+    return {r_name: name for name, r_name in r_names.items() if counts[r_name] == 1}
 
 
 def _without_zeros(name: str) -> str:

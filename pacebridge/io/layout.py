@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import pandas as pd
 import polars as pl
 
-from pacebridge.io.column import GAP_WORDS
+from pacebridge.io.reading import GAP_WORDS
 
 HEAD_ROWS = 200
 REMARK_ROWS = 10

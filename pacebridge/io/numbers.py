@@ -3,9 +3,9 @@
 import polars as pl
 
 from pacebridge.core.notes import note
-from pacebridge.io.column import TRUTH, Column, blank
+from pacebridge.io.column import TRUTH, Column, blank, without_gaps
+from pacebridge.io.reading import NUMBER_GAPS
 
-_GAPS = ["na", "n/a", "n.a.", "nan", "null"]
 _BEYOND_LIMIT = r"^[<>≤≥]=?\s*"
 _SPACING = r"[ '’\u00a0\u2009\u202f]"
 _EITHER_WAY = r"^[+-]?[1-9][0-9]{0,2}[.,][0-9]{3}$"
@@ -29,7 +29,7 @@ def read_numbers(column: Column) -> pl.Series:
         )
         numbers = pl.Series([None] * len(cells), dtype=pl.Float64)
     column.refuse(numbers.is_infinite(), "is infinite. Correct it, or leave the cell empty.")
-    return numbers.fill_nan(None)
+    return numbers
 
 
 def holds_numbers(column: Column) -> bool:
@@ -57,8 +57,7 @@ def _from_text(column: Column) -> pl.Series:
     numbers = text.cast(pl.Float64, strict=False)
     if numbers.null_count() > text.null_count() or not _point_is_decimal(column, text):
         numbers = _from_untidy_text(column, _tidy(text))
-    codes = pl.Series(column.reading.missing_value, dtype=pl.String).cast(pl.Float64, strict=False)
-    return blank(numbers, numbers.is_in(codes.drop_nulls().to_list()))
+    return without_gaps(numbers, column.reading)
 
 
 def _point_is_decimal(column: Column, text: pl.Series) -> bool:
@@ -71,7 +70,7 @@ def _point_is_decimal(column: Column, text: pl.Series) -> bool:
 
 def _tidy(text: pl.Series) -> pl.Series:
     lower = text.str.to_lowercase()
-    return blank(lower, lower.is_in(_GAPS)).replace(TRUTH).str.replace_all("[−–]", "-")
+    return blank(lower, lower.is_in(NUMBER_GAPS)).replace(TRUTH).str.replace_all("[−–]", "-")
 
 
 def _from_untidy_text(column: Column, text: pl.Series) -> pl.Series:

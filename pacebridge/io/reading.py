@@ -1,10 +1,17 @@
-"""The options that settle what a table leaves ambiguous."""
+"""How tables and matrices are read: what marks cells and gaps, and the options for the rest."""
 
+from contextlib import suppress
 from typing import Annotated, Literal
 
 from pydantic import Field, field_validator
 
 from pacebridge.core.options import Names, Options, PythonOnly
+
+SEPARATORS = "\t;,| "
+GAP_WORDS = ("", ".", "NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NaT", "null", "NULL")
+"""Among labels, letter case counts: Na is sodium."""
+NUMBER_GAPS = sorted({*map(str.lower, GAP_WORDS), "n.a."})
+"""Among numbers it does not, so these are compared with the cell in lower case."""
 
 
 class TableReading(Options):
@@ -26,6 +33,14 @@ class TableReading(Options):
     """Read a value such as <0.2 as the limit, as half of a lower limit, or as a gap."""
     letter_case: Annotated[Literal["keep", "ignore"] | None, PythonOnly] = None
     """Whether labels and IDs that differ only in letter case are different (keep) or the same."""
+
+    def gap_codes(self) -> list[float]:
+        """The missing values that are numbers, which also match when written -999.0."""
+        codes = []
+        for word in self.missing_value:
+            with suppress(ValueError):
+                codes.append(float(word))
+        return codes
 
     @field_validator("encoding")
     @classmethod

@@ -4,13 +4,14 @@ import re
 from collections.abc import Iterable
 from difflib import get_close_matches
 from functools import cached_property
+from unicodedata import normalize
 
 import pandas as pd
 import polars as pl
 
 from pacebridge.core.errors import InputError, name_some
 from pacebridge.io import labels as text
-from pacebridge.io.column import GAP_WORDS, TRUTH, Column, as_cells, without_gaps
+from pacebridge.io.column import TRUTH, Column, as_cells, without_gaps
 from pacebridge.io.dates import holds_dates, read_dates
 from pacebridge.io.layout import ROW_NAMES, Grid
 from pacebridge.io.numbers import holds_numbers, read_numbers
@@ -150,10 +151,9 @@ class Table:
     def _column(self, name: str) -> Column:
         found = self.find(name)
         cells = as_cells(self._grid.column(self._grid.names.index(found)))
-        words = () if self._grid.verbatim else (*GAP_WORDS, *self.reading.missing_value)
         return Column(
             found,
-            without_gaps(cells, words),
+            without_gaps(cells, None if self._grid.verbatim else self.reading),
             self.origin,
             self.place,
             self.reading,
@@ -170,7 +170,7 @@ class Table:
 
 
 def _fold(name: str) -> str:
-    return re.sub(r"[\s_]+", "", name).casefold()
+    return re.sub(r"[\s_]+", "", normalize("NFC", name)).casefold()
 
 
 def _series(cells: pl.Series, name: str) -> pd.Series:

@@ -1,6 +1,8 @@
 """A table's file as text: decompressed, within the limits, and decoded."""
 
+import math
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 
 from charset_normalizer import from_bytes
@@ -9,6 +11,9 @@ from pacebridge.core.errors import InputError
 from pacebridge.io import limits
 from pacebridge.io.limits import check_limit
 from pacebridge.io.streams import open_stream
+
+_ENCODINGS = ["utf_8", "utf_16", "cp1252"]
+_MOST_CHAOS = 0.2  # charset-normalizer's own default
 
 
 def read_text(path: Path, encoding: str | None) -> str:
@@ -36,11 +41,22 @@ def _within_limits(path: Path) -> Iterator[bytes]:
 
 
 def _decode(raw: bytes, encoding: str | None, origin: str) -> str:
-    match = from_bytes(raw, cp_isolation=[encoding] if encoding else ["utf_8", "utf_16", "cp1252"])
-    best = match.best()
-    if best is None or "\0" in str(best):
-        raise InputError(
-            f"Cannot read {origin}: it is not text in {encoding or 'UTF-8, UTF-16 or Windows-1252'}"
-            ". Name its encoding with --encoding, or save it as CSV in UTF-8."
-        )
+    with suppress(UnicodeError):
+        text = raw.decode(encoding) if encoding else _recognise(raw)
+        if text is not None and "\0" not in text:
+            return text
+    raise InputError(
+        f"Cannot read {origin}: it is not text in {encoding or 'UTF-8, UTF-16 or Windows-1252'}. "
+        "Name its encoding with --encoding, or save it as CSV in UTF-8."
+    )
+
+
+def _recognise(raw: bytes) -> str | None:
+    """Valid Unicode is taken however oddly it reads. Windows-1252, which most bytes fit, is not."""
+    readings = from_bytes(
+        raw, cp_isolation=_ENCODINGS, threshold=math.inf, preemptive_behaviour=False
+    )
+    best = min(readings, key=lambda reading: _ENCODINGS.index(reading.encoding), default=None)
+    if best is None or (best.encoding == "cp1252" and best.chaos > _MOST_CHAOS):
+        return None
     return str(best)

@@ -95,7 +95,10 @@ def _workbook(frame: pd.DataFrame, path: StrPath) -> bytes:
 def _write_rds(frame: pd.DataFrame, path: Path) -> None:
     import pyreadr
 
+    frame = frame.rename(columns=str).reset_index(drop=True)
+    # pyreadr writes R's NA for pd.NA alone, and numpy's NaN as R's NaN.
+    frame = frame.astype(dict.fromkeys(frame.select_dtypes("floating"), "Float64"))
     try:
-        pyreadr.write_rds(str(path), frame.rename(columns=str).reset_index(drop=True))
+        pyreadr.write_rds(str(path), frame)
     except pyreadr.custom_errors.LibrdataError as error:
         raise OSError(f"{error} (is the disk full?)") from error

@@ -70,3 +70,17 @@ def test_two_columns_that_disagree_need_the_option():
     with pytest.raises(InputError, match=r"'name', 'twin'.*--sample"):
         match_samples(["a", "b"], table, None)
     assert match_samples(["a", "b"], table, "twin").tolist() == [1, 0]
+
+
+def test_accents_and_spaces_match_however_they_are_encoded():
+    typed, pasted = ["Zo\u00eb", "a b", "c"], ["Zoe\u0308", "a\u00a0b", "c"]
+    assert match_samples(typed, sheet(id=pasted[::-1]), None).tolist() == [2, 1, 0]
+    assert match_samples(pasted, sheet(id=typed[::-1]), None).tolist() == [2, 1, 0]
+    assert rows(["Zo\u00eb.1"], ["Zoe\u0308-1"]) == [0]
+    assert sheet(**{"A\u0302ge": [40]}).numbers("\u00c2ge").tolist() == [40]
+
+
+@pytest.mark.parametrize(("twin", "letter_case"), [("e\u0301", None), ("\u00c9", "ignore")])
+def test_two_samples_never_share_a_row(twin, letter_case):
+    with pytest.raises(InputError, match="a name of its own"):
+        match_samples(["\u00e9", twin], sheet(letter_case, id=["\u00e9"]), "id")

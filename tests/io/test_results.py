@@ -156,8 +156,9 @@ def test_r_reads_what_we_write(tmp_path, r_code):
         rds <- readRDS(file.path(folder, "a.rds"))
         csv <- read.csv(file.path(folder, "a.csv"))
         stopifnot(
-          identical(rds$id[1:4], c("007", "NA", "", NA)), is.na(rds$value[4]),
-          identical(rds$value[1:3], c(0.1 + 0.2, Inf, -Inf)),
+          identical(rds$id[1:4], c("007", "NA", "", NA)),
+          identical(rds$value[1:4], c(0.1 + 0.2, Inf, -Inf, NA)),
+          identical(rds$visit[2], NA_real_),
           identical(csv$value[1:4], c(0.1 + 0.2, Inf, -Inf, NA)),
           identical(as.integer(rds$arm), c(1L, 2L, NA, 1L, 1L)),
           is.logical(csv$kept), identical(csv$kept, rds$kept)

@@ -13,10 +13,13 @@ import openpyxl
 import pandas as pd
 import polars as pl
 import pytest
+from hypothesis import example, given
+from hypothesis import strategies as st
 
 from pacebridge.core.errors import InputError
 from pacebridge.io.reading import TableReading
 from pacebridge.io.tables import read_table
+from pacebridge.io.text import read_text
 
 CLEAN = "id,site,age\n007,Zürich,41.5\n008,Malmö,\n010,Zürich,63.25\n"
 EXPECTED = pd.DataFrame(
@@ -111,6 +114,18 @@ def test_quoted_cells_and_inch_marks(saved):
 
 def test_lines_are_counted_past_titles_and_empty_rows(saved):
     assert read(saved("Title\n\na,b\n1,2\n\n,\n3,4\n")).place(1) == "line 7"
+
+
+@given(st.text(st.characters(codec="utf-8", categories=["L", "N", "S"]), min_size=1))
+@example("Âge (years) + 1\n" + "simulated_09\n" * 9 + "Zoë")
+@example("encoding: cp1252 é")
+def test_valid_utf8_is_never_read_as_anything_else(saved, text):
+    assert read_text(saved(text.encode()), None) == text + "\n"
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "UTF8", "utf-16-le", "latin1", "macroman"])
+def test_any_name_of_an_encoding_will_do(saved, encoding):
+    assert read_text(saved("Âge,µg\n".encode(encoding)), encoding) == "Âge,µg\n"
 
 
 def test_another_encoding_is_named(saved):

@@ -8,8 +8,10 @@ import polars as pl
 from pacebridge.core.arrays import Floats
 from pacebridge.core.errors import InputError
 from pacebridge.io.betas.records import BetaReading
+from pacebridge.io.reading import NUMBER_GAPS
 
-GAP_WORDS = ("", ".", "na", "n/a", "n.a.", "#n/a", "<na>", "nan", "null", "none")
+BETA_GAPS = (*NUMBER_GAPS, "none")
+"""In a table, None can be a dose. Here it can only be Python's word for a gap."""
 
 
 def parse_cells(cells: pl.Series, place: Callable[[int], str], reading: BetaReading) -> Floats:
@@ -25,7 +27,7 @@ def parse_cells(cells: pl.Series, place: Callable[[int], str], reading: BetaRead
         texts = texts.str.strip_chars('"').str.strip_chars().zip_with(quoted, texts)
         signed = texts.str.replace("−", "-", literal=True)
         cleaned = _with_points(signed, reading).cast(pl.Float64, strict=False)
-        gaps = [*GAP_WORDS, *map(str.lower, reading.missing_value)]
+        gaps = [*BETA_GAPS, *map(str.lower, reading.missing_value)]
         unreadable = cleaned.is_null() & ~texts.str.to_lowercase().is_in(gaps)
         if unreadable.any():
             first = unreadable.arg_true()[0]

@@ -7,15 +7,15 @@ from pathlib import Path
 from typing import NamedTuple
 
 from pacebridge.core.errors import InputError
-from pacebridge.io.betas.cells import GAP_WORDS
+from pacebridge.io.betas.cells import BETA_GAPS
 from pacebridge.io.betas.grid import PREVIEW
 from pacebridge.io.betas.probes import is_probe, mostly_probes
 from pacebridge.io.geo import TABLE_BEGIN, TABLE_END
+from pacebridge.io.reading import SEPARATORS
 from pacebridge.io.streams import read_lines, wrong_encoding
 
 MOST_COLUMNS = 5_000_000
 _LONG_LINE = 50_000
-_DELIMITERS = "\t;,| "
 _BLANK = re.compile(r'[\s;,|"]*$')
 _NUMBER = re.compile(r"[-+−]?((\d+[.,]?\d*|[.,]\d+)(e[-+]?\d+)?|inf|infinity)", re.IGNORECASE)
 _SECTION = re.compile(r'"?\[[^\]]+\][\s;,|"]*$')
@@ -141,7 +141,7 @@ def _find_delimiter(path: Path, lines: list[_Line]) -> str:
         rows = [split_fields(line.text[:1000], delimiter)[1:] for line in lines[-20:]]
         return sum(_is_value(cell) for row in rows for cell in row), sum(map(bool, rows))
 
-    delimiter = max(_DELIMITERS, key=merit)
+    delimiter = max(SEPARATORS, key=merit)
     if not any(merit(delimiter)):
         raise InputError(
             f"{path} has only one column. A matrix needs names and values, with commas, "
@@ -155,7 +155,7 @@ def _holds_betas(text: str) -> bool:
 
 
 def _is_value(cell: str) -> bool:
-    return cell.lower() in GAP_WORDS or _NUMBER.fullmatch(cell) is not None
+    return cell.lower() in BETA_GAPS or _NUMBER.fullmatch(cell) is not None
 
 
 def _mostly_values(cells: list[str]) -> bool:

@@ -6,7 +6,6 @@ beta = percent / 100 = 1 / (1 + 2^−M)
 from dataclasses import replace
 
 import numpy as np
-import pandas as pd
 
 from pacebridge.core.arrays import Floats
 from pacebridge.core.errors import InputError
@@ -32,13 +31,12 @@ class Rescaling:
 
     def __init__(self, reading: BetaReading, origin: str) -> None:
         self._scale, self._origin = reading.scale, origin
-        codes = pd.to_numeric(pd.Series(reading.missing_value, dtype=object), errors="coerce")
-        self._gap_codes = codes.dropna().to_numpy()
+        self._gap_codes = reading.gap_codes()
         self._low, self._high, self._probes = np.nan, np.nan, 0
 
     def as_betas(self, chunk: Chunk) -> Chunk:
         values = chunk.values
-        if len(self._gap_codes):
+        if self._gap_codes:
             values = np.where(np.isin(values, self._gap_codes), np.nan, values)
         low, high = _extremes(values)
         self._low, self._high = np.fmin(self._low, low), np.fmax(self._high, high)
