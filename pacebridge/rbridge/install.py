@@ -12,7 +12,7 @@ from filelock import FileLock
 from pacebridge.core.errors import InputError, RMissingError
 from pacebridge.core.home import home
 from pacebridge.core.progress import progress
-from pacebridge.rbridge.runtime import CRAN_ONLY, READY, SCRIPTS, private_runtime
+from pacebridge.rbridge.runtime import CRAN_ONLY, READY, SCRIPTS, private_runtime, require_unix
 from pacebridge.rbridge.session import stop_worker
 
 CONDA_PACKAGES = {
@@ -40,6 +40,7 @@ _SPECS = [
 
 def install_r(sources: Sequence[Path] = (), cran: bool = True) -> list[str]:
     """Install what is not yet there. Return the CRAN-only packages that are still missing."""
+    require_unix()
     prefix = home() / "r"
     if any(character.isspace() for character in str(prefix)):
         raise InputError(
@@ -67,7 +68,7 @@ def _build_environment(prefix: Path) -> None:
     if ready.exists() and json.loads(ready.read_text()) == _SPECS:
         return
     if begun.exists():
-        shutil.rmtree(prefix)  # an interrupted installation may hold half a package
+        _clear(prefix, keep=begun)  # an interrupted installation may hold half a package
     elif not ready.exists() and prefix.exists() and any(prefix.iterdir()):
         raise InputError(f"{prefix} holds other files. Set PACEBRIDGE_HOME to another folder.")
     try:
@@ -76,6 +77,15 @@ def _build_environment(prefix: Path) -> None:
         raise RMissingError(f"R could not be installed from conda-forge: {error}") from None
     begun.write_text(json.dumps(_SPECS))
     begun.replace(ready)
+
+
+def _clear(prefix: Path, keep: Path) -> None:
+    """The mark stays, so that the folder is still known as ours if this is interrupted too."""
+    for entry in set(prefix.iterdir()) - {keep}:
+        if entry.is_dir() and not entry.is_symlink():
+            shutil.rmtree(entry)
+        else:
+            entry.unlink()
 
 
 async def _solve_and_link(prefix: Path, begun: Path) -> None:

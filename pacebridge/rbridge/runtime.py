@@ -56,6 +56,11 @@ class Runtime:
         return f"Run: pacebridge r install{offline}"
 
 
+def require_unix() -> None:
+    if sys.platform == "win32":
+        raise RMissingError("The R engine needs a Unix-like system. On Windows, run it in WSL.")
+
+
 def private_runtime() -> Runtime:
     prefix = home() / "r"
     return Runtime(prefix / "bin" / "python", prefix)
@@ -63,6 +68,7 @@ def private_runtime() -> Runtime:
 
 def find_runtime() -> Runtime:
     """PACEBRIDGE_R_PYTHON if it is set, else the private R, else this Python if it has rpy2."""
+    require_unix()
     if chosen := os.environ.get("PACEBRIDGE_R_PYTHON"):
         if not Path(chosen).is_file():
             raise RMissingError(

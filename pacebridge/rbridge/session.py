@@ -2,6 +2,7 @@
 
 import atexit
 import os
+import shutil
 import signal
 import subprocess
 import tempfile
@@ -22,16 +23,17 @@ class _Worker:
     def __init__(self, runtime: Runtime) -> None:
         self.runtime = runtime
         self.parent = os.getpid()
-        # R's own temporary files go here too, so a killed R leaves none behind.
-        self.scratch = tempfile.TemporaryDirectory(prefix="pacebridge-r-")
-        self.console = Path(self.scratch.name) / "console"
+        # R's own temporary files go here too, so a killed R leaves none behind. A
+        # TemporaryDirectory would be removed, under R's feet, by any fork of this process.
+        self.scratch = Path(tempfile.mkdtemp(prefix="pacebridge-r-"))
+        self.console = self.scratch / "console"
         self.channel, far_end = Pipe()
         script = Path(__file__).with_name("worker.py")
         with far_end, self.console.open("wb") as console:
             try:
                 self.process = subprocess.Popen(
                     [runtime.python, "-I", script, str(far_end.fileno()), SCRIPTS / "bridge.R"],
-                    env=runtime.environment() | {"TMPDIR": self.scratch.name},
+                    env=runtime.environment() | {"TMPDIR": str(self.scratch)},
                     stdin=subprocess.PIPE,
                     stdout=console,
                     stderr=console,
@@ -39,6 +41,7 @@ class _Worker:
                     start_new_session=True,
                 )
             except OSError as error:
+                shutil.rmtree(self.scratch)
                 raise RMissingError(f"Cannot run {runtime.python}: {error.strerror}.") from None
         self.started = False
 
@@ -71,7 +74,7 @@ class _Worker:
             os.killpg(self.process.pid, signal.SIGKILL)
         self.process.communicate()
         self.channel.close()
-        self.scratch.cleanup()
+        shutil.rmtree(self.scratch, ignore_errors=True)
 
 
 _worker: _Worker | None = None

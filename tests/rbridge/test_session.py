@@ -1,5 +1,6 @@
 """R's warnings, errors, crashes and Ctrl-C all come back cleanly."""
 
+import multiprocessing
 import os
 import signal
 import subprocess
@@ -10,10 +11,12 @@ from pathlib import Path
 
 import pytest
 
+import pacebridge
 from pacebridge.core.errors import FitError, InputError, RMissingError
 from pacebridge.core.notes import collect_notes
 from pacebridge.rbridge.calls import call_r, r_versions, require_packages
 from pacebridge.rbridge.runtime import find_runtime, private_runtime
+from tests.pace.cohorts import small_panel
 
 pytestmark = pytest.mark.r
 
@@ -43,6 +46,16 @@ def test_threads_get_their_own_answers():
     with ThreadPoolExecutor(4) as pool:
         roots = pool.map(lambda x: call_r("common.R", "sqrt", {"": x * x}).item(), range(12))
     assert list(roots) == list(range(12))
+
+
+@pytest.mark.filterwarnings("ignore:.*fork")
+def test_a_fork_gets_its_own_r_and_leaves_ours_whole(r_code):
+    folder = Path(r_code("tempdir()").item())
+    fork = multiprocessing.get_context("fork").Process(target=r_versions, args=[[]])
+    fork.start()
+    fork.join()
+    assert (fork.exitcode, folder.exists()) == (0, True)
+    assert Path(r_code("tempdir()").item()) == folder
 
 
 def test_a_missing_package_is_named_with_the_way_out():
@@ -115,3 +128,27 @@ def test_r_in_an_endless_loop_ends_with_its_caller(tmp_path: Path, ending):
         printed, _ = caller.communicate(timeout=60)
     assert printed == (b"3.0\n" if ending == signal.SIGINT else b"")
     wait_until(lambda: not is_running(pid.read_text()))
+
+
+def test_r_killed_in_a_command_leaves_the_earlier_result_and_no_process(cli, r_code, tmp_path):
+    panel, results = tmp_path / "panel.csv", tmp_path / "results"
+    small_panel().to_csv(panel, index=False)
+    assert cli("slopes", panel, "-o", results).status == 0
+    earlier = {file.name: file.read_bytes() for file in results.iterdir()}
+    # The real stage runs, and R is killed as it enters the fit, with a process of its own running.
+    worker = r_code(
+        """
+        system(paste("sleep 600 & echo $! >", shQuote(file)))
+        trace("lme", quote(tools::pskill(Sys.getpid(), tools::SIGKILL)),
+              where = asNamespace("nlme"), print = FALSE)
+        Sys.getpid()""",
+        file=str(tmp_path / "pid"),
+    ).item()
+    killed = cli("slopes", panel, "--engine", "r", "-o", results)
+    assert (killed.status, killed.out) == (1, "")
+    assert "R stopped in mid-call" in killed.err
+    assert {file.name: file.read_bytes() for file in results.iterdir()} == earlier
+    assert pacebridge.load(results).provenance["engine"] == "native"
+    assert not list(tmp_path.glob(".results*"))
+    assert not is_running(worker)
+    wait_until(lambda: not is_running((tmp_path / "pid").read_text().strip()))
