@@ -4,11 +4,14 @@ import os
 import signal
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pytest
 from distributed import Client, LocalCluster, WorkerPlugin
 
 import pacebridge
+from pacebridge.core.errors import FitError
+from pacebridge.core.parallel import Parallel, run_tasks
 from tests.pace.cohorts import small_panel
 
 
@@ -71,3 +74,16 @@ def test_the_cluster_gives_the_serial_result_though_a_worker_is_killed(stage, cl
     assert (tmp_path / "killed").exists()
     for name, table in serial.tables.items():
         pd.testing.assert_frame_equal(spread[name], table, rtol=0, atol=1e-10)
+
+
+def test_large_data_travel_without_a_warning(client, recwarn):
+    where = Parallel(scheduler=client.scheduler.address)
+    assert run_tasks(np.take, np.arange(2e6), [5, 7], where, "Taking") == [5, 7]
+    assert not [warning for warning in recwarn if "large graph" in str(warning.message)]
+
+
+def test_a_task_that_kills_every_worker_is_one_message(client):
+    client.run_on_scheduler(lambda dask_scheduler: setattr(dask_scheduler, "allowed_failures", 0))
+    where = Parallel(scheduler=client.scheduler.address)
+    with pytest.raises(FitError, match="more memory"):
+        run_tasks(lambda ending, _: os.kill(os.getpid(), ending), signal.SIGKILL, [1], where, "")

@@ -1,11 +1,13 @@
 """Runs independent tasks on this machine's cores, or on a Dask cluster."""
 
+import warnings
 from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import CancelledError
 from typing import Annotated, Any, TypeVar
 
 from pydantic import Field
 
-from pacebridge.core.errors import InputError
+from pacebridge.core.errors import FitError, InputError
 from pacebridge.core.options import Options, PythonOnly
 from pacebridge.core.progress import track
 
@@ -65,7 +67,7 @@ def _on_cluster(
     function: Callable[[Shared, Task], Answer], shared: Shared, tasks: Sequence[Task], address: str
 ) -> Iterator[Answer]:
     try:
-        from distributed import Client
+        from distributed import Client, KilledWorker
     except ImportError:
         raise InputError("--scheduler needs Dask: install pacebridge's extra [dask].") from None
     try:
@@ -74,12 +76,24 @@ def _on_cluster(
         raise InputError(f"No Dask scheduler answers at {address!r}: {error}") from None
     with client:
         # As a task, unlike scattered data, the shared value is rebuilt when its worker dies.
-        held = client.submit(_unwrap, _Opaque(shared), pure=False)
-        futures = [
-            client.submit(_call, function, held, _Opaque(task), pure=False) for task in tasks
-        ]
-        for future in futures:
-            yield future.result()
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "Sending large graph")  # it advises scattering
+            held = client.submit(_unwrap, _Opaque(shared), pure=False)
+            futures = [
+                client.submit(_call, function, held, _Opaque(task), pure=False) for task in tasks
+            ]
+        try:
+            for future in futures:
+                yield future.result()
+        except KilledWorker:
+            raise FitError(
+                f"A task ended each Dask worker that tried it, at {address!r}. "
+                "Give the workers more memory, or see their logs."
+            ) from None
+        except CancelledError:
+            raise FitError(
+                f"The Dask scheduler at {address!r} stopped, or cancelled the work. Run it again."
+            ) from None
 
 
 class _Opaque:
