@@ -1,6 +1,6 @@
 """Reads a study file, and finds what is wrong with it before any work is done."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -19,12 +19,15 @@ from pacebridge.study.cohorts import describe_cohort
 from pacebridge.study.file import StudyFile, read_study_file
 from pacebridge.study.inputs import Inputs
 from pacebridge.study.mistakes import Mistakes
-from pacebridge.study.plan import CLOCK, Earlier, Planner, Sheet, Task
+from pacebridge.study.plan import CLOCK, SHEET_INPUTS, Earlier, Planner, Sheet, Task
 from pacebridge.study.sheet import Rows, not_joinable
 
 # The stages share these names. Any other option is checked when its stage reads the table.
-_COLUMNS = "id sample age sex scores time event event_time entry outcome visit arm group cluster"
-_TERMS = "adjust covariates technical offset strata"
+_COLUMNS = [
+    *("id", "sample", "age", "sex", "scores", "outcome", "visit", "arm", "group", "cluster"),
+    *("time", "event", "event_time", "entry", "strata", "biomarker", "value", "visit_effects"),
+]
+_TERMS = ["adjust", "covariates", "technical", "offset"]
 
 
 @dataclass(frozen=True)
@@ -77,10 +80,8 @@ def _check_task(task: Task, sound: bool, mistakes: Mistakes) -> None:
             for name, columns in joined.items()
         }
         _check_repeats(task, rows, mistakes)
-        if foreseen:
-            table = read_table(rows.frame(blanks), rows.reading)
-            table.origin = " joined with ".join([rows.table.origin, *joined])
-            _check_columns(task, table, mistakes)
+    if foreseen:
+        _check_columns(task, [*_tables(task, rows, blanks)], mistakes)
     # Reading betas is work, and earlier results do not exist yet.
     light = "betas" not in task.inputs and not any(isinstance(s, Earlier) for s in task.sources())
     if sound and foreseen and light and len(mistakes) == before:
@@ -91,21 +92,38 @@ def _check_task(task: Task, sound: bool, mistakes: Mistakes) -> None:
             mistakes.add(task.place, inputs.reword(str(error)))
 
 
-def _check_columns(task: Task, table: Table, mistakes: Mistakes) -> None:
-    own = [source for source in task.inputs.get("table", []) if not isinstance(source, Sheet)]
-    if own:  # its columns are spread over two tables
+def _tables(
+    task: Task, rows: Rows | None, blanks: Mapping[str, pd.DataFrame]
+) -> Iterator[Table | None]:
+    """The tables whose columns the options name; None for one that is not there to look at."""
+    for name in (name for name in SHEET_INPUTS if name in task.inputs):
+        match task.inputs[name]:
+            case [Sheet()] if rows:
+                table = read_table(rows.frame(blanks), rows.reading)
+                table.origin = " joined with ".join([rows.table.origin, *blanks])
+                yield table
+            case [Path() as path]:
+                yield read_table(path, task.reading())
+            case _:
+                yield None
+
+
+def _check_columns(task: Task, offered: list[Table | None], mistakes: Mistakes) -> None:
+    tables = [table for table in offered if table is not None]
+    if not tables or len(tables) < len(offered):
         return
+    columns = _COLUMNS + ([] if "biomarker" in task.settings else ["biomarkers"])
     for option, value in task.settings.items():
-        if option not in task.stage.options.model_fields or value == task.cohort.roles().get(
-            option
-        ):
+        inherited = value == task.cohort.roles().get(option) and task.sheet()
+        if inherited or option not in task.stage.options.model_fields:
             continue
         for text in value if isinstance(value, list) else [value]:
-            with mistakes.at(f"{task.place}, `{option}`"):
-                if isinstance(text, str) and option in _COLUMNS.split():
-                    table.find(text)
-                elif isinstance(text, str) and option in _TERMS.split() and not table.has(text):
-                    _check_term(text, table)
+            if isinstance(text, str) and not any(table.has(text) for table in tables):
+                with mistakes.at(f"{task.place}, `{option}`"):
+                    if option in columns:
+                        tables[-1].find(text)
+                    elif option in _TERMS:
+                        _check_term(text, tables[-1])
 
 
 def _check_term(text: str, table: Table) -> None:
@@ -123,15 +141,17 @@ def _check_term(text: str, table: Table) -> None:
 def _check_repeats(task: Task, rows: Rows, mistakes: Mistakes) -> None:
     """A model of independent rows would count a person once for each visit."""
     fields, person = task.stage.options.model_fields, task.cohort.id
-    allowed = task.keys.repeated_people or "cluster" in task.settings
-    if "scores" not in fields or "id" in fields or allowed:
+    grouping = {"cluster", "group"} & fields.keys()
+    independent = grouping or ("scores" in fields and "id" not in fields)
+    if not independent or task.keys.repeated_people or grouping & task.settings.keys():
         return
     if person and rows.table.has(person) and rows.ids(person).dropna().duplicated().any():
         mistakes.add(
             task.place,
             f"People have several rows in {rows.table.origin}, and `{task.stage.name}` would count "
             "each as another person. Choose a visit, as in where = { visit = 1 }, or set "
-            "repeated_people = true.",
+            + "".join(f"`{option}` or " for option in grouping)
+            + "repeated_people = true.",
         )
 
 

@@ -20,7 +20,7 @@ from pacebridge.study.mistakes import Mistakes, as_keys, unknown
 
 CLOCK = "clock"
 """The one input that may be a name rather than a file."""
-_TAKE_THE_SHEET = ("samples", "people", "table")
+SHEET_INPUTS = ("samples", "people", "table")
 
 
 @dataclass(frozen=True)
@@ -175,7 +175,7 @@ class Planner:
     def _take_from_cohort(self, task: Task, options: Mapping[str, Any]) -> None:
         fields, files = task.stage.options.model_fields, self.files.get(task.cohort_name or "", {})
         open_inputs = [name for name in task.stage.options.inputs() if name not in options]
-        takers = [name for name in _TAKE_THE_SHEET if name in open_inputs]
+        takers = [name for name in SHEET_INPUTS if name in open_inputs]
         # An optional sheet is there for its ages.
         sheet = [name for name in takers if fields[name].is_required()] or (
             takers if options.get("age", task.cohort.age) else []

@@ -47,7 +47,7 @@ class Call:
 
     def source(self) -> str:
         task, stage = self._task, self._task.stage
-        job = Job(stage, self._options, stage.read(self._options), [], {})
+        job = Job.read(stage, self._options)
         settings, lines = self._options.settings_for_r(), []
         for name, value in job.r_arguments().items():
             label = f"{name} = " if name else ""

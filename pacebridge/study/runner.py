@@ -171,7 +171,7 @@ def _manifest(study: Study, results: Mapping[str, Result]) -> saved.Manifest:
             name=task.name,
             key=str(saved.key_of(results[task.name])),
             cohort=task.cohort_name,
-            covariates=task.covariates,
+            covariates=task.covariates if len(task.keys.covariate_sets) > 1 else None,
             simulated=simulated[task.name],
         )
         for task in study.tasks

@@ -10,11 +10,11 @@ import numpy as np
 import pandas as pd
 import polars as pl
 
-from pacebridge.core.arrays import Ints
+from pacebridge.core.arrays import Bools, Ints
 from pacebridge.core.errors import InputError, name_some
 from pacebridge.core.notes import collect_notes, note
 from pacebridge.core.result import Result
-from pacebridge.io.column import as_cells
+from pacebridge.io.column import as_cells, blank
 from pacebridge.io.join import find_sample_column, match_ids
 from pacebridge.io.sources import open_source
 from pacebridge.io.tables import Table, read_table
@@ -57,9 +57,12 @@ class Rows:
         self._grid, origin = open_source(sheet.path, self.reading, "table")
         self.table = Table(self._grid, origin, self.reading)
         self.table.refuse_stray_rows()
-        self.kept = self._select(task.keys.where)
+        selected = self._select(task.keys.where)
+        # A matrix is matched against the whole sheet, so there a row is emptied and not removed.
+        self.kept: Ints = np.flatnonzero(selected | ("betas" in task.inputs))
+        self._selected = selected[self.kept]
 
-    def _select(self, where: Mapping[str, tuple[str, ...]]) -> Ints:
+    def _select(self, where: Mapping[str, tuple[str, ...]]) -> Bools:
         kept = np.ones(len(self.table), bool)
         for column, labels in where.items():
             kept &= np.logical_or.reduce([self._holding(column, label) for label in labels])
@@ -68,7 +71,7 @@ class Rows:
         if where:
             shown = "; ".join(f"{name} is {' or '.join(labels)}" for name, labels in where.items())
             note(f"{kept.sum():,} of the {len(kept):,} rows were selected: {shown}.")
-        return np.flatnonzero(kept)
+        return kept
 
     def _holding(self, column: str, label: str) -> pd.Series:
         values = self.table.labels(column).astype("str")
@@ -83,7 +86,8 @@ class Rows:
         return holding
 
     def ids(self, column: str) -> pd.Series:
-        return self.table.as_written(column).iloc[self.kept].reset_index(drop=True)
+        ids = self.table.as_written(column).iloc[self.kept].reset_index(drop=True)
+        return ids.where(self._selected)
 
     def join(self, task: str, result: Result) -> Join:
         """Rows that the result lacks get gaps, and each stage then drops and counts them."""
@@ -95,8 +99,9 @@ class Rows:
         with collect_notes():
             found = _match(ours.dropna(), offered, self.table.origin)
         rows = found.reindex(ours.index, fill_value=-1).to_numpy()
-        if lacking := int((rows < 0).sum()):
-            note(f"{lacking:,} of the {len(rows):,} rows have no match in the result of {task}.")
+        wanted = rows[self._selected]
+        if lacking := int((wanted < 0).sum()):
+            note(f"{lacking:,} of the {len(wanted):,} rows have no match in the result of {task}.")
         matched = numbers.reindex(rows).reset_index(drop=True)
         return Join(task, name, matched.iloc[:, 0], matched.iloc[:, 1:].astype(float))
 
@@ -131,7 +136,16 @@ class Rows:
             else self._cells(column).gather(self.kept)
             for (owner, column), name in self.names(joined).items()
         }
-        return pl.DataFrame(columns)
+        frame = pl.DataFrame(columns)
+        if self._selected.all():
+            return frame
+        # Without its outcome or its age, a sample is left out of the fit.
+        needed = self._task.settings.get("outcome") or self._task.settings.get("age", "age")
+        table = read_table(frame, self.reading)
+        if not table.has(str(needed)):  # the stage will say so
+            return frame
+        name = table.find(str(needed))
+        return frame.with_columns(blank(frame[name], pl.Series(~self._selected)).alias(name))
 
     def _cells(self, name: str) -> pl.Series:
         """As the file has them, unless it takes the whole file to read them, as for 1,234."""

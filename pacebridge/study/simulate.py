@@ -107,7 +107,10 @@ def _replicates(count: int, random: np.random.Generator) -> pd.DataFrame:
 def _repeated(count: int, random: np.random.Generator) -> pd.DataFrame:
     people = _people("L", count, (33, 48), random)
     visits = people.merge(pd.DataFrame({"year": [0, 5, 10, 15]}), how="cross")
-    return _with_pace(visits.assign(age=visits["age"] + visits["year"]), RELIABILITY, random)
+    years = visits.pop("year")
+    dates = pd.Timestamp("2000-06-01") + pd.to_timedelta((365.25 * years).round(), unit="D")
+    visits = visits.assign(age=visits["age"] + years, date=dates.dt.strftime("%Y-%m-%d"))
+    return _with_pace(visits, RELIABILITY, random)
 
 
 def _outcomes(count: int, random: np.random.Generator) -> pd.DataFrame:

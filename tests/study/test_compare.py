@@ -101,7 +101,8 @@ def fitted(project, r_code):
 
     def in_r(code, name):
         r_code(
-            "fit <- survival::coxph(survival::Surv(years, died) ~ toy + age + sex, d, eps = 1e-11)\n"
+            "model <- survival::Surv(years, died) ~ toy + age + sex\n"
+            "fit <- survival::coxph(model, d, eps = 1e-11, model = TRUE)\n"
             f"{code}\nNULL",
             d=people,
             file=str(project.folder / name),

@@ -185,3 +185,19 @@ def test_init_writes_a_sound_file_and_never_replaces_one(project, cli):
     project.save(project.people, "samples.csv")
     (project.folder / "betas.csv").rename(project.folder / "betas.csv.gz")
     assert len(open_study(project.file).tasks) == 3
+
+
+def test_where_can_train_on_a_small_part_of_a_matrix(project):
+    people = project.people.assign(y=project.toy + project.people["age"] / 100)
+    project.save(people.assign(wave=np.arange(60) // 20))
+    text = project.cohort + '[steps.train]\noutcome = "Y"\nbags = 2\nfolds = 3\nalpha = 0\n'
+    fitted = project.run(text + "where = { wave = 1 }")["train"]["fitted"]
+    assert set(fitted["sample"]) == set(people["array"][20:40])
+
+
+def test_the_columns_of_a_steps_own_table_are_checked(project):
+    project.save(project.people.assign(crp=1), "visits.csv")
+    text = '[steps.prepare]\ntable = "visits.csv"\nbiomarkers = ["crp", "il6", "bmi"]\ntime = "day"'
+    message = refusal(project, project.cohort + text)
+    assert "3 mistakes" in message
+    assert all(f"no column {name!r} in visits.csv" in message for name in ("il6", "bmi", "day"))

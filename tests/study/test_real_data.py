@@ -94,7 +94,8 @@ def test_nhanes(results, reference_data, r_code):
 @pytest.mark.r
 def test_framingham(results, reference_data, r_code):
     expected = r_code(
-        """d <- merge(subset(read.csv(file), PERIOD == 3), na.omit(pace), by.x = "RANDID", by.y = "id")
+        """d <- subset(read.csv(file), PERIOD == 3)
+        d <- merge(d, na.omit(pace), by.x = "RANDID", by.y = "id")
         d$z <- scale(resid(lm(pace ~ AGE, d)))
         coef(survival::coxph(survival::Surv(TIME, TIMEDTH, DEATH) ~ z + AGE + SEX, d))[[1]]""",
         file=str(reference_data / "framingham_teaching.csv.gz"),

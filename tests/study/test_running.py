@@ -94,7 +94,8 @@ def test_other_files_are_never_overwritten(project, cli):
     with pytest.raises(InputError, match="holds the input"):
         project.run(
             project.cohort
-            + '[steps.age-trend]\ntable = "study-results/steps/score"\nscores = "score"\nage = "age"'
+            + '[steps.age-trend]\ntable = "study-results/steps/score"\n'
+            + 'scores = "score"\nage = "age"'
         )
 
 
