@@ -15,7 +15,7 @@ reset_test <- function(fit, x, y, score) {
 }
 
 pb_age_trend <- function(table, scores, age, adjust = NULL, reference = NULL) {
-  terms <- covariate_terms(table, age, adjust)
+  terms <- model_terms(table, age, adjust)
   trend <- function(score) {
     rows <- complete_rows(table, c(score, terms$columns), paste0("'", score, "'"))
     y <- as.double(rows[[score]])
@@ -34,14 +34,13 @@ pb_age_trend <- function(table, scores, age, adjust = NULL, reference = NULL) {
     line[, 2] <- seq(min(ages), max(ages), length.out = 21)
     predicted <- predict(fit, list(x = line), se.fit = TRUE)
     list(
-      estimates = data.frame(score, coefficients[2, ], r = cor(ages, y),
+      estimates = data.frame(coefficients[2, ], r = cor(ages, y),
                              reset_statistic = unname(reset$statistic),
                              reset_p_value = unname(reset$p.value), n = nrow(rows)),
-      coefficients = data.frame(score, term = colnames(x), coefficients),
-      trend = data.frame(score, age = line[, 2],
-                         tidy(predicted$fit, predicted$se.fit, predicted$df)[1:4]),
-      points = data.frame(score, age = ages, value = y)
+      coefficients = data.frame(term = colnames(x), coefficients),
+      trend = keyed(tidy(predicted$fit, predicted$se.fit, predicted$df)[1:4], age = line[, 2]),
+      points = data.frame(age = ages, value = y)
     )
   }
-  list(tables = stack_tables(lapply(scores, trend)))
+  each_score(scores, trend)
 }

@@ -11,17 +11,19 @@ pb_cox <- function(table, scores, time, event, adjust = NULL, age = NULL, refere
     terms <- model_terms(table, c(score, age), adjust)
     rows <- complete_rows(table, c(terms$columns, time, event, entry, strata, cluster), label)
     if (!is.null(entry)) rows <- followed_rows(rows, time, rows[[entry]], label)
-    rows <- without_eventless_levels(rows, terms, event, label)
-
+    y <- survival::aeqSurv(follow_up(rows, time, event, entry))
     stratum <- numbered(rows[strata])
-    x <- exposure_design(terms, rows, reference, label, stratum)[, -1, drop = FALSE]
-    family <- numbered(rows[cluster])
+
+    keep <- informative_rows(rows, terms, event, reference, label)
+    x <- exposure_design(terms, rows[keep, ], reference, label, stratum[keep])[, -1, drop = FALSE]
+    family <- numbered(rows[keep, cluster, drop = FALSE])
     if (!is.null(family) && max(family) == 1) {
       refuse("For ", label, ", '", cluster, "' has only one cluster. Leave it out.")
     }
-    fit <- fit_cox(follow_up(rows, time, event, entry), x, stratum, family, label)
+    fit <- fit_cox(y[keep], x, stratum[keep], family, label)
     z <- (rows[[score]] - mean(table[[score]], na.rm = TRUE)) / sd(table[[score]], na.rm = TRUE)
-    c(cox_tables(fit, colnames(x), label), group_curves(fit$y, z))
+    tables <- cox_tables(fit, colnames(x), nrow(rows), harrell_c(fit, y, stratum, keep), label)
+    c(tables, group_curves(y, z))
   })
 }
 
@@ -35,7 +37,8 @@ numbered <- function(columns) {
 fit_cox <- function(y, x, stratum, family, label) {
   strata <- survival::strata # coxph() knows it by this name
   formula <- if (is.null(stratum)) y ~ x else y ~ x + strata(stratum)
-  control <- survival::coxph.control(eps = 1e-11, toler.chol = 1e-13, iter.max = 100)
+  control <- survival::coxph.control(eps = 1e-11, toler.chol = 1e-13, iter.max = 100,
+                                     timefix = FALSE) # aeqSurv() has merged the times
   # Its warnings are of divergence, which require_finite() turns into an error.
   fit <- suppressWarnings(survival::coxph(formula, cluster = family, control = control, x = TRUE))
   covariance <- if (is.null(family)) fit$var else fit$naive.var
@@ -43,11 +46,19 @@ fit_cox <- function(y, x, stratum, family, label) {
   fit
 }
 
-cox_tables <- function(fit, terms, label) {
+# The concordance over all rows. Those that are not in the fit have the lowest risk.
+harrell_c <- function(fit, y, stratum, keep) {
+  if (all(keep)) return(fit$concordance[["concordance"]])
+  risk <- rep(min(fit$linear.predictors) - 1, length(keep))
+  risk[keep] <- fit$linear.predictors
+  survival::concordancefit(y, risk, stratum, reverse = TRUE, timefix = FALSE)$concordance
+}
+
+cox_tables <- function(fit, terms, n, concordance, label) {
   clustered <- !is.null(fit$naive.var)
   errors <- if (clustered) robust_errors(fit$var, fit$naive.var) else sqrt(diag(fit$var))
   coefficients <- with_ratio(tidy(coef(fit), errors), "hazard_ratio")
-  counts <- data.frame(n = fit$n, events = fit$nevent)
+  counts <- data.frame(n, events = fit$nevent)
   p <- tryCatch(survival::cox.zph(fit, terms = FALSE)$table[, "p"], error = function(error) {
     message("For ", label, ", there are too few event times to test proportional hazards.")
     NA_real_
@@ -55,8 +66,7 @@ cox_tables <- function(fit, terms, label) {
   list(
     estimates = cbind(coefficients[1, ], counts),
     coefficients = keyed(coefficients, term = terms),
-    models = cbind(counts, log_likelihood = fit$loglik[2],
-                   concordance = fit$concordance[["concordance"]],
+    models = cbind(counts, log_likelihood = fit$loglik[2], concordance,
                    ph_p_value = p[[1]], ph_global_p_value = p[[length(p)]])
   )
 }

@@ -11,26 +11,16 @@ as_exposure <- function(table, score, age, standardise) {
 
 # Fits each score to each outcome, by fit(score, the outcome's position, label for messages).
 each_model <- function(scores, outcomes, fit) {
-  pairs <- expand.grid(position = seq_along(outcomes), score = scores, stringsAsFactors = FALSE)
-  models <- Map(function(score, position) {
-    outcome <- outcomes[position]
-    tables <- fit(score, position, paste0("'", score, "' and '", outcome, "'"))
-    lapply(tables, \(table) keyed(table, score = score, outcome = outcome))
-  }, pairs$score, pairs$position)
-  list(tables = stack_tables(models))
+  each_score(scores, \(score) stack_tables(lapply(seq_along(outcomes), function(position) {
+    tables <- fit(score, position, paste0("'", score, "' and '", outcomes[position], "'"))
+    lapply(tables, keyed, outcome = outcomes[position])
+  })))
 }
 
-# The table with these columns in front.
-keyed <- function(table, ...) list2DF(c(lapply(list(...), rep_len, nrow(table)), table))
-
-# The terms, with the named columns first.
-model_terms <- function(table, leading, adjust) {
-  parse_terms(c(quoted(leading), adjust), names(table))
-}
-
-# A covariate's level with no events has a coefficient of -Inf, where its rows weigh nothing.
-# So leaving them out gives the limit that the other coefficients tend to.
-without_eventless_levels <- function(rows, terms, outcome, label) {
+# Which rows add to the likelihood: all but those of a covariate's level with no events. Such a
+# level has a coefficient of -Inf, so a fit to the other rows gives the limit that the other
+# coefficients tend to. Its rows are still in the analysis, with a risk of zero, and are counted.
+informative_rows <- function(rows, terms, outcome, reference, label) {
   happened <- rows[[outcome]] > 0
   if (!any(happened)) {
     refuse("There are no events for ", label, ": '", outcome, "' is 0 in all ", nrow(rows),
@@ -42,14 +32,18 @@ without_eventless_levels <- function(rows, terms, outcome, label) {
     x <- rows[[variable$column]]
     grouping <- variable$kind == "column" && (!is.numeric(x) || all(x %in% range(x)))
     eventless <- (grouping || variable$kind == "factor") & !x %in% x[happened]
-    if (any(eventless)) {
-      message("For ", label, ", ", sum(eventless), " of ", nrow(rows),
-              " rows were dropped because their level of '", variable$column,
-              "' has no events (separation), and so no finite coefficient.")
-      keep <- keep & !eventless
+    if (!any(eventless)) next
+    levels <- levels(as_labelled_factor(x[eventless], variable$column))
+    if (length(first <- intersect(as.list(reference)[[variable$column]], levels))) {
+      refuse("For ", label, ", the reference level '", first, "' of '", variable$column,
+             "' has no events. Give --reference another level.")
     }
+    message("For ", label, ", ", sum(eventless), " of ", nrow(rows), " rows have a level of '",
+            variable$column, "' with no events: ", name_some(levels), ". Their fitted risk is ",
+            "zero (separation), and such a level gets no coefficient.")
+    keep <- keep & !eventless
   }
-  rows[keep, , drop = FALSE]
+  keep
 }
 
 # The model matrix: the intercept, the score, then the covariates that are not aliased (within
@@ -96,12 +90,4 @@ robust_errors <- function(sandwich, covariance) {
 with_ratio <- function(table, name) {
   table[c(name, "ratio_low", "ratio_high")] <- exp(table[c("estimate", "conf_low", "conf_high")])
   table
-}
-
-# A column of ones, then uncorrelated columns of variance 1 that span the same space as `x`.
-# Quasi-Newton searches stall on raw columns. `back` turns the basis's coefficients into x's.
-orthogonal_basis <- function(x) {
-  triangle <- qr.R(qr(x, tol = 0)) / sqrt(nrow(x))
-  back <- backsolve(triangle * sign(diag(triangle)), diag(ncol(x)))
-  list(x = x %*% back, back = back)
 }

@@ -11,14 +11,16 @@ pb_hazards <- function(table, scores, time, event, adjust = NULL, age = NULL, re
     terms <- model_terms(table, c(score, age), adjust)
     rows <- complete_rows(table, c(terms$columns, time, event, entry), label)
     rows <- followed_rows(rows, time, if (is.null(entry)) 0 else rows[[entry]], label)
-    rows <- without_eventless_levels(rows, terms, event, label)
+    n <- nrow(rows)
+    values <- curve_values(rows[[score]], values, label)
+    rows <- rows[informative_rows(rows, terms, event, reference, label), ]
     x <- exposure_design(terms, rows, reference, label)
 
     event_times <- rows[[time]][rows[[event]] == 1]
     require_distinct_knots(event_times, knots, label)
     fit <- fit_spline(follow_up(rows, time, event, entry), x, knots, label)
     if (is.null(times)) times <- seq(min(event_times), max(event_times), length.out = 100)
-    curves <- lapply(curve_values(rows[[score]], values, label), function(value) {
+    curves <- lapply(values, function(value) {
       rows[[score]] <- value
       average <- colMeans(term_matrix(terms, term_frame(terms, rows, reference)))[attr(x, "kept")]
       data.frame(value, time = times, hazard = spline_hazard(fit, times, average[-1], label))
@@ -26,8 +28,7 @@ pb_hazards <- function(table, scores, time, event, adjust = NULL, age = NULL, re
     list(
       curves = stack_rows(curves),
       coefficients = fit$coefficients,
-      models = data.frame(n = nrow(rows), events = length(event_times),
-                          log_likelihood = fit$log_likelihood),
+      models = data.frame(n, events = length(event_times), log_likelihood = fit$log_likelihood),
       knots = data.frame(log_time = fit$knots)
     )
   })
@@ -62,7 +63,7 @@ search_spline <- function(shape, y, z, k) {
   }
   # optim() can stall on the nearly collinear cubics and report success, so check and restart.
   for (attempt in 1:10) {
-    # Not fit$cov, whose small eigenvalues flexsurv raises, which can inflate the errors.
+    # Not fit$cov, which flexsurv passes through nearPD(), and so can distort the errors.
     fit$cov <- tryCatch(chol2inv(chol(fit$opt$hessian)), error = \(error) NA)
     restart <- tryCatch(newton_step(log_likelihood, coef(fit), fit$cov), error = \(error) NA)
     if (is.null(restart) || anyNA(restart)) break
@@ -82,18 +83,18 @@ newton_step <- function(f, estimate, covariance) {
 }
 
 fit_spline <- function(y, x, k, label) {
-  basis <- orthogonal_basis(x)
+  to_basis <- orthogonaliser(x)
   # Delayed entry can give the likelihood several tops.
   shapes <- if (ncol(y) == 3 && any(y[, "start"] > 0)) c(1, 4, 12) else 1
   fits <- Filter(length, lapply(shapes, \(shape) tryCatch(
-    search_spline(shape, y, basis$x[, -1, drop = FALSE], k), error = \(error) NULL
+    search_spline(shape, y, x %*% to_basis[, -1], k), error = \(error) NULL
   )))
   if (!length(fits)) stop_unconverged(label)
   fit <- fits[[order(sapply(fits, \(fit) !fit$settled), sapply(fits, \(fit) -fit$loglik))[1]]]
 
   gamma <- seq_len(k + 2)
   back <- diag(length(coef(fit)))
-  back[c(1, seq_along(coef(fit))[-gamma]), -gamma] <- basis$back[, -1]
+  back[c(1, seq_along(coef(fit))[-gamma]), -gamma] <- to_basis[, -1]
   estimate <- c(back %*% coef(fit))
   covariance <- back %*% array(fit$cov, dim(back)) %*% t(back)
   require_finite(x[, -1, drop = FALSE], estimate[-gamma], list(covariance[-gamma, -gamma]), label,

@@ -18,14 +18,15 @@ pb_multinomial <- function(table, scores, outcome, adjust = NULL, age = NULL, re
 }
 
 multinomial_tables <- function(y, x, label) {
-  basis <- orthogonal_basis(x)
+  to_basis <- orthogonaliser(x)
+  basis <- x %*% to_basis
   # Indicators, because with a factor of two levels multinom() cuts the logits off at 15.
   indicators <- nnet::class.ind(as.integer(y))
-  fit <- nnet::multinom(indicators ~ 0 + basis$x, Hess = TRUE, trace = FALSE, maxit = 2000,
+  fit <- nnet::multinom(indicators ~ 0 + basis, Hess = TRUE, trace = FALSE, maxit = 2000,
                         reltol = 1e-16, abstol = 0, MaxNWts = 1e5)
   # vcov() would take a generalised inverse, which hides separation.
   covariance <- tryCatch(solve(fit$Hessian), error = \(error) NA * fit$Hessian)
-  back <- diag(nlevels(y) - 1) %x% basis$back
+  back <- diag(nlevels(y) - 1) %x% to_basis
   estimate <- matrix(back %*% c(t(coef(fit))), ncol(x))
   covariance <- back %*% covariance %*% t(back)
   blocks <- apply(matrix(seq_along(estimate), ncol(x)), 2, \(i) covariance[i[-1], i[-1]],

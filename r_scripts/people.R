@@ -1,21 +1,12 @@
 # What the stages with a score as the outcome share.
 source("validation.R", local = TRUE)
 
-# The terms of `texts`, after the column `first` if there is one.
-covariate_terms <- function(table, first, texts) {
-  parse_terms(c(if (length(first)) quoted(first), texts), names(table))
-}
-
 refuse_exact_fit <- function(residuals, values, df, score) {
   if (df < 1 || sd(residuals) < 1e-7 * sd(values)) {
     refuse("The model fits '", score, "' exactly, which leaves no error to estimate. ",
            "It needs more rows, or fewer covariates.")
   }
 }
-
-# The matrix T for which x %*% T has orthogonal columns. Models are fitted on those, as sandwich
-# estimators square the condition number, and contrast c of the coefficients becomes c %*% T.
-orthogonaliser <- function(x) backsolve(qr.R(qr(x)), diag(sqrt(nrow(x)), ncol(x)))
 
 contrast_errors <- function(contrasts, covariance) {
   sqrt(rowSums(contrasts %*% as.matrix(covariance) * contrasts))

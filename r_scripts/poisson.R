@@ -9,10 +9,11 @@ pb_poisson <- function(table, scores, outcome, adjust = NULL, age = NULL, refere
     table <- as_exposure(table, score, age, standardise)
     terms <- model_terms(table, c(score, age, baseline[position]), adjust)
     rows <- complete_rows(table, c(terms$columns, outcome, offset$columns), label)
-    rows <- without_eventless_levels(rows, terms, outcome, label)
+    n <- nrow(rows)
+    rows <- rows[informative_rows(rows, terms, outcome, reference, label), ]
     x <- exposure_design(terms, rows, reference, label)
     known <- rowSums(term_matrix(offset, term_frame(offset, rows))[, -1, drop = FALSE])
-    poisson_tables(fit_poisson(rows[[outcome]], x, known, label), colnames(x), label)
+    poisson_tables(fit_poisson(rows[[outcome]], x, known, label), colnames(x), n, label)
   })
 }
 
@@ -29,7 +30,7 @@ fit_poisson <- function(y, x, known, label) {
   fit_from(coef(fit))
 }
 
-poisson_tables <- function(fit, terms, label) {
+poisson_tables <- function(fit, terms, n, label) {
   wald <- tidy(coef(fit), sqrt(diag(vcov(fit))))
   robust <- tidy(coef(fit), robust_errors(sandwich::sandwich(fit), vcov(fit)))
   beside <- data.frame(robust_std_error = robust$std_error, robust_p_value = robust$p_value)
@@ -42,7 +43,7 @@ poisson_tables <- function(fit, terms, label) {
     message("For ", label, ", the counts vary ", sprintf("%.1f", dispersion), " times as much as ",
             "Poisson counts, so the interval is too narrow. See robust_std_error.")
   }
-  counts <- data.frame(n = nobs(fit), events = sum(fit$y > 0))
+  counts <- data.frame(n, events = sum(fit$y > 0))
   list(
     estimates = cbind(with_ratio(effect, "rate_ratio"), counts, beside[2, ]),
     coefficients = keyed(cbind(wald[c("estimate", "std_error", "p_value")], beside), term = terms),

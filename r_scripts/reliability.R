@@ -53,7 +53,7 @@ pb_reliability <- function(table, scores, id, adjust = NULL, age = NULL, referen
   # lme4::refit() takes an optimiser only by name, which it looks for on the search path.
   attach(list(lowest_minimum = lowest_minimum), name = "pacebridge", warn.conflicts = FALSE)
   on.exit(detach("pacebridge"))
-  terms <- covariate_terms(table, age, adjust)
+  terms <- model_terms(table, age, adjust)
   agreement <- function(score) {
     data <- replicate_data(table, score, id, terms, reference)
     set.seed(seed)
@@ -61,7 +61,7 @@ pb_reliability <- function(table, scores, id, adjust = NULL, age = NULL, referen
     interval <- quantile(found$draws, c(0.025, 0.975), na.rm = TRUE, names = FALSE)
     list(
       estimates = data.frame(
-        score, icc = found$icc, conf_low = interval[1], conf_high = interval[2],
+        icc = found$icc, conf_low = interval[1], conf_high = interval[2],
         std_error = sd(found$draws), likelihood_ratio = found$ratio,
         # At an ICC of zero, rounding alone would decide between rptR's p of 1 and of one half.
         p_value = if (found$ratio > 1e-8) pchisq(found$ratio, 1, lower.tail = FALSE) / 2 else 1,
@@ -69,8 +69,8 @@ pb_reliability <- function(table, scores, id, adjust = NULL, age = NULL, referen
         total_sd = sqrt(sum(as.data.frame(lme4::VarCorr(found$fit))$vcov)),
         n = nrow(data), people = nlevels(data$id)
       ),
-      replicates = data.frame(score, person = as.integer(data$id), value = data$y)
+      replicates = data.frame(person = as.integer(data$id), value = data$y)
     )
   }
-  list(tables = stack_tables(lapply(scores, agreement)))
+  each_score(scores, agreement)
 }

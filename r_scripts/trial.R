@@ -149,11 +149,11 @@ trial_tables <- function(data, score, roles, terms, reference, use_cr2) {
   found <- test_contrasts(model, data, do.call(rbind, contrasts) %*% back, use_cr2)
   found <- split(found, rep(names(contrasts), vapply(contrasts, nrow, 0)))
   list(
-    estimates = data.frame(score, cells[treated, c("visit", "arm")], found$effects,
+    estimates = data.frame(cells[treated, c("visit", "arm")], found$effects,
                            n = nrow(data$rows), people = nlevels(data$person)),
-    means = data.frame(score, cells[c("visit", "arm")], found$means, n = cells$n),
-    coefficients = data.frame(score, term = colnames(design$x), found$coefficients),
-    variances = data.frame(score, intercept = model$variances[1], slope = model$variances[2],
+    means = data.frame(cells[c("visit", "arm")], found$means, n = cells$n),
+    coefficients = data.frame(term = colnames(design$x), found$coefficients),
+    variances = data.frame(intercept = model$variances[1], slope = model$variances[2],
                            residual = model$variances[3], baseline_sd = data$baseline_sd)
   )
 }
@@ -168,12 +168,12 @@ pb_trial <- function(table, scores, id, visit, arm, baseline, control, follow_up
   if (!all(listed)) message(sum(!listed), " rows of other visits were left out.")
   table <- table[listed, ]
   table[[visit]] <- factor(table[[visit]], levels, ordered = FALSE)
-  terms <- covariate_terms(table, age, adjust)
-  technical <- covariate_terms(table, NULL, technical)
+  terms <- model_terms(table, age, adjust)
+  technical <- model_terms(table, NULL, technical)
   effects <- function(score) {
     scored <- corrected_rows(table, score, roles, technical, reference)
     data <- change_data(scored, score, roles, terms, length(unique(table[[id]])))
     trial_tables(data, score, roles, terms, reference, use_cr2)
   }
-  list(tables = stack_tables(lapply(scores, effects)))
+  each_score(scores, effects)
 }

@@ -2,6 +2,16 @@
 source("common.R", local = TRUE)
 source("terms.R", local = TRUE)
 
+# A stage's result: the tables of fit(score) for every score, with the score's name in front.
+each_score <- function(scores, fit) {
+  list(tables = stack_tables(lapply(scores, \(score) lapply(fit(score), keyed, score = score))))
+}
+
+# The terms of `texts`, after those of the `leading` columns.
+model_terms <- function(table, leading, texts) {
+  parse_terms(c(if (length(leading)) quoted(leading), texts), names(table))
+}
+
 # Those columns, in the rows that have them all. `model` is its name in messages.
 complete_rows <- function(table, columns, model) {
   used <- table[unique(columns)]
@@ -41,6 +51,17 @@ tidy <- function(estimate, std_error, df = Inf) {
   data.frame(estimate, std_error, conf_low = estimate - margin, conf_high = estimate + margin,
              p_value = 2 * pt(-abs(estimate / std_error), df), row.names = NULL)
 }
+
+# The matrix T for which x %*% T has orthogonal columns of mean square 1; ones in front stay ones.
+# Quasi-Newton searches stall on raw columns, and sandwiches square their condition number. T turns
+# the coefficients of x %*% T into those of x, and a contrast c of x's becomes c %*% T.
+orthogonaliser <- function(x) {
+  triangle <- qr.R(qr(x, tol = 0)) / sqrt(nrow(x))
+  backsolve(triangle * sign(diag(triangle)), diag(ncol(x)))
+}
+
+# The table with these columns in front.
+keyed <- function(table, ...) list2DF(c(lapply(list(...), rep_len, nrow(table)), table))
 
 # Each model's tables, one below another.
 stack_tables <- function(models) {

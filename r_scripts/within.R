@@ -49,7 +49,7 @@ pb_within <- function(table, scores, id, time, quadratic = FALSE, adjust = NULL,
     table[[time]] <- (days - ave(days, table[[id]], FUN = \(d) sort(d)[1])) / 365.25
   }
   powers <- c(time, if (quadratic) paste0("I(", time, "^2)"))
-  terms <- covariate_terms(table, time, c(if (quadratic) paste0("I(", quoted(time), "^2)"), adjust))
+  terms <- model_terms(table, time, c(if (quadratic) paste0("I(", quoted(time), "^2)"), adjust))
   change <- function(score) {
     rows <- complete_rows(table, c(score, id, terms$columns), paste0("'", score, "'"))
     people <- unique(rows[[id]])
@@ -72,12 +72,12 @@ pb_within <- function(table, scores, id, time, quadratic = FALSE, adjust = NULL,
     baseline_sd <- sd(y[!duplicated(person)])
     per_sd <- if (baseline_sd > 0) found$estimate[1] / baseline_sd else NA_real_
     list(
-      estimates = data.frame(score, found[1, ], estimate_per_sd = per_sd, baseline_sd,
+      estimates = data.frame(found[1, ], estimate_per_sd = per_sd, baseline_sd,
                              n = nrow(rows), people = max(person)),
-      coefficients = data.frame(score, term = colnames(x), coefficients),
-      trend = data.frame(score, mean_trend(times, y, coefficients$estimate[seq_along(powers)])),
-      trajectories = data.frame(score, person, time = times, value = y)
+      coefficients = data.frame(term = colnames(x), coefficients),
+      trend = mean_trend(times, y, coefficients$estimate[seq_along(powers)]),
+      trajectories = data.frame(person, time = times, value = y)
     )
   }
-  list(tables = stack_tables(lapply(scores, change)), summary = summary)
+  c(each_score(scores, change), list(summary = summary))
 }

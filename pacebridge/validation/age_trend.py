@@ -15,18 +15,19 @@ from pacebridge.io.tables import read_table
 from pacebridge.numerics.least_squares import least_squares
 from pacebridge.validation.people import (
     LEAST_SQUARES,
-    covariate_terms,
     other_terms,
     refuse_exact_fit,
     refuse_roles,
 )
 from pacebridge.validation.shared import (
+    Tables,
     ValidationOptions,
     complete_rows,
+    each_score,
     keyed,
+    model_terms,
     read_columns,
     refuse_constant,
-    stack_tables,
     tidy,
 )
 
@@ -45,17 +46,17 @@ class AgeTrendOptions(ValidationOptions):
 
 def read(options: AgeTrendOptions) -> pd.DataFrame:
     frame = read_columns(read_table(options.table, options), options, {})
-    covariates = other_terms(covariate_terms(frame, None, *options.adjust), options.age)
+    covariates = other_terms(model_terms(frame, [], options.adjust), options.age)
     refuse_roles(covariates, options.age, *options.scores)
     return frame
 
 
 def native(table: pd.DataFrame, options: AgeTrendOptions) -> Output:
-    return Output(stack_tables(_trend(table, score, options) for score in options.scores))
+    return Output(each_score(_trend, table, options))
 
 
-def _trend(table: pd.DataFrame, score: str, options: AgeTrendOptions) -> dict[str, pd.DataFrame]:
-    terms = covariate_terms(table, options.age, *options.adjust)
+def _trend(table: pd.DataFrame, score: str, options: AgeTrendOptions) -> Tables:
+    terms = model_terms(table, [options.age], options.adjust)
     rows = complete_rows(table, [score, *columns_of(terms)], f"'{score}'")
     refuse_constant(rows[score])
     values, ages = rows[score].to_numpy(), rows[options.age].to_numpy()
@@ -81,10 +82,10 @@ def _trend(table: pd.DataFrame, score: str, options: AgeTrendOptions) -> dict[st
     line = np.tile(design.matrix.mean(axis=0), (_POINTS, 1))
     line[:, 1] = np.linspace(ages.min(), ages.max(), _POINTS)
     return {
-        "estimates": keyed(slope, score=score),
-        "coefficients": keyed(coefficients, score=score, term=design.names),
-        "trend": keyed(estimate(line).drop(columns="p_value"), score=score, age=line[:, 1]),
-        "points": pd.DataFrame({"score": score, "age": ages, "value": values}),
+        "estimates": slope,
+        "coefficients": keyed(coefficients, term=design.names),
+        "trend": keyed(estimate(line).drop(columns="p_value"), age=line[:, 1]),
+        "points": pd.DataFrame({"age": ages, "value": values}),
     }
 
 

@@ -1,6 +1,7 @@
 """The `cox` stage: proportional hazards regression, and Kaplan–Meier curves."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
@@ -20,20 +21,19 @@ from pacebridge.validation.exposures import (
     SCORE,
     ExposureOptions,
     Model,
-    Tables,
     as_exposure,
     build_model,
     each_model,
+    informative_rows,
     model_rows,
     ratio_tolerances,
     robust_errors,
     transformed,
     with_ratio,
-    without_eventless_levels,
     z_score,
 )
 from pacebridge.validation.follow_up import FollowUpOptions, followed_rows, read_follow_up
-from pacebridge.validation.shared import keyed, stack_tables, tidy
+from pacebridge.validation.shared import Tables, keyed, stack_tables, tidy
 
 
 class CoxOptions(ExposureOptions, FollowUpOptions):
@@ -50,10 +50,20 @@ class FollowUp:
     time: Floats
     event: Bools
     entry: Floats | None
+    stratum: Ints
 
-    def curve(self, chosen: Bools | slice = slice(None)) -> pd.DataFrame:
+    def __getitem__(self, chosen: Bools) -> "FollowUp":
+        if chosen.all():
+            return self
         entry = None if self.entry is None else self.entry[chosen]
-        return kaplan_meier(self.time[chosen], self.event[chosen].astype(float), entry)
+        return FollowUp(self.time[chosen], self.event[chosen], entry, self.stratum[chosen])
+
+    @cached_property
+    def risk_sets(self) -> RiskSets:
+        return RiskSets(self.time, self.event, self.entry, self.stratum)
+
+    def curve(self) -> pd.DataFrame:
+        return kaplan_meier(self.time, self.event.astype(float), self.entry)
 
 
 def read(options: CoxOptions) -> pd.DataFrame:
@@ -72,17 +82,17 @@ def _fit(table: pd.DataFrame, score: str, position: int, options: CoxOptions) ->
     terms, rows = model_rows(table, score, options, needed, label)
     if options.entry is not None:
         rows = followed_rows(rows, time, rows[options.entry], label)
-    rows = without_eventless_levels(rows, terms, event, label)
     rows = rows.take(np.argsort(rows[time].to_numpy()))  # every later search and sum is quicker
+    everyone = _follow_up(rows, time, event, options)
 
-    stratum = _numbered(rows, options.strata)
-    model = build_model(terms, rows, options, label, stratum if options.strata else None)
-    follow_up = _follow_up(rows, time, event, options.entry)
-    cluster = None if options.cluster is None else _numbered(rows, (options.cluster,))
+    informative = informative_rows(rows, terms, event, options.reference, label)
+    fitted, stratum = rows[informative], everyone.stratum[informative]
+    model = build_model(terms, fitted, options, label, stratum if options.strata else None)
+    cluster = None if options.cluster is None else _numbered(fitted, (options.cluster,))
     if cluster is not None and cluster.max() == 0:
         raise InputError(f"For {label}, {options.cluster!r} has only one cluster. Leave it out.")
     z = z_score(table[score]).loc[rows.index].to_numpy()
-    return _regress(model, follow_up, stratum, cluster) | _curves(follow_up, z)
+    return _regress(model, everyone, informative, cluster) | _curves(everyone, z)
 
 
 def _numbered(rows: pd.DataFrame, columns: tuple[str, ...]) -> Ints:
@@ -91,14 +101,15 @@ def _numbered(rows: pd.DataFrame, columns: tuple[str, ...]) -> Ints:
     return np.asarray(rows.groupby(list(columns), sort=False).ngroup(), dtype=np.intp)
 
 
-def _follow_up(rows: pd.DataFrame, time: str, event: str, entry: str | None) -> FollowUp:
-    times = merge_close(rows[[time] if entry is None else [time, entry]].to_numpy(float).T)
-    return FollowUp(times[0], rows[event].to_numpy() == 1, None if entry is None else times[1])
+def _follow_up(rows: pd.DataFrame, time: str, event: str, options: CoxOptions) -> FollowUp:
+    times = merge_close(rows[[time, *filter(None, [options.entry])]].to_numpy(float).T)
+    entry = None if options.entry is None else times[1]
+    return FollowUp(times[0], rows[event].to_numpy() == 1, entry, _numbered(rows, options.strata))
 
 
-def _regress(model: Model, follow_up: FollowUp, stratum: Ints, cluster: Ints | None) -> Tables:
-    sets = RiskSets(follow_up.time, follow_up.event, follow_up.entry, stratum)
-    x = model.basis[:, 1:]
+def _regress(model: Model, everyone: FollowUp, informative: Bools, cluster: Ints | None) -> Tables:
+    follow_up = everyone[informative]
+    sets, x = follow_up.risk_sets, model.basis[:, 1:]
     fit = model.maximise(
         lambda beta: PartialLikelihood(sets, x, beta).objective(),
         start=np.zeros(x.shape[1]),
@@ -115,12 +126,13 @@ def _regress(model: Model, follow_up: FollowUp, stratum: Ints, cluster: Ints | N
     alone, together = fitted.proportionality(drift, model.triangle[1:, SCORE])
     if np.isnan(alone):
         note(f"For {model.label}, there are too few event times to test proportional hazards.")
+    risk = np.full(len(informative), -np.inf)
     # A column at a time, so that equal rows get exactly equal risks.
-    risk = sum(b * column for b, column in zip(beta, model.design.matrix.T[1:], strict=True))
-    counts = {"n": len(x), "events": len(sets.failed)}
+    risk[informative] = sum(b * c for b, c in zip(beta, model.design.matrix.T[1:], strict=True))
+    counts = {"n": len(risk), "events": len(sets.failed)}
     checks = {
         "log_likelihood": fit.log_likelihood,
-        "concordance": concordance(sets, np.asarray(risk)),
+        "concordance": concordance(everyone.risk_sets, risk),
         "ph_p_value": chdtrc(1, alone),
         "ph_global_p_value": chdtrc(len(beta), together),
     }
@@ -152,7 +164,7 @@ def _curves(follow_up: FollowUp, z: Floats) -> Tables:
                     "last_time": follow_up.time[chosen].max(),
                 }
             ),
-            "survival": keyed(follow_up.curve(chosen), group=group),
+            "survival": keyed(follow_up[chosen].curve(), group=group),
         }
         for group, chosen in groups.items()
         if chosen.any()

@@ -1,10 +1,9 @@
 """Scores as exposures: what cox, hazards, poisson and multinomial share. See `exposures.R`."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import compress, product
-from typing import TypeVar
+from itertools import compress
 
 import numpy as np
 import pandas as pd
@@ -12,6 +11,7 @@ import pandas as pd
 from pacebridge.core.arrays import Bools, Floats, Ints
 from pacebridge.core.design import (
     Design,
+    as_labelled_factor,
     factor_levels,
     independent_columns,
     is_factor,
@@ -21,15 +21,18 @@ from pacebridge.core.design import (
 )
 from pacebridge.core.errors import FitError, InputError, name_some
 from pacebridge.core.notes import note
-from pacebridge.core.progress import track
 from pacebridge.core.stage import Output
-from pacebridge.core.terms import Term, columns_of, parse_terms, quoted
+from pacebridge.core.terms import Term, columns_of
 from pacebridge.core.tolerance import Tolerance
 from pacebridge.numerics.newton import Maximum, Objective, maximise
 from pacebridge.validation.shared import (
+    Settings,
+    Tables,
     ValidationOptions,
     complete_rows,
+    each_score,
     keyed,
+    model_terms,
     refuse_constant,
     residualise,
     stack_tables,
@@ -39,9 +42,6 @@ SCORE = 1
 """The score's column in every model matrix, after the intercept."""
 _UNBOUNDED = 100  # the standard error of a row's log risk; separation sends it to infinity
 _SUSPECT = 10  # a term's effect on log risk, over its range
-
-Tables = dict[str, pd.DataFrame]
-Settings = TypeVar("Settings", bound=ValidationOptions)
 
 
 class ExposureOptions(ValidationOptions):
@@ -71,15 +71,17 @@ def each_model(
     outcomes: Sequence[str],
 ) -> Output:
     """Fit each score to each outcome, which `fit` is given by its position."""
-    pairs = list(product(options.scores, enumerate(outcomes)))
-    tables = stack_tables(
-        {
-            name: keyed(found, score=score, outcome=outcome)
-            for name, found in fit(table, score, position, options).items()
-        }
-        for score, (position, outcome) in track(pairs, "Fitting models", len(pairs))
-    )
-    return Output(tables)
+
+    def each_outcome(table: pd.DataFrame, score: str, options: Settings) -> Tables:
+        return stack_tables(
+            {
+                name: keyed(found, outcome=outcome)
+                for name, found in fit(table, score, position, options).items()
+            }
+            for position, outcome in enumerate(outcomes)
+        )
+
+    return Output(each_score(each_outcome, table, options))
 
 
 def check_outcomes(options: ValidationOptions, outcomes: Sequence[str], option: str) -> None:
@@ -98,17 +100,21 @@ def model_rows(
     covariates: Iterable[str] = (),
 ) -> tuple[tuple[Term, ...], pd.DataFrame]:
     """The terms, with the score first, and the rows that have them and the `needed` columns."""
-    leading = map(quoted, filter(None, [score, options.age, *covariates]))
-    terms = parse_terms([*leading, *options.adjust], table.columns)
+    terms = model_terms(table, [score, options.age, *covariates], options.adjust)
     return terms, complete_rows(table, [*columns_of(terms), *filter(None, needed)], label)
 
 
-def without_eventless_levels(
-    rows: pd.DataFrame, terms: Sequence[Term], outcome: str, label: str
-) -> pd.DataFrame:
-    """A covariate's level with no events has a coefficient of −∞, where its rows weigh nothing.
+def informative_rows(
+    rows: pd.DataFrame,
+    terms: Sequence[Term],
+    outcome: str,
+    reference: Mapping[str, str],
+    label: str,
+) -> Bools:
+    """Which rows add to the likelihood: all but those of a covariate's level with no events.
 
-    So leaving them out gives the limit that the other coefficients tend to.
+    Such a level has a coefficient of −∞, so a fit to the other rows gives the limit that the other
+    coefficients tend to. Its rows are still in the analysis, with a risk of zero, and are counted.
     """
     happened = rows[outcome] > 0
     if not happened.any():
@@ -116,19 +122,27 @@ def without_eventless_levels(
             f"There are no events for {label}: {outcome!r} is 0 in all {len(rows)} rows used. "
             "Check that column and the gaps in the others."
         )
-    keep = pd.Series(True, index=rows.index)
+    keep = np.ones(len(rows), dtype=bool)
     for variable in [term[0] for term in terms[1:] if len(term) == 1]:
         values = rows[variable.column]
         if not (is_factor(variable, values) or (not variable.function and _binary(values))):
             continue
-        if (eventless := ~values.isin(values[happened].unique())).any():
-            note(
-                f"For {label}, {eventless.sum()} of {len(rows)} rows were dropped because their "
-                f"level of {variable.column!r} has no events (separation), and so no finite "
-                "coefficient."
+        eventless = ~values.isin(values[happened].unique()).to_numpy()
+        if not eventless.any():
+            continue
+        levels = list(as_labelled_factor(values[eventless]).categories)
+        if (first := reference.get(variable.column)) in levels:
+            raise InputError(
+                f"For {label}, the reference level {first!r} of {variable.column!r} has no events. "
+                "Give --reference another level."
             )
-            keep &= ~eventless
-    return rows if keep.all() else rows[keep]
+        note(
+            f"For {label}, {eventless.sum()} of {len(rows)} rows have a level of "
+            f"{variable.column!r} with no events: {name_some(levels, 10)}. Their fitted risk is "
+            "zero (separation), and such a level gets no coefficient."
+        )
+        keep &= ~eventless
+    return keep
 
 
 def _binary(values: pd.Series) -> bool:

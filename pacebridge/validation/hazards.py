@@ -16,16 +16,15 @@ from pacebridge.numerics.newton import Maximum
 from pacebridge.numerics.royston_parmar import SplineLikelihood, hazard, place_knots
 from pacebridge.validation.exposures import (
     Model,
-    Tables,
     build_model,
     each_model,
+    informative_rows,
     model_rows,
     ratio_tolerances,
     transformed,
-    without_eventless_levels,
 )
 from pacebridge.validation.follow_up import FollowUpOptions, followed_rows, read_follow_up
-from pacebridge.validation.shared import keyed, refuse_constant, tidy
+from pacebridge.validation.shared import Tables, keyed, refuse_constant, tidy
 
 PACES = (0.5, 0.75, 1.0, 1.25, 1.5)
 _POINTS = 100
@@ -72,7 +71,8 @@ def _fit(table: pd.DataFrame, score: str, position: int, options: HazardsOptions
     refuse_constant(table[score])
     terms, rows = model_rows(table, score, options, [time, event, options.entry], label)
     rows = followed_rows(rows, time, 0 if options.entry is None else rows[options.entry], label)
-    rows = without_eventless_levels(rows, terms, event, label)
+    n, values = len(rows), _values(rows[score], options, label)
+    rows = rows[informative_rows(rows, terms, event, options.reference, label)]
     model = build_model(terms, rows, options, label)
 
     ends, failed = rows[time].to_numpy(float), rows[event].to_numpy() == 1
@@ -85,7 +85,7 @@ def _fit(table: pd.DataFrame, score: str, position: int, options: HazardsOptions
 
     times = np.array(options.times or np.linspace(ends[failed].min(), ends[failed].max(), _POINTS))
     curves = []
-    for value in _values(rows[score], options, label):
+    for value in values:
         average = model.design.matrix_for(pd.DataFrame({**rows, score: value})).mean(axis=0)
         rates = hazard(times, knots, gamma, float(average[1:] @ beta))
         curves.append(pd.DataFrame({"value": value, "time": times, "hazard": rates}))
@@ -94,7 +94,7 @@ def _fit(table: pd.DataFrame, score: str, position: int, options: HazardsOptions
             f"For {label}, the fitted hazard is negative in places, left as gaps. Use fewer knots."
         )
     names = [*(f"gamma{j}" for j in range(len(knots))), *model.design.names[1:]]
-    counts = {"n": len(rows), "events": failed.sum(), "log_likelihood": fit.log_likelihood}
+    counts = {"n": n, "events": failed.sum(), "log_likelihood": fit.log_likelihood}
     return {
         "curves": pd.concat(curves, ignore_index=True),
         "coefficients": keyed(tidy(estimate, std_error), term=names),

@@ -15,7 +15,6 @@ from pacebridge.numerics.multinomial import Multinomial
 from pacebridge.validation.exposures import (
     SCORE,
     ExposureOptions,
-    Tables,
     as_exposure,
     build_model,
     check_outcomes,
@@ -25,7 +24,7 @@ from pacebridge.validation.exposures import (
     transformed,
     with_ratio,
 )
-from pacebridge.validation.shared import keyed, read_columns, tidy
+from pacebridge.validation.shared import Tables, keyed, read_columns, tidy
 
 _MOST_CATEGORIES = 20
 

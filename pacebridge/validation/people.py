@@ -8,7 +8,7 @@ import pandas as pd
 from pacebridge.core.arrays import Floats, Ints
 from pacebridge.core.design import ALIASING
 from pacebridge.core.errors import InputError
-from pacebridge.core.terms import Term, Variable, columns_of, parse_terms, quoted
+from pacebridge.core.terms import Term, Variable, columns_of
 from pacebridge.core.tolerance import Tolerance
 from pacebridge.io.tables import Table
 
@@ -18,11 +18,6 @@ LEAST_SQUARES = (
     Tolerance("*std_error", 1e-10, "relative", _ROUNDING),
     Tolerance("*p_value", 1e-10, "absolute", _ROUNDING),
 )
-
-
-def covariate_terms(table: pd.DataFrame, first: str | None, *texts: str) -> tuple[Term, ...]:
-    """The terms of `texts`, after the column `first` if there is one."""
-    return parse_terms([quoted(first), *texts] if first else texts, table.columns)
 
 
 def refuse_roles(terms: Iterable[Term], *columns: str) -> None:

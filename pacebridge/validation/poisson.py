@@ -21,19 +21,18 @@ from pacebridge.validation.exposures import (
     SCORE,
     ExposureOptions,
     Model,
-    Tables,
     as_exposure,
     build_model,
     check_outcomes,
     each_model,
+    informative_rows,
     model_rows,
     ratio_tolerances,
     robust_errors,
     transformed,
     with_ratio,
-    without_eventless_levels,
 )
-from pacebridge.validation.shared import keyed, read_columns, refuse_cells, tidy
+from pacebridge.validation.shared import Tables, keyed, read_columns, refuse_cells, tidy
 
 _OVERDISPERSED = 1.5
 
@@ -101,15 +100,15 @@ def _fit(table: pd.DataFrame, score: str, position: int, options: PoissonOptions
     offset = options.offset_terms(table)
     needed = [outcome, *columns_of(offset)]
     terms, rows = model_rows(table, score, options, needed, label, baseline)
-    rows = without_eventless_levels(rows, terms, outcome, label)
+    n, rows = len(rows), rows[informative_rows(rows, terms, outcome, options.reference, label)]
     model = build_model(terms, rows, options, label)
     counts = rows[outcome].to_numpy(float)
     likelihood = Poisson(model.basis, counts, model_matrix(offset, rows, {})[0][:, 1:].sum(axis=1))
     fit = model.maximise(likelihood.objective, likelihood.start(), [slice(1, None)])
-    return _tables(model, likelihood, fit)
+    return _tables(model, likelihood, fit, n)
 
 
-def _tables(model: Model, likelihood: Poisson, fit: Maximum) -> Tables:
+def _tables(model: Model, likelihood: Poisson, fit: Maximum, n: int) -> Tables:
     beta, std_error = transformed(model.back, fit.estimate, fit.covariance)
     sandwich = likelihood.sandwich(fit.estimate, fit.covariance)
     wald, robust = tidy(beta, std_error), tidy(beta, robust_errors(model.back, sandwich, std_error))
@@ -123,7 +122,7 @@ def _tables(model: Model, likelihood: Poisson, fit: Maximum) -> Tables:
             f"For {model.label}, the counts vary {dispersion:.1f} times as much as Poisson counts, "
             "so the interval is too narrow. See robust_std_error."
         )
-    counts = {"n": len(likelihood.counts), "events": int((likelihood.counts > 0).sum())}
+    counts = {"n": n, "events": int((likelihood.counts > 0).sum())}
     checks = {"log_likelihood": likelihood.log_likelihood(fit.estimate), "dispersion": dispersion}
     coefficients = wald.drop(columns=["conf_low", "conf_high"]).assign(**beside)
     return {

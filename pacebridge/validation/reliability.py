@@ -19,14 +19,15 @@ from pacebridge.io.tables import read_table
 from pacebridge.numerics.least_squares import least_squares
 from pacebridge.numerics.one_way import Groups, OneWayFit, fit_one_way, refit_iccs, simulate_sums
 from pacebridge.numerics.r_random import LARGEST_SEED
-from pacebridge.validation.people import covariate_terms, refuse_roles
+from pacebridge.validation.people import refuse_roles
 from pacebridge.validation.shared import (
+    Tables,
     ValidationOptions,
     complete_rows,
-    keyed,
+    each_score,
+    model_terms,
     read_columns,
     refuse_constant,
-    stack_tables,
 )
 
 # At an ICC of zero, rounding alone would decide between rptR's p of 1 and of one half.
@@ -59,18 +60,16 @@ class ReliabilityOptions(ValidationOptions):
 def read(options: ReliabilityOptions) -> pd.DataFrame:
     table = read_table(options.table, options)
     frame = read_columns(table, options, {options.id: table.ids(options.id)})
-    refuse_roles(covariate_terms(frame, options.age, *options.adjust), options.id, *options.scores)
+    refuse_roles(model_terms(frame, [options.age], options.adjust), options.id, *options.scores)
     return frame
 
 
 def native(table: pd.DataFrame, options: ReliabilityOptions) -> Output:
-    return Output(stack_tables(_agreement(table, score, options) for score in options.scores))
+    return Output(each_score(_agreement, table, options))
 
 
-def _agreement(
-    table: pd.DataFrame, score: str, options: ReliabilityOptions
-) -> dict[str, pd.DataFrame]:
-    terms = covariate_terms(table, options.age, *options.adjust)
+def _agreement(table: pd.DataFrame, score: str, options: ReliabilityOptions) -> Tables:
+    terms = model_terms(table, [options.age], options.adjust)
     rows = complete_rows(table, [score, options.id, *columns_of(terms)], f"'{score}'")
     refuse_constant(rows[score])
     values = rows[score].to_numpy()
@@ -85,7 +84,6 @@ def _agreement(
     fit = fit_one_way(values, groups)
     ratio = fit.likelihood_ratio
     estimates = {
-        "score": score,
         "icc": fit.icc,
         **_bootstrap(fit, groups, options),
         "likelihood_ratio": ratio,
@@ -96,7 +94,7 @@ def _agreement(
         "people": len(groups.sizes),
     }
     replicates = pd.DataFrame({"person": groups.codes + 1, "value": values})
-    return {"estimates": pd.DataFrame([estimates]), "replicates": keyed(replicates, score=score)}
+    return {"estimates": pd.DataFrame([estimates]), "replicates": replicates}
 
 
 def _refuse_without_replicates(values: Floats, groups: Groups, score: str, column: str) -> None:

@@ -1,7 +1,8 @@
 """What all validation stages share. `validation.R` is its twin."""
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
+from typing import TypeVar
 
 import numpy as np
 import pandas as pd
@@ -13,7 +14,8 @@ from pacebridge.core.design import ALIASING, is_factor
 from pacebridge.core.errors import InputError, name_some
 from pacebridge.core.notes import note
 from pacebridge.core.options import Names, Pairs, TableInput
-from pacebridge.core.terms import Term, columns_of, parse_terms, variables_of
+from pacebridge.core.progress import track
+from pacebridge.core.terms import Term, columns_of, parse_terms, quoted, variables_of
 from pacebridge.io.reading import TableReading
 from pacebridge.io.tables import Table
 
@@ -40,6 +42,27 @@ class ValidationOptions(TableReading):
         if not scores:
             raise ValueError("name at least one column")
         return tuple(dict.fromkeys(scores))
+
+
+Tables = dict[str, pd.DataFrame]
+Settings = TypeVar("Settings", bound=ValidationOptions)
+
+
+def each_score(
+    fit: Callable[[pd.DataFrame, str, Settings], Tables], table: pd.DataFrame, options: Settings
+) -> Tables:
+    """The tables of every score's fit, with the score's name in front."""
+    return stack_tables(
+        {name: keyed(found, score=score) for name, found in fit(table, score, options).items()}
+        for score in track(options.scores, "Fitting models", len(options.scores))
+    )
+
+
+def model_terms(
+    table: pd.DataFrame, leading: Iterable[str | None], texts: Iterable[str]
+) -> tuple[Term, ...]:
+    """The terms of `texts`, after those of the `leading` columns that are given."""
+    return parse_terms([*map(quoted, filter(None, leading)), *texts], table.columns)
 
 
 def read_columns(
@@ -154,7 +177,7 @@ def keyed(table: pd.DataFrame, **keys: object) -> pd.DataFrame:
     return pd.concat([pd.DataFrame(keys, index=table.index), table], axis="columns")
 
 
-def stack_tables(models: Iterable[Mapping[str, pd.DataFrame]]) -> dict[str, pd.DataFrame]:
+def stack_tables(models: Iterable[Tables]) -> Tables:
     """Each model's tables, one below another."""
     listed = list(models)
     return {

@@ -30,8 +30,16 @@ from pacebridge.core.terms import columns_of
 from pacebridge.core.tolerance import Tolerance
 from pacebridge.numerics.cr2 import cr2
 from pacebridge.numerics.repeated import Panel, fit_repeated
-from pacebridge.validation.people import covariate_terms, number_people
-from pacebridge.validation.shared import complete_rows, keyed, refuse_constant, stack_tables, tidy
+from pacebridge.validation.people import number_people
+from pacebridge.validation.shared import (
+    Tables,
+    complete_rows,
+    each_score,
+    keyed,
+    model_terms,
+    refuse_constant,
+    tidy,
+)
 from pacebridge.validation.trial_input import TrialOptions, follow_up_order, read
 
 
@@ -62,10 +70,10 @@ def native(table: pd.DataFrame, options: TrialOptions) -> Output:
         note(f"{(~listed).sum()} rows of other visits were left out.")
     table = table[listed]
     table[options.visit] = pd.Categorical(visits[listed].astype("str"), levels)
-    return Output(stack_tables(_effects(table, score, options) for score in options.scores))
+    return Output(each_score(_effects, table, options))
 
 
-def _effects(table: pd.DataFrame, score: str, options: TrialOptions) -> dict[str, pd.DataFrame]:
+def _effects(table: pd.DataFrame, score: str, options: TrialOptions) -> Tables:
     data = _changes(table, score, options)
     cells = _cells(data, score)
     design, names, means = _design(data, options)
@@ -91,15 +99,15 @@ def _effects(table: pd.DataFrame, score: str, options: TrialOptions) -> dict[str
         zip(components, fit.variances, strict=True)
     )
     return {
-        "estimates": _labelled(estimates, score, cells[treated]),
-        "means": _labelled(averages, score, cells),
-        "coefficients": keyed(found.iloc[ends[1] :], score=score, term=names),
-        "variances": pd.DataFrame([{"score": score, **variances, "baseline_sd": data.baseline_sd}]),
+        "estimates": _labelled(estimates, cells[treated]),
+        "means": _labelled(averages, cells),
+        "coefficients": keyed(found.iloc[ends[1] :], term=names),
+        "variances": pd.DataFrame([{**variances, "baseline_sd": data.baseline_sd}]),
     }
 
 
-def _labelled(table: pd.DataFrame, score: str, cells: pd.DataFrame) -> pd.DataFrame:
-    return keyed(table, score=score, visit=cells["visit"].array, arm=cells["arm"].array)
+def _labelled(table: pd.DataFrame, cells: pd.DataFrame) -> pd.DataFrame:
+    return keyed(table, visit=cells["visit"].array, arm=cells["arm"].array)
 
 
 @contextmanager
@@ -114,7 +122,7 @@ def _naming(model: str) -> Iterator[None]:
 
 def _corrected(table: pd.DataFrame, score: str, options: TrialOptions) -> pd.Series:
     """The score less the fixed effects of score ~ technical covariates + (1 | person)."""
-    terms = covariate_terms(table, None, *options.technical)
+    terms = model_terms(table, [], options.technical)
     rows = complete_rows(
         table, [score, options.id, options.visit, *columns_of(terms)], f"'{score}'"
     )
@@ -141,7 +149,7 @@ def _changes(table: pd.DataFrame, score: str, options: TrialOptions) -> Changes:
         raise InputError(f"Nobody has '{score}' both at baseline and at a follow-up.")
     if options.age:
         later[options.age] = first[options.age].reindex(later[options.id]).to_numpy()
-    covariates = columns_of(covariate_terms(table, options.age, *options.adjust))
+    covariates = columns_of(model_terms(table, [options.age], options.adjust))
     columns = [score, options.id, options.visit, options.arm, *covariates]
     rows = complete_rows(later, columns, f"the follow-ups of '{score}'")
     person = number_people(rows[options.id])
@@ -186,7 +194,7 @@ def _design(data: Changes, options: TrialOptions) -> tuple[Floats, list[str], Fl
     Covariates come last, so that they, and never the treatment, are dropped when aliased.
     """
     crossed, names = _crossed(data, options)
-    terms = covariate_terms(data.rows, options.age, *options.adjust)
+    terms = model_terms(data.rows, [options.age], options.adjust)
     covariates = build_design(terms, data.rows, options.reference)
     matrix = np.column_stack([crossed[data.cell], data.baseline, covariates.matrix[:, 1:]])
     names += ["baseline", *covariates.names[1:]]

@@ -8,12 +8,15 @@ from pacebridge.core.errors import InputError, name_some
 from pacebridge.core.options import Names
 from pacebridge.io.tables import Table, read_table
 from pacebridge.validation.people import (
-    covariate_terms,
     refuse_repeats,
     refuse_roles,
     refuse_same_column,
 )
-from pacebridge.validation.shared import ValidationOptions, read_columns
+from pacebridge.validation.shared import (
+    ValidationOptions,
+    model_terms,
+    read_columns,
+)
 
 _NUMBERED = re.compile(r"(\D*?)((?:^-)?[0-9]+(?:\.[0-9]+)?)(\D*)")
 
@@ -50,7 +53,7 @@ def read(options: TrialOptions) -> pd.DataFrame:
     visits, arms = table.labels(options.visit), table.labels(options.arm)
     own = {options.id: people, options.visit: visits, options.arm: arms}
     frame = read_columns(table, options, own, options.technical)
-    terms = covariate_terms(frame, options.age, *options.adjust, *options.technical)
+    terms = model_terms(frame, [options.age], [*options.adjust, *options.technical])
     refuse_roles(terms, *own, *options.scores)
     _check_arms(table, people, arms, options.control)
     _check_visits(table, visits, options)

@@ -23,7 +23,6 @@ from pacebridge.io.tables import read_table
 from pacebridge.numerics.least_squares import LeastSquares, least_squares
 from pacebridge.validation.people import (
     LEAST_SQUARES,
-    covariate_terms,
     number_people,
     other_terms,
     refuse_exact_fit,
@@ -32,12 +31,14 @@ from pacebridge.validation.people import (
     refuse_same_column,
 )
 from pacebridge.validation.shared import (
+    Tables,
     ValidationOptions,
     complete_rows,
+    each_score,
     keyed,
+    model_terms,
     read_columns,
     refuse_constant,
-    stack_tables,
     tidy,
 )
 
@@ -66,7 +67,7 @@ def read(options: WithinOptions) -> pd.DataFrame:
     refuse_same_column(table, id=options.id, time=options.time)
     people, times = table.ids(options.id), table.times(options.time)
     frame = read_columns(table, options, {options.id: people, options.time: times})
-    covariates = other_terms(covariate_terms(frame, None, *options.adjust), options.time)
+    covariates = other_terms(model_terms(frame, [], options.adjust), options.time)
     refuse_roles(covariates, options.id, options.time, *options.scores)
     refuse_repeats(table, people, times)
     if options.age and options.age != options.time:
@@ -82,12 +83,12 @@ def native(table: pd.DataFrame, options: WithinOptions) -> Output:
         table = table.copy()
         elapsed = times - times.groupby(table[options.id]).transform("min")
         table[options.time] = elapsed.dt.total_seconds() / _YEAR
-    return Output(stack_tables(_change(table, score, options) for score in options.scores), summary)
+    return Output(each_score(_change, table, options), summary)
 
 
-def _change(table: pd.DataFrame, score: str, options: WithinOptions) -> dict[str, pd.DataFrame]:
+def _change(table: pd.DataFrame, score: str, options: WithinOptions) -> Tables:
     powers = [Variable(options.time), Variable(options.time, "I", 2)][: 1 + options.quadratic]
-    covariates = other_terms(covariate_terms(table, None, *options.adjust), options.time)
+    covariates = other_terms(model_terms(table, [], options.adjust), options.time)
     terms = [*((power,) for power in powers), *covariates]
     rows = complete_rows(table, [score, options.id, *columns_of(terms)], f"'{score}'")
     refuse_constant(rows[score])
@@ -125,10 +126,10 @@ def _change(table: pd.DataFrame, score: str, options: WithinOptions) -> dict[str
     )
     paths = {"person": person[order] + 1, "time": times[order], "value": values[order]}
     return {
-        "estimates": keyed(main, score=score),
-        "coefficients": keyed(found.iloc[1:], score=score, term=names),
-        "trend": keyed(_trend(times, values, fit.coefficients[: len(powers)]), score=score),
-        "trajectories": pd.DataFrame({"score": score, **paths}),
+        "estimates": main,
+        "coefficients": keyed(found.iloc[1:], term=names),
+        "trend": _trend(times, values, fit.coefficients[: len(powers)]),
+        "trajectories": pd.DataFrame(paths),
     }
 
 

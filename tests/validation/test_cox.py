@@ -99,13 +99,26 @@ def test_recovers_a_simulated_hazard_ratio_and_notices_a_fading_one():
 
 
 @pytest.mark.r
-def test_a_level_without_events_leaves_the_limit_that_coxph_tends_to(r_code):
-    table = cohort(200, seed=3)
-    table.loc[table.query("died == 0").index[:9], "site"] = "abroad"  # the reference level
-    result = pacebridge.cox(table, scores="pace", adjust="site", **FOLLOW_UP)
-    plain = "coef(survival::coxph(survival::Surv(years, died) ~ scale(pace) + site, table))[[1]]"
-    assert result.table["estimate"][0] == pytest.approx(r_code(plain, table=table)[0], abs=1e-6)
-    assert "9 of 200 rows were dropped because their level of 'site'" in result.notes[0]
+@pytest.mark.parametrize(("entry", "strata"), [(None, []), ("entry", ["sex"])])
+def test_a_level_without_events_gives_what_plain_coxph_tends_to(r_code, engine, entry, strata):
+    table = cohort(200, seed=3).query("years > entry")
+    table.loc[table.query("died == 0").index[:30], "site"] = "abroad"  # the reference level
+    options = {"scores": "pace", "entry": entry, "strata": strata, "engine": engine} | FOLLOW_UP
+    result = pacebridge.cox(table, adjust="site", **options)
+    plain = f"""
+    strata <- survival::strata
+    fit <- survival::coxph(survival::Surv({entry or "0 * entry"}, years, died) ~
+                             scale(pace) + site {"+ strata(sex)" if strata else ""}, table)
+    c(coef(fit)[[1]], sqrt(vcov(fit)[1, 1]), fit$n, fit$concordance[["concordance"]])
+    """
+    ours = [*result.table.loc[0, ["estimate", "std_error", "n"]], *result["models"]["concordance"]]
+    np.testing.assert_allclose(ours, r_code(plain, table=table), atol=1e-6)
+    assert "a level of 'site' with no events: 'abroad'" in result.notes[0]
+    with pytest.raises(InputError, match="reference level 'abroad' of 'site' has no events"):
+        pacebridge.cox(table, adjust="site", reference="site=abroad", **options)
+
+    # The survivors stay in the Kaplan–Meier curves, which no covariate may change.
+    pd.testing.assert_frame_equal(result["survival"], pacebridge.cox(table, **options)["survival"])
 
 
 @pytest.mark.r

@@ -82,6 +82,15 @@ def test_gaps_are_dropped_and_counted_for_each_model(stage, engine):
     pd.testing.assert_frame_equal(table, untouched)
 
 
+def test_rows_of_a_level_without_events_are_counted(stage, engine):
+    table = TABLE.assign(site=TABLE["site"].mask((TABLE["died"] == 0) & (TABLE.index < 40), "far"))
+    if stage == "multinomial":
+        with pytest.raises(FitError, match=r"separation.*'site"):
+            run(stage, table, engine, adjust="site")
+    else:
+        assert run(stage, table, engine, adjust="site")["models"]["n"].tolist() == [80]
+
+
 def test_the_units_of_a_covariate_do_not_matter(stage, engine):
     options = {"adjust": ["age", "I(age^2)"]}
     plain, shifted = (
