@@ -2,30 +2,22 @@
 
 from collections.abc import Callable
 
-import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from pacebridge.core.result import Result
+from pacebridge.report.figures.score_panels import Tables, panels
 from pacebridge.report.style import literal, new_figure
 
 
-def model_panels(result: Result, draw: Callable[[Axes, dict[str, pd.DataFrame]], None]) -> Figure:
+def model_panels(result: Result, draw: Callable[[Axes, Tables], None]) -> Figure:
     """A panel for each score and outcome. `draw` is given that model's rows of every table."""
-    models, options = result["models"], result.options
-    columns = 2 if len(models) == 4 else min(len(models), 3)
-    rows = -(-len(models) // columns)
-    figure = new_figure(1.2 + 4 * columns, 0.6 + 3.1 * rows)
-    for panel, (score, outcome) in enumerate(zip(models["score"], models["outcome"], strict=True)):
-        axes = figure.add_subplot(rows, columns, panel + 1)
-        draw(
-            axes,
-            {
-                name: table[(table["score"] == score) & (table["outcome"] == outcome)]
-                for name, table in result.tables.items()
-            },
-        )
+    figure, options = new_figure(4.8, 3.6), result.options
+    for axes, tables in panels(result, result["models"][["score", "outcome"]], figure):
+        draw(axes, tables)
+        score, outcome = tables["models"][["score", "outcome"]].iloc[0]
         time = options["time"][options["event"].index(outcome) % len(options["time"])]
-        axes.set(title=literal(f"{outcome}, by {score}"), xlabel=literal(time))
+        axes.set_title(literal(f"{outcome}, by {score}"), weight="bold")
+        axes.set_xlabel(literal(time))
         axes.margins(x=0)
     return figure

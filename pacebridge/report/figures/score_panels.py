@@ -1,6 +1,6 @@
-"""A panel for each score, for the stages that have a score as the outcome."""
+"""A panel for each score, for the validation stages."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from math import ceil, floor, log10
 
 import pandas as pd
@@ -13,21 +13,29 @@ from pacebridge.report.style import literal, new_figure
 Tables = dict[str, pd.DataFrame]
 
 
-def score_panels(result: Result, draw: Callable[[Axes, Tables], None]) -> Figure:
-    """`draw` is given each score's rows of every table."""
-    scores = result.table["score"].unique()
-    columns = 2 if len(scores) == 4 else min(len(scores), 3)
-    rows = ceil(len(scores) / columns)
-    figure = new_figure(3.9 * columns, 3.8 * rows)
-    for position, score in enumerate(scores, 1):
-        axes = figure.add_subplot(rows, columns, position)
+def panels(result: Result, keys: pd.DataFrame, figure: Figure) -> Iterator[tuple[Axes, Tables]]:
+    """A panel for each row of `keys`, with the rows of every table that hold those values.
+
+    `figure` has the size of one panel, and grows to hold them all.
+    """
+    columns = 2 if len(keys) == 4 else min(len(keys), 3)
+    rows = ceil(len(keys) / columns)
+    figure.set_size_inches(*figure.get_size_inches() * [columns, rows])
+    for position, (_, key) in enumerate(keys.iterrows(), 1):
         tables = {
-            name: table[table["score"] == score]
+            name: table[(table[keys.columns] == key).all(axis="columns")]
             for name, table in result.tables.items()
             if "score" in table
         }
+        yield figure.add_subplot(rows, columns, position), tables
+
+
+def score_panels(result: Result, draw: Callable[[Axes, Tables], None]) -> Figure:
+    """`draw` is given each score's rows of every table."""
+    figure = new_figure(3.9, 3.8)
+    for axes, tables in panels(result, result.table[["score"]].drop_duplicates(), figure):
         draw(axes, tables)
-        axes.set_title(literal(score), weight="bold", pad=20)
+        axes.set_title(literal(tables["estimates"]["score"].iloc[0]), weight="bold", pad=20)
     return figure
 
 
