@@ -16,6 +16,7 @@ import polars as pl
 from pydantic import JsonValue
 
 from pacebridge.core.errors import InputError
+from pacebridge.core.progress import progress
 from pacebridge.core.result import Result
 from pacebridge.io.column import as_cells
 
@@ -57,7 +58,7 @@ def _of_name(source: str | os.PathLike[str]) -> JsonValue:
 
 
 def _of_file(path: Path) -> str:
-    with path.open("rb") as file:
+    with progress(f"Checksum of {path.name}"), path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 

@@ -46,12 +46,13 @@ def _all_match(text: pl.Series, pattern: str) -> bool:
 
 
 def read_labels(column: Column) -> pl.Series:
-    """Text, or an Enum where the column has an order of its own."""
-    text = as_written(column)
+    """Text, or an Enum where the column has an order of its own. Accents are composed, as typed."""
+    text = as_written(column).str.normalize("NFC")
     spellings = _spellings(column, text, are_ids=False)
     labels = text.replace(spellings) if spellings else text
     if isinstance(column.cells.dtype, pl.Enum):
-        levels = (spellings.get(level, level) for level in column.cells.dtype.categories)
+        own = column.cells.dtype.categories.str.normalize("NFC")
+        levels = (spellings.get(level, level) for level in own)
         return labels.cast(pl.Enum(list(dict.fromkeys(levels))))
     return labels
 
@@ -117,7 +118,8 @@ def read_indicator(column: Column) -> pl.Series:
 
 
 def _event_key(text: pl.Series) -> pl.Series:
-    return text.str.to_lowercase().replace(TRUTH).str.replace(r"^(-?[0-9]+)[.,]0+$", "${1}")
+    lower = text.str.normalize("NFC").str.to_lowercase()
+    return lower.replace(TRUTH).str.replace(r"^(-?[0-9]+)[.,]0+$", "${1}")
 
 
 def _spellings(column: Column, text: pl.Series, are_ids: bool) -> dict[str, str]:

@@ -97,7 +97,7 @@ def _write_rds(frame: pd.DataFrame, path: Path) -> None:
 
     frame = frame.rename(columns=str).reset_index(drop=True)
     # pyreadr writes R's NA for pd.NA alone, and numpy's NaN as R's NaN.
-    frame = frame.astype(dict.fromkeys(frame.select_dtypes("floating"), "Float64"))
+    frame = frame.astype({name: "Float64" for name in frame if frame[name].dtype.kind == "f"})
     try:
         pyreadr.write_rds(str(path), frame)
     except pyreadr.custom_errors.LibrdataError as error:

@@ -305,3 +305,11 @@ def test_the_callers_frame_is_never_modified():
     pd.testing.assert_frame_equal(frame, before)
     assert table.ids("row_names").tolist() == ["S1", "S2"]
     assert not np.shares_memory(table.numbers("x").to_numpy(), frame["x"].to_numpy())
+
+
+@pytest.mark.parametrize("kind", ["str", "category"])
+def test_a_label_with_decomposed_accents_is_the_one_that_the_user_types(kind):
+    frame = pd.DataFrame({"status": ["de\u0301ce\u0300s", "vivant"]}, dtype=kind)
+    people = read_table(frame, TableReading())
+    assert people.labels("status").tolist() == ["d\u00e9c\u00e8s", "vivant"]
+    assert people.events("status", "d\u00e9c\u00e8s").tolist() == [1, 0]
