@@ -6,6 +6,7 @@ from typing import Any
 import pandas as pd
 
 from pacebridge.core.result import Result
+from pacebridge.report.contents import Step
 
 _UNREPORTED = ("sample_names", "probe_names", "scheduler", "jobs")  # private, or of no consequence
 
@@ -20,7 +21,7 @@ def number(value: Any, digits: int = 3) -> str:
 
 
 def p_value(value: float) -> str:
-    return "p < 0.001" if value < 0.001 else f"p = {number(value, 2)}"
+    return "p\xa0<\xa00.001" if value < 0.001 else f"p\xa0=\xa0{number(value, 2)}"
 
 
 def listed(items: Iterable[object]) -> str:
@@ -39,6 +40,15 @@ def settings(result: Result) -> str:
         if value not in (None, [], {}) and name not in _UNREPORTED
     }
     return "; ".join(f"{name} = {value}" for name, value in given.items())
+
+
+def software(steps: Iterable[Step]) -> dict[str, str]:
+    """Each engine that was used, with the versions behind it."""
+    versions: dict[str, dict[str, None]] = {}
+    for made in (step.result.provenance for step in steps):
+        used = (f"{name} {version}" for name, version in made["versions"].items())
+        versions.setdefault(made["engine"], {}).update(dict.fromkeys(used))
+    return {engine: listed(used) for engine, used in versions.items()}
 
 
 def score_summary(scores: pd.DataFrame) -> pd.DataFrame:
@@ -63,5 +73,5 @@ def fill_summary(probes: pd.DataFrame) -> pd.DataFrame:
 
 FILTERS: dict[str, Callable[..., Any]] = {
     function.__name__: function
-    for function in (number, p_value, listed, rows, settings, score_summary, fill_summary)
+    for function in (number, p_value, listed, rows, settings, software, score_summary, fill_summary)
 }

@@ -22,6 +22,7 @@ from pacebridge.report.references import references
 from pacebridge.report.style import GREY, styled
 
 PAGE = "report.html"
+_PIXELS_IN_AN_INCH = 80
 _LARGEST_DOWNLOAD = 500_000  # cells; a larger table would make the page too heavy to open
 
 
@@ -65,28 +66,32 @@ def _draw(studies: Sequence[SavedStudy], folder: Path) -> dict[tuple[int, int], 
         for position, step in enumerate([None, *study.steps])
     ]
     pictures = {}
+    shown: set[str] = set()
     for number, position, study, step in track(parts, "Drawing figures", len(parts)):
         drawn = draw_all(step.result) if step else overview(study.steps)
         simulated = step.simulated if step else any(one.simulated for one in study.steps)
         prefix = re.sub(r"[^\w.]+", "-", f"{number}.{position}-{step.name if step else 'overview'}")
-        pictures[number, position] = [
-            _save(one, folder / f"{prefix}-{one.name}", simulated) for one in drawn
-        ]
+        saved = [_save(one, folder / f"{prefix}-{one.name}", simulated) for one in drawn]
+        # Covariate sets share their unadjusted figures, which the page shows once.
+        pictures[number, position] = [one for one in saved if one.source not in shown]
+        shown |= {one.source for one in saved if step and step.covariates}
     return pictures
 
 
 def _save(drawn: Captioned, stem: Path, simulated: bool) -> _Picture:
     figure, png = drawn.figure, Path(f"{stem}.png")
     with styled():
-        if simulated:  # in the file itself, which may travel without the page
-            figure.text(1, 1, "Simulated data", ha="right", va="bottom", color=GREY, fontsize=8)
         figure.draw_without_rendering()
         figure.set_layout_engine("none")  # the layout is the slow part, and one serves both files
+        if simulated:  # in the file itself, which may travel without the page
+            right, top = figure.get_tightbbox().padded(0.04).max
+            mark = figure.text(right, top, "Simulated data", color=GREY, fontsize=8)
+            mark.set(transform=figure.dpi_scale_trans, ha="right", va="bottom")
         bounds = figure.get_tightbbox().padded(0.08)
         figure.savefig(png, bbox_inches=bounds)
         figure.savefig(f"{stem}.svg", bbox_inches=bounds, metadata={"Date": None})
     source = _address("image/png", png.read_bytes())
-    return _Picture(source, drawn.caption, stem.name, round(96 * bounds.width))
+    return _Picture(source, drawn.caption, stem.name, round(_PIXELS_IN_AN_INCH * bounds.width))
 
 
 def _downloads(result: Result, include_ids: bool) -> Iterator[tuple[str, str]]:

@@ -42,7 +42,7 @@ def page(every_stage, tmp_path_factory):
 def test_every_stage_has_a_finding_a_method_and_a_figure_in_both_formats(page, every_stage):
     html = page.read_text("utf-8")
     assert len(re.findall(r"<dd>\s*<ul>\s*<li>", html)) == len(every_stage) + 1
-    assert not re.search(r"</b>\s*<span class=\"quiet\">Native", html)
+    assert not re.search(r"\.</b>\s*</p>", html)
     for position in range(1, len(every_stage) + 1):
         files = (page.parent / "figures").glob(f"1.{position}-*")
         assert {file.suffix for file in files} == {".png", ".svg"}

@@ -34,7 +34,5 @@ def _labelled(step: Step) -> pd.DataFrame:
     outcome = estimates["outcome"]
     if "level" in estimates:
         outcome = outcome + " " + estimates["level"]
-    about = ", ".join(
-        filter(None, [ratio.replace("_", " "), step.cohort, step.covariates or step.name])
-    )
-    return estimates.assign(ratio=estimates[ratio], outcome=outcome + f"\n{about}")
+    label = outcome + f": {ratio.replace('_', ' ')} ({step.name})"
+    return estimates.assign(ratio=estimates[ratio], outcome=label)
