@@ -5,11 +5,17 @@ source("scale.R", local = TRUE)
 
 # The further arguments are those of pb_prepare(). scale_these, evaluate_at and challenge serve
 # the comparison with the native engine.
-pb_pace <- function(table, people, id = "id", sex = NULL, age = NULL, model = "quadratic",
-                    common_variance = FALSE, leave_one_out = FALSE, event = NULL,
+pb_pace <- function(table, people, id = "id", time = "years", sex = NULL, age = NULL,
+                    model = "quadratic", common_variance = FALSE, leave_one_out = FALSE, event = NULL,
                     event_value = NULL, event_time = NULL, follow_up = NULL, min_share = 0.75,
                     ..., scale_these = NULL, evaluate_at = NULL, challenge = FALSE) {
-  prepared <- pb_prepare(table, people, id = id, sex = sex, age = age, ...)
+  visits <- table[order(table[[time]]), ]
+  baseline <- floor(as.numeric(visits[[time]]))[match(people[[id]], visits[[id]])]
+  dated <- \(column) !is.null(column) && inherits(people[[column]], "Date")
+  if (dated(age)) people[[age]] <- (baseline - as.numeric(people[[age]])) / 365.25
+  if (dated(event_time)) people[[event_time]] <- (as.numeric(people[[event_time]]) - baseline) / 365.25
+
+  prepared <- pb_prepare(table, people, id = id, time = time, sex = sex, age = age, ...)
   fitted <- pb_slopes(prepared$tables$panel, model = model, common_variance = common_variance,
                       leave_one_out = leave_one_out, evaluate_at = evaluate_at, challenge = challenge)
   slopes <- own <- fitted$tables$participants

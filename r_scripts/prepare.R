@@ -56,8 +56,8 @@ pb_prepare <- function(table, people = NULL, id = "id", time = "years", time_uni
   check_directions(counts, reverse, keep_direction)
   note_losses(counts)
   panel <- gather("panel")
-  if (is.null(reference_ages) && max(tapply(panel$years, panel$biomarker, min)) > 1) {
-    message("Some biomarkers were first measured years after baseline. Without --reference-ages ",
+  if (is.null(reference_ages) && max(tapply(panel$years, panel$biomarker, min)) > max(panel$years) / 20) {
+    message("Some biomarkers were first measured well after baseline. Without --reference-ages ",
             "their zero lies at a later age, which flattens the slopes.")
   }
   list(
@@ -83,6 +83,7 @@ describe_visits <- function(table, people, id, time, time_unit, sex, age) {
   if (!is.null(age)) {
     at_visit <- is.null(people) && any(table[[age]] != lowest(age), na.rm = TRUE)
     visits$age <- if (at_visit) table[[age]] else lowest(age) + visits$years
+    if (is.null(people) && age == time) visits$age <- table[[age]] / in_a_year
   }
   visits
 }

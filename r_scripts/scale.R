@@ -65,7 +65,7 @@ scale_one_sex <- function(group, follow_up) {
             " people without an age or follow-up.")
   }
   if (sum(followed$died) < 5) return(with_status("fewer than 5 deaths"))
-  if (var(followed$age) == 0) return(with_status("everyone has the same baseline age"))
+  if (20 * sd(followed$age) < follow_up) return(with_status("everyone has nearly the same baseline age"))
   models <- rbind(gompertz(followed, "age"), gompertz(followed, "ratio"))
   b <- models$estimate
   clear <- b > 1.96 * models$std_error

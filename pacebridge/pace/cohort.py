@@ -6,26 +6,28 @@ from typing import Self
 import pandas as pd
 from pydantic import Field, model_validator
 
-from pacebridge.core.errors import InputError
-from pacebridge.core.options import Options, TableInput
+from pacebridge.core.errors import InputError, name_some
+from pacebridge.core.options import TableInput
 from pacebridge.io.reading import TableReading
 from pacebridge.io.tables import read_table
-from pacebridge.pace.people import match_people, refuse_shared_columns
+from pacebridge.pace.people import (
+    PersonOptions,
+    is_dates,
+    match_people,
+    read_times,
+    refuse_shared_columns,
+)
+
+_RODENT_LIFE = 4  # years
 
 
-class ScalingOptions(Options):
-    id: str = "id"
-    """The column that identifies a person."""
-    sex: str | None = None
-    """The column of sex. Without it, everyone is one group."""
-    age: str | None = None
-    """The column of age at baseline, in years."""
+class ScalingOptions(PersonOptions):
     event: str | None = None
     """The column that records death. Without it, the result stops at the ratio."""
     event_value: str | None = None
     """The value that marks a death, unless the column is 0/1 or logical."""
     event_time: str | None = None
-    """The column of time from baseline to death or censoring, in any unit."""
+    """The column of time from baseline to death or censoring, in any unit. `pace` takes dates."""
     follow_up: float | None = Field(default=None, gt=0)
     """Y, the years of follow-up: 30 in the paper, and by default the median span of visits."""
     min_share: float = Field(default=0.75, ge=0, le=1)
@@ -64,27 +66,32 @@ def read_cohort(options: ScaleOptions) -> Cohort:
     slopes["id"] = table.ids("id" if table.has("id") else options.id, unique=True).astype("str")
     if options.event and not options.follow_up and "span" not in slopes:
         raise InputError(f"There is no column 'span' in {table.origin}, so give --follow-up.")
-    return Cohort(slopes, read_people(options.people, slopes["id"], options, options))
+    people = read_people(options.people, slopes["id"], options, options)
+    if "span" in slopes:
+        refuse_doubtful_ages(people, slopes["span"], options)
+    return Cohort(slopes, people)
 
 
 def read_people(
-    source: object, ids: pd.Series, options: ScalingOptions, reading: TableReading
+    source: object,
+    ids: pd.Series,
+    options: ScalingOptions,
+    reading: TableReading,
+    allow_dates: bool = False,
 ) -> pd.DataFrame:
     roles = ("id", "sex", "age", "event", "event_time")
     refuse_shared_columns((role.replace("_", "-"), getattr(options, role)) for role in roles)
     table = read_table(source, reading, "people")
     columns = [table.sex(options.sex)] if options.sex else []
     if options.event and options.event_time:
-        died, time = (
-            table.events(options.event, options.event_value),
-            table.numbers(options.event_time),
-        )
+        died = table.events(options.event, options.event_value)
+        time = read_times(table, options.event_time, allow_dates)
         if not died.any():
             raise InputError(
                 f"Column {options.event!r} of {table.origin} records no deaths. Leave out --event "
                 "and --event-time to stop at the ratio."
             )
-        if (time < 0).any():
+        if not is_dates(time) and (time < 0).any():
             raise InputError(
                 f"In {table.origin}, {table.place(int(time.argmin()))}: column "
                 f"{options.event_time!r} is negative. It must be the time since baseline."
@@ -92,4 +99,40 @@ def read_people(
         # Each engine reads the code of a death for itself, so it keeps its label.
         labelled = died.map({1: options.event_value, 0: ""}) if options.event_value else died
         columns += [labelled, time]
-    return match_people(ids, table, options.id, options.age, columns)
+    people = match_people(ids, table, options, columns, allow_dates)
+    if options.event:
+        _refuse_lost_survivors(people, table.origin, options)
+    return people
+
+
+def _deaths(people: pd.DataFrame, options: ScalingOptions) -> pd.Series:
+    return people[options.event] == (options.event_value or 1)
+
+
+def _refuse_lost_survivors(people: pd.DataFrame, origin: str, options: ScalingOptions) -> None:
+    """A join with a register of deaths leaves the living blank. The rest would all seem to die."""
+    dead, unknown = _deaths(people, options), people[options.event].isna()
+    living, untimed = ~dead & ~unknown, people[options.event_time].isna()
+    if not living.any() and unknown.mean() > 0.05:
+        column, blank = options.event, unknown
+    elif untimed[living].mean() > untimed[dead].mean() + 0.2:
+        column, blank = options.event_time, living & untimed
+    else:
+        return
+    raise InputError(
+        f"In {origin}, column {column!r} is blank for {blank.sum():,} people with no death "
+        f"recorded, such as {name_some(people[options.id][blank], 3)}. Leaving out survivors would "
+        "bias the hazards: mark them as alive, at the time that they were last known to be."
+    )
+
+
+def refuse_doubtful_ages(people: pd.DataFrame, spans: pd.Series, options: ScalingOptions) -> None:
+    """A mouse's age in weeks passes for a person's in years, and would widen the pace 52-fold."""
+    if not options.event or options.age_unit or is_dates(ages := people[options.age]):
+        return
+    if spans.quantile(0.9) < _RODENT_LIFE < ages.max() and _deaths(people, options).mean() > 0.1:
+        raise InputError(
+            f"Column {options.age!r} has ages up to {ages.max():.3g}, but the visits span under "
+            f"{_RODENT_LIFE} years and many die, as in a study of mice. Give --age-unit: years, "
+            "months, weeks or days."
+        )

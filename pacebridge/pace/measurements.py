@@ -13,16 +13,18 @@ from pacebridge.io.reading import TableReading
 from pacebridge.io.tables import Table, read_table
 from pacebridge.pace.people import (
     LONGEST_LIFE,
+    UNITS_IN_A_YEAR,
+    PersonOptions,
+    Unit,
+    is_dates,
     match_people,
     read_ages,
     refuse_changes,
     refuse_shared_columns,
 )
 
-UNITS_IN_A_YEAR = {"years": 1, "months": 12, "weeks": 365.25 / 7, "days": 365.25}
 
-
-class PrepareOptions(TableReading):
+class PrepareOptions(TableReading, PersonOptions):
     """Clean and standardise repeated biomarkers, as the FraminghamPACE authors did.
 
     Each biomarker is transformed, trimmed of outliers, freed of visit effects on request,
@@ -33,11 +35,9 @@ class PrepareOptions(TableReading):
     """The measurements: a row for each visit (wide) or for each measurement (long)."""
     people: TableInput = None
     """A table of each person's sex and baseline age, if the measurements lack them."""
-    id: str = "id"
-    """The column that identifies a person."""
     time: str = "years"
     """The column of times or dates. A person's earliest is their baseline."""
-    time_unit: Literal["years", "months", "weeks", "days"] = "years"
+    time_unit: Unit = "years"
     """The unit of the times, unless they are dates."""
     biomarkers: Names = ()
     """The biomarker columns of a wide table, or the biomarkers to keep from a long one."""
@@ -45,10 +45,6 @@ class PrepareOptions(TableReading):
     """In a long table, the column that names the biomarker."""
     value: str | None = None
     """In a long table, the column of values."""
-    sex: str | None = None
-    """The column of sex. Without it, everyone is one group."""
-    age: str | None = None
-    """The column of age in years, at the visit or at baseline."""
     log: Names = ()
     """Biomarkers to take the logarithm of."""
     log1p: Names = ()
@@ -64,7 +60,7 @@ class PrepareOptions(TableReading):
     standardise: Literal["first", "all"] = "first"
     """Z-score against each person's first measurement, or against all measurements."""
     reference_ages: Numbers = ()
-    """Z-score instead against the measurements between two ages. The authors used 40 and 50."""
+    """Z-score instead against the measurements between two ages in years. The paper: 40, 50."""
     min_per_sex: int = Field(default=0, ge=0)
     """Keep only biomarkers measured twice on more people of each sex than this. The paper: 500."""
     keep_repeats: bool = False
@@ -102,9 +98,8 @@ def read_measurements(options: PrepareOptions) -> Measurements:
         return Measurements(visits, None)
     people = read_table(options.people, options, "people")
     sex = [people.sex(options.sex)] if options.sex else []
-    return Measurements(
-        visits, match_people(visits[options.id], people, options.id, options.age, sex)
-    )
+    matched = match_people(visits[options.id], people, options, sex)
+    return Measurements(visits, with_baseline_ages(matched, visits, options))
 
 
 def read_visits(options: PrepareOptions) -> pd.DataFrame:
@@ -122,10 +117,14 @@ def read_visits(options: PrepareOptions) -> pd.DataFrame:
     if options.people is None and options.sex:
         visits[options.sex] = table.sex(options.sex)
         refuse_changes(table, ids, [visits[options.sex]])
-    if options.people is None and options.age and options.age not in visits:
-        visits[options.age] = read_ages(table, options.age)
 
-    refuse_long_span(years_since_baseline(visits, options), table, options.time, "give --time-unit")
+    years = years_since_baseline(visits, options)
+    refuse_long_span(years, table, options.time, "give --time-unit")
+    if options.age and (options.people is None or table.has(options.age)):
+        ages = read_ages(table, options.age, options.age_unit, options.people is not None)
+        if not is_dates(ages):
+            visits[options.age] = visits.get(options.age, ages)
+            _refuse_unequal_units(ages, years, ids, table, options)
     _refuse_unknown_biomarkers(visits, table, options)
     if not options.keep_repeats:
         _refuse_repeats(visits, table, options)
@@ -135,9 +134,25 @@ def read_visits(options: PrepareOptions) -> pd.DataFrame:
 def years_since_baseline(visits: pd.DataFrame, options: PrepareOptions) -> pd.Series:
     time = visits[options.time]
     unit = options.time_unit
-    if time.dtype.kind == "M":
+    if is_dates(time):
         time, unit = (time - time.min()) / np.timedelta64(1, "D"), "days"
     return (time - time.groupby(visits[options.id]).transform("min")) / UNITS_IN_A_YEAR[unit]
+
+
+def with_baseline_ages(
+    people: pd.DataFrame, visits: pd.DataFrame, options: PrepareOptions
+) -> pd.DataFrame:
+    """Where the first visit lacks an age, the lowest is a later visit's, and is counted back."""
+    id, age = options.id, options.age
+    if not age or age not in visits or is_dates(people[age]):
+        return people
+    aged = pd.DataFrame({"age": visits[age], "years": years_since_baseline(visits, options)})
+    by_person = aged.dropna().groupby(visits[id])
+    if not (by_person["age"].nunique() > 1).any():
+        return people
+    first = by_person.min().reindex(people[id]).set_axis(people.index)
+    late = first["years"].where(first["age"] == people[age], 0)
+    return people.assign(**{age: people[age] - late})
 
 
 def biomarker_names(visits: pd.DataFrame, options: PrepareOptions) -> list[str]:
@@ -149,6 +164,20 @@ def refuse_long_span(years: pd.Series, table: Table, column: str, way_out: str) 
         raise InputError(
             f"In {table.origin}, {table.place(int(years.argmax()))}: column {column!r} puts this "
             f"visit {years.max():,.0f} years after baseline. If that is wrong, {way_out}."
+        )
+
+
+def _refuse_unequal_units(
+    ages: pd.Series, years: pd.Series, ids: pd.Series, table: Table, options: PrepareOptions
+) -> None:
+    """People age a year in a year, give or take the rounding of their ages."""
+    visits = pd.DataFrame({"age": ages, "years": years}).dropna().groupby(ids)
+    spans = (visits.max() - visits.min()).query("age > 0")
+    if ((spans["age"] - spans["years"]).abs() > 1 + spans["years"] / 2).mean() > 0.5:
+        raise InputError(
+            f"In {table.origin}, people typically age by {spans['age'].median():.3g} years in "
+            f"column {options.age!r}, while {spans['years'].median():.3g} pass in column "
+            f"{options.time!r}. Give --age-unit or --time-unit."
         )
 
 

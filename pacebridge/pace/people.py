@@ -1,27 +1,60 @@
 """Reads what is known of each person once: sex, baseline age and survival."""
 
 from collections.abc import Iterable
+from typing import Annotated, Literal
 
 import numpy as np
 import pandas as pd
 
 from pacebridge.core.errors import InputError
 from pacebridge.core.notes import note
+from pacebridge.core.options import Options, PythonOnly
 from pacebridge.io.join import match_ids
 from pacebridge.io.reading import TableReading
 from pacebridge.io.tables import Table, read_table
 
 LONGEST_LIFE = 125
+Unit = Literal["years", "months", "weeks", "days"]
+UNITS_IN_A_YEAR = {"years": 1, "months": 12, "weeks": 365.25 / 7, "days": 365.25}
 
 
-def read_ages(table: Table, column: str) -> pd.Series:
-    ages = table.numbers(column)
+class PersonOptions(Options):
+    id: str = "id"
+    """The column that identifies a person."""
+    sex: str | None = None
+    """The column of sex. Without it, everyone is one group."""
+    age: str | None = None
+    """The column of age, at baseline or at each visit. `pace` also takes dates of birth."""
+    age_unit: Annotated[Unit | None, PythonOnly] = None
+    """The unit of the ages: years, unless the data put that in doubt."""
+
+
+def is_dates(values: pd.Series) -> bool:
+    return values.dtype.kind == "M"
+
+
+def read_times(table: Table, column: str, allow_dates: bool) -> pd.Series:
+    times = table.times(column)
+    if is_dates(times) and not allow_dates:
+        raise InputError(
+            f"Column {column!r} of {table.origin} holds dates. Only `pace` can count them from "
+            "baseline, and only if --time holds dates too. Otherwise, convert them to numbers."
+        )
+    return times
+
+
+def read_ages(table: Table, column: str, unit: Unit | None, allow_dates: bool = False) -> pd.Series:
+    """Years, or dates of birth."""
+    given = read_times(table, column, allow_dates)
+    if is_dates(given):
+        return given
+    ages = given / UNITS_IN_A_YEAR[unit or "years"]
     impossible = np.flatnonzero((ages < 0) | (ages > LONGEST_LIFE))
     if len(impossible):
         row = impossible[0]
         raise InputError(
-            f"In {table.origin}, {table.place(row)}: {ages[row]:g} in column {column!r} is not an "
-            "age in years. Convert the ages or, if it marks a gap, give it as --missing-value."
+            f"In {table.origin}, {table.place(row)}: {given[row]:g} in column {column!r} is not an "
+            f"age in {unit or 'years'}. Give --age-unit or, if it marks a gap, --missing-value."
         )
     return ages
 
@@ -40,20 +73,28 @@ def refuse_changes(table: Table, ids: pd.Series, columns: Iterable[pd.Series]) -
 
 
 def match_people(
-    ids: pd.Series, table: Table, id: str, age: str | None, constant: list[pd.Series]
+    ids: pd.Series,
+    table: Table,
+    options: PersonOptions,
+    constant: list[pd.Series],
+    allow_dates: bool = False,
 ) -> pd.DataFrame:
     """A row for each of `ids` that the table has, under that ID's own spelling.
 
     The table may have a row for each visit; the baseline age is then the lowest.
     """
+    id, age = options.id, options.age
     theirs = table.ids(id).astype("str")
     refuse_changes(table, theirs, constant)
     people = pd.DataFrame({id: theirs.unique()})
     for values in constant:
         people[values.name] = values.groupby(theirs, sort=False).first().array
     if age:
-        people[age] = read_ages(table, age).groupby(theirs, sort=False).min().array
-        if len(people) < len(table):
+        ages = read_ages(table, age, options.age_unit, allow_dates)
+        people[age] = ages.groupby(theirs, sort=False).min().array
+        if is_dates(ages):
+            refuse_changes(table, theirs, [ages])
+        elif len(people) < len(table):
             note(f"People have several rows in {table.origin}: baseline age is the lowest {age!r}.")
     once_each = read_table(people[[id]], TableReading(letter_case="keep"))
     once_each.origin = table.origin

@@ -15,6 +15,7 @@ from pacebridge.pace.measurements import (
     read_measurements,
     years_since_baseline,
 )
+from pacebridge.pace.people import UNITS_IN_A_YEAR
 
 CLEARLY = 3  # standard errors; at 2, a panel of many flat biomarkers would often be refused
 
@@ -47,9 +48,10 @@ def prepare(data: Measurements, options: PrepareOptions) -> Output:
     _check_directions(biomarkers, options)
     _note_losses(biomarkers)
     panel = pd.concat(panels)
-    if not options.reference_ages and panel.groupby("biomarker")["years"].min().max() > 1:
+    latest_start = panel.groupby("biomarker")["years"].min().max()
+    if not options.reference_ages and latest_start > panel["years"].max() / 20:
         note(
-            "Some biomarkers were first measured years after baseline. Without --reference-ages "
+            "Some biomarkers were first measured well after baseline. Without --reference-ages "
             "their zero lies at a later age, which flattens the slopes."
         )
     tables = {
@@ -70,9 +72,11 @@ def _describe_visits(data: Measurements, options: PrepareOptions) -> pd.DataFram
     visits = pd.DataFrame({"id": ids, "years": years})
     visits["sex"] = about[options.sex].groupby(ids).transform("first") if options.sex else "all"
     if options.reference_ages or options.visit_effects:
-        ages = about[options.age].groupby(ids)
-        at_baseline = ages.nunique().max() <= 1
-        visits["age"] = ages.transform("first") + years if at_baseline else about[options.age]
+        ages = about[options.age]
+        if data.people is None and options.age == options.time:
+            ages = ages / UNITS_IN_A_YEAR[options.time_unit]
+        at_baseline = ages.groupby(ids).nunique().max() <= 1
+        visits["age"] = ages.groupby(ids).transform("first") + years if at_baseline else ages
     if options.visit_effects:
         visits["visit"] = table[options.visit_effects]
     if data.people is not None:

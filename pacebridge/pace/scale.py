@@ -24,6 +24,7 @@ from pacebridge.pace.cohort import Cohort, ScaleOptions, ScalingOptions, read_co
 CLEARLY = 1.96  # standard errors above zero
 GROUPS = ("slower", "average", "faster")
 _FEWEST_DEATHS = 5
+_FURTHEST = 20  # SDs of baseline age over which b_age may be extended; the paper's Y is about 3
 
 
 def scale(cohort: Cohort, options: ScalingOptions) -> Output:
@@ -105,8 +106,8 @@ def _scale_one_sex(
         note(f"Sex {sex!r}: the Gompertz models omit {lost:,} people without an age or follow-up.")
     if followed["died"].sum() < _FEWEST_DEATHS:
         return group.assign(status=f"fewer than {_FEWEST_DEATHS} deaths"), {}
-    if followed["age"].nunique() < 2:
-        return group.assign(status="everyone has the same baseline age"), {}
+    if _FURTHEST * followed["age"].std() < years:
+        return group.assign(status="everyone has nearly the same baseline age"), {}
     time, died = followed["time"].to_numpy(), followed["died"].to_numpy()
     age, ratio = (fit_gompertz(time, died, followed[term].to_numpy()) for term in ("age", "ratio"))
     counts = len(followed), int(died.sum())

@@ -64,7 +64,7 @@ def read(options: SlopesOptions) -> pd.DataFrame:
     refuse_long_span(
         panel[options.years], table, options.years, "convert it to years since baseline"
     )
-    if (earliest := panel[options.years].min()) > 1:
+    if (earliest := panel[options.years].min()) > min(1, panel[options.years].max() / 20):
         raise InputError(
             f"In {table.origin}, column {options.years!r} starts at {earliest:g}, "
             "so the slopes would be those of a time before anyone was seen. Count the years from "

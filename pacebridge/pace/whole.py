@@ -3,13 +3,23 @@
 from collections.abc import Callable
 from dataclasses import replace
 
+import pandas as pd
+
 from pacebridge.core.options import TableInput
 from pacebridge.core.result import Result
 from pacebridge.core.stage import CrossCheck, Output, Stage
 from pacebridge.core.tolerance import Tolerance
 from pacebridge.pace import checking, prepare, scale, slopes
-from pacebridge.pace.cohort import Cohort, ScalingOptions, read_people
-from pacebridge.pace.measurements import Measurements, PrepareOptions, read_visits
+from pacebridge.pace.cohort import Cohort, ScalingOptions, read_people, refuse_doubtful_ages
+from pacebridge.pace.dates import check_dates, count_from_baseline
+from pacebridge.pace.measurements import (
+    Measurements,
+    PrepareOptions,
+    read_visits,
+    with_baseline_ages,
+    years_since_baseline,
+)
+from pacebridge.pace.people import is_dates
 
 
 class PaceOptions(ScalingOptions, slopes.ModelOptions, PrepareOptions):
@@ -24,15 +34,24 @@ class PaceOptions(ScalingOptions, slopes.ModelOptions, PrepareOptions):
 
 def read(options: PaceOptions) -> Measurements:
     visits = read_visits(options)
-    return Measurements(visits, read_people(options.people, visits[options.id], options, options))
+    ids, times = visits[options.id], _times(visits, options)
+    people = read_people(options.people, ids, options, options, allow_dates=is_dates(times))
+    check_dates(people, times, options)
+    refuse_doubtful_ages(people, years_since_baseline(visits, options).groupby(ids).max(), options)
+    return Measurements(visits, with_baseline_ages(people, visits, options))
+
+
+def _times(visits: pd.DataFrame, options: PaceOptions) -> pd.Series:
+    return visits.set_index(options.id)[options.time]
 
 
 def native(data: Measurements, options: PaceOptions) -> Output:
     assert data.people is not None
-    prepared = prepare.prepare(data, options)
+    people = count_from_baseline(data.people, _times(data.table, options), options)
+    prepared = prepare.prepare(Measurements(data.table, people), options)
     fitted = slopes.fit_panel(prepared.tables["panel"], options)
     participants = fitted.tables["participants"]
-    scaled = scale.scale(Cohort(participants, data.people), options)
+    scaled = scale.scale(Cohort(participants, people), options)
     tables = scaled.tables | fitted.tables | prepared.tables
     tables["participants"] = scaled.tables["participants"].join(
         participants[["std_error", "span", "repeated"]]
