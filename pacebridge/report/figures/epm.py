@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.ticker import LogLocator
 
 from pacebridge.core.result import Result
 from pacebridge.epm.trends import Curve, best_curve
@@ -62,6 +63,8 @@ def permutations(result: Result) -> Figure | None:
     axes = figure.subplots()
     if len(null) and observed > 10 * null.max() and null.min() > 0:
         axes.set_xscale("log")
+        axes.xaxis.set(major_locator=LogLocator(subs=(1, 3)), major_formatter="{x:,g}")
+        axes.tick_params(axis="x", which="minor", labelbottom=False)  # they would overlap
     axes.hist(null, bins=20, color=BLUE, label=f"{len(null):,} permutations")
     axes.axvline(observed, color=VERMILION, label=f"Observed: {observed:,.1f}")
     axes.set(xlabel="Likelihood ratio statistic", ylabel="Permutations")

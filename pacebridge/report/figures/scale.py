@@ -27,7 +27,7 @@ def pace(result: Result) -> Figure:
     bins = np.histogram_bin_edges(people[measure], 30).tolist()
     correlations = result["sexes"].set_index("sex")["age_correlation"]
     for position, (sex, own) in enumerate(people.groupby("sex")):
-        name = literal(sex) + (f", r = {correlations[str(sex)]:.2f}" if aged else "")
+        name = _sex_label(sex) + (f", r = {correlations[str(sex)]:.2f}" if aged else "")
         margin.hist(
             own[measure],
             bins,
@@ -85,7 +85,10 @@ def gompertz(result: Result) -> Figure | None:
         age = ages[model["sex"]]
         hazard = np.exp(model["log_rate"] + model["estimate"] * age + model["shape"] * time)
         axes.semilogy(
-            time, hazard, color=colour(position), label=f"{literal(model['sex'])}, aged {age:.3g}"
+            time,
+            hazard,
+            color=colour(position),
+            label=f"{_sex_label(model['sex'])}, aged {age:.3g}",
         )
     plain = FuncFormatter(lambda value, _: f"{value:.3g}")
     low, high = axes.get_ylim()
@@ -97,8 +100,12 @@ def gompertz(result: Result) -> Figure | None:
     return figure
 
 
+def _sex_label(sex: object) -> str:
+    return f"sex {sex}" if str(sex).isdigit() else literal(sex)
+
+
 def _time_label(result: Result) -> str:
-    return f"Time since baseline ({literal(result.options['event_time'])})"
+    return f"Time since baseline (from {literal(result.options['event_time'])})"
 
 
 FIGURES = {"pace": pace, "survival": survival, "gompertz": gompertz}
