@@ -35,6 +35,7 @@ from pacebridge.study.saved import load_studies as load_studies
 from pacebridge.study.saved import write_report as write_report
 from pacebridge.study.simulate import simulate_study as simulate_study
 from pacebridge.training.simulate import simulate_methylation as simulate_methylation
+from pacebridge.validation.simulate_trial import simulate_trial as simulate_trial
 
 _Path = str | PathLike[str]
 _Table = _Path | pd.DataFrame | pl.DataFrame | Result
@@ -429,13 +430,13 @@ def pace_of_aging(
     people: _Table,
     *,
     id: str = "id",
+    sex: str | None = None,
+    age: str | None = None,
     time: str = "years",
     time_unit: Literal["years", "months", "weeks", "days"] = "years",
     biomarkers: str | Iterable[str] = (),
     biomarker: str | None = None,
     value: str | None = None,
-    sex: str | None = None,
-    age: str | None = None,
     log: str | Iterable[str] = (),
     log1p: str | Iterable[str] = (),
     reverse: str | Iterable[str] = (),
@@ -454,6 +455,7 @@ def pace_of_aging(
     event_time: str | None = None,
     follow_up: float | None = None,
     min_share: float = 0.75,
+    age_unit: Literal["years", "months", "weeks", "days"] | None = None,
     encoding: str | None = None,
     decimal: Literal["point", "comma"] | None = None,
     date_order: Literal["dmy", "mdy", "ymd"] | None = None,
@@ -479,6 +481,10 @@ def pace_of_aging(
         Each person's sex, baseline age and survival. It may be the same file as the measurements.
     id
         The column that identifies a person.
+    sex
+        The column of sex. Without it, everyone is one group.
+    age
+        The column of age, at baseline or at each visit. `pace` also takes dates of birth.
     time
         The column of times or dates. A person's earliest is their baseline.
     time_unit
@@ -489,10 +495,6 @@ def pace_of_aging(
         In a long table, the column that names the biomarker.
     value
         In a long table, the column of values.
-    sex
-        The column of sex. Without it, everyone is one group.
-    age
-        The column of age at baseline, in years.
     log
         Biomarkers to take the logarithm of.
     log1p
@@ -508,7 +510,7 @@ def pace_of_aging(
     standardise
         Z-score against each person's first measurement, or against all measurements.
     reference_ages
-        Z-score instead against the measurements between two ages. The authors used 40 and 50.
+        Z-score instead against the measurements between two ages in years. The paper: 40, 50.
     min_per_sex
         Keep only biomarkers measured twice on more people of each sex than this. The paper: 500.
     keep_repeats
@@ -524,11 +526,13 @@ def pace_of_aging(
     event_value
         The value that marks a death, unless the column is 0/1 or logical.
     event_time
-        The column of time from baseline to death or censoring, in any unit.
+        The column of time from baseline to death or censoring, in any unit. `pace` takes dates.
     follow_up
         Y, the years of follow-up: 30 in the paper, and by default the median span of visits.
     min_share
         The share of the biomarkers that a person must have had measured twice.
+    age_unit
+        The unit of the ages: years, unless the data put that in doubt.
     encoding
         Encoding of text files, if it is not UTF-8, UTF-16 or Windows-1252.
     decimal
@@ -558,15 +562,15 @@ def pace_of_aging(
 def prepare_biomarkers(
     table: _Table,
     *,
-    people: _Table | None = None,
     id: str = "id",
+    sex: str | None = None,
+    age: str | None = None,
+    people: _Table | None = None,
     time: str = "years",
     time_unit: Literal["years", "months", "weeks", "days"] = "years",
     biomarkers: str | Iterable[str] = (),
     biomarker: str | None = None,
     value: str | None = None,
-    sex: str | None = None,
-    age: str | None = None,
     log: str | Iterable[str] = (),
     log1p: str | Iterable[str] = (),
     reverse: str | Iterable[str] = (),
@@ -577,6 +581,7 @@ def prepare_biomarkers(
     reference_ages: float | Iterable[float] = (),
     min_per_sex: int = 0,
     keep_repeats: bool = False,
+    age_unit: Literal["years", "months", "weeks", "days"] | None = None,
     encoding: str | None = None,
     decimal: Literal["point", "comma"] | None = None,
     date_order: Literal["dmy", "mdy", "ymd"] | None = None,
@@ -597,10 +602,14 @@ def prepare_biomarkers(
     ----------
     table
         The measurements: a row for each visit (wide) or for each measurement (long).
-    people
-        A table of each person's sex and baseline age, if the measurements lack them.
     id
         The column that identifies a person.
+    sex
+        The column of sex. Without it, everyone is one group.
+    age
+        The column of age, at baseline or at each visit. `pace` also takes dates of birth.
+    people
+        A table of each person's sex and baseline age, if the measurements lack them.
     time
         The column of times or dates. A person's earliest is their baseline.
     time_unit
@@ -611,10 +620,6 @@ def prepare_biomarkers(
         In a long table, the column that names the biomarker.
     value
         In a long table, the column of values.
-    sex
-        The column of sex. Without it, everyone is one group.
-    age
-        The column of age in years, at the visit or at baseline.
     log
         Biomarkers to take the logarithm of.
     log1p
@@ -630,11 +635,13 @@ def prepare_biomarkers(
     standardise
         Z-score against each person's first measurement, or against all measurements.
     reference_ages
-        Z-score instead against the measurements between two ages. The authors used 40 and 50.
+        Z-score instead against the measurements between two ages in years. The paper: 40, 50.
     min_per_sex
         Keep only biomarkers measured twice on more people of each sex than this. The paper: 500.
     keep_repeats
         Accept several values of one biomarker for one person at one time.
+    age_unit
+        The unit of the ages: years, unless the data put that in doubt.
     encoding
         Encoding of text files, if it is not UTF-8, UTF-16 or Windows-1252.
     decimal
@@ -741,6 +748,7 @@ def scale_pace(
     event_time: str | None = None,
     follow_up: float | None = None,
     min_share: float = 0.75,
+    age_unit: Literal["years", "months", "weeks", "days"] | None = None,
     encoding: str | None = None,
     decimal: Literal["point", "comma"] | None = None,
     date_order: Literal["dmy", "mdy", "ymd"] | None = None,
@@ -768,17 +776,19 @@ def scale_pace(
     sex
         The column of sex. Without it, everyone is one group.
     age
-        The column of age at baseline, in years.
+        The column of age, at baseline or at each visit. `pace` also takes dates of birth.
     event
         The column that records death. Without it, the result stops at the ratio.
     event_value
         The value that marks a death, unless the column is 0/1 or logical.
     event_time
-        The column of time from baseline to death or censoring, in any unit.
+        The column of time from baseline to death or censoring, in any unit. `pace` takes dates.
     follow_up
         Y, the years of follow-up: 30 in the paper, and by default the median span of visits.
     min_share
         The share of the biomarkers that a person must have had measured twice.
+    age_unit
+        The unit of the ages: years, unless the data put that in doubt.
     encoding
         Encoding of text files, if it is not UTF-8, UTF-16 or Windows-1252.
     decimal

@@ -52,6 +52,7 @@ poisson_tables <- function(fit, terms, n, label) {
 }
 
 score_interval <- function(fit, label) {
+  if (getRversion() < "4.4") loadNamespace("MASS") # which had the profile of a glm until then
   # confint()'s own steps are too long to interpolate between where events are few.
   step <- if (sum(fit$y > 0) < 100) 0.05 else 0.5
   tryCatch(

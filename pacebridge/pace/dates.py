@@ -36,8 +36,8 @@ def check_dates(people: pd.DataFrame, visits: pd.Series, options: ScalingOptions
         early = ids[ends < _day_of("max", visits, ids)]
         if len(early):
             note(
-                f"{len(early):,} people have a visit after their date in {options.event_time!r}, "
-                f"such as {name_some(early, 3)}. Both were used as given."
+                f"{len(early):,} people have a visit after their date in {options.event_time!r}. "
+                "Both were used as given."
             )
 
 
