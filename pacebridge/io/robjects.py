@@ -96,6 +96,8 @@ def _list(items: list[object], attributes: dict[str, object]) -> object:
     names, classes = _labels(attributes.get("names")), _labels(attributes.get("class"))
     if names is None:
         return items
+    if classes is not None and "POSIXlt" in classes:
+        return _clock_times(items)
     if classes is None or "data.frame" not in classes:
         return dict(zip(names, items, strict=True))
     columns = [column for pair in zip(names, items, strict=True) for column in _columns(*pair)]
@@ -106,8 +108,18 @@ def _list(items: list[object], attributes: dict[str, object]) -> object:
     return frame if automatic else frame.set_axis(pd.Index(rows))
 
 
+def _clock_times(fields: list[object]) -> np.ndarray:
+    """What `strptime` makes: a vector for each unit, with months from 0 and years from 1900."""
+    units = ["second", "minute", "hour", "day", "month", "year"]
+    times = pd.DataFrame(dict(zip(units, map(np.asarray, fields), strict=False)))
+    times = times.assign(month=times["month"] + 1, year=times["year"] + 1900)
+    return pd.to_datetime(times, errors="coerce").to_numpy()
+
+
 def _columns(name: str, item: object) -> Iterator[tuple[str, object]]:
     """A column that is itself a matrix, as `scale` and `Surv` make, is named as by `write.csv`."""
+    if isinstance(item, dict):
+        item = list(item.values())
     if not isinstance(item, pd.DataFrame):
         yield name, item.array if isinstance(item, pd.Series) else item
         return
@@ -122,7 +134,7 @@ def _numbers(values: np.ndarray, attributes: dict[str, object]) -> object:
         integers = np.asarray(values).view(np.int64)
         return pd.arrays.IntegerArray(integers, integers == np.iinfo(np.int64).min)
     if np.ma.is_masked(values):
-        if values.dtype == bool and not attributes:
+        if values.dtype == bool and attributes.keys().isdisjoint({"dim", "names"}):
             return pd.arrays.BooleanArray(np.asarray(values), np.ma.getmaskarray(values))
         values = np.ma.filled(values.astype(np.float64), np.nan)
     return _vector(np.asarray(values), attributes)

@@ -93,6 +93,7 @@ def test_columns_that_data_table_scale_and_survival_make(r_code, tmp_path):
         people$seen <- structure(c(16528L, NA, -1L), class = c("IDate", "Date"))
         bits <- as.raw(c(1, 0, 0, 0, 0, 0, 32, 0, 7, rep(0, 7), rep(0, 7), 128))
         people$barcode <- structure(readBin(bits, 0, 3, endian = "little"), class = "integer64")
+        people$born <- strptime(c("31/12/1950", NA, "01/02/2003"), "%d/%m/%Y")
         people$z <- scale(c(10, 20, 30))
         people$death <- survival::Surv(c(4, 5, 6), c(1, 0, 1))
         people$arm <- addNA(factor(c("low", NA, "high"), c("low", "high")))
@@ -103,6 +104,7 @@ def test_columns_that_data_table_scale_and_survival_make(r_code, tmp_path):
     assert people.labels("alive").fillna("").tolist() == ["TRUE", "", "FALSE"]
     assert people.dates("seen").astype("str").dropna().tolist() == ["2015-04-03", "1969-12-31"]
     assert people.labels("barcode").fillna("").tolist() == [str(2**53 + 1), "7", ""]
+    assert people.dates("born").astype("str").dropna().tolist() == ["1950-12-31", "2003-02-01"]
     assert people.numbers("z").tolist() == [-1, 0, 1]
     assert people.numbers("death.time").tolist() == [4, 5, 6]
     assert people.labels("arm").cat.codes.tolist() == [0, -1, 1]
