@@ -66,7 +66,8 @@ class _Worker:
             )
         return RMissingError(
             f"R did not start under {self.runtime.python}:\n{last_words}\n"
-            "That Python needs rpy2 and an R on the PATH. Or run: pacebridge r install"
+            "That Python needs rpy2 (below 3.6 for an R before 4.5) and an R on the PATH. "
+            "Or run: pacebridge r install"
         )
 
     def stop(self) -> None:
