@@ -1,6 +1,7 @@
 """The stage `score`."""
 
 from dataclasses import dataclass
+from itertools import chain
 from typing import Annotated, Any
 
 import numpy as np
@@ -63,9 +64,10 @@ class ScoreData:
 
 def read(options: ScoreOptions) -> ScoreData:
     clocks = load_clocks(options.clock, options)
-    wanted = frozenset[str]().union(*(clock.probes.tolist() for clock in clocks))
+    wanted = frozenset(chain.from_iterable(clock.probes.tolist() for clock in clocks))
     source = open_betas(options.betas, options, wanted)
-    taken = [clock.name for clock in clocks if clock.name == "sample"]
+    columns = {"sample", *(f"{one.name}_residual" for one in clocks if options.samples is not None)}
+    taken = [clock.name for clock in clocks if clock.name in columns]
     taken += [name for name in ("clock", "probe") if options.normalised and name in source.samples]
     if taken:
         raise InputError(

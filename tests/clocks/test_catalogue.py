@@ -64,6 +64,8 @@ def test_a_series_is_a_clock():
         (f"probe,weight\n{A},0\n", "no probe with a weight"),
         (f"probe,weight,fill\n{A},1,45\n", "no beta"),
         (f"probe,weight\nTransform,log\n{A},1\n", "horvath or identity"),
+        (f"{A},1\n{B},2\n", f"'{A}' as a heading"),
+        (f"Intercept,1\n{B},2\n", "'Intercept' as a heading"),
         (f"probe,fill\n{A},1\n", "needs one column `weight`"),
         (f"probe,one,two\n{A},1,2\n", "FILE:one"),
     ],
@@ -74,12 +76,33 @@ def test_faulty_tables_are_refused(text, cause, tmp_path):
         load_clock(tmp_path / "mine.csv")
 
 
-def test_horvaths_name_implies_his_transform_unless_the_table_says_otherwise(tmp_path):
-    path = tmp_path / "pc.csv"
-    path.write_text(f"probe,PCHorvath,RawHorvath,Other\nTransform,,identity,\n{A},1,1,1\n")
-    names = ("pchorvath", "RawHorvath", "Other")
-    transforms = [load_clock(f"{path}:{name}").transform for name in names]
+def horvaths_table(intercept=0.695507258):
+    rows = [pd.Series({"(Intercept)": intercept}), load_clock("horvath").weights]
+    return pd.concat(rows).rename_axis("CpGmarker")
+
+
+@pytest.mark.parametrize("intercept", [0.695507258, 0.696])
+def test_horvaths_published_table_gives_years_under_any_name(intercept, tmp_path):
+    horvaths_table(intercept).rename("CoefficientTraining").to_csv(tmp_path / "AdditionalFile3.csv")
+    assert load_clock(tmp_path / "AdditionalFile3.csv").transform == "horvath"
+
+
+def test_horvaths_name_alone_never_chooses_a_transform(tmp_path):
+    path = tmp_path / "mine.csv"
+    horvaths_table(intercept=-1.2).rename("Horvath_residual").to_csv(path)
+    with pytest.raises(InputError, match=r"'Horvath_residual' needs.*Add a row `Transform`"):
+        load_clock(path)
+    path.write_text(f"probe,Bent,RawHorvath,Other\nTransform,horvath,identity,\n{A},1,1,1\n")
+    transforms = [
+        load_clock(f"{path}:{name}").transform for name in ("Bent", "RawHorvath", "Other")
+    ]
     assert transforms == ["horvath", "identity", "identity"]
+
+
+def test_a_residual_never_overwrites_a_clock():
+    clocks = ["hannum", load_clock("horvath", name="hannum_residual")]
+    with pytest.raises(InputError, match="called 'hannum_residual', as a column is"):
+        score(BETAS, clock=clocks, samples=FIXTURES / "score" / "samples.csv")
 
 
 @pytest.mark.parametrize(
