@@ -1,4 +1,4 @@
-# Finds probes in a beta matrix whose IDs may have EPICv2's or MSA's suffixes.
+# Finds probes in a beta matrix whose IDs may have EPICv2's or MSA's suffixes, and averages them.
 
 # A row for each of `probes`: the mean of its replicates, or NA where the matrix lacks it.
 select_probes <- function(betas, probes) {
@@ -7,8 +7,29 @@ select_probes <- function(betas, probes) {
   first <- match(probes, ids)
   selected <- unname(betas[first, , drop = FALSE])
   replicated <- ids %in% intersect(ids[duplicated(ids)], probes)
-  groups <- split(which(replicated), match(ids[replicated], probes))
-  means <- lapply(groups, \(rows) colMeans(betas[rows, , drop = FALSE], na.rm = TRUE))
-  if (length(groups)) selected[as.integer(names(groups)), ] <- do.call(rbind, means)
+  if (any(replicated)) {
+    rows <- match(ids[replicated], probes)
+    add_up <- \(values) rowsum(values, rows, na.rm = TRUE)
+    selected[sort(unique(rows)), ] <- exact_means(betas[replicated, , drop = FALSE], add_up)
+  }
   list(betas = selected, absent = is.na(first), suffixed = any(ids != given & ids %in% probes))
+}
+
+# The means of the observed betas, over whatever `add_up` adds up.
+#
+# On rounded betas the last bit of a mean makes or breaks a tie, and in mean() that bit can depend
+# on the order of the values and on the processor. This is what mean() gives on x86 wherever its
+# sums lose nothing: the exact mean, rounded to 64 bits and then to 53.
+exact_means <- function(betas, add_up = \(values) rowSums(values, na.rm = TRUE)) {
+  coarse <- (betas + 1.5 * 2^22) - 1.5 * 2^22 # multiples of 2^-30, so both parts sum exactly
+  high <- add_up(coarse)
+  low <- add_up(betas - coarse)
+  n <- add_up(1L - is.na(betas))
+  rough <- (high + low) / n
+  scaled <- rough * (2^27 + 1)
+  head <- scaled - (scaled - rough) # the first 26 bits, so both products below are exact
+  rest <- (((high - head * n) + low) - (rough - head) * n) / n
+  neighbour <- rough + sign(rest) * abs(rough) * (2^-53 + 2^-105)
+  step <- pmax(abs(neighbour - rough) / 2^11, .Machine$double.xmin)
+  rough + round(rest / step) * step
 }

@@ -145,9 +145,8 @@ fill_values <- function(clock, x, probes, absent, missing, threshold) {
   gappy <- !absent & missing > 0
   common <- gappy & missing < ncol(x) & 1 - missing / ncol(x) >= threshold
   sparse <- gappy & !common
-  by_column <- t(x[common, , drop = FALSE])
   cohort <- per_sample
-  cohort$fill[common] <- vapply(seq_len(sum(common)), \(j) mean(by_column[, j], na.rm = TRUE), 0)
+  cohort$fill[common] <- exact_means(x[common, , drop = FALSE])
   cohort$fill_source[common] <- "cohort mean"
   cohort$fill[sparse] <- own[sparse]
   cohort$replaced <- sparse & normalises

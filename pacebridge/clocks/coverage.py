@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from pacebridge.clocks.clock import Clock
 from pacebridge.clocks.cohort import Block
-from pacebridge.clocks.panel import Panel
+from pacebridge.clocks.panel import Panel, take_rows
 from pacebridge.core.arrays import Bools, Floats, Ints
 
 OK = "ok"
@@ -110,8 +110,8 @@ def _published_threshold(clock: Clock, panel: Panel) -> float:
 
 
 def _find_gaps(values: Floats) -> tuple[Ints, Ints]:
-    """The row and column of each NaN; many times faster than `np.nonzero` on a matrix."""
-    gaps = np.isnan(values)
-    flat = np.flatnonzero(gaps.ravel(order="K"))
-    row, column = np.unravel_index(flat, gaps.shape, order="C" if gaps.flags.c_contiguous else "F")
-    return row, column
+    """The row and column of each NaN. A product finds the rows that have any, at memory's speed."""
+    with np.errstate(invalid="ignore"):  # R's NA is a signalling NaN
+        rows = np.flatnonzero(np.isnan(values @ np.ones(values.shape[1])))
+    row, column = np.divmod(np.flatnonzero(np.isnan(take_rows(values, rows))), values.shape[1])
+    return rows[row], column

@@ -6,17 +6,18 @@ from typing import Literal
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
 from pacebridge.clocks.cohort import Block
 from pacebridge.clocks.coverage import Requirements, Survey
 from pacebridge.clocks.panel import take_rows
-from pacebridge.core.arrays import Bools, Floats
+from pacebridge.core.arrays import Bools, Floats, Ints
 from pacebridge.numerics.r_mean import exact_sums, mean_of_sums
 
 Impute = Literal["cohort", "per_sample"]
 PROBE_THRESHOLD = 0.8
 """The share of samples that a cohort mean needs. DunedinPACE uses its coverage threshold."""
+SOURCES = pd.Index(["none", "clock reference", "background mean", "cohort mean"])
+_NONE, _REFERENCE, _BACKGROUND, _COHORT = range(len(SOURCES))
 
 
 @dataclass(frozen=True)
@@ -25,7 +26,8 @@ class Fills:
 
     values: Floats
     """NaN where nothing can stand in."""
-    sources: NDArray[np.str_]
+    sources: Ints
+    """Positions in SOURCES."""
     replaced: Bools
     """Whether the value also takes the place of the observed betas."""
 
@@ -59,16 +61,16 @@ class Imputer:
         absent = np.arange(len(fill)) >= panel.present
         from_background = (absent | np.isnan(fill)) & clock.normalises
         reference = np.where(from_background, background, fill)
-        sources = np.where(from_background, "background mean", "clock reference")
+        sources = np.where(from_background, _BACKGROUND, _REFERENCE)
         replaced = np.zeros(len(fill), bool)
-        per_sample = Fills(reference, np.where(np.isnan(reference), "none", sources), replaced)
+        per_sample = Fills(reference, np.where(np.isnan(reference), _NONE, sources), replaced)
 
         values, sources, replaced = reference.copy(), sources.copy(), replaced.copy()
         values[self.averaged] = mean_of_sums(sums, self._observed[self.averaged])
-        sources[self.averaged] = "cohort mean"
+        sources[self.averaged] = _COHORT
         values[self._sparse] = fill[self._sparse]
         replaced[self._sparse] = clock.normalises
-        cohort = Fills(values, np.where(np.isnan(values), "none", sources), replaced)
+        cohort = Fills(values, np.where(np.isnan(values), _NONE, sources), replaced)
         return {"cohort": cohort, "per_sample": per_sample}
 
     def _by_probe(self, values: "pd.Series[float]") -> Floats:

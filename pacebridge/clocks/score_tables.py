@@ -8,7 +8,7 @@ import pandas as pd
 from pacebridge.clocks import coverage
 from pacebridge.clocks.clock import Clock
 from pacebridge.clocks.coverage import NO_COVARIATES, NO_FILL, OK
-from pacebridge.clocks.imputation import Impute
+from pacebridge.clocks.imputation import SOURCES, Impute
 from pacebridge.clocks.scorer import Scored
 from pacebridge.core.arrays import Floats
 from pacebridge.core.errors import name_some
@@ -88,7 +88,7 @@ def probes_table(scored: Scored, impute: Impute) -> pd.DataFrame:
             "absent": listed >= panel.present,
             "missing": missing[listed],
             "fill": fills.values[listed],
-            "fill_source": pd.array(fills.sources[listed].tolist(), dtype="str"),
+            "fill_source": SOURCES[fills.sources[listed]],
             "replaced": fills.replaced[listed],
         }
     )
@@ -132,8 +132,9 @@ def remark(scored: Scored, scores: pd.DataFrame, probes: pd.DataFrame) -> None:
     """Note whatever makes these scores less than they seem."""
     requirements = scored.requirements
     name = requirements.clock.name
-    for status, count in scores["status"].value_counts().drop(OK, errors="ignore").items():
-        note(f"{name}: {count:,} of {len(scores):,} samples have no score: {status}.")
+    for status, count in scores["status"].value_counts().items():
+        if status != OK:
+            note(f"{name}: {count:,} of {len(scores):,} samples have no score: {status}.")
     if requirements.panel.suffixed and requirements.clock.rules == "dunedinpace":
         note(f"{name}: EPICv2 or MSA probe IDs; the threshold is {requirements.threshold:.0%}.")
     scoring = probes[probes["weight"] != 0]

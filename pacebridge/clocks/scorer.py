@@ -16,13 +16,15 @@ from pacebridge.clocks.clock import Clock
 from pacebridge.clocks.cohort import Block, over_blocks
 from pacebridge.clocks.coverage import Requirements, Survey, survey_block
 from pacebridge.clocks.imputation import Fills, Impute, Imputer, sum_block
-from pacebridge.core.arrays import Bools, Floats, Ints
+from pacebridge.core.arrays import Floats, Ints
 from pacebridge.core.parallel import Parallel
 from pacebridge.io.betas import SampleBlocks
-from pacebridge.numerics.quantile_normalisation import count_below, target_quantiles
-
-_TURNED_AT_ONCE = 16_000
-"""So many values stay in the processor's cache while their matrix is transposed."""
+from pacebridge.numerics.quantile_normalisation import (
+    copy_in_rows,
+    count_below,
+    count_below_own,
+    target_quantiles,
+)
 
 
 class Weighed(NamedTuple):
@@ -72,7 +74,7 @@ def score_cohort(
     fills = list(map(Imputer.fills, imputers, sums))
 
     scorers = [
-        _Scorer(requirements, survey.passed, fill, keep_betas)
+        _Scorer(requirements, survey, fill, keep_betas)
         for requirements, survey, fill in zip(required, surveys, fills, strict=True)
     ]
     by_block = list(over_blocks(_weigh_block, scorers, blocks, where, "Scoring"))
@@ -92,16 +94,19 @@ class _Scorer:
     def __init__(
         self,
         requirements: Requirements,
-        passed: Bools,
+        survey: Survey,
         fills: dict[Impute, Fills],
         keep_betas: Impute | None,
     ) -> None:
         clock = requirements.clock
-        self._panel, self._scoring, self._passed = requirements.panel, requirements.scoring, passed
+        self._panel, self._scoring = requirements.panel, requirements.scoring
+        self._passed = survey.passed
         self._weights = clock.weights.to_numpy(float)
         self._target = np.sort(np.asarray(clock.background, np.float64))
         self._ways = [(way.values, way.replaced) for way in fills.values()]
         self._replaced = fills["cohort"].replaced
+        self._absent = fills["cohort"].values[self._panel.present :]  # the same in either way
+        self._complete = not survey.gaps.any()
         self._kept = None if keep_betas is None else list(fills).index(keep_betas)
 
     def weigh(self, block: Block) -> Weighed:
@@ -117,26 +122,29 @@ class _Scorer:
         return Weighed((scoring * self._weights).sum(axis=2), betas[self._kept].copy())
 
     def _samples_in_rows(self, present: Floats) -> Floats:
+        """With the absent probes filled. Unless the cohort is complete, it is a copy."""
+        if self._complete and not len(self._absent):
+            return present.T
         samples = np.empty((present.shape[1], len(self._panel.order)))
-        samples[:, len(present) :] = np.nan
-        step = max(1, _TURNED_AT_ONCE // len(samples))
-        for start in range(0, len(present), step):
-            some = present[start : start + step]
-            samples[:, start : start + len(some)] = some.T
+        copy_in_rows(present.T, samples[:, : len(present)])
+        samples[:, len(present) :] = self._absent
         return samples
 
     def _prepared(self, samples: Floats, chosen: Ints) -> list[Floats]:
-        """For each way to impute, the chosen probes, filled and normalised. Spoils `samples`."""
-        filled = self._filled(samples.take(chosen, axis=1), chosen)
+        """For each way to impute, the chosen probes, filled and normalised."""
+        filled = self._filled(np.ascontiguousarray(samples[:, chosen]), chosen)
         if not len(self._target):
             return filled
+        if self._complete:
+            counts = count_below_own(filled[0], samples, np.ones(filled[0].shape, bool))
+            sizes = np.full(len(samples), samples.shape[1])
+            return [target_quantiles(self._target, counts, sizes)] * len(filled)
         # The ways differ in few values, so they share the sorting and counting of all the rest.
         doubtful = self._take_doubtful(samples)
         certain = samples.shape[1] - doubtful.counts
+        shared = _count_both(filled[0], filled[1], samples, chosen)
         normalised = []
-        for values, rest, below in zip(
-            filled, doubtful.by_way, _count_both(filled[0], filled[1], samples), strict=True
-        ):
+        for values, rest, below in zip(filled, doubtful.by_way, shared, strict=True):
             counts = below + count_below(values, rest)
             sizes = certain + np.count_nonzero(~np.isnan(rest), axis=1)
             quantiles = target_quantiles(self._target, counts, sizes)
@@ -162,10 +170,14 @@ class _Scorer:
         return _Doubtful(by_way, counts)
 
 
-def _count_both(first: Floats, second: Floats, samples: Floats) -> tuple[Floats, Floats]:
-    """`count_below` for two sets of values, with the columns that they share counted once."""
+def _count_both(
+    first: Floats, second: Floats, samples: Floats, chosen: Ints
+) -> tuple[Floats, Floats]:
+    """`count_below` for two fillings of the chosen probes. Equal columns are counted once."""
     differing, width = np.flatnonzero((first != second).any(axis=0)), first.shape[1]
-    counts = count_below(np.hstack([first, second[:, differing]]), samples)
+    values = np.hstack([first, second[:, differing]])
+    own = values == samples.take(np.append(chosen, chosen[differing]), axis=1)
+    counts = count_below_own(values, samples, own)
     columns = np.arange(width)
     columns[differing] = width + np.arange(len(differing))
     return counts[:, :width], counts[:, columns]

@@ -6,7 +6,8 @@ precision and corrects its first result in a second pass, which gives
     round₅₃(round₆₄(Σx / n))
 
 In about one mean of a thousand, of thousands of values, R's last bit departs from this, and then
-depends on the order of the values. Ours never does.
+depends on the order of the values. Ours never does, nor does `exact_means` in probes.R, which the
+R engine uses so that no tie can part the engines.
 
 Here Σx is kept exactly, as `high + low`: each x is split at 2⁻³⁰, and neither part's sum fills a
 double. So sums of blocks can be added up, in any order, and no long double is needed. This holds

@@ -11,9 +11,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from pandas.testing import assert_frame_equal
 
-from pacebridge import score
+from pacebridge import Clock, score
 from pacebridge.clocks import cohort
+from pacebridge.numerics.quantile_normalisation import count_below, count_below_own
 from pacebridge.numerics.r_mean import exact_sums, mean_of_sums, r_mean
+from pacebridge.rbridge.runtime import SCRIPTS
 
 COHORTS = st.fixed_dictionaries(
     {
@@ -139,3 +141,42 @@ def test_long_means_are_the_exact_ones_rounded_twice():
         step = Fraction(np.spacing(mean)) / 2**11
         exact = sum(map(Fraction, column)) / len(column)
         assert mean == float(round(exact / step) * step)
+
+
+@pytest.mark.r
+@pytest.mark.parametrize(("samples", "digits"), [(2, 17), (6, 1), (37, 2), (2000, 3)])
+def test_the_engines_means_share_every_bit(samples, digits, r_code):
+    values = np.random.default_rng(0).normal(0.5, 0.2, (1000, samples)).round(digits)
+    values[::2] /= 64
+    values[::3, 0], values[1] = np.nan, 0
+    code = "source(script, local = TRUE); exact_means(x)"
+    in_r = r_code(code, script=str(SCRIPTS / "probes.R"), x=values)
+    np.testing.assert_array_equal(r_mean(values, axis=1), in_r)
+
+
+@pytest.mark.r
+def test_a_tie_with_a_mean_that_depends_on_order_does_not_part_the_engines():
+    """On x86, R's mean() of these values changes in its last bit when they are sorted."""
+    values = np.random.default_rng(0).beta(0.7, 0.7, (289, 1000)).round(3)[-1]
+    mean = float(sum(map(Fraction, values)) / 1000)
+    rows = [np.append(values, np.nan), np.full(1001, mean)]
+    betas = pd.DataFrame(rows, ["cg00000001", "cg00000002"])
+    target = pd.Series([0.2, 0.6], betas.index)
+    clock = Clock("tie", pd.Series({"cg00000002": 1.0}), rules="dunedinpace", background=target)
+    result = score(betas, clock=clock, min_coverage=0.5, verify=True)
+    assert result.table["score"].iloc[-1] == pytest.approx(0.4)
+
+
+@given(st.integers(0, 1000), st.sampled_from([0, 1, 3, 30]), st.sampled_from("CF"))
+def test_counts_tell_apart_what_singles_cannot(seed, twins, order):
+    random = np.random.default_rng(seed)
+    samples = np.asarray(random.random((6, 100)), order=order)
+    near = samples[1:, :twins]
+    samples[1:, 50 : 50 + twins] = near + random.integers(-1, 2, near.shape) * np.spacing(near)
+    values = samples[:, :40].copy()
+    samples[random.random(samples.shape) < 0.1] = np.nan
+    differences = values[:, :, None] - samples[:, None, :]
+    expected = (differences > 0).sum(axis=2) + (differences == 0).sum(axis=2) / 2
+    own = values == samples[:, :40]
+    np.testing.assert_array_equal(count_below_own(values, samples, own), expected)
+    np.testing.assert_array_equal(count_below(values, samples), expected)
