@@ -13,7 +13,10 @@ class Published(NamedTuple):
 
 
 _PUBLISHED_TABLE = "Published coefficients; cite the paper. For commercial use, ask the authors."
-_FRAMINGHAM = "The FraminghamPACE paper; see github.com/will-marella/FraminghamPACE"
+FRAMINGHAM_PACE = (
+    "Marella WT, Ryan CP, Corcoran D, et al. (2026). An epigenetic speedometer to measure Pace of "
+    "Aging: FraminghamPACE. medRxiv. doi:10.64898/2026.07.07.26357388"
+)
 _FRAMINGHAM_TERMS = (
     "Non-commercial research use only, under the FraminghamPACE Non-Commercial Research Use "
     "License of Columbia and Duke Universities. Cite the paper."
@@ -35,12 +38,12 @@ PUBLISHED = {
         "356f3c311918a9c45233e43ae57aeff202f075d970bab59c863bd67aebbfd781",
     ),
     "framinghampace": Published(
-        _FRAMINGHAM,
+        FRAMINGHAM_PACE,
         _FRAMINGHAM_TERMS,
         "data/WTM_FraminghamPACEa_ENET.rda of github.com/will-marella/FraminghamPACE",
     ),
     "framinghampace-ridge": Published(
-        _FRAMINGHAM,
+        FRAMINGHAM_PACE,
         _FRAMINGHAM_TERMS,
         "data/WTM_FraminghamPACEa_RIDGE.rda of github.com/will-marella/FraminghamPACE",
     ),

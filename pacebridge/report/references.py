@@ -2,16 +2,12 @@
 
 from collections.abc import Sequence
 
-from pacebridge.clocks.published import PUBLISHED
+from pacebridge.clocks.published import FRAMINGHAM_PACE, PUBLISHED
 from pacebridge.report.contents import SavedStudy
 
 EPM = (
     "Snir S, Farrell C, Pellegrini M (2019). Human epigenetic ageing is logarithmic with time "
     "across the entire lifespan. Epigenetics. doi:10.1080/15592294.2019.1623634"
-)
-FRAMINGHAM_PACE = (
-    "Marella WT, Ryan CP, Corcoran D, et al. (2026). An epigenetic speedometer to measure Pace of "
-    "Aging: FraminghamPACE. medRxiv. doi:10.64898/2026.07.07.26357388"
 )
 
 
