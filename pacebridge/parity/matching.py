@@ -136,7 +136,7 @@ def _pair_by_name(pairs: dict[str, str], ours: list[str], theirs: list[str]) -> 
 
 def _pair_by_labels(pairs: dict[str, str], ours: Table, theirs: Table, labels: list[str]) -> None:
     """Row names, or a column by another name, that mostly hold our labels."""
-    for other in theirs.columns:
+    for other in sorted(theirs.columns, key=ROW_NAMES.__eq__):  # row names may be mere numbers
         if other in pairs.values():
             continue
         offered = set(_text(theirs, other).dropna())

@@ -37,7 +37,7 @@ def _summarise(rows: pd.DataFrame) -> dict[str, object]:
         visits = rows["id"].value_counts()
         summary["People"] = f"{len(people):,}"
         spread = f" ({visits.min()} to {visits.max()})" if visits.nunique() > 1 else ""
-        summary["Rows a person"] = f"{visits.median():g}{spread}"
+        summary["Rows a person, median (range)"] = f"{visits.median():g}{spread}"
     if "age" in people and people["age"].count() > 1:
         age = people["age"]
         summary["First age, mean (SD)"] = f"{age.mean():.1f} ({age.std():.1f})"
