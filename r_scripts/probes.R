@@ -20,11 +20,11 @@ select_probes <- function(betas, probes) {
 # On rounded betas the last bit of a mean makes or breaks a tie, and in mean() that bit can depend
 # on the order of the values and on the processor. This is what mean() gives on x86 wherever its
 # sums lose nothing: the exact mean, rounded to 64 bits and then to 53.
-exact_means <- function(betas, add_up = \(values) rowSums(values, na.rm = TRUE)) {
+exact_means <- function(betas, add_up = \(values) rowSums(values, na.rm = TRUE),
+                        n = add_up(1L - is.na(betas))) {
   coarse <- (betas + 1.5 * 2^22) - 1.5 * 2^22 # multiples of 2^-30, so both parts sum exactly
   high <- add_up(coarse)
   low <- add_up(betas - coarse)
-  n <- add_up(1L - is.na(betas))
   rough <- (high + low) / n
   scaled <- rough * (2^27 + 1)
   head <- scaled - (scaled - rough) # the first 26 bits, so both products below are exact

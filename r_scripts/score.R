@@ -146,7 +146,7 @@ fill_values <- function(clock, x, probes, absent, missing, threshold) {
   common <- gappy & missing < ncol(x) & 1 - missing / ncol(x) >= threshold
   sparse <- gappy & !common
   cohort <- per_sample
-  cohort$fill[common] <- exact_means(x[common, , drop = FALSE])
+  cohort$fill[common] <- exact_means(x[common, , drop = FALSE], n = ncol(x) - missing[common])
   cohort$fill_source[common] <- "cohort mean"
   cohort$fill[sparse] <- own[sparse]
   cohort$replaced <- sparse & normalises
