@@ -1,57 +1,40 @@
-"""Times `score` beside its peers, on one thread and on simulated betas, and prints a table.
+"""Times `score` beside our R script and beside `wc -w`, on simulated betas.
 
-    python benchmarks/score.py [--quick]
-
-The default mode needs about 7 GB in the temporary folder.
+The full run needs about 7 GB in the temporary folder, and 12 GB of memory.
 """
 
-import argparse
+from timing import Timing, header, is_quick, measure, measure_r, row
+
 import os
 import subprocess
 import sys
 import time
-import tracemalloc
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-THREADS = ("OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS", "POLARS_MAX_THREADS")
-os.environ.update(dict.fromkeys(THREADS, "1"))
+import numpy as np
+import pandas as pd
 
-import numpy as np  # noqa: E402
-import pandas as pd  # noqa: E402
-
-import pacebridge  # noqa: E402
-from pacebridge.clocks.score import STAGE  # noqa: E402
-from pacebridge.engines import Job  # noqa: E402
-from pacebridge.rbridge.calls import call_r  # noqa: E402
-from pacebridge.rbridge.runtime import SCRIPTS  # noqa: E402
+import pacebridge
+from pacebridge.clocks.score import STAGE
+from pacebridge.engines import Job
 
 GAPS = 0.001
 DISTINCT_LINES = 499
-
-TIMED_IN_R = """
-timed <- function(script, betas, clock, copies, repeats) {
-  source(script, local = TRUE, chdir = TRUE)
-  betas <- betas[, rep(seq_len(ncol(betas)), copies)]
-  colnames(betas) <- seq_len(ncol(betas))
-  before <- sum(gc(reset = TRUE)[, 2])
-  seconds <- Inf
-  for (. in seq_len(repeats)) {
-    seconds <- min(seconds, system.time(result <- pb_score(betas, clock))[["elapsed"]])
-  }
-  used <- gc()
-  list(seconds = seconds, megabytes = sum(used[, ncol(used)]) - before,
-       scores = result$tables$scores$score)
-}
-"""
+PACEBRIDGE = (sys.executable, "-m", "pacebridge")
+METHOD = """\
+We score on one thread, while a second takes the input's SHA-256 for the provenance; R takes none.
+"Elapsed" is the wait for the whole call or command, which includes waiting for that checksum.
+"CPU" adds up both threads, and so is the wait on a single core."""
 
 # A child's peak memory starts from its parent's, so a small process stands between.
 MEASURED = """
 import resource, subprocess, sys, time
 start = time.perf_counter()
 subprocess.run(sys.argv[1:], check=True, stdout=subprocess.DEVNULL)
-peak = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss
-print(time.perf_counter() - start, peak / (1e6 if sys.platform == "darwin" else 1e6 / 1024))
+elapsed, used = time.perf_counter() - start, resource.getrusage(resource.RUSAGE_CHILDREN)
+megabytes = used.ru_maxrss / (1e6 if sys.platform == "darwin" else 1e6 / 1024)
+print(elapsed, used.ru_utime + used.ru_stime, megabytes)
 """
 
 
@@ -82,45 +65,26 @@ def insist_equal(ours, theirs):
     np.testing.assert_allclose(ours, theirs, rtol=0, atol=1e-10, equal_nan=False)
 
 
-def fastest(work, repeats):
-    times = []
-    for _ in range(repeats):
-        start = time.perf_counter()
-        result = work()
-        times.append(time.perf_counter() - start)
-    return min(times), result
-
-
-def row(task, seconds, peer, peer_seconds, megabytes, peer_megabytes):
-    print(
-        f"| {task} | {seconds:.2f} | {peer} | {peer_seconds:.2f} | {peer_seconds / seconds:.1f} "
-        f"| {megabytes:,.0f} | {peer_megabytes:,.0f} |",
-        flush=True,
-    )
-
-
-def in_memory(clock, folder, samples, copies, gaps):
-    """Each engine's own work. Memory is what it takes beyond the matrix."""
+def in_memory(clock, samples, gaps):
+    """Memory is what each takes beyond the matrix. R has one thread, so one time serves twice."""
     betas = simulate(clock.background.to_numpy(), samples, gaps)
-    frame = pd.DataFrame(np.tile(betas, copies), clock.probes, copy=False)
-    options = STAGE.options.parse({"betas": frame, "clock": clock, "jobs": 1})
-    repeats = 3 if copies == 1 else 1
-    opening, job = fastest(lambda: Job.read(STAGE, options), repeats)
-    seconds, result = fastest(job.run_native, repeats)
-    tracemalloc.start()
-    job.run_native()
-    megabytes = tracemalloc.get_traced_memory()[1] / 1e6
-    tracemalloc.stop()
+    inputs = {"betas": pd.DataFrame(betas, clock.probes, copy=False), "clock": clock, "jobs": 1}
+    waits = []
 
-    script = folder / "timed.R"
-    script.write_text(TIMED_IN_R)
-    once = Job.read(STAGE, options.model_copy(update={"betas": frame.iloc[:, :samples]})).data
-    arguments = {"script": str(SCRIPTS / STAGE.r_script), "betas": once.betas, "clock": once.clock}
-    r = call_r(script, "timed", arguments | {"copies": copies, "repeats": repeats})
-    insist_equal(result.table["score"], r["scores"])
-    task = f"In memory, {len(frame):,} × {frame.shape[1]:,}, {gaps:.1%} gaps"
-    task += f" (before either engine, {opening:.2f} s to checksum the input)"
-    row(task, seconds, "score.R", r["seconds"][0], megabytes, r["megabytes"][0])
+    def whole_call():
+        start = time.perf_counter()
+        result = pacebridge.score(**inputs)
+        waits.append(time.perf_counter() - start)
+        return result.table["score"]
+
+    ours = measure(whole_call)
+    arguments = Job.read(STAGE, STAGE.options.parse(inputs)).r_arguments()
+    code = "do.call(pb_score, arguments)$tables$scores$score"
+    theirs = measure_r(code, STAGE.r_script, arguments=arguments)
+    insist_equal(ours.answer, theirs.answer)
+    size = f"{len(betas):,} × {samples:,}, {gaps:.1%} gaps"
+    for kind, seconds in {"elapsed": min(waits), "CPU": ours.seconds}.items():
+        row(f"In memory, {kind}", size, ours._replace(seconds=seconds), STAGE.r_script, theirs)
 
 
 def write_csv(path, clock, probes, samples, copies):
@@ -135,7 +99,8 @@ def write_csv(path, clock, probes, samples, copies):
     return pd.DataFrame(pool[np.arange(len(clock.probes)) % DISTINCT_LINES], clock.probes)
 
 
-def measure(*command, home):
+def measure_command(*command, home):
+    """The elapsed and the CPU time of one run."""
     finished = subprocess.run(
         [sys.executable, "-c", MEASURED, *map(str, command)],
         env=os.environ | {"PACEBRIDGE_HOME": str(home), "LC_ALL": "C.UTF-8"},
@@ -144,42 +109,40 @@ def measure(*command, home):
     )
     if finished.returncode:
         sys.exit(finished.stderr)
-    return [float(number) for number in finished.stdout.split()]
+    elapsed, cpu, megabytes = map(float, finished.stdout.split())
+    return Timing(elapsed, megabytes), Timing(cpu, megabytes)
 
 
 def from_file(clock, folder, probes, samples, copies=1):
     """The whole command, with a clock that has been added. Returns its peak memory."""
     path, scores = folder / "betas.csv", folder / "scores.csv"
     wanted = write_csv(path, clock, probes, samples, copies)
-    peer_seconds, peer_megabytes = measure("wc", "-w", path, home=folder)
-    command = ["score", path, "--clock", "timed", "--jobs", 1, "-o", scores]
-    seconds, megabytes = measure(sys.executable, "-m", "pacebridge", *command, home=folder)
+    command = [*PACEBRIDGE, "score", path, "--clock", "timed", "--jobs", 1, "-o", scores]
+    theirs = measure_command("wc", "-w", path, home=folder)
+    ours = measure_command(*command, home=folder)
     in_r = pacebridge.score(wanted, clock=clock, engine="r").table["score"]
     insist_equal(pd.read_csv(scores)["score"], np.tile(in_r, copies))
-    task = f"Command, CSV of {probes:,} × {samples * copies:,}, {path.stat().st_size / 1e9:.2f} GB"
-    row(task, seconds, "`wc -w`", peer_seconds, megabytes, peer_megabytes)
-    return megabytes
-
-
-def main():
-    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("--quick", action="store_true", help="a tenth of the samples or probes")
-    shrink = 10 if parser.parse_args().quick else 1
-    clock, described = choose_clock()
-    print(f"Simulated betas, scored with {described}. All scores agree with R's to 1e-10.\n")
-    print("| Task | Ours, s | Peer | Peer, s | Peer ÷ ours | Our peak, MB | Peer's peak, MB |")
-    print("|---|--:|---|--:|--:|--:|--:|")
-    with TemporaryDirectory() as name:
-        folder = Path(name)
-        for copies, gaps in ((1, 0), (1, GAPS), (10, GAPS)):
-            in_memory(clock, folder, 1000 // shrink, copies, gaps)
-        pacebridge.export_clock(clock, folder / "timed.rda")
-        adding = ["clocks", "add", "timed", "--from", folder / "timed.rda"]
-        measure(sys.executable, "-m", "pacebridge", *adding, home=folder)
-        from_file(clock, folder, 930_000 // shrink, 200)
-        few, many = (from_file(clock, folder, 20_000, 2000 // shrink, n) for n in (1, 10))
-    print(f"\nWith ten times the samples, peak memory changes by {many / few - 1:+.0%}.")
+    size = f"{probes:,} × {samples * copies:,}, {path.stat().st_size / 1e9:.2f} GB"
+    for kind, our, their in zip(("elapsed", "CPU"), ours, theirs, strict=True):
+        row(f"Command on a CSV, {kind}", size, our, "`wc -w`", their)
+    return ours[0].megabytes
 
 
 if __name__ == "__main__":
-    main()
+    shrink = 10 if is_quick(__doc__) else 1
+    clock, described = choose_clock()
+    header()
+    for samples, gaps in ((1000, 0), (1000, GAPS), (10_000, GAPS)):
+        in_memory(clock, samples // shrink, gaps)
+    with TemporaryDirectory() as name:
+        folder = Path(name)
+        pacebridge.export_clock(clock, folder / "timed.rda")
+        adding = ["clocks", "add", "timed", "--from", folder / "timed.rda"]
+        measure_command(*PACEBRIDGE, *adding, home=folder)
+        from_file(clock, folder, 930_000 // shrink, 200)
+        few, many = (from_file(clock, folder, 20_000, 2000 // shrink, n) for n in (1, 10))
+    print(f"\nSimulated betas, scored with {described}. All scores agree with R's to 1e-10.")
+    print(METHOD)
+    print(
+        f"With ten times the samples, the command's peak memory changes by {many / few - 1:+.0%}."
+    )
