@@ -5,7 +5,10 @@ study <- new.env()
 start_study <- function() {
   study$results <- list()
   study$skipped <- list()
-  unlink(file.path("results", "steps"), recursive = TRUE)
+  # The last run's tables go, and a folder too unless something else was put in it.
+  folders <- list.dirs(file.path("results", "steps"), recursive = FALSE)
+  unlink(list.files(folders, "\\.csv$", full.names = TRUE))
+  unlink(Filter(\(folder) length(list.files(folder)) == 0, folders), recursive = TRUE)
 }
 
 # A stage's function. Each script gets an environment of its own, as their helpers share names.

@@ -3,6 +3,7 @@
 import hashlib
 import json
 import math
+from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -13,13 +14,15 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from pacebridge.core.errors import InputError
 from pacebridge.core.result import Result, Scalar
-from pacebridge.io.atomic import StrPath, atomic_folder
+from pacebridge.io.atomic import MANIFEST, StrPath, atomic_folder
 from pacebridge.io.column import as_text
 from pacebridge.io.formulas import unescape_formulas
 from pacebridge.io.write import csv_text
 
 FORMAT_VERSION = 1
 MARKER = "result.json"
+PAGE = "report.html"
+_PAGE_SIGNATURE = b'<p class="quiet">Made by pacebridge.'
 _NON_FINITE = "$number"
 
 _Type = Literal["number", "integer", "logical", "text", "date", "factor"]
@@ -64,10 +67,32 @@ class _Description(_Record):
 
 
 def save_result(result: Result, folder: StrPath) -> Path:
-    """Write the folder, whole or not at all."""
+    """Write the folder, whole or not at all. A report of what it held before is removed."""
     with atomic_folder(folder, MARKER) as draft:
         write_result(result, draft)
+    discard_report(Path(folder).expanduser())
     return Path(folder)
+
+
+def has_report(folder: Path) -> bool:
+    """Whether it has a page of ours, since the user may have given one of theirs that name."""
+    return (folder / PAGE).is_file() and _PAGE_SIGNATURE in (folder / PAGE).read_bytes()
+
+
+def discard_report(folder: Path) -> None:
+    if has_report(folder):
+        (folder / PAGE).unlink()
+    discard(folder / "figures", "figures")
+
+
+def discard(folder: Path, marker: str) -> None:
+    """Remove an output folder of ours. What the user put in it stays."""
+    if (folder / MANIFEST).is_file() and not folder.is_symlink():
+        with suppress(InputError), atomic_folder(folder, marker):
+            pass
+        if [entry.name for entry in folder.iterdir()] == [MANIFEST]:
+            (folder / MANIFEST).unlink()
+            folder.rmdir()
 
 
 def write_result(result: Result, folder: Path) -> None:

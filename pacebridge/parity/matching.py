@@ -78,6 +78,8 @@ def match(ours: Table, theirs: Table, keys: Sequence[str], rename: Mapping[str, 
         del right[ROW_NAMES]
     spare = right.drop(columns=list(pairs.values()))
     right = pd.DataFrame({mine: right[other] for mine, other in pairs.items()}, right.index)
+    if model := _their_score(left, right):
+        left = left[left["score"] == model].reset_index(drop=True)
     chosen = chosen or _find_keys(left, right)
     our_labels, their_labels = _labels(left, chosen), _labels(right, chosen)
     partners = _numbered(their_labels).get_indexer(_numbered(our_labels))
@@ -89,6 +91,8 @@ def match(ours: Table, theirs: Table, keys: Sequence[str], rename: Mapping[str, 
         for mine, other in pairs.items()
         if _fold(mine) != _fold(other)
     ]
+    if model:
+        notes.append(f"Theirs is a model of {model!r}, so our other scores were not compared.")
     if not chosen and max(len(left), len(right)) > 1:
         notes.append("No key was found, so rows were matched by position. --key names one.")
     elif chosen and (our_labels.duplicated().any() or their_labels.duplicated().any()):
@@ -109,7 +113,18 @@ def _values(table: Table) -> pd.DataFrame:
 
 
 def _text(table: Table, name: str) -> pd.Series:
-    return table.as_written(name).astype("str")
+    text = table.as_written(name).astype("str")
+    # R shows in a term's name that it was standardised, and we do not.
+    is_term = name in ("term", ROW_NAMES)
+    return text.str.replace(r"^scale\(([^()]+)\)$", r"\1", regex=True) if is_term else text
+
+
+def _their_score(ours: pd.DataFrame, theirs: pd.DataFrame) -> str | None:
+    """We stack a model for each score, and one fit in R has one of those among its terms."""
+    if "score" not in ours or "score" in theirs or "term" not in theirs:
+        return None
+    named = set(ours["score"]) & set(theirs["term"])
+    return str(named.pop()) if len(named) == 1 < ours["score"].nunique() else None
 
 
 def _counts(values: pd.Series) -> bool:

@@ -25,6 +25,7 @@ from pacebridge.parity.rules import Rules
 from pacebridge.parity.sides import SUMMARY, Side, choose, open_side
 
 _WORST_SHOWN = 10
+_EARLY_STOP = 1e-4
 
 
 class _Settings(Options):
@@ -74,6 +75,13 @@ class Comparison:
             f"{name_some(rows['quantity'], 12)}: {reason}"
             for reason, rows in uncompared.groupby("reason", sort=False)
         ]
+        failed = self.columns["difference"][self.columns["status"] == DIFFERS]
+        if len(failed) and (failed < _EARLY_STOP).all():
+            lines.append(
+                "Every difference is under 1e-4, as when R stops iterating early. To find out, fit "
+                "again with epsilon = 1e-14 in glm, eps = 1e-11 in coxph or reltol = 1e-14 in "
+                "multinom. --tolerance 1e-4 accepts differences of this size."
+            )
         worst = self.worst.drop(columns="times_tolerance").astype("str").to_string(index=False)
         return [*self.notes, *lines, *(["The worst rows:", worst] if len(self.worst) else [])]
 
@@ -128,7 +136,8 @@ def _steps(source: object) -> dict[str, Path]:
     if not isinstance(source, str | PathLike) or (Path(source).expanduser() / MARKER).exists():
         return {}
     folders = sorted(Path(source).expanduser().glob("steps/[!.]*/"))
-    return {folder.name: folder for folder in folders if folder.is_dir()}
+    # A step that is gone leaves its folder behind if the user had put something in it.
+    return {one.name: one for one in folders if (one / MARKER).exists() or any(one.glob("*.csv"))}
 
 
 @dataclass

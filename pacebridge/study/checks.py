@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
+from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -55,7 +56,7 @@ def open_study(path: StrPath) -> Study:
         for name, cohort in file.cohorts.items():
             before = len(mistakes)
             table = next(iter(planner.files[name].get("table", [])), None)
-            cohorts.append(describe_cohort(name, cohort, table, mistakes))
+            cohorts.append(describe_cohort(name, cohort, table, planner.tasks, mistakes))
             if len(mistakes) > before:
                 unsound.add(name)
         for task in planner.tasks:
@@ -80,6 +81,7 @@ def _check_task(task: Task, sound: bool, mistakes: Mistakes) -> None:
             for name, columns in joined.items()
         }
         _check_repeats(task, rows, mistakes)
+        _check_namesakes(task, rows, blanks, mistakes)
     if foreseen:
         _check_columns(task, [*_tables(task, rows, blanks)], mistakes)
     # Reading betas is work, and earlier results do not exist yet.
@@ -89,7 +91,8 @@ def _check_task(task: Task, sound: bool, mistakes: Mistakes) -> None:
         try:
             task.stage.read(inputs.options(blanks))
         except InputError as error:
-            mistakes.add(task.place, inputs.reword(str(error)))
+            about_age = repr(task.cohort.age) in str(error) and task.unwritten_age()
+            mistakes.add(task.place, f"{inputs.reword(str(error))} {about_age or ''}".strip())
 
 
 def _tables(
@@ -114,8 +117,7 @@ def _check_columns(task: Task, offered: list[Table | None], mistakes: Mistakes) 
         return
     columns = _COLUMNS + ([] if "biomarker" in task.settings else ["biomarkers"])
     for option, value in task.settings.items():
-        inherited = value == task.cohort.roles().get(option) and task.sheet()
-        if inherited or option not in task.stage.options.model_fields:
+        if option in task.inherited or option not in task.stage.options.model_fields:
             continue
         for text in value if isinstance(value, list) else [value]:
             if isinstance(text, str) and not any(table.has(text) for table in tables):
@@ -153,6 +155,22 @@ def _check_repeats(task: Task, rows: Rows, mistakes: Mistakes) -> None:
             + "".join(f"`{option}` or " for option in grouping)
             + "repeated_people = true.",
         )
+
+
+def _check_namesakes(
+    task: Task, rows: Rows, joined: Mapping[str, pd.DataFrame], mistakes: Mistakes
+) -> None:
+    """`clock = "Hannum"` gives `hannum`, and sheets often have a published `Hannum` too."""
+    given = task.settings.get("scores", [])
+    scores = given if isinstance(given, list) else [given]
+    for step, columns in joined.items():
+        for own, column in product(rows.table.columns, columns):
+            if own in scores and column not in scores and own.lower() == str(column).lower():
+                mistakes.add(
+                    f"{task.place}, `scores`",
+                    f"{own!r} is a column of {rows.table.origin}, and the result of {step} is "
+                    f"{column!r}. Write {column!r} for that result, or list both.",
+                )
 
 
 def joined_columns(task: Task) -> list[str] | None:

@@ -1,16 +1,20 @@
 """The report's table of cohorts. It holds counts and means, and no IDs."""
 
+from collections.abc import Iterable
+
 import pandas as pd
 
 from pacebridge.io.tables import Table, read_table
+from pacebridge.pace.people import UNITS_IN_A_YEAR, is_dates
 from pacebridge.study.file import Cohort
 from pacebridge.study.mistakes import Mistakes
+from pacebridge.study.plan import Task
 
 _MOST_SEX_CODES = 3
 
 
 def describe_cohort(
-    name: str, cohort: Cohort, path: object, mistakes: Mistakes
+    name: str, cohort: Cohort, path: object, tasks: Iterable[Task], mistakes: Mistakes
 ) -> dict[str, object]:
     """One row of the table. `path` is None for a cohort of betas alone."""
     row: dict[str, object] = {"Cohort": name}
@@ -23,10 +27,22 @@ def describe_cohort(
         return row
     columns = {}
     for role, column in cohort.roles().items():
-        read = {"age": Table.numbers, "sex": Table.sex}.get(role, Table.as_written)
+        read = {"age": Table.times, "sex": Table.sex}.get(role, Table.as_written)
         with mistakes.at(f"{place}, `{role}`"):
             columns[role] = read(table, column)
+    if "age" in columns and not is_dates(ages := columns.pop("age")):  # dates of birth are no ages
+        columns["age"] = ages / _units_in_a_year(name, tasks)
     return row | _summarise(pd.DataFrame(columns, pd.RangeIndex(len(table))))
+
+
+def _units_in_a_year(cohort: str, tasks: Iterable[Task]) -> float:
+    """A step that reads the cohort's ages may say that they are not in years."""
+    for task in tasks:
+        unit = str(task.settings.get("age_unit"))
+        same_ages = task.cohort_name == cohort and task.settings.get("age") == task.cohort.age
+        if same_ages and unit in UNITS_IN_A_YEAR:
+            return UNITS_IN_A_YEAR[unit]
+    return 1
 
 
 def _summarise(rows: pd.DataFrame) -> dict[str, object]:

@@ -27,13 +27,13 @@ class Inputs:
 
     @classmethod
     def gather(cls, task: Task, results: Mapping[str, Result]) -> "Inputs":
-        sheet = task.sheet()
+        sheet, age = task.sheet(), tuple(filter(None, [task.unwritten_age()]))
         if sheet is None or not (task.joins or task.keys.where):
-            return cls(task, results)
+            return cls(task, results, notes=age)
         with collect_notes() as notes, cls(task, results).explained():
             rows = Rows(task, sheet)
             joins = tuple(rows.join(one.name, results[one.name]) for one in task.joins)
-        return cls(task, results, rows, joins, tuple(notes))
+        return cls(task, results, rows, joins, (*age, *notes))
 
     def options(self, joined: Mapping[str, pd.DataFrame] | None = None) -> Options:
         """`joined` stands in for the values of the joins."""

@@ -54,6 +54,8 @@ class Task:
     inputs: dict[str, list[object]] = field(default_factory=dict)
     """Each is a Path, a Sheet, an Earlier or a clock's name."""
     joins: list["Task"] = field(default_factory=list)
+    inherited: set[str] = field(default_factory=set)
+    """The settings that come from the cohort, and are not written in the step."""
 
     @property
     def place(self) -> str:
@@ -68,6 +70,16 @@ class Task:
         """The tasks whose results this one uses."""
         named = [source.task for source in self.sources() if isinstance(source, Earlier)]
         return [*named, *(task.name for task in self.joins)]
+
+    def unwritten_age(self) -> str | None:
+        """What the cohort's age does to this model, for a step that does not mention it."""
+        fields = self.stage.options.model_fields
+        if "age" not in self.inherited or "scores" not in fields or fields["age"].is_required():
+            return None
+        return (
+            f"This step takes `age` = {self.cohort.age!r} from the cohort. "
+            f"{fields['age'].description} To fit without it, write `age = false` in the step."
+        )
 
     def reading(self) -> TableReading:
         return TableReading.parse(
@@ -197,9 +209,12 @@ class Planner:
                 task.place, "`join` and `where` act on the cohort's table, which this step lacks."
             )
         defaults = task.cohort.reading() | (task.cohort.roles() if has_sheet else {})
+        if task.stage.name == "within":  # it has no use for an age, and would say so
+            defaults.pop("age", None)
         for name, value in defaults.items():
             if wanted and name in fields and name not in options:
                 task.settings[name] = value
+                task.inherited.add(name)
 
     def _terms(self, covariates: str) -> list[str]:
         """`@name` brings in a set that is defined above."""

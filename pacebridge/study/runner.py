@@ -19,7 +19,7 @@ from pacebridge.core.result import Result
 from pacebridge.engines import run_stage
 from pacebridge.io.atomic import StrPath
 from pacebridge.io.checksums import fingerprint
-from pacebridge.io.results import MARKER, load_result
+from pacebridge.io.results import MARKER, discard, discard_report, load_result
 from pacebridge.parity.differences import matches
 from pacebridge.parity.verify import insist, verify_stage
 from pacebridge.rbridge.calls import r_versions, require_packages
@@ -103,7 +103,8 @@ def _finish(manifest: saved.Manifest, folder: Path, verified: bool) -> None:
     current = [folder / saved.STEPS / entry.name for entry in manifest.steps]
     for step in (folder / saved.STEPS).glob("[!.]*/"):
         if not any(map(step.samefile, current)):
-            saved.discard(step, MARKER)
+            discard_report(step)
+            discard(step, MARKER)
 
 
 def _result(inputs: Inputs, folder: Path, verify: bool, label: str, tell: Tell) -> Result:

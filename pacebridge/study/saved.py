@@ -17,9 +17,8 @@ from pydantic import BaseModel, Field
 
 from pacebridge.core.errors import InputError
 from pacebridge.core.result import Result
-from pacebridge.io import atomic
 from pacebridge.io.atomic import StrPath, atomic_file
-from pacebridge.io.results import MARKER, load_result
+from pacebridge.io.results import MARKER, PAGE, discard_report, has_report, load_result
 from pacebridge.parity.differences import NOT_CHECKED
 from pacebridge.report.contents import SavedStudy, Step
 
@@ -28,7 +27,6 @@ MANIFEST = "study.json"
 COLLECTION = "studies.json"
 STEPS = "steps"
 PARITY = "parity"
-PAGE = "report.html"
 
 _FolderName = Annotated[str, Field(pattern=r"^\w[\w.-]*$")]
 
@@ -144,16 +142,6 @@ def _parity(step: Step) -> pd.DataFrame:
     return table.assign(step=step.name)[["step", *table.columns]]
 
 
-def discard(folder: Path, marker: str) -> None:
-    """Remove an output folder of ours. What the user put in it stays."""
-    if (folder / atomic.MANIFEST).is_file() and not folder.is_symlink():
-        with suppress(InputError), atomic.atomic_folder(folder, marker):
-            pass
-        if [entry.name for entry in folder.iterdir()] == [atomic.MANIFEST]:
-            (folder / atomic.MANIFEST).unlink()
-            folder.rmdir()
-
-
 def _collection_of(folder: Path) -> list[Path]:
     """The folder above, if this study shares a page there."""
     record = folder.absolute().parent / COLLECTION
@@ -166,8 +154,7 @@ def _collection_of(folder: Path) -> list[Path]:
 def discard_reports(folder: Path) -> None:
     """Remove each page that shows this study."""
     for place in (folder, *_collection_of(folder)):
-        (place / PAGE).unlink(missing_ok=True)
-        discard(place / "figures", "figures")
+        discard_report(place)
 
 
 def current_report(folder: Path) -> Path:
@@ -175,11 +162,15 @@ def current_report(folder: Path) -> Path:
     for place in _collection_of(folder):
         with suppress(InputError):  # another of its studies is unfinished
             return current_report(place)
-    return folder / PAGE if (folder / PAGE).exists() else write_report(folder)
+    return folder / PAGE if has_report(folder) else write_report(folder)
 
 
 def write_report(folder: StrPath, include_ids: bool = False) -> Path:
     """Write report.html and figures/ into a folder of results, and return the page's path."""
     from pacebridge.report.page import write_page
 
-    return write_page(load_studies(folder), Path(folder).expanduser(), include_ids)
+    path = Path(folder).expanduser()
+    studies = load_studies(path)
+    if (path / PAGE).exists() and not has_report(path):
+        raise InputError(f"{path / PAGE} is not pacebridge's, and would be lost. Rename it.")
+    return write_page(studies, path, include_ids)

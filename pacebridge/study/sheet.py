@@ -20,6 +20,8 @@ from pacebridge.io.sources import open_source
 from pacebridge.io.tables import Table, read_table
 from pacebridge.study.plan import Sheet, Task
 
+_MOST_GROUPS = 20
+
 
 @dataclass(frozen=True)
 class Join:
@@ -69,9 +71,18 @@ class Rows:
         if where and not kept.any():
             raise InputError(f"No row of {self.table.origin} meets all of `where`.")
         if where:
-            shown = "; ".join(f"{name} is {' or '.join(labels)}" for name, labels in where.items())
+            shown = "; ".join(f"{name} is {self._shown(name, where[name])}" for name in where)
             note(f"{kept.sum():,} of the {len(kept):,} rows were selected: {shown}.")
         return kept
+
+    def _shown(self, column: str, labels: tuple[str, ...]) -> str:
+        """Notes reach the report, so values that could single out a person are only counted."""
+        person = self._task.cohort.id or self._task.settings.get("id")
+        is_id = column.lower() in ("id", str(person).lower())
+        values = self.table.as_written(column).dropna()
+        if is_id or values.is_unique or values.nunique() > _MOST_GROUPS:
+            return f"among {len(labels):,} listed in the study file"
+        return " or ".join(labels)
 
     def _holding(self, column: str, label: str) -> pd.Series:
         values = self.table.labels(column).astype("str")

@@ -85,7 +85,7 @@ def pages(monkeypatch):
 
     def write_page(studies, folder, include_ids=False):
         given.append((studies, include_ids))
-        (folder / "report.html").write_text("page")
+        (folder / "report.html").write_text('<p class="quiet">Made by pacebridge.')
         return folder / "report.html"
 
     monkeypatch.setattr("pacebridge.report.page.write_page", write_page)

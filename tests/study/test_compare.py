@@ -143,3 +143,26 @@ def test_a_saved_result_brings_its_stages_tolerance(fitted):
     assert compare(pd.read_csv(ours / "coefficients.csv"), theirs)
     assert not compare(ours, theirs)
     assert not compare(ours / "coefficients.csv", theirs)
+
+
+@pytest.mark.r
+def test_one_plain_fit_against_a_result_of_several_scores(project, r_code):
+    people, file = project.people.assign(toy=project.toy), project.folder / "fit.rds"
+    ours = pacebridge.cox(people, scores=["age", "toy"], adjust="sex", time="years", event="died")
+    for rows, agrees in ((people, True), (people[1:], False)):
+        r_code(
+            "fit <- survival::coxph(survival::Surv(years, died) ~ scale(toy) + sex, d)\n"
+            "saveRDS(coef(summary(fit)), file)\nNULL",
+            d=rows,
+            file=str(file),
+        )
+        comparison = compare(ours, file)
+        assert bool(comparison) == agrees, comparison
+        assert "model of 'toy'" in repr(comparison)
+
+
+def test_a_small_difference_fails_and_points_to_rs_convergence():
+    for factor, hinted in ((1.00001, True), (1.01, False)):
+        comparison = compare(OURS, OURS.assign(slope=OURS["slope"] * factor))
+        assert not comparison
+        assert ("stops iterating" in repr(comparison)) == hinted

@@ -177,3 +177,24 @@ def test_another_engine_runs_the_step_again(project):
     results = project.run(project.text + 'engine = "r"')
     assert project.ran == ALL[1:]
     assert [result.provenance["engine"] for result in results.values()] == ["native", "r", "r"]
+
+
+def test_a_new_result_does_not_keep_the_old_ones_page(project, cli):
+    out = project.folder / "out"
+    command = ["age-trend", project.folder / "people.csv", "--scores", "years", "--age", "age"]
+    assert cli(*command, "-o", out).status == cli("report", out).status == 0
+    (out / "notes.txt").write_text("mine")
+    assert cli(*command, "--adjust", "sex", "-o", out).status == 0
+    left = {path.name for path in out.iterdir()}
+    assert left & {"report.html", "figures", "notes.txt"} == {"notes.txt"}
+
+
+def test_a_page_of_the_users_is_neither_removed_nor_replaced(project, cli, pages):
+    project.run()
+    mine = [project.results / "report.html", project.results / "steps/score/report.html"]
+    for page in mine:
+        page.write_text("mine")
+    (project.folder / "toy.csv").write_text("probe,weight\ncg00000001,3\n")
+    finished = cli("run", project.file)
+    assert (finished.status, "Rename it" in finished.err) == (2, True)
+    assert [page.read_text() for page in mine] == ["mine", "mine"]

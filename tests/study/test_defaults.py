@@ -1,0 +1,82 @@
+"""What a step takes from its cohort, and what its notes give away."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from pacebridge import InputError
+from pacebridge.study.saved import load_studies
+
+PACE = """
+[cohorts.main]
+table = "visits.csv"
+id = "id"
+age = "{age}"
+
+[steps.pace]
+time = "date"
+biomarkers = ["a", "b"]
+model = "linear"
+{more}
+"""
+
+
+def test_the_notes_say_what_the_cohorts_age_does(project):
+    def told(more=""):
+        notes = project.run(project.text + more)["cox.minimal"].notes
+        return [note for note in notes if "from the cohort" in note]
+
+    [note] = told()
+    assert "residualised on age" in note
+    assert "age = false" in note
+    assert told('age = "age"') == told("age = false") == []
+
+
+@pytest.mark.parametrize("column", ["id", "array"])
+def test_the_notes_do_not_list_chosen_people(project, column):
+    chosen = project.people[column][10:50].tolist()
+    notes = " ".join(
+        project.run(project.text + f"where = {{ {column} = {chosen} }}")["cox.minimal"].notes
+    )
+    assert "40 of the 60 rows" in notes
+    assert not any(name in notes for name in chosen)
+
+
+def test_the_tables_own_score_is_not_mistaken_for_the_joined_one(project):
+    project.save(project.people.assign(Toy=project.toy[::-1]))
+    with pytest.raises(InputError, match="Write 'toy' for that result"):
+        project.run(project.text.replace('scores = "toy"', 'scores = "Toy"'))
+    both = project.run(project.text.replace('scores = "toy"', 'scores = ["Toy", "toy"]'))
+    assert both["cox.minimal"].table["estimate"].nunique() == 2
+
+
+@pytest.fixture
+def first_ages(project):
+    """Simulated visits, with each age also in days and as a date of birth."""
+    random, person, years = np.random.default_rng(2), np.arange(240) // 4, np.arange(240) % 4 * 2
+    days = random.integers(18_000, 25_000, 60)[person]
+    rate, start = random.normal(0.3, 0.1, 60)[person], pd.Timestamp("2010-01-01")
+    visits = pd.DataFrame(
+        {
+            "id": person,
+            "date": start + pd.to_timedelta(years * 365, "D"),
+            "born": start - pd.to_timedelta(days, "D"),
+            "days": days + years * 365,
+            **{name: rate * years + random.normal(0, 0.3, 240) for name in "ab"},
+        }
+    )
+    project.save(visits, "visits.csv")
+    return days[::4] / 365.25
+
+
+def test_ages_as_dates_of_birth_or_in_days(project, first_ages):
+    for age, more in (("born", ""), ("days", 'age_unit = "days"')):
+        table = project.run(PACE.format(age=age, more=more))["pace"].table
+        assert np.sort(table["age"]) == pytest.approx(np.sort(first_ages))
+    shown = load_studies(project.results)[0].cohorts["First age, mean (SD)"][0]
+    assert shown == f"{first_ages.mean():.1f} ({first_ages.std(ddof=1):.1f})"
+
+
+def test_a_model_does_not_take_a_date_of_birth_for_an_age(project, first_ages):
+    with pytest.raises(InputError, match="age = false"):
+        project.run(PACE.format(age="born", more='[steps.reliability]\nscores = "a"'))
