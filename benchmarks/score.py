@@ -23,7 +23,7 @@ GAPS = 0.001
 DISTINCT_LINES = 499
 PACEBRIDGE = (sys.executable, "-m", "pacebridge")
 METHOD = """\
-We score on one thread, while a second takes the input's SHA-256 for the provenance; R takes none.
+We score on one thread, while a second takes the input's checksum for the provenance; R takes none.
 "Elapsed" is the wait for the whole call or command, which includes waiting for that checksum.
 "CPU" adds up both threads, and so is the wait on a single core."""
 

@@ -25,9 +25,11 @@ class Parallel(Options):
     """Address of a running Dask scheduler to send the work to."""
 
     def cores(self) -> int:
+        if self.jobs:
+            return self.jobs
         from joblib import cpu_count
 
-        return self.jobs or int(cpu_count())
+        return int(cpu_count())
 
 
 def run_tasks(

@@ -1,6 +1,7 @@
 """Fingerprints of inputs, for the provenance and to tell whether a step must run again.
 
-A fingerprint is a JSON value. It holds no data, and of a path only the last name.
+A fingerprint is a JSON value. It holds no data, and of a path only the last name. A file gets
+SHA-256, which anyone can repeat. The rest gets XXH3, since SHA-256 would take as long as scoring.
 """
 
 import dataclasses
@@ -14,6 +15,7 @@ import numpy as np
 import pandas as pd
 import polars as pl
 from pydantic import JsonValue
+from xxhash import xxh3_128
 
 from pacebridge.core.errors import InputError
 from pacebridge.core.progress import progress
@@ -39,7 +41,7 @@ def fingerprint(source: object) -> JsonValue:
     if isinstance(source, Result):
         described["stage"] = source.stage
         source = (source.tables, source.summary, source.provenance.get("options"))
-    return described | {"sha256": _digest(source)}
+    return described | {"xxh3": _digest(source)}
 
 
 def _of_name(source: str | os.PathLike[str]) -> JsonValue:
@@ -51,7 +53,7 @@ def _of_name(source: str | os.PathLike[str]) -> JsonValue:
             names = sorted(file.relative_to(path) for file in path.rglob("*") if file.is_file())
             shown = [name for name in names if not any(part[0] == "." for part in name.parts)]
             files = {name.as_posix(): _of_file(path / name) for name in shown}
-            return {"folder": path.resolve().name, "files": len(files), "sha256": _digest(files)}
+            return {"folder": path.resolve().name, "files": len(files), "xxh3": _digest(files)}
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error.strerror}.") from None
     return path.name
@@ -65,26 +67,28 @@ def _of_file(path: Path) -> str:
 def _digest(value: object) -> str:
     if isinstance(value, np.ndarray) and value.dtype.kind in "biufmM":
         return _of_array(value)
-    return hashlib.sha256(json.dumps(_parts(value)).encode()).hexdigest()
+    return xxh3_128(json.dumps(_parts(value)).encode()).hexdigest()
 
 
 def _parts(value: object) -> object:
     """A value as JSON, in which each large part stands as its digest."""
     if isinstance(value, pd.DataFrame):
         if set(value.dtypes) in ({np.dtype("f8")}, {np.dtype("f4")}):
-            columns = [_of_array(value.to_numpy())]
+            columns: list[object] = [_of_array(value.to_numpy())]
         else:
-            columns = [_digest(values) for _, values in value.items()]
+            columns = [_column_parts(values) for _, values in value.items()]
         return [_digest(value.index), _digest(value.columns), columns]
     if isinstance(value, pl.DataFrame):
-        return [value.columns, [_digest(values) for values in value.iter_columns()]]
+        return [value.columns, [_column_parts(values) for values in value.iter_columns()]]
     if isinstance(value, pd.Index):
         levels = (value.get_level_values(level) for level in range(value.nlevels))
-        return [str(list(value.names)), [_digest(pd.Series(level)) for level in levels]]
-    if isinstance(value, pd.Series | pl.Series):
-        return _column_parts(as_cells(value))
+        return [str(list(value.names)), [_column_parts(pd.Series(level)) for level in levels]]
+    if isinstance(value, pd.Series):
+        return [_digest(value.index), _column_parts(value)]
+    if isinstance(value, pl.Series):
+        return _column_parts(value)
     if isinstance(value, np.ndarray):
-        return [value.shape, _digest(pd.Series(value.ravel()))]
+        return [value.shape, _column_parts(pd.Series(value.ravel()))]
     if isinstance(value, Mapping):
         return [[str(key), _digest(item)] for key, item in value.items()]
     if isinstance(value, list | tuple):
@@ -97,17 +101,18 @@ def _parts(value: object) -> object:
     return repr(value.item() if isinstance(value, np.generic) else value)
 
 
-def _column_parts(cells: pl.Series) -> object:
+def _column_parts(values: pd.Series | pl.Series) -> object:
+    cells = as_cells(values)
     if cells.dtype.is_float():
         return _of_array(cells.to_numpy())
     text = cells.rename("cells").to_frame().write_ndjson()
-    return [str(cells.dtype), hashlib.sha256(text.encode()).hexdigest()]
+    return [str(cells.dtype), xxh3_128(text.encode()).hexdigest()]
 
 
 def _of_array(array: np.ndarray) -> str:
     """In row order whatever the layout, a block at a time, so that nothing large is copied."""
     rows = np.atleast_1d(array)
-    digest = hashlib.sha256(f"{array.dtype.str}{array.shape}".encode())
+    digest = xxh3_128(f"{array.dtype.str}{array.shape}".encode())
     step = max(1, _BLOCK_BYTES // max(1, rows[:1].nbytes))
     for start in range(0, len(rows), step):
         digest.update(

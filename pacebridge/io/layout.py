@@ -39,6 +39,9 @@ def find_header(rows: Sequence[Sequence[str]]) -> int:
         if row[0].strip().lower() in ("[data]", "[bclconvert_data]"):
             return position + 1
     filled = [sum(bool(cell.strip()) for cell in row) for row in rows]
+    for position, row in enumerate(rows):
+        if not row[0].strip() and filled[position] == len(row) - 1:
+            filled[position] += 1  # R and pandas leave the heading of the row names blank
     typical = sorted(filled)[3 * len(filled) // 4]
     candidates = [position for position, count in enumerate(filled) if 2 * count > typical]
     header = candidates[0]

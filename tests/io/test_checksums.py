@@ -62,3 +62,8 @@ def test_any_change_shows_and_nothing_else_does():
 def test_the_layout_in_memory_does_not_count():
     values = np.arange(6.0).reshape(2, 3)
     assert fingerprint(values) == fingerprint(np.asfortranarray(values))
+
+
+def test_a_series_with_other_labels_is_another_input():
+    weights = pd.Series([0.5, 2.0], ["cg1", "cg2"])
+    assert fingerprint(weights) != fingerprint(weights.set_axis(["cg2", "cg1"]))

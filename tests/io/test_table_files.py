@@ -303,3 +303,12 @@ def test_the_mouse_cohort_has_month_first_dates(reference_data):
     expected = pd.to_datetime(pd.read_csv(census, na_values="TBD")["dob"], format="%m/%d/%Y")
     pd.testing.assert_series_equal(table.dates("dob"), expected)
     assert table.labels("idno")[0] == "1"
+
+
+def test_a_saved_series_keeps_its_header_and_first_row(tmp_path):
+    pd.Series([0.5, 2, 3], ["cg1", "cg2", "cg3"], name="weight").to_csv(tmp_path / "two.csv")
+    assert read_table(tmp_path / "two.csv", TableReading()).numbers("weight").tolist() == [
+        0.5,
+        2,
+        3,
+    ]
