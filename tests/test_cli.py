@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 
 import pacebridge
+from pacebridge.cli.output import print_table
 from pacebridge.stages import LISTINGS, find_stage
 from tests.recorded import FIXTURES
 
@@ -21,7 +22,9 @@ def test_every_option_is_a_documented_flag_and_keyword(cli, command):
     for name, field in stage.options.model_fields.items():
         assert field.description, name
         assert name in keywords
-        assert name in stage.positional or f"--{name.replace('_', '-')}" in finished.out
+        if name not in stage.positional:
+            for_arrays = name in ("probe_names", "sample_names")
+            assert (f"--{name.replace('_', '-')}" in finished.out) != for_arrays, name
 
 
 def test_piped_output_is_the_functions_table_at_full_precision(cli):
@@ -47,6 +50,8 @@ def test_a_saved_folder_is_the_next_commands_input(cli, tmp_path):
         ([PANEL, "--model", "cubic"], "cubic"),
         ([PANEL, "--jobs", "0"], "'jobs' cannot be 0"),
         ([PANEL, "--nonsense"], "--nonsense"),
+        ([PANEL, "--missing-value", "x", "y"], "Nothing takes 'y'. For several values, repeat"),
+        ([], "slopes takes PANEL"),
     ],
 )
 def test_bad_input_exits_2_and_writes_nothing(cli, tmp_path, arguments, message):
@@ -88,3 +93,31 @@ def test_help_loads_no_heavy_library():
         [sys.executable, "-c", program], capture_output=True, text=True, check=True
     )
     assert not {"numpy", "pandas", "pydantic", "polars"} & set(printed.stdout.split())
+
+
+def test_a_lone_matrix_is_not_called_missing(cli):
+    assert "epm takes BETAS and then SAMPLES" in cli("epm", PANEL, "--age", "age").err
+
+
+@pytest.mark.parametrize(
+    ("term", "message"), [("age,sex", "Join its columns with +"), ("strata(sex)", "Use --strata")]
+)
+def test_a_term_written_by_habit_is_told_the_way(cli, term, message):
+    model = ["--scores", "bili", "--time", "futime", "--event", "status", "--event-value", "2"]
+    assert message in cli("cox", pacebridge.dataset("pbcseq"), *model, "--adjust", term).err
+
+
+def test_strict_alone_verifies(cli, tmp_path, monkeypatch):
+    monkeypatch.setenv("PACEBRIDGE_HOME", str(tmp_path))
+    monkeypatch.setattr("pacebridge.rbridge.runtime.find_spec", lambda name: None)
+    assert cli("slopes", PANEL, "--model", "linear", "--strict").status == 3
+
+
+def test_a_narrow_terminal_splits_no_number(capsys, monkeypatch):
+    monkeypatch.setenv("COLUMNS", "40")
+    monkeypatch.setattr(sys.stdout, "isatty", lambda: True)
+    monkeypatch.setenv("TERM", "dumb")
+    print_table(pd.DataFrame({"score": ["pace"], **dict.fromkeys("abcde", 7.61382e-60)}))
+    printed = capsys.readouterr().out
+    assert max(map(len, printed.splitlines())) <= 40
+    assert (printed.count("7.61382e-60"), printed.count("pace")) == (5, 3)

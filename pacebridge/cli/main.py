@@ -4,10 +4,17 @@ import os
 import sys
 from collections.abc import Sequence
 
-from cyclopts import App, CycloptsError, Group, Parameter
+from cyclopts import (
+    App,
+    CycloptsError,
+    Group,
+    MissingArgumentError,
+    Parameter,
+    UnusedCliTokensError,
+)
 
-from pacebridge.core.errors import InputError, PacebridgeError
-from pacebridge.stages import TOPICS
+from pacebridge.core.errors import InputError, PacebridgeError, name_some
+from pacebridge.stages import LISTINGS, TOPICS, find_stage
 
 INTERRUPTED = 130
 
@@ -62,7 +69,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         build_app()(arguments, exit_on_error=False, print_error=False)
         sys.stdout.flush()
     except CycloptsError as error:
-        return _fail(f"{error}\nSee --help.", InputError.exit_status)
+        return _fail(f"{_explain(error)}\nSee --help.", InputError.exit_status)
     except PacebridgeError as error:
         return _fail(str(error), error.exit_status)
     except KeyboardInterrupt:
@@ -75,6 +82,25 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except MemoryError:
         return _fail("This machine has too little memory for these data.", InputError.exit_status)
     return 0
+
+
+def _explain(error: CycloptsError) -> str:
+    """Our own words where the parser's would mislead: it takes a lone BETAS for SAMPLES."""
+    if isinstance(error, UnusedCliTokensError):
+        return (
+            f"Nothing takes {name_some(error.unused_tokens or ())}. "
+            "For several values, repeat the flag before each. Quote a value that has spaces."
+        )
+    command = " ".join(error.command_chain or ())
+    if (
+        isinstance(error, MissingArgumentError)
+        and command in LISTINGS
+        and error.argument
+        and error.argument.field_info.is_positional_only
+    ):
+        inputs = " and then ".join(name.upper() for name in find_stage(command).positional)
+        return f"An input is missing: {command} takes {inputs}."
+    return str(error)
 
 
 def _fail(message: str, status: int) -> int:

@@ -1,7 +1,9 @@
 """Prints and writes what a command made."""
 
 import sys
+from collections.abc import Iterator
 from pathlib import Path
+from shutil import get_terminal_size
 
 import pandas as pd
 from pandas.api.types import is_numeric_dtype
@@ -15,6 +17,7 @@ from pacebridge.io.atomic import names_folder
 from pacebridge.io.write import csv_text, write_table
 
 _ROWS_SHOWN = 30
+_GUTTER = 3
 _UNWRAPPED = 10_000  # a number cut to fit the terminal would be a wrong number
 
 
@@ -41,7 +44,11 @@ def print_table(table: pd.DataFrame, most: int = _ROWS_SHOWN) -> None:
     if not sys.stdout.isatty():
         sys.stdout.write(csv_text(table))
         return
-    Console(width=_UNWRAPPED).print(_formatted(table.head(most)))
+    console = Console(width=_UNWRAPPED)
+    for position, block in enumerate(_blocks(table.head(most), get_terminal_size().columns)):
+        if position:
+            console.line()
+        console.print(_formatted(block))
     if len(table) > most:
         say(f"The first {most} of {len(table):,} rows. Pipe the output, or use -o, for all.")
 
@@ -56,7 +63,19 @@ def show_parity(parity: pd.DataFrame) -> None:
         shown = rows[["quantity", "difference", "tolerance", "unit", "status"]]
         shown = shown.assign(difference=[float(f"{value:.2g}") for value in shown["difference"]])
         Console(stderr=True, width=_UNWRAPPED).print(_formatted(shown))
-    say(f"{equal.sum()} columns of labels and counts are equal.")
+    say(f"Columns of labels and counts that are equal: {equal.sum()}.")
+
+
+def _blocks(table: pd.DataFrame, width: int) -> Iterator[pd.DataFrame]:
+    """As R prints a wide table: the columns that fit, then the next, each led by the first."""
+    widths = [max(len(show(cell)) for cell in [name, *column]) for name, column in table.items()]
+    block = [0]
+    for column in range(1, len(widths)):
+        if len(block) > 1 and sum(widths[one] + _GUTTER for one in block) + widths[column] > width:
+            yield table.iloc[:, block]
+            block = [0]
+        block.append(column)
+    yield table.iloc[:, block]
 
 
 def _formatted(table: pd.DataFrame) -> Table:

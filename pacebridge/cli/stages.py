@@ -18,6 +18,7 @@ _INPUTS = Group("Inputs", sort_key=0)
 _OPTIONS = Group("Options", sort_key=1)
 _RUNNING = Group("Output and engine", sort_key=2)
 _READING = Group("Reading files, using cores", sort_key=3)
+_FOR_ARRAYS = ("probe_names", "sample_names")  # a command is never given a numpy array
 
 Destination = Annotated[
     str | None,
@@ -32,7 +33,7 @@ VerifyFlag = Annotated[bool, Parameter(help=VERIFY_HELP, negative=(), group=_RUN
 StrictFlag = Annotated[
     bool,
     Parameter(
-        help="When verifying, fail if a quantity is not checked.", negative=(), group=_RUNNING
+        help="Verify, and also fail if a quantity is not checked.", negative=(), group=_RUNNING
     ),
 ]
 
@@ -56,7 +57,7 @@ def _command(stage: AnyStage) -> Callable[..., None]:
         options = stage.options.parse(dict(zip(stage.positional, inputs, strict=False)) | flags)
         if output is not None:
             check_destination(output, [getattr(options, name) for name in options.inputs()])
-        if not verify:
+        if not (verify or strict):
             deliver(run_stage(stage, options, engine), output)
             return
         from pacebridge.parity.verify import insist, verdict, verify_stage
@@ -67,9 +68,10 @@ def _command(stage: AnyStage) -> Callable[..., None]:
         deliver(result, output)
         say(verdict(result["parity"]))
 
+    fields = ordered_fields(stage)
     common = inspect.signature(command).parameters.values()
     parameters = [
-        *(_parameter(stage, name, field) for name, field in ordered_fields(stage).items()),
+        *(_parameter(stage, name, fields[name]) for name in fields if name not in _FOR_ARRAYS),
         *(parameter for parameter in common if parameter.kind is parameter.KEYWORD_ONLY),
     ]
     command.__doc__ = inspect.getdoc(stage.options)

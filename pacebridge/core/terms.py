@@ -112,6 +112,10 @@ def _refusal(text: str, rest: str, columns: Sequence[str]) -> InputError:
     name = re.sub(r"^(?:factor|log|I) *\((.*?)(?:\^.*)?\)$", r"\1", piece).strip("` ")
     if not name or name in columns:
         cause = f"The term {text!r} cannot be read."
+    elif special := re.match(r"(strata|cluster|offset) *\(", name):
+        cause = f"{name!r} is not a term here. Use --{special[1]}, if this command has it."
+    elif all(part.strip() in columns for part in name.split(",")):
+        cause = f"The term {text!r} is a list. Join its columns with +, or give each separately."
     else:
         folded = {column.lower(): column for column in columns}
         near = get_close_matches(name.lower(), folded, n=1)

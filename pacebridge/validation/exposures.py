@@ -266,5 +266,7 @@ def ratio_tolerances(limit: float, reason: str) -> tuple[Tolerance, ...]:
         Tolerance(
             "*p_value", 10 * limit, "absolute", "It follows from the estimate and its error."
         ),
-        Tolerance("*_ratio|*.ratio_*", 100 * limit, "relative", "exp() magnifies a difference."),
+        Tolerance(
+            "*_ratio|*.ratio_*", round(100 * limit, 15), "relative", "exp() magnifies a difference."
+        ),
     )
