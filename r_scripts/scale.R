@@ -62,7 +62,7 @@ scale_one_sex <- function(group, follow_up) {
   followed <- subset(group, time > 0 & !is.na(died) & !is.na(age))
   if (nrow(followed) < nrow(group)) {
     message("Sex '", group$sex[1], "': the Gompertz models omit ", nrow(group) - nrow(followed),
-            " people without an age or follow-up.")
+            " of ", nrow(group), " people, for lack of an age or follow-up.")
   }
   if (sum(followed$died) < 5) return(with_status("fewer than 5 deaths"))
   if (20 * sd(followed$age) < follow_up) return(with_status("everyone has nearly the same baseline age"))
@@ -122,7 +122,9 @@ explain_gaps <- function(everyone, by_sex, wanted) {
            "). ", way_out)
   }
   counts <- table(everyone$status[everyone$status != "ok"])
-  for (status in names(counts)) message(counts[[status]], " people have no ", wanted, ": ", status, ".")
+  for (status in names(counts)) {
+    message("No ", wanted, " for ", counts[[status]], " of ", nrow(everyone), " people: ", status, ".")
+  }
   if (wanted == "ratio") {
     message("Without --event there are no deaths to scale by, so the result stops at the ratio.")
   } else if ((below <- mean(everyone$pace < 0, na.rm = TRUE)) > 0) {

@@ -39,8 +39,8 @@ change_data <- function(scored, score, roles, terms, enrolled) {
   baseline <- at_first(rows, score)
   each <- baseline[!duplicated(rows[[roles$id]])]
   if (enrolled > length(each)) {
-    message("For '", score, "', ", enrolled - length(each),
-            " people lack a baseline or a follow-up, and were left out.")
+    message("Left out, for lack of a baseline or a follow-up of '", score, "': ",
+            enrolled - length(each), " of ", enrolled, " people.")
   }
   if (min(each) == max(each)) {
     refuse("'", score, "' does not vary at baseline. Give scores, not their changes.")
@@ -165,7 +165,9 @@ pb_trial <- function(table, scores, id, visit, arm, baseline, control, follow_up
                 baseline = as.character(baseline), control = as.character(control))
   levels <- c(baseline, follow_up_order(table[[visit]], baseline, follow_ups))
   listed <- table[[visit]] %in% c(levels, NA)
-  if (!all(listed)) message(sum(!listed), " rows of other visits were left out.")
+  if (!all(listed)) {
+    message("Left out, as being of other visits: ", sum(!listed), " of ", length(listed), " rows.")
+  }
   table <- table[listed, ]
   table[[visit]] <- factor(table[[visit]], levels, ordered = FALSE)
   terms <- model_terms(table, age, adjust)

@@ -36,8 +36,8 @@ def check_dates(people: pd.DataFrame, visits: pd.Series, options: ScalingOptions
         early = ids[ends < _day_of("max", visits, ids)]
         if len(early):
             note(
-                f"{len(early):,} people have a visit after their date in {options.event_time!r}. "
-                "Both were used as given."
+                f"A visit follows the date in {options.event_time!r} for {len(early):,} of "
+                f"{len(ids):,} people. Both were used as given."
             )
 
 

@@ -103,7 +103,10 @@ def _scale_one_sex(
     sex = group["sex"].iloc[0]
     followed = group[group["time"] > 0].dropna(subset=["died", "age"])
     if lost := len(group) - len(followed):
-        note(f"Sex {sex!r}: the Gompertz models omit {lost:,} people without an age or follow-up.")
+        note(
+            f"Sex {sex!r}: the Gompertz models omit {lost:,} of {len(group):,} people, "
+            "for lack of an age or follow-up."
+        )
     if followed["died"].sum() < _FEWEST_DEATHS:
         return group.assign(status=f"fewer than {_FEWEST_DEATHS} deaths"), {}
     if _FURTHEST * followed["age"].std() < years:
@@ -145,7 +148,7 @@ def _explain(everyone: pd.DataFrame, by_sex: pd.DataFrame, wanted: str) -> None:
         )
         raise InputError(f"The {wanted} would be noise ({reasons}). {way_out}")
     for status, count in everyone["status"][everyone["status"] != "ok"].value_counts().items():
-        note(f"{count:,} people have no {wanted}: {status}.")
+        note(f"No {wanted} for {count:,} of {len(everyone):,} people: {status}.")
     if wanted == "ratio":
         note("Without --event there are no deaths to scale by, so the result stops at the ratio.")
     elif below := (everyone["pace"].dropna() < 0).mean():

@@ -67,7 +67,7 @@ def native(table: pd.DataFrame, options: TrialOptions) -> Output:
     levels = [options.baseline, *follow_up_order(visits, options)]
     listed = visits.isin(levels) | visits.isna()
     if not listed.all():
-        note(f"{(~listed).sum()} rows of other visits were left out.")
+        note(f"Left out, as being of other visits: {(~listed).sum()} of {len(listed)} rows.")
     table = table[listed]
     table[options.visit] = pd.Categorical(visits[listed].astype("str"), levels)
     return Output(each_score(_effects, table, options))
@@ -155,8 +155,12 @@ def _changes(table: pd.DataFrame, score: str, options: TrialOptions) -> Changes:
     person = number_people(rows[options.id])
     baseline = first[score].reindex(rows[options.id]).to_numpy()
     each = baseline[np.unique(person, return_index=True)[1]]
-    if left_out := table[options.id].nunique() - len(each):
-        note(f"For '{score}', {left_out} people lack a baseline or a follow-up, and were left out.")
+    enrolled = table[options.id].nunique()
+    if left_out := enrolled - len(each):
+        note(
+            f"Left out, for lack of a baseline or a follow-up of '{score}': "
+            f"{left_out} of {enrolled} people."
+        )
     if each.min() == each.max():
         raise InputError(f"'{score}' does not vary at baseline. Give scores, not their changes.")
     sd = each.std(ddof=1)

@@ -75,7 +75,9 @@ def test_a_missing_first_age_is_counted_back_from_the_next():
 def test_a_visit_after_death_is_pointed_out():
     late = MICE.assign(ended=MICE["ended"].mask(MICE["id"] == "sim002", ENROLLED["sim002"] + DAY))
     notes = run(mice=late, **DATED).notes
-    assert any("1 people have a visit after" in note for note in notes)
+    assert any(
+        note.startswith("A visit follows the date") and " for 1 of " in note for note in notes
+    )
     assert "sim002" not in "".join(notes)
 
 
