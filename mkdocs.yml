@@ -29,3 +29,4 @@ nav:
       - matrices.md
       - scale.md
       - speed.md
+extra_css: [site.css]

@@ -45,7 +45,8 @@ def test_commands_are_ones_that_the_command_line_accepts(page):
 
 
 @pytest.mark.r
-def test_the_ported_cox_model_is_the_r_one(r_code, cli, tmp_path):
+def test_the_ported_cox_model_is_the_r_one(r_code, cli, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
     page, names = ROOT / "docs/porting.md", {}
     in_r = r_code(
         blocks(page, "r")[0].replace('"cox.rds"', "file") + "coef(fit)",
@@ -54,6 +55,7 @@ def test_the_ported_cox_model_is_the_r_one(r_code, cli, tmp_path):
     exec(blocks(page, "python")[0], names)
     coefficients = names["fit"]["coefficients"]
     assert coefficients["estimate"].tolist() == pytest.approx(in_r.tolist(), abs=1e-7)
+    assert cli(*blocks(page, "console")[0].split()[1:]).status == 0
 
 
 def test_generated_files_are_current():
