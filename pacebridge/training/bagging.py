@@ -15,7 +15,7 @@ from pacebridge.numerics.glmnet.problem import Fit, Problem, Subset, reciprocal,
 from pacebridge.training.options import TrainOptions
 
 # Fixed, so that the rounding is the same on any number of cores.
-_BAGS_AT_ONCE = {"exact": 25, "glmnet": 1}
+_BAGS_AT_ONCE = {"exact": 50, "glmnet": 1}
 _CERTIFIED = 1e-8
 """The most by which an exact fit may break the KKT conditions, as a correlation."""
 
@@ -70,9 +70,9 @@ def _fit_batch(shared: tuple[Problem, float, exact.Start | None], bags: Sequence
     else:
         fits = exact.fits(subsets, start)
     unpenalised, weights = (np.array(parts) for parts in zip(*fits, strict=True))
-    scores = weights @ problem.probes
+    scores = problem.combine(weights)
     predictions = scores + unpenalised @ problem.design.T
-    gradients = ((problem.outcome - predictions) * np.array(bags)) @ problem.probes.T
+    gradients = problem.inner((problem.outcome - predictions) * np.array(bags))
     return _Batch(
         Fit(unpenalised.sum(axis=0), weights.sum(axis=0)),
         np.count_nonzero(weights, axis=0),

@@ -34,7 +34,9 @@ def complete_cohort(data: TrainingData, min_observed: float) -> Cohort:
         lost = len(data.samples) - len(samples)
         note(f"{lost:,} samples lack the outcome, a covariate or the group, and were left out.")
     columns = data.betas.samples.get_indexer(pd.Index(samples.iloc[:, 0]))
-    observed = ~np.isnan(values).take(columns, axis=1)
+    observed = ~np.isnan(values)
+    if len(columns) < values.shape[1]:
+        observed = observed.take(columns, axis=1)
     good_probes, good_samples = _well_observed(observed, min_observed)
     for good, what in ((good_probes, "probes"), (good_samples, "samples")):
         if len(samples) and not good.all():
@@ -57,6 +59,8 @@ def complete_cohort(data: TrainingData, min_observed: float) -> Cohort:
 
 def _well_observed(observed: Bools, share: float) -> tuple[Bools, Bools]:
     """Probes are judged first, on the samples that are not blank; then samples, on those probes."""
+    if observed.all() and observed.size:
+        return np.ones(len(observed), bool), np.ones(observed.shape[1], bool)
     samples = observed.any(axis=0)
     probes = np.count_nonzero(observed, axis=1) / max(samples.sum(), 1) >= share
     samples = np.count_nonzero(observed[probes], axis=0) / max(probes.sum(), 1) >= share

@@ -1,132 +1,15 @@
-"""The stage `train`: from betas and an outcome to a clock, as FraminghamPACE was made.
+"""The stage `train`."""
 
-    score = intercept + Σ weight·beta,        intercept = (Intercept) + Σ weight·reference
-
-The first sum runs over the probes and the second over the covariates. Every weight is the mean over
-the bags, zeros included. A probe's importance is |weight|·SD, as a share of the sum over all.
-"""
-
-from dataclasses import replace
-from hashlib import sha256
-
-import numpy as np
-import pandas as pd
-
-from pacebridge.core.arrays import Floats
-from pacebridge.core.design import INTERCEPT
-from pacebridge.core.errors import InputError
-from pacebridge.core.notes import note
 from pacebridge.core.stage import Output, Stage
-from pacebridge.numerics.glmnet.problem import Problem, Scaling, reciprocal, standardise
 from pacebridge.training.agreement import cross_check, tolerances
-from pacebridge.training.bagging import Ensemble, fit_bags, squared_correlation
-from pacebridge.training.cohort import Cohort, complete_cohort
-from pacebridge.training.covariates import Covariates, build_covariates, check_subset
 from pacebridge.training.inputs import TrainingData, read
 from pacebridge.training.options import TrainOptions
-from pacebridge.training.splits import Splits, draw_splits
-from pacebridge.training.tuning import choose_lambda, cross_validate
 
 
 def native(data: TrainingData, options: TrainOptions) -> Output:
-    cohort = complete_cohort(data, options.min_observed)
-    splits = draw_splits(cohort.samples, options)
-    covariates = build_covariates(cohort.samples, options)
-    outcome = cohort.samples[options.outcome].to_numpy(float)
-    _check_splits(cohort.betas, covariates, outcome, splits)
+    from pacebridge.training.fit import fit_clock  # loads numba
 
-    unpenalised = covariates.matrix.T.copy()
-    problem = Problem(cohort.betas, unpenalised, outcome, options.alpha)
-    scalings = standardise(problem.covariates), standardise(problem.probes)
-    if options.alpha == 1:
-        _silence_copies(problem.probes)
-    cv = cross_validate(problem, splits.folds, options)
-    lambda_ = choose_lambda(cv, options)
-    ensemble = fit_bags(problem, splits.bags, lambda_, options)
-    if not ensemble.fit.weights.any():
-        raise InputError(
-            f"No probe is selected at lambda {lambda_:.4g}. Choose one well below "
-            f"{cv['lambda'].iloc[0]:.4g}, or leave it to cross-validation."
-        )
-
-    clock = _clock(cohort, covariates, problem, ensemble, *scalings)
-    probes, fitted, bags = clock.tables["probes"], clock.tables["fitted"], ensemble.bags
-    tables = {"weights": clock.tables["weights"], "cv": cv, "bags": bags} | clock.tables
-    summary = {
-        "lambda": lambda_,
-        **clock.summary,
-        "n": len(outcome),
-        "probes": len(probes),
-        "selected": int((probes["weight"] != 0).sum()),
-        "r_squared_score": squared_correlation(fitted["score"].to_numpy(), outcome),
-        "holdout_r_squared": bags["r_squared"].mean(),
-        "holdout_r_squared_score": bags["r_squared_score"].mean(),
-    }
-    return replace(clock, tables=tables, summary=summary)
-
-
-def _check_splits(betas: Floats, covariates: Covariates, outcome: Floats, splits: Splits) -> None:
-    subsets = {"the training data": np.ones(len(outcome), bool)}
-    subsets |= {f"the data without fold {k}": used for k, used in enumerate(splits.folds, 1)}
-    subsets |= {f"bag {k}": used for k, used in enumerate(splits.bags, 1)}
-    for what, used in subsets.items():
-        check_subset(covariates, outcome, used, what)
-        if not any(np.ptp(probe[used]) for probe in betas):
-            raise InputError(f"Every probe is constant in {what}. Check the beta matrix.")
-
-
-def _silence_copies(probes: Floats) -> None:
-    """The lasso may split a weight between identical probes in any way, so the first takes all."""
-    copies = pd.Index([sha256(row).digest() for row in probes]).duplicated() & probes.any(axis=1)
-    if copies.any():
-        probes[copies] = 0
-        note(f"{copies.sum():,} probes are copies of earlier ones, which take their weights.")
-
-
-def _clock(
-    cohort: Cohort,
-    covariates: Covariates,
-    problem: Problem,
-    ensemble: Ensemble,
-    of_covariates: Scaling,
-    of_probes: Scaling,
-) -> Output:
-    """The averaged fit, on the scale of the data."""
-    unpenalised, standardised = ensemble.fit
-    slopes = unpenalised[1:] * reciprocal(of_covariates.sd)
-    weights = standardised * reciprocal(of_probes.sd)
-    constant = unpenalised[0] - slopes @ of_covariates.mean - weights @ of_probes.mean
-    intercept = constant + slopes @ covariates.reference
-    count = len(problem.outcome)
-    tables = {
-        "weights": {
-            "term": [INTERCEPT, *covariates.names, *cohort.probes],
-            "weight": np.concatenate([[constant], slopes, weights]),
-        },
-        "probes": {
-            "probe": cohort.probes,
-            "weight": weights,
-            "mean": of_probes.mean,
-            "sd": of_probes.sd * np.sqrt(count / (count - 1)),
-            "importance": np.abs(standardised) / np.abs(standardised).sum(),
-            "selection_frequency": ensemble.selection_frequency,
-        },
-        "covariates": {
-            "term": pd.array(covariates.names, "str"),
-            "weight": slopes,
-            "reference": covariates.reference,
-        },
-        "fitted": {
-            "sample": cohort.samples.iloc[:, 0],
-            "outcome": problem.outcome,
-            "score": intercept + weights @ of_probes.mean + standardised @ problem.probes,
-        },
-    }
-    return Output(
-        {name: pd.DataFrame(columns) for name, columns in tables.items()},
-        {"intercept": float(intercept)},
-        {"kkt_violation": ensemble.kkt_violation},
-    )
+    return fit_clock(data, options)
 
 
 STAGE = Stage(

@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import pacebridge
-from pacebridge.numerics.glmnet import cyclic, exact
+from pacebridge.numerics.glmnet import cyclic, exact, thin
 from pacebridge.numerics.glmnet.problem import Problem, Subset, standardise
 from pacebridge.numerics.r_random import RRandom
 
@@ -108,6 +108,34 @@ def test_long_paths_pass_through_the_optima(samples, probes, alpha, most):
         np.testing.assert_allclose(path.errors[step], residual[fold.held_out], rtol=0, atol=1e-9)
 
 
+@pytest.mark.parametrize("precision", [np.float32, np.float64])
+@pytest.mark.parametrize(("probes", "vectors"), [(1, 1), (4, 4), (7, 2), (9, 11), (10, 5)])
+def test_thin_products_of_any_shape(precision, probes, vectors):
+    """Small whole numbers, whose products are exact in either precision."""
+    random = np.random.default_rng(1)
+    z, v, w = (
+        random.integers(-2, 3, shape).astype(precision)
+        for shape in [(probes, 37), (vectors, 37), (vectors, probes)]
+    )
+    np.testing.assert_array_equal(thin.inner(z, v), v @ z.T)
+    np.testing.assert_array_equal(thin.combine(z, w), w @ z)
+    z, v, w = z.astype(float), v.astype(float), w.astype(float)
+    np.testing.assert_array_equal(thin.sparse_inner(z, v, w > 0), v @ z.T * (w > 0))
+    np.testing.assert_array_equal(thin.sparse_combine(z, w), w @ z)
+
+
+@pytest.mark.parametrize(("alpha", "lambda_"), [(0.5, 4e-4), (0.5, 1e-4), (0.01, 1e-3)])
+def test_near_copies_are_solved_exactly_on_either_side_of_single_precision(alpha, lambda_):
+    problem = problem_of(120, 300, alpha)
+    problem.probes[150:] = problem.probes[:150] + 1e-4 * problem.probes[150:]
+    standardise(problem.probes)
+    subsets = subsets_of(problem)
+    for subset, fit in zip(
+        subsets, exact.fits(subsets, exact.start_at(subsets[0], lambda_)), strict=True
+    ):
+        assert distance_from_optimum(subset, fit, lambda_) < 1e-10
+
+
 def test_glmnets_algorithm_stops_short_of_the_optimum():
     whole = subsets_of(problem_of(80, 700, 0))[0]
     assert 1e-6 < distance_from_optimum(whole, cyclic.fit(whole, 0.5), 0.5) < 1e-2
@@ -116,7 +144,7 @@ def test_glmnets_algorithm_stops_short_of_the_optimum():
 @pytest.mark.parametrize("alpha", [0, 0.5])
 def test_the_number_of_threads_does_not_matter(train, alpha):
     cohort = pacebridge.simulate_methylation(260, probes=600)
-    options = {"alpha": alpha, "bags": 30, "covariates": ["age", "sex"]}
+    options = {"alpha": alpha, "bags": 55, "covariates": ["age", "sex"]}
     one, two = (train(cohort.betas, cohort.samples, jobs=jobs, **options) for jobs in (1, 2))
     for name, table in one.tables.items():
         pd.testing.assert_frame_equal(table, two[name], rtol=0, atol=1e-10)
@@ -135,7 +163,7 @@ def scheduler():
 @pytest.mark.parametrize("options", [{"alpha": 0}, {"alpha": 0.5}, {"solver": "glmnet"}])
 def test_a_dask_cluster_gives_the_serial_result(train, scheduler, options):
     cohort = pacebridge.simulate_methylation(50, probes=520)
-    options = options | {"bags": 27, "lambda_": 0.05, "patience": 1}
+    options = options | {"bags": 52, "lambda_": 0.05, "patience": 1}
     here = train(cohort.betas, cohort.samples, jobs=1, **options)
     there = train(cohort.betas, cohort.samples, scheduler=scheduler, **options)
     for name, table in here.tables.items():

@@ -7,5 +7,6 @@ exact              the optimum, by whichever of these suits the problem:
   lanczos            ridge, along a whole path
   dual               models with many non-zero weights
   primal             sparse models, from `gram`, `elimination` and `quadratic`
-sweeps             the two compiled loops
+factor             a Cholesky factor, in either precision
+sweeps, thin       the compiled loops: coordinate descent, and products with a few vectors
 """

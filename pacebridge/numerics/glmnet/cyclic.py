@@ -17,6 +17,7 @@ from pacebridge.core.arrays import Floats, Ints
 from pacebridge.core.errors import FitError
 from pacebridge.numerics.glmnet.paths import SCREENED_FROM, Path, grid
 from pacebridge.numerics.glmnet.problem import Fit, Subset, reciprocal, standardise
+from pacebridge.numerics.glmnet.sweeps import sweep_columns
 
 _THRESHOLD = 1e-7
 _MOST_SWEEPS = 100_000
@@ -78,8 +79,6 @@ class _Descent:
                 return
 
     def _sweep(self, order: Ints, threshold: Floats, ridge: Floats) -> bool:
-        from pacebridge.numerics.glmnet.sweeps import sweep_columns
-
         self.sweeps += 1
         if self.sweeps > _MOST_SWEEPS:
             raise FitError(

@@ -11,20 +11,26 @@ one such matrix preconditions all, once it is confined to residuals with E'r = 0
     H ← H − H·E·(E'·H·E)⁻¹·E'·H
 
 E is first D, for all subsets, and then the unit vectors of each subset's held-out samples.
+
+Z only multiplies changes, which shrink, so single precision serves if g and Z'θ are computed afresh
+in double precision half way. A tiny ridge would magnify the rounding, and takes double throughout.
 """
 
 from collections.abc import Sequence
 
 import numpy as np
-from scipy.linalg import lapack
 
 from pacebridge.core.arrays import Floats
 from pacebridge.core.errors import FitError
+from pacebridge.numerics.glmnet.factor import Factor
 from pacebridge.numerics.glmnet.problem import Subset, reciprocal
-from pacebridge.numerics.glmnet.quadratic import cholesky
+from pacebridge.numerics.glmnet.thin import gather
 
 _TOLERANCE = 1e-11
 """Of φ's gradient, as a share of the outcome's length."""
+_HALF_WAY = 1e-5
+_ROUGH_UP_TO = 1e5
+"""The Hessian's trace over the number of samples, which bounds its condition number."""
 _MOST_STEPS = 2000
 
 
@@ -35,9 +41,7 @@ def inverse_hessian(subset: Subset, lambda_: float, weights: Floats) -> Floats:
     hessian = (rows.T @ rows).astype(np.float64)
     # The floor keeps the matrix positive definite in spite of single precision.
     ridge = max(subset.size * subset.ridge_share(lambda_), 1e-6 * hessian.trace())
-    hessian[np.diag_indices(len(hessian))] += ridge
-    lower = lapack.dpotri(cholesky(hessian.T), lower=1, overwrite_c=1)[0]
-    inverse = np.where(np.tri(len(lower), dtype=bool), lower, lower.T)
+    inverse = Factor(hessian, ridge).inverse()
     design = subset.problem.design
     border = design.T @ inverse
     inverse -= border.T @ np.linalg.solve(border @ design, border)
@@ -48,35 +52,44 @@ def solve(
     subsets: Sequence[Subset], lambdas: Sequence[float], inverse: Floats, start: Floats | None
 ) -> tuple[Floats, Floats, Floats]:
     """Each subset's θ, g and score Z'θ, starting from these residuals or from zero."""
-    probes, outcome = subsets[0].problem.probes, subsets[0].problem.outcome
+    problem, outcome = subsets[0].problem, subsets[0].problem.outcome
     penalties = [*map(Subset.penalty, subsets, lambdas)]
     thresholds = np.array([penalty.threshold for penalty in penalties])
     gains = reciprocal(np.array([penalty.ridge for penalty in penalties]))
-    confinements = [_Confinement(subset, inverse) for subset in subsets]
-    limit = _TOLERANCE * np.linalg.norm(outcome - outcome.mean())
+    preconditioner = _Preconditioner(subsets, inverse)
+    rough = bool(len(outcome) * gains.sum(axis=1).max() < _ROUGH_UP_TO)
 
     def project(vectors: Floats) -> Floats:
         return np.array([*map(Subset.project, subsets, vectors)])
 
-    residuals = np.zeros((len(subsets), len(outcome))) if start is None else project(start)
-    gradients = np.zeros_like(gains) if start is None else residuals @ probes.T
-    direction, last_descent, last_size = np.zeros_like(residuals), 0 * residuals, np.zeros(1)
-    for _ in range(_MOST_STEPS):
+    def descend(residuals: Floats, tolerance: float) -> tuple[Floats, Floats, Floats]:
+        """Moves the residuals in place."""
+        gradients = problem.inner(residuals) if residuals.any() else np.zeros_like(gains)
         weights = _soft(gradients, thresholds) * gains
-        scores = weights @ probes if weights.any() else np.zeros_like(residuals)
-        descent = project(outcome - scores - residuals)
-        if np.linalg.norm(descent, axis=1).max() <= limit:
-            return weights, gradients, scores
-        guided = project(np.array([*map(_Confinement.apply, confinements, descent @ inverse)]))
-        polak_ribiere = np.vecdot(guided, descent - last_descent) * reciprocal(last_size)
-        direction = guided + np.maximum(polak_ribiere, 0)[:, None] * direction
-        last_descent, last_size = descent, np.vecdot(guided, descent)
-        change = direction @ probes.T
-        lines = zip(direction, descent, gradients, change, thresholds, gains, strict=True)
-        lengths = np.array([[_line_search(*line)] for line in lines])
-        residuals += lengths * direction
-        gradients += lengths * change
-    raise FitError("The fit did not converge. Use a larger lambda.")
+        scores = problem.combine(weights) if weights.any() else np.zeros_like(residuals)
+        direction, last_descent, last_size = np.zeros_like(residuals), 0 * residuals, np.zeros(1)
+        limit = tolerance * np.linalg.norm(outcome - outcome.mean())
+        for _ in range(_MOST_STEPS):
+            descent = project(outcome - scores - residuals)
+            if np.linalg.norm(descent, axis=1).max() <= limit:
+                return weights, gradients, scores
+            guided = project(preconditioner.apply(descent))
+            polak_ribiere = np.vecdot(guided, descent - last_descent) * reciprocal(last_size)
+            direction = guided + np.maximum(polak_ribiere, 0)[:, None] * direction
+            last_descent, last_size = descent, np.vecdot(guided, descent)
+            change = problem.inner(direction, rough)
+            lines = zip(direction, descent, gradients, change, thresholds, gains, strict=True)
+            lengths = np.array([[_line_search(*line)] for line in lines])
+            residuals += lengths * direction
+            gradients += lengths * change
+            before, weights = weights, _soft(gradients, thresholds) * gains
+            scores += problem.combine(weights - before, rough)
+        raise FitError("The fit did not converge. Use a larger lambda.")
+
+    residuals = np.zeros((len(subsets), len(outcome))) if start is None else project(start)
+    if rough:
+        descend(residuals, _HALF_WAY)
+    return descend(residuals, _TOLERANCE)
 
 
 def _soft(values: Floats, thresholds: Floats) -> Floats:
@@ -109,14 +122,22 @@ def _line_search(
     return float(length)
 
 
-class _Confinement:
-    """Turns H·x into the product with H confined to one subset."""
+class _Preconditioner:
+    """H, confined to each subset in turn."""
 
-    def __init__(self, subset: Subset, inverse: Floats) -> None:
-        self._held_out, self._border = subset.held_out, inverse[subset.held_out]
-        core = self._border[:, subset.held_out]
-        # It is singular where a covariate varies only among the held-out samples.
-        self._core = np.linalg.inv(core + 1e-9 * inverse.diagonal().max() * np.eye(len(core)))
+    def __init__(self, subsets: Sequence[Subset], inverse: Floats) -> None:
+        self._inverse, self._held_out = inverse, [subset.held_out for subset in subsets]
+        # E'·H·E is singular where a covariate varies only among the held-out samples.
+        floor = 1e-9 * inverse.diagonal().max()
+        self._cores = {
+            row: Factor(gather(inverse, held_out, held_out), floor)
+            for row, held_out in enumerate(self._held_out)
+            if len(held_out)
+        }
 
-    def apply(self, product: Floats) -> Floats:
-        return product - product[self._held_out] @ self._core @ self._border
+    def apply(self, vectors: Floats) -> Floats:
+        products, confined = vectors @ self._inverse, vectors.copy()
+        for row, core in self._cores.items():
+            held_out = self._held_out[row]
+            confined[row, held_out] -= core.backward(core.forward(products[row, held_out]))
+        return confined @ self._inverse

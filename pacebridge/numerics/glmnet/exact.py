@@ -22,8 +22,10 @@ def paths(subsets: Sequence[Subset], depth: float) -> Iterator[list[Path]]:
     if subsets[0].problem.alpha == 0:
         yield _ridge_paths(subsets, depth)
         return
+    tracks = _from_the_top(subsets)
     # Ten folds select about three probes a sample between them, by the end of the default grid.
-    tracks, gram = _from_the_top(subsets), Gram(subsets, min(int(3.3 * subsets[0].size), 8000))
+    expected = min(int(3.3 * subsets[0].size), 8000)
+    gram = Gram(subsets, depth * min(track.point.lambda_ for track in tracks), expected)
     walks = [(track, Path(grid(track.point.lambda_, depth))) for track in tracks]
     every = [path for _, path in walks]
     while True:
@@ -48,7 +50,7 @@ def start_at(whole: Subset, lambda_: float) -> Start:
     if whole.problem.alpha == 0:
         weights = np.full(len(whole.scale), np.finfo(float).tiny)  # all are selected
     else:
-        [track], gram = _from_the_top([whole]), Gram([whole])
+        [track], gram = _from_the_top([whole]), Gram([whole], lambda_)
         while track.point.lambda_ > lambda_:
             _advance([track], [max(_STRIDE * track.point.lambda_, lambda_)], gram)
         weights = track.point.weights
@@ -64,12 +66,10 @@ def fits(subsets: Sequence[Subset], start: Start) -> list[Fit]:
     if start.inverse_hessian is not None:
         weights, _, scores = dual.solve(subsets, lambdas, start.inverse_hessian, None)
     else:
-        guesses = np.array([start.weights * (subset.scale > 0) for subset in subsets])
-        points = map(Point, lambdas, guesses, *primal.evaluate(subsets, guesses))
-        tracks = [*map(Track, subsets, _linear_terms(subsets), points)]
-        primal.advance(tracks, lambdas, Gram(subsets))
+        tracks = primal.tracks_from(subsets, start.lambda_, start.weights)
+        primal.advance(tracks, lambdas, Gram(subsets, start.lambda_))
         weights = np.array([track.point.weights for track in tracks])
-        scores = primal.scores(problem, weights)
+        scores = problem.combine(weights)
     return [*map(Fit, map(Subset.unpenalised, subsets, scores), weights)]
 
 
@@ -97,7 +97,7 @@ def _advance(tracks: Sequence[Track], lambdas: Sequence[float], gram: Gram) -> N
 def _linear_terms(subsets: Sequence[Subset]) -> Floats:
     """Z·Π·y, which is also g before any probe is in."""
     problem = subsets[0].problem
-    return np.array([subset.project(problem.outcome) for subset in subsets]) @ problem.probes.T
+    return problem.inner(np.array([subset.project(problem.outcome) for subset in subsets]))
 
 
 def _from_the_top(subsets: Sequence[Subset]) -> list[Track]:
@@ -105,7 +105,7 @@ def _from_the_top(subsets: Sequence[Subset]) -> list[Track]:
     for subset, linear in zip(subsets, _linear_terms(subsets), strict=True):
         residual = subset.residual(np.zeros(len(subset.used)))
         top = Point(largest_lambda(subset, linear), np.zeros_like(linear), linear, residual)
-        tracks.append(Track(subset, linear, top))
+        tracks.append(Track(subset, top))
     return tracks
 
 
@@ -116,7 +116,7 @@ def _ridge_paths(subsets: Sequence[Subset], depth: float) -> list[Path]:
     else:  # glmnet then takes λ_max from the outcome before the covariates are fitted
         outcome = problem.outcome
         centred = [(outcome - outcome[subset.used].mean()) * subset.used for subset in subsets]
-        gradients = np.array(centred) @ problem.probes.T
+        gradients = problem.inner(np.array(centred))
     every = [Path(grid(top, depth)) for top in map(largest_lambda, subsets, gradients)]
     all_scores = ridge_scores(subsets, [path.grid for path in every])
     for subset, path, scores in zip(subsets, every, all_scores, strict=True):

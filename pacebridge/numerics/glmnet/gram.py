@@ -4,26 +4,40 @@
 
 Q is the subset's orthonormal basis of the intercept and covariates. Z·Z' covers only the probes
 that some subset has asked for, and E has few columns.
+
+The products only steer the search, and the solution is judged on Z itself. So they are held in
+single precision, which is twice as fast, wherever the ridge outweighs its rounding.
 """
 
 from collections.abc import Sequence
 
 import numpy as np
 
-from pacebridge.core.arrays import Bools, Floats, Ints
+from pacebridge.core.arrays import Bools, Ints
 from pacebridge.numerics.glmnet.problem import Subset
+from pacebridge.numerics.glmnet.thin import Matrix, gather
 
 _GROWTH = 1.3
+_LEAST_RIDGE = 3e-4
+"""For single precision, where a probe's own sum of squares is 1."""
 
 
 class Gram:
     """Z·Z' and E, for a growing set of probes. Room for the `expected` number is set aside."""
 
-    def __init__(self, subsets: Sequence[Subset], expected: int = 0) -> None:
-        self._probes = subsets[0].problem.probes
+    def __init__(self, subsets: Sequence[Subset], least_lambda: float, expected: int = 0) -> None:
+        problem = subsets[0].problem
+        ridge = min(
+            subset.ridge_share(least_lambda)
+            * subset.scale.min(where=subset.scale > 0, initial=1) ** 2
+            for subset in subsets
+        )
+        self._probes: Matrix = problem.rough_probes if ridge >= _LEAST_RIDGE else problem.probes
+        precision = self._probes.dtype
         # With the samples sorted by fold, a fold's held-out columns are read in one piece.
         self._order = np.lexsort([subset.used for subset in subsets])
-        self._bases = np.hstack([subset.basis for subset in subsets])
+        bases = np.hstack([subset.basis for subset in subsets])
+        self._bases: Matrix = bases[self._order].astype(precision)
         self._excess_columns: dict[Subset, Ints] = {}
         first = len(self._order)
         for subset in subsets:
@@ -32,8 +46,8 @@ class Gram:
             first += len(own)
         self._slots = np.full(len(self._probes), -1)
         self._count = 0
-        self._rows = np.empty((0, first))  # [Z, Z·Q for each subset]
-        self._products = np.empty((0, 0))
+        self._rows = np.empty((0, first), precision)  # [Z, Z·Q for each subset]
+        self._products = np.empty((0, 0), precision)
         self._grow(expected)
 
     def include(self, wanted: Bools) -> None:
@@ -42,28 +56,25 @@ class Gram:
         if count > len(self._rows):
             self._grow(int(_GROWTH * count))
         self._slots[new], self._count = np.arange(old, count), count
-        probes, rows, products = self._probes[new], self._rows[:count, :samples], self._products
-        rows[old:] = probes.take(self._order, axis=1)
-        self._rows[old:count, samples:] = probes @ self._bases
-        np.matmul(rows[old:], rows[:old].T, out=products[old:count, :old])
-        products[:old, old:count] = products[old:count, :old].T
+        probes = gather(self._probes, new, self._order)
+        rows, products = self._rows[:count, :samples], self._products
+        rows[old:], self._rows[old:count, samples:] = probes, probes @ self._bases
+        np.matmul(rows[:old], probes.T, out=products[:old, old:count])
+        products[old:count, :old] = products[:old, old:count].T
         products[old:count, old:count] = probes @ probes.T
 
-    def block(self, rows: Ints, columns: Ints) -> Floats:
+    def block(self, rows: Ints, columns: Ints) -> Matrix:
         """Part of Z·Z'."""
-        block, slots = np.empty((len(rows), len(columns))), self._slots[columns]
-        for target, slot in zip(block, self._slots[rows].tolist(), strict=True):
-            self._products[slot].take(slots, out=target, mode="clip")  # faster than np.ix_
-        return block
+        return gather(self._products, self._slots[rows], self._slots[columns])
 
-    def excess(self, subset: Subset, probes: Ints) -> Floats:
+    def excess(self, subset: Subset, probes: Ints) -> Matrix:
         """These probes' rows of E."""
-        return np.asarray(self._rows[np.ix_(self._slots[probes], self._excess_columns[subset])])
+        return gather(self._rows, self._slots[probes], self._excess_columns[subset])
 
     def _grow(self, capacity: int) -> None:
         capacity = min(capacity, len(self._probes))
         count, rows, products = self._count, self._rows, self._products
-        self._rows = np.empty((capacity, rows.shape[1]))
+        self._rows = np.empty((capacity, rows.shape[1]), rows.dtype)
         self._rows[:count] = rows[:count]
-        self._products = np.empty((capacity, capacity))
+        self._products = np.empty((capacity, capacity), rows.dtype)
         self._products[:count, :count] = products[:count, :count]

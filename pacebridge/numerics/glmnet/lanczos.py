@@ -5,6 +5,9 @@
 Lanczos's recurrence, from Πy, builds an orthonormal basis V in which Π·K·Π is a tridiagonal T.
 The shift c changes neither, so every λ has a = V'(T + c·I)⁻¹·e₁·‖Πy‖. The size of its error is the
 next off-diagonal element times the last coordinate, and is largest at the smallest λ.
+
+A new vector adds no more to the solution than the error that is left, so once that is small, its
+product with K needs only single precision.
 """
 
 from collections.abc import Iterator, Sequence
@@ -13,10 +16,11 @@ import numpy as np
 from scipy.linalg import eigh_tridiagonal
 
 from pacebridge.core.arrays import Floats
-from pacebridge.numerics.glmnet.problem import Subset, padded, reciprocal
+from pacebridge.numerics.glmnet.problem import Subset, reciprocal
 
 _TOLERANCE = 1e-10
 """Of the equations' error, as a share of ‖Πy‖."""
+_ROUGH_BELOW = 1e-4
 
 
 def ridge_scores(subsets: Sequence[Subset], grids: Sequence[Floats]) -> Iterator[Floats]:
@@ -24,15 +28,10 @@ def ridge_scores(subsets: Sequence[Subset], grids: Sequence[Floats]) -> Iterator
     problem = subsets[0].problem
     spaces = growing = [*map(_Krylov, subsets, grids)]
     while growing:
-        vectors = padded(np.array([space.basis[-1] for space in growing]))
-        precisions = padded(np.array([space.precision for space in growing]))
-        images = np.zeros_like(vectors)
-        for some in problem.blocks:
-            block = problem.probes[some]
-            images += (vectors @ block.T * precisions[:, some]) @ block
-        growing = [
-            space for space, image in zip(growing, images, strict=False) if space.grow(image)
-        ]
+        rough = max(space.error for space in growing) < _ROUGH_BELOW
+        products = problem.inner(np.array([space.basis[-1] for space in growing]), rough)
+        images = problem.combine(products * [space.precision for space in growing], rough)
+        growing = [space for space, image in zip(growing, images, strict=True) if space.grow(image)]
     return (space.coordinates(space.shifts) @ np.array(space.images) for space in spaces)
 
 
@@ -43,6 +42,7 @@ class _Krylov:
         start = subset.project(subset.problem.outcome)
         self.length = float(np.linalg.norm(start))
         self.basis = [start / self.length]
+        self.error = 1.0
         self.images: list[Floats] = []
         self.diagonal: list[float] = []
         self.beside: list[float] = []
@@ -55,8 +55,8 @@ class _Krylov:
         for _ in range(2):  # once leaves rounding error that the recurrence would amplify
             rest = self.subset.project(rest - (basis @ rest) @ basis)
         size = float(np.linalg.norm(rest))
-        error = size * abs(self.coordinates(self.shifts[-1:])[0, -1])
-        if error <= _TOLERANCE * self.length or len(basis) == self.subset.size:
+        self.error = size * abs(self.coordinates(self.shifts[-1:])[0, -1]) / self.length
+        if self.error <= _TOLERANCE or len(basis) == self.subset.size:
             return False
         self.beside.append(size)
         self.basis.append(rest / size)

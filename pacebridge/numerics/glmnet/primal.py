@@ -2,8 +2,10 @@
 
 Between changes of the support, θ and g are close to linear in λ, so the last two solutions forecast
 the next. The working set is the probes that are forecast to be non-zero, or to have |g| near t.
-Its optimum is the whole problem's if |g| ≤ t for all other probes, which one single-precision
-product checks for all subsets. A probe that fails, or is within rounding of failing, joins the set.
+
+Each round moves θ to the working set's optimum by a rounded Gram matrix, and then computes g from Z
+itself: in double precision for the working set, and in single for the rest. A probe that has
+|g| > t, or is within rounding of it, joins the set. Two rounds usually meet the KKT conditions.
 """
 
 from collections.abc import Sequence
@@ -11,31 +13,38 @@ from functools import cache
 from typing import NamedTuple
 
 import numpy as np
-from scipy.sparse import csc_array
 from threadpoolctl import ThreadpoolController
 
 from pacebridge.core.arrays import Bools, Floats
+from pacebridge.core.errors import FitError
 from pacebridge.numerics.glmnet.elimination import Elimination
 from pacebridge.numerics.glmnet.gram import Gram
-from pacebridge.numerics.glmnet.problem import Problem, Subset, padded
+from pacebridge.numerics.glmnet.problem import Penalty, Subset, violations
+from pacebridge.numerics.glmnet.quadratic import NOT_CONVERGED
+from pacebridge.numerics.glmnet.thin import sparse_combine, sparse_inner
 
 # These affect the speed alone.
 _NEAR = 0.99
 """A probe joins the working set when |g| is forecast above this share of t."""
 _NEAR_UNGUIDED = 0.9
 """The same, where there is no trend to go by."""
-_LIFETIME = 0.65
+_LIFETIME = 0.7
 """An elimination serves until λ has fallen to this share."""
 _MARGIN = 1.2
 """How far from zero a safe weight is forecast to stay, in typical moves."""
 _FEWEST_SAFE = 150
+_GAIN = 1e-6
+"""A round aims at this share of its first violation: a rounded Gram matrix gives little more."""
 
+_TOLERANCE = 1e-12
+"""Of the KKT conditions, as a correlation with the outcome."""
 _ROUNDING = 1e-5
 """Well above the error of a single-precision inner product, as a share of its two lengths."""
+_MOST_ROUNDS = 500
 
 
 class Point(NamedTuple):
-    """A subset's solution at one λ: θ, g, and the residuals of all samples."""
+    """A subset's θ at one λ, with its g and the residuals of all samples."""
 
     lambda_: float
     weights: Floats
@@ -46,8 +55,8 @@ class Point(NamedTuple):
 class Track:
     """One subset's way down the path."""
 
-    def __init__(self, subset: Subset, linear: Floats, start: Point) -> None:
-        self.subset, self.linear = subset, linear
+    def __init__(self, subset: Subset, start: Point) -> None:
+        self.subset = subset
         self.before = self.point = start
         self.elimination: Elimination | None = None
 
@@ -57,12 +66,10 @@ class Track:
     def forecast(self, lambda_: float) -> Point:
         now, before = self.point, self.before
         if now.lambda_ == before.lambda_:
-            return now
+            return now._replace(lambda_=lambda_)
         steps = (lambda_ - now.lambda_) / (now.lambda_ - before.lambda_)
-        weights, gradient, residual = (
-            new + steps * (new - old) for new, old in zip(now[1:], before[1:], strict=True)
-        )
-        return Point(lambda_, weights * (weights * now.weights > 0), gradient, residual)
+        pairs = zip(now[1:], before[1:], strict=True)
+        return Point(lambda_, *(new + steps * (new - old) for new, old in pairs))
 
 
 @cache
@@ -70,91 +77,114 @@ def _thread_pools() -> ThreadpoolController:
     return ThreadpoolController()
 
 
+def tracks_from(subsets: Sequence[Subset], lambda_: float, guess: Floats) -> list[Track]:
+    """Tracks that start at a guess, rather than at a solution."""
+    weights = np.array([guess * (subset.scale > 0) for subset in subsets])
+    residuals, used = _residuals(subsets, weights)
+    points = zip(weights, subsets[0].problem.inner(used, rough=True), residuals, strict=True)
+    return [*map(Track, subsets, (Point(lambda_, *point) for point in points))]
+
+
 def advance(tracks: Sequence[Track], lambdas: Sequence[float], gram: Gram) -> None:
     """Bring each track to the optimum at its λ."""
     pending = [_Step(*pair) for pair in zip(tracks, lambdas, strict=True)]
-    while pending:
+    for _ in range(_MOST_ROUNDS):
         gram.include(np.any([step.working for step in pending], axis=0))
         # These many small calls alternate between numpy's BLAS and scipy's, whose threads compete.
         with _thread_pools().limit(limits=1):
             weights = np.array([step.solve(gram) for step in pending])
-        points = evaluate([step.track.subset for step in pending], weights)
-        pending = [
-            step
-            for step, gradient, residual in zip(pending, *points, strict=True)
-            if not step.finish(gradient, residual)
-        ]
+        _evaluate(pending, weights)
+        pending = [step for step in pending if not step.finish()]
+        if not pending:
+            return
+    raise FitError(NOT_CONVERGED)
 
 
-def scores(problem: Problem, weights: Floats) -> Floats:
-    """Z'θ for each row of sparse weights. By columns, each row of Z is read only once."""
-    return np.asarray(csc_array(weights) @ problem.probes)
+def _residuals(subsets: Sequence[Subset], weights: Floats) -> tuple[Floats, Floats]:
+    """Those of all samples, and the same with zeros for the held-out ones."""
+    scores = sparse_combine(subsets[0].problem.probes, weights)
+    residuals = np.array([*map(Subset.residual, subsets, scores)])
+    return residuals, residuals * [subset.used for subset in subsets]
 
 
-def evaluate(subsets: Sequence[Subset], weights: Floats) -> tuple[Floats, Floats]:
-    """Each subset's g, in single precision, and its residuals."""
-    problem = subsets[0].problem
-    residuals = np.array([*map(Subset.residual, subsets, scores(problem, weights))])
-    used = (residuals * [subset.used for subset in subsets]).astype(np.float32)
-    probes = problem.rough_probes
-    if len(used) <= 3:  # BLAS copies Z for a matrix product, which costs more than three passes
-        return np.array([probes @ row for row in used], np.float64), residuals
-    used = padded(used)
-    gradients = np.hstack([used @ probes[some].T for some in problem.blocks], dtype=np.float64)
-    return gradients[: len(subsets)], residuals
+def _evaluate(steps: Sequence["_Step"], weights: Floats) -> None:
+    """Give each step its new θ, and the g and residuals that go with it."""
+    problem = steps[0].track.subset.problem
+    residuals, used = _residuals([step.track.subset for step in steps], weights)
+    stale = [row for row, step in enumerate(steps) if step.screen_is_stale(used[row])]
+    if stale:
+        for row, gradient in zip(stale, problem.inner(used[stale], rough=True), strict=True):
+            steps[row].screen = used[row], gradient
+    exact = sparse_inner(problem.probes, used, np.array([step.working for step in steps]))
+    for row, step in enumerate(steps):
+        gradient = np.where(step.working, exact[row], step.screen[1])
+        step.point = Point(step.point.lambda_, weights[row], gradient, residuals[row])
 
 
 class _Step:
     """One track's search for its next solution."""
 
     def __init__(self, track: Track, lambda_: float) -> None:
-        self.track, self.lambda_ = track, lambda_
-        self.penalty = track.subset.penalty(lambda_)
-        _, self.weights, gradient, _ = track.forecast(lambda_)
+        subset = track.subset
+        self.track, self.point = track, track.forecast(lambda_)
+        self.penalty = subset.penalty(lambda_)
+        self.tolerance = _TOLERANCE * subset.size * subset.outcome_sd
         self.guided = track.point.lambda_ != track.before.lambda_
-        self.working: Bools = (track.point.weights != 0) | self._near(gradient)
-        self.working &= track.subset.scale > 0
+        near = (_NEAR if self.guided else _NEAR_UNGUIDED) * self.penalty.threshold
+        self.working: Bools = (self.point.weights != 0) | (np.abs(self.point.gradient) > near)
         self.flipped = np.zeros_like(self.working)
+        self.screen = np.zeros(len(subset.used)), np.zeros(len(self.working))
+        """A residual, and its g in single precision."""
         if track.elimination and lambda_ < track.elimination.lambda_ * np.sqrt(_LIFETIME):
             track.elimination = None
 
-    def _near(self, gradient: Floats) -> Bools:
-        return (
-            np.abs(gradient) > (_NEAR if self.guided else _NEAR_UNGUIDED) * self.penalty.threshold
-        )
-
     def solve(self, gram: Gram) -> Floats:
-        track = self.track
+        track, (lambda_, start, gradient, _) = self.track, self.point
+        aim = max(self.tolerance / 2, _GAIN * self._violation())
         while True:
-            midway = self.lambda_ * np.sqrt(_LIFETIME)
-            elimination = track.elimination or Elimination(
-                track.subset, gram, self._safe_signs(), midway
+            track.elimination = elimination = track.elimination or Elimination(
+                track.subset, gram, self._safe_signs(), lambda_ * np.sqrt(_LIFETIME)
             )
             elimination.include(self.working)
-            self.weights = elimination.solve(track.linear, self.penalty, self.weights)
-            flipped = elimination.flipped(self.weights)
-            track.elimination = elimination if len(elimination.safe) and not len(flipped) else None
+            self.working[elimination.members] = True
+            weights = elimination.solve(start, gradient, self.penalty, aim)
+            flipped = elimination.flipped(weights)
             if not len(flipped):
-                self.working[elimination.members] = True
-                return self.weights
-            self.flipped[flipped] = True
+                return weights
+            self.flipped[flipped], track.elimination = True, None
 
     def _safe_signs(self) -> Floats:
         now = self.track.point.weights
         if not self.guided or np.count_nonzero(now) < _FEWEST_SAFE:
             return np.zeros_like(now)
-        later = self.track.forecast(self.lambda_ * _LIFETIME).weights
+        later = self.track.forecast(self.point.lambda_ * _LIFETIME).weights
+        later *= later * now > 0
         margin = _MARGIN * np.median(np.abs(later - now)[now != 0])
         safe = (np.minimum(np.abs(now), np.abs(later)) > margin) & ~self.flipped
         return np.where(safe, np.sign(now), 0.0)
 
-    def finish(self, gradient: Floats, residual: Floats) -> bool:
-        """Accept the solution, unless a probe outside the working set has to join it."""
-        subset = self.track.subset
-        rounding = _ROUNDING * np.sqrt(len(residual)) * np.linalg.norm(residual[subset.used])
-        violators = ~self.working & (np.abs(gradient) > self.penalty.threshold - rounding)
+    def _violation(self) -> float:
+        """The largest in the working set."""
+        working, (_, weights, gradient, _) = np.flatnonzero(self.working), self.point
+        penalty = Penalty(*(part[working] for part in self.penalty))
+        return float(violations(gradient[working], weights[working], penalty).max(initial=0))
+
+    def screen_is_stale(self, residual: Floats) -> bool:
+        """Whether g can have moved by more than half of what is allowed for rounding."""
+        moved = np.linalg.norm(residual - self.screen[0])
+        return bool(moved > _ROUNDING / 2 * np.linalg.norm(residual))
+
+    def finish(self) -> bool:
+        """Accept the point if it is the optimum. Otherwise, widen the working set as needed."""
+        track, size, threshold = self.track, np.abs(self.point.gradient), self.penalty.threshold
+        rounding = _ROUNDING * np.sqrt(len(self.screen[0])) * np.linalg.norm(self.screen[0])
+        violators = ~self.working & (size > threshold - rounding)
         if violators.any():
-            self.working |= violators | (np.abs(gradient) > _NEAR * self.penalty.threshold)
+            self.working |= violators | (size > _NEAR * threshold)
             return False
-        self.track.arrive(Point(self.lambda_, self.weights, gradient, residual))
+        if self._violation() > self.tolerance:
+            return False
+        track.arrive(self.point)
+        if track.elimination and not len(track.elimination.safe):
+            track.elimination = None
         return True

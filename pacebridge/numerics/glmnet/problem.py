@@ -19,15 +19,20 @@ drops out: r = Π(y − Z'θ). The optimum's (KKT) conditions on g = Z·r are
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple, Self, TypeVar
+from typing import NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from pacebridge.core.arrays import Bools, Floats, Ints
+from pacebridge.numerics.glmnet import thin
+from pacebridge.numerics.glmnet.thin import Matrix
 
-_BLOCK_VALUES = 70_000
-Precision = TypeVar("Precision", np.float32, np.float64)
+_BLOCK_VALUES = 500_000
+_SPARSE = 0.15
+"""Below this share of non-zero weights, skipping the zeros is faster than BLAS."""
+_THIN = 16
+"""Up to this many vectors, our own products are faster than BLAS's."""
 
 
 class Scaling(NamedTuple):
@@ -44,11 +49,6 @@ def standardise(rows: Floats) -> Scaling:
     sd = np.sqrt(np.einsum("ij,ij->i", rows, rows) / rows.shape[1])
     rows *= reciprocal(sd)[:, None]
     return Scaling(mean, sd)
-
-
-def padded(rows: NDArray[Precision]) -> NDArray[Precision]:
-    """With rows of zeros up to a multiple of four, which BLAS multiplies faster than fewer."""
-    return np.pad(rows, ((0, -len(rows) % 4), (0, 0)))
 
 
 def reciprocal(values: Floats) -> Floats:
@@ -79,15 +79,25 @@ class Problem:
         return np.column_stack([np.ones(len(self.outcome)), *self.covariates])
 
     @cached_property
-    def blocks(self) -> list[slice]:
-        """Z's rows, in blocks that fit the processor's cache: thin products are faster that way."""
-        size = max(8, _BLOCK_VALUES // len(self.outcome) // 8 * 8)
-        return [slice(first, first + size) for first in range(0, len(self.probes), size)]
-
-    @cached_property
     def rough_probes(self) -> NDArray[np.float32]:
-        """Z in single precision, for screening: a pass over it takes half the time."""
+        """Z in single precision: a pass over it takes half the time."""
         return self.probes.astype(np.float32)
+
+    def inner(self, vectors: Floats, rough: bool = False) -> Floats:
+        """Z·v for each row v."""
+        probes: Matrix = self.rough_probes if rough else self.probes
+        cast = np.ascontiguousarray(vectors, probes.dtype)
+        products = thin.inner(probes, cast) if len(cast) <= _THIN else cast @ probes.T
+        return np.asarray(products, np.float64)
+
+    def combine(self, weights: Floats, rough: bool = False) -> Floats:
+        """Z'θ for each row θ."""
+        if np.count_nonzero(weights != 0) < _SPARSE * weights.size:
+            return thin.sparse_combine(self.probes, weights)
+        probes: Matrix = self.rough_probes if rough else self.probes
+        cast = np.ascontiguousarray(weights, probes.dtype)
+        scores = thin.combine(probes, cast) if len(cast) <= _THIN else cast @ probes
+        return np.asarray(scores, np.float64)
 
 
 class Penalty(NamedTuple):
@@ -118,9 +128,10 @@ class Subset:
         """A subset for each mask, with one pass over Z for all their SDs."""
         shares = np.array([mask / mask.sum() for mask in masks])
         variances = np.empty((len(masks), len(problem.probes)))
-        for some in problem.blocks:
-            block = problem.probes[some].T
-            variances[:, some] = shares @ block**2 - (shares @ block) ** 2
+        size = 1 + _BLOCK_VALUES // len(problem.outcome)
+        for first in range(0, len(problem.probes), size):
+            block = problem.probes[first : first + size].T
+            variances[:, first : first + size] = shares @ block**2 - (shares @ block) ** 2
         for mask, variance in zip(masks, variances, strict=True):
             # Where the held-out samples carry nearly all the variance, that difference cancels.
             doubtful = variance < 1e-3

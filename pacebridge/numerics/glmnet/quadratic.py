@@ -1,61 +1,52 @@
-"""A small elastic net, given as a Gram matrix G and solved to rounding error.
+"""A small elastic net, given as a Gram matrix G and the gradient g at a starting point θ₀.
 
-    minimise    ½ θ'(G + diag ρ)θ − c'θ + Σ t·|θ|
+    minimise    ½ δ'G·δ − g'δ + ½ Σ ρ·θ² + Σ t·|θ|,        δ = θ − θ₀
 
 Coordinate descent soon finds which weights are non-zero, and their signs, but is slow to finish.
 With those known the problem is linear, and one Newton step finishes it. The two alternate, and
-each lowers the objective, until the KKT conditions hold.
+each lowers the objective, until the KKT conditions hold. G only ever multiplies a move, so its
+rounding counts for less the closer the start is.
 """
 
 import numpy as np
-from scipy.linalg import blas, lapack
 
 from pacebridge.core.arrays import Floats, Ints
 from pacebridge.core.errors import FitError
+from pacebridge.numerics.glmnet.factor import Factor, times
 from pacebridge.numerics.glmnet.problem import Penalty, violations
+from pacebridge.numerics.glmnet.sweeps import sweep_gram
+from pacebridge.numerics.glmnet.thin import Matrix, gather
 
 DAMPING = 1e-10
 """Added to a curvature of 1, so that a singular lasso has a Newton step. The optimum stays put."""
+NOT_CONVERGED = "The elastic net did not converge. Use a larger lambda or a smaller alpha."
 _MOST_ROUNDS = 2000
 _MOST_SWEEPS = 30
 _QUIET_SWEEPS = 4
 
 
-def cholesky(matrix: Floats) -> Floats:
-    """The lower factor of a matrix in Fortran order, which it overwrites."""
-    factor, failed = lapack.dpotrf(matrix, lower=1, overwrite_a=1, clean=0)
-    if failed:
-        raise FitError("The selected probes are collinear. Use a larger lambda or a smaller alpha.")
-    return np.asarray(factor)
-
-
 class Quadratic:
-    """One G and penalty. It keeps its last Cholesky factor, which often serves the next c."""
+    """One G and penalty. It keeps its last Cholesky factor, which often serves the next g."""
 
-    def __init__(self, gram: Floats, penalty: Penalty, size: int, tolerance: float) -> None:
-        self._gram, self._penalty, self._tolerance = gram, penalty, tolerance
-        self._damping = DAMPING * size
-        self._curvature = np.maximum(gram.diagonal(), self._damping)
+    def __init__(self, gram: Matrix, penalty: Penalty, size: int) -> None:
+        self._gram, self._penalty, self._damping = gram, penalty, DAMPING * size
+        self._curvature = np.maximum(gram.diagonal(), self._damping, dtype=np.float64)
         self._support: Ints = np.empty(0, np.intp)
-        self._factor: Floats = np.empty((0, 0))
 
-    def minimise(self, linear: Floats, start: Floats) -> Floats:
-        weights = start.copy()
+    def minimise(self, weights: Floats, gradient: Floats, tolerance: float) -> None:
+        """Move θ to the optimum, and g with it."""
         for _ in range(_MOST_ROUNDS):
-            gradient = linear - self._gram @ weights
-            broken = violations(gradient, weights, self._penalty) > self._tolerance
+            broken = violations(gradient, weights, self._penalty) > tolerance
             if not broken.any():
-                return weights
+                return
             factored = np.array_equal(np.flatnonzero(weights), self._support)
             if not factored or broken[weights == 0].any():
                 self._descend(weights, gradient)
             if weights.any():
                 self._newton(weights, gradient)
-        raise FitError("The elastic net did not converge. Use a larger lambda or a smaller alpha.")
+        raise FitError(NOT_CONVERGED)
 
     def _descend(self, weights: Floats, gradient: Floats) -> None:
-        from pacebridge.numerics.glmnet.sweeps import sweep_gram
-
         quiet = 0
         for _ in range(_MOST_SWEEPS):
             changes = sweep_gram(self._gram, self._curvature, *self._penalty, weights, gradient)
@@ -67,24 +58,21 @@ class Quadratic:
         support = np.flatnonzero(weights)
         threshold, ridge = (part[support] for part in self._penalty)
         if not np.array_equal(support, self._support):
-            hessian = self._gram.take(support, axis=0).take(support, axis=1)
-            hessian[np.diag_indices(len(support))] += ridge + self._damping
-            self._support, self._factor = support, cholesky(hessian.T)
+            self._factor = Factor(gather(self._gram, support, support), ridge + self._damping)
+            self._support = support
         now = weights[support]
         slope = gradient[support] - ridge * now - np.copysign(threshold, now)
-        step = lapack.dpotrs(self._factor, slope, lower=1)[0]
+        step = self._factor.backward(self._factor.forward(slope))
 
         # A weight that would change sign stops at zero. Halve the step until that is a gain; up to
         # the first such weight, it always is.
         reach = np.where((now * step < 0) & (threshold > 0), -now / np.where(step, step, 1), np.inf)
-        length = 1.0
+        length, move = 1.0, np.zeros_like(weights)
         while True:
-            move = np.where(reach <= length, -now, length * step)
-            if length <= reach.min() or self._gain(move, slope) > 0:
-                weights[support] += move
+            move[support] = part = np.where(reach <= length, -now, length * step)
+            change = times(self._gram, move)
+            if length <= reach.min() or 2 * slope @ part > change @ move + ridge @ part**2:
+                weights += move
+                gradient -= change
                 return
             length = max(length / 2, reach.min())
-
-    def _gain(self, move: Floats, slope: Floats) -> float:
-        rotated = blas.dtrmv(self._factor, move, lower=1, trans=1)
-        return float(slope @ move - rotated @ rotated / 2)

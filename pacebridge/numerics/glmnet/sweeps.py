@@ -9,6 +9,7 @@ import numpy as np
 from numba import njit
 
 from pacebridge.core.arrays import Floats, Ints
+from pacebridge.numerics.glmnet.thin import Matrix
 
 
 @njit(cache=True, nogil=True, fastmath={"reassoc", "contract"})
@@ -38,7 +39,7 @@ def sweep_columns(
 
 @njit(cache=True, nogil=True, fastmath={"contract"})
 def sweep_gram(
-    gram: Floats,
+    gram: Matrix,
     curvature: Floats,
     threshold: Floats,
     ridge: Floats,
