@@ -24,7 +24,7 @@ pb_train <- function(betas, samples, outcome, covariates = NULL, reference = NUL
   x <- cbind(design, cohort$x)
   is_probe <- seq_len(ncol(x)) > ncol(design)
   if (alpha == 1) x <- silence_copies(x, is_probe)
-  thresh <- if (solver == "glmnet") 1e-7 else if (is.null(check)) 1e-26 else check$thresh
+  thresh <- if (solver == "glmnet") 1e-7 else if (is.null(check)) tight(cohort$x) else check$thresh
   run <- function(fitter, ...) {
     converged(fitter, thresh, ..., alpha = alpha, penalty.factor = as.numeric(is_probe))
   }
@@ -221,6 +221,15 @@ check_subset <- function(design, y, what) {
 }
 
 # The fits ----
+
+# The threshold at which glmnet reaches the optimum, for a matrix on which it gets there in time.
+tight <- function(x) {
+  if (length(x) > 5e6) {
+    refuse("glmnet would take hours to reach the optimum on ", count(length(x)), " betas. Use ",
+           "--solver glmnet for its defaults, or the native engine, which --verify can check.")
+  }
+  1e-26
+}
 
 # Calls glmnet() or cv.glmnet(). Out of iterations, they would only warn and return too little.
 converged <- function(fitter, thresh, ...) {

@@ -5,6 +5,7 @@ tight one takes hours on a large matrix, so there `verify` loosens it, and the t
 glmnet's default is no use as a check: on correlated real betas its ridge weights are 50% off.
 """
 
+import logging
 from collections.abc import Callable
 
 import numpy as np
@@ -14,8 +15,10 @@ from pacebridge.core.stage import CrossCheck
 from pacebridge.core.tolerance import Tolerance
 
 _TIGHT_UP_TO = 150_000
-_MEDIUM_UP_TO = 5_000_000
+_SLOW_FROM = 5_000_000
 """Samples times probes."""
+_LOOSE_THRESHOLD = 1e-12
+"""At 1e-10, ridge's scores at FraminghamPACE's size are 0.02 SD from the optimum's."""
 
 _WEIGHTS = "weights.weight|probes.weight|probes.importance"
 _R_SQUARED = "bags.r_squared*|summary.*r_squared*"
@@ -27,30 +30,35 @@ _DATA = Tolerance(
 def tolerances(result: Result) -> tuple[Tolerance, ...]:
     if result.options["solver"] == "glmnet":
         return _converged(1e-9, 1e-9, 1e-9, "The same steps as glmnet's, with other rounding.")
-    if _loose_threshold(result) is None:
+    if not _is_loose(result):
         return _converged(1e-12, 1e-6, 1e-7, "glmnet only approaches the optimum.")
     return _unconverged(result)
 
 
 def cross_check(result: Result, _: Callable[[str], bool]) -> CrossCheck | None:
-    threshold = _loose_threshold(result)
-    if threshold is None:
+    if _size(result) > _SLOW_FROM:  # a note would only appear after the wait
+        logging.getLogger("pacebridge").warning(
+            f"The native fit is done. glmnet now repeats it on {_size(result):,} betas, which can "
+            "take an hour or more. Ctrl-C stops it, and fewer --bags shorten it."
+        )
+    if not _is_loose(result):
         return None
-    check = {"thresh": threshold, "lambda": result.summary["lambda"], "steps": len(result["cv"])}
+    check = {"lambda": result.summary["lambda"], "steps": len(result["cv"])}
     return CrossCheck(
         f"At this size glmnet would take too long to converge fully, so it ran at threshold "
-        f"{threshold:g}, and the tolerances are wider. It chose its own lambda, but fitted the "
-        "bags at ours. With --solver glmnet the engines agree to rounding at any size.",
+        f"{_LOOSE_THRESHOLD:g}, and the tolerances are wider. It chose its own lambda, but fitted "
+        "the bags at ours. With --solver glmnet the engines agree to rounding at any size.",
         ("glmnet",),
-        {"check": check},
+        {"check": check | {"thresh": _LOOSE_THRESHOLD}},
     )
 
 
-def _loose_threshold(result: Result) -> float | None:
-    size = len(result["fitted"]) * len(result["probes"])
-    if result.options["solver"] == "glmnet" or size <= _TIGHT_UP_TO:
-        return None
-    return 1e-12 if size <= _MEDIUM_UP_TO else 1e-10
+def _size(result: Result) -> int:
+    return len(result["fitted"]) * len(result["probes"])
+
+
+def _is_loose(result: Result) -> bool:
+    return result.options["solver"] == "exact" and _size(result) > _TIGHT_UP_TO
 
 
 def _converged(lambdas: float, weights: float, fits: float, reason: str) -> tuple[Tolerance, ...]:

@@ -63,6 +63,18 @@ def test_a_large_matrix_is_checked_at_a_looser_threshold_and_says_so(train, brai
     assert any("threshold 1e-12" in note for note in result.notes)
 
 
+def test_the_largest_matrices_are_checked_after_a_warning(train, monkeypatch, caplog):
+    monkeypatch.setattr("pacebridge.training.agreement._SLOW_FROM", 2000)
+    assert agrees(train(solver="glmnet", verify=True))
+    assert "glmnet now repeats it on 2,400 betas" in caplog.text
+
+
+def test_r_refuses_an_exact_fit_that_would_take_hours(train):
+    cohort = pacebridge.simulate_methylation(2501, probes=2000)
+    with pytest.raises(pacebridge.InputError, match=r"hours .* 5,002,000 betas. Use --solver"):
+        train(cohort.betas, cohort.samples, engine="r")
+
+
 def test_the_authors_procedure_written_out_in_r(cohort, r_code):
     """Their centred age, their reference values, and cv.glmnet drawing its own folds."""
     sheet = cohort.samples.assign(female=cohort.samples["sex"].eq("female").astype(float))
