@@ -5,10 +5,12 @@
 Both fit the elastic net and ridge with the full cross-validation curve and 100 bags, on simulated
 data of FraminghamPACE's size. Times are CPU seconds. glmnet's covers its calls alone, on a matrix
 in memory. Our fit covers everything after the files are read; our command also starts Python,
-reads the CSV and writes the clock, and its peak memory is the one shown.
+reads the CSV and writes the clock, and its peak memory is the one shown. Where the environment
+chooses OpenBLAS's kernels, our side runs again with those that suit the processor.
 """
 
-import argparse
+from timing import is_quick, measure_r  # isort: skip
+
 import multiprocessing
 import os
 import subprocess
@@ -18,10 +20,7 @@ from importlib.util import find_spec
 from pathlib import Path
 from subprocess import DEVNULL, PIPE
 from tempfile import TemporaryDirectory
-
-os.environ.update(
-    dict.fromkeys(("OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS", "POLARS_MAX_THREADS"), "1")
-)
+from unittest.mock import patch
 
 import numpy as np
 import pandas as pd
@@ -30,36 +29,50 @@ from threadpoolctl import threadpool_info
 import pacebridge
 from pacebridge.engines import Job
 from pacebridge.numerics.r_random import RRandom
-from pacebridge.rbridge.calls import call_r, r_versions
+from pacebridge.rbridge.calls import r_versions
 from pacebridge.training.train import STAGE
 
 MODELS = {"Elastic net": 0.5, "Ridge": 0.0}
 WEIGHTS_WITHIN = {"Elastic net": 0.005, "Ridge": 0.1}
 OPTIONS = {"outcome": "outcome", "covariates": ["age", "sex"], "jobs": 1}
 FLAGS = ["--outcome", "outcome", "--covariates", "age", "--covariates", "sex", "--jobs", "1"]
+KERNEL_SETTINGS = ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE")
 
-TIMED_IN_R = """
-timed <- function(x, y, alpha, lambda, bags) {
-  loadNamespace("glmnet")
-  penalty <- c(0, 0, rep(1, ncol(x) - 2))
-  seconds <- 0
-  time <- function(fit) {
-    seconds <<- seconds + sum(system.time(fit, gcFirst = FALSE)[c("user.self", "sys.self")])
-    fit
-  }
-  set.seed(123)
-  cv <- time(glmnet::cv.glmnet(x, y, alpha = alpha, penalty.factor = penalty))
-  fits <- sapply(seq_len(bags), function(bag) {
-    set.seed(bag)
-    rows <- sample(nrow(x), floor(0.9 * nrow(x)))
-    fit <- time(
-      glmnet::glmnet(x[rows, ], y[rows], alpha = alpha, lambda = lambda, penalty.factor = penalty)
-    )
-    as.numeric(coef(fit))
-  })
-  list(seconds = seconds, step = cv$index[1], weights = rowMeans(fits), first = fits[, 1])
-}
+R_CV = """
+set.seed(123)
+glmnet::cv.glmnet(x, y, alpha = alpha, penalty.factor = penalty)$index[1]
 """
+R_BAGS = """
+fits <- sapply(seq_len(bags), function(bag) {
+  set.seed(bag)
+  rows <- sample(nrow(x), floor(0.9 * nrow(x)))
+  some <- x[rows, ]
+  if (!fitting) return(0)
+  fit <- glmnet::glmnet(some, y[rows], alpha = alpha, lambda = at, penalty.factor = penalty)
+  as.numeric(coef(fit))
+})
+as.numeric(fits)
+"""
+
+
+def environments() -> list[dict[str, str]]:
+    """This one and, if it chooses the kernels, one that leaves them to OpenBLAS."""
+    free = {name: value for name, value in os.environ.items() if name not in KERNEL_SETTINGS}
+    return [dict(os.environ), free] if len(free) < len(os.environ) else [free]
+
+
+def in_child(environment, function, *arguments):
+    """OpenBLAS reads its settings once, as a process loads it."""
+    spawn = multiprocessing.get_context("spawn")
+    with patch.dict(os.environ, environment, clear=True), spawn.Pool(1) as pool:
+        return pool.apply(function, arguments)
+
+
+def load_libraries() -> None:
+    """The first time, this also compiles the loops."""
+    small = pacebridge.simulate_methylation(60, probes=60)
+    for alpha in MODELS.values():
+        pacebridge.train_clock(small.betas, small.samples, outcome="pace", alpha=alpha, bags=1)
 
 
 def write_cohort(folder: Path, samples: int, probes: int) -> None:
@@ -71,15 +84,16 @@ def write_cohort(folder: Path, samples: int, probes: int) -> None:
     sheet = cohort.samples.assign(outcome=cohort.samples["pace"] + error)
     sheet.drop(columns="id").to_csv(folder / "samples.csv", index=False)
     pl.from_pandas(cohort.betas.reset_index()).write_csv(folder / "betas.csv")
-    small = pacebridge.simulate_methylation(60, probes=60)
-    pacebridge.train_clock(small.betas, small.samples, outcome="pace", bags=1)  # compiles, once
+    load_libraries()
 
 
-def time_command(folder: Path, alpha: float, bags: int) -> tuple[float, float]:
+def time_command(environment, folder: Path, alpha: float, bags: int) -> tuple[float, float]:
     """CPU seconds and peak gigabytes."""
     command = [sys.executable, "-m", "pacebridge", "train", "betas.csv", "samples.csv", *FLAGS]
     command += ["--alpha", str(alpha), "--bags", str(bags), "-o", f"clock-{alpha}"]
-    process = subprocess.Popen(command, cwd=folder, stdout=DEVNULL, stderr=PIPE, text=True)
+    process = subprocess.Popen(
+        command, cwd=folder, env=environment, stdout=DEVNULL, stderr=PIPE, text=True
+    )
     said = process.stderr.read()
     _, status, usage = os.wait4(process.pid, 0)
     if status:
@@ -111,31 +125,52 @@ def time_scikit_learn(x: np.ndarray, y: np.ndarray, bags: int) -> tuple[float, n
     return time.process_time() - start, np.mean(fits, axis=0) * y.std() / sd
 
 
-def compare(folder: Path, model: str, bags: int) -> dict[str, float]:
-    """Fits one model in each program."""
-    alpha = MODELS[model]
-    given = OPTIONS | {"betas": folder / "betas.csv", "samples": folder / "samples.csv"}
-    job = Job.read(STAGE, STAGE.options.parse(given | {"alpha": alpha, "bags": bags}))
-    start = time.process_time()
-    ours = job.run_native()
-    found = {"fit": time.process_time() - start}
+def read_job(folder: Path, **options) -> Job:
+    files = {"betas": folder / "betas.csv", "samples": folder / "samples.csv"}
+    job = Job.read(STAGE, STAGE.options.parse(OPTIONS | files | options))
+    job.checksums.result()  # part of the reading
+    return job
 
-    sheet, lambda_ = job.data.samples, ours.summary["lambda"]
+
+def time_fit(folder: Path, alpha: float, bags: int) -> tuple[float, str]:
+    """CPU seconds, and the kernels used."""
+    load_libraries()
+    job = read_job(folder, alpha=alpha, bags=bags)
+    start = time.process_time()
+    job.run_native()
+    return time.process_time() - start, kernels()
+
+
+def kernels() -> str:
+    blas = [pool for pool in threadpool_info() if pool["user_api"] == "blas"]
+    return ", ".join(sorted({one.get("architecture") or one["internal_api"] for one in blas}))
+
+
+def compare(folder: Path, alpha: float, bags: int) -> dict[str, float]:
+    """Times the peers, and measures how far their answers are from the command's."""
+    ours = pacebridge.load(folder / f"clock-{alpha}")
+    lambda_, weights = ours.summary["lambda"], ours["weights"]["weight"].to_numpy()
+    job = read_job(folder, alpha=alpha, bags=1, lambda_=lambda_, patience=1)
+    sheet = job.data.samples
     x = np.column_stack([sheet["age"], sheet["sex"] == "male", job.data.betas.values.T])
-    y, weights = sheet["outcome"].to_numpy(), ours["weights"]["weight"].to_numpy()
-    arguments = {"x": x, "y": y, "alpha": alpha, "lambda": lambda_, "bags": bags}
-    theirs = {k: v.to_numpy() for k, v in call_r(folder / "timed.R", "timed", arguments).items()}
-    first = pacebridge.train_clock(**given, alpha=alpha, bags=1, lambda_=lambda_, patience=1)
+    y, penalty = sheet["outcome"].to_numpy(), (np.arange(x.shape[1]) >= 2).astype(float)
+    given = {"x": x, "y": y, "alpha": alpha, "at": lambda_, "bags": bags, "penalty": penalty}
+    cv = measure_r(R_CV, packages=["glmnet"], **given)
+    fits = measure_r(R_BAGS, packages=["glmnet"], fitting=True, **given)
+    subsetting = measure_r(R_BAGS, fitting=False, **given).seconds
+
+    theirs = fits.answer.to_numpy().reshape(bags, -1).T
     rows = RRandom(1).sample(len(y), int(0.9 * len(y)))
     lower, higher = (
         objective(x[rows], y[rows], fit, alpha, lambda_)
-        for fit in (first["weights"]["weight"].to_numpy(), theirs["first"])
+        for fit in (job.run_native()["weights"]["weight"].to_numpy(), theirs[:, 0])
     )
-    found |= {
-        "glmnet": theirs["seconds"][0],
-        "steps": abs(theirs["step"][0] - 1 - ours["cv"]["mse"].argmin()),
-        "weights": distance(theirs["weights"][3:], weights[3:]),
-        "correlation": np.corrcoef(x @ weights[1:], x @ theirs["weights"][1:])[0, 1],
+    found = {
+        "glmnet": cv.seconds + fits.seconds - subsetting,
+        "subsetting": subsetting,
+        "steps": abs(cv.answer[0] - 1 - ours["cv"]["mse"].argmin()),
+        "weights": distance(theirs.mean(axis=1)[3:], weights[3:]),
+        "correlation": np.corrcoef(x @ weights[1:], x @ theirs.mean(axis=1)[1:])[0, 1],
         "objective": higher / lower - 1,
     }
     if alpha and find_spec("sklearn"):
@@ -148,16 +183,24 @@ def distance(theirs: np.ndarray, ours: np.ndarray) -> float:
     return np.linalg.norm(theirs - ours) / np.linalg.norm(ours)
 
 
-def report(found: pd.DataFrame) -> bool:
-    """Prints the tables, and returns whether the programs agree."""
-    times = found[["glmnet", "fit", "command", "memory"]].copy()
-    times.loc["Both"] = [*times.iloc[:, :3].sum(), times["memory"].max()]
-    print("| Model | glmnet, s | Our fit, s | Ratio | Our command, s | Ratio | Peak memory, GB |")
-    print("|---|--:|--:|--:|--:|--:|--:|")
-    for model, glmnet, fit, command, memory in times.itertuples():
-        cells = [glmnet, fit, glmnet / fit, command, glmnet / command]
-        print(f"| {model} | {' | '.join(f'{cell:.1f}' for cell in cells)} | {memory:.2f} |")
+def time_ours(folder: Path, model: str, bags: int) -> list[dict[str, object]]:
+    rows = []
+    for environment in environments():
+        command, memory = time_command(environment, folder, MODELS[model], bags)
+        fit, used = in_child(environment, time_fit, folder, MODELS[model], bags)
+        rows.append({"kernels": used, "fit": fit, "command": command, "memory": memory})
+    return rows
 
+
+def print_times(model: str, glmnet: float, ours: pd.DataFrame) -> None:
+    for used, fit, command, memory in ours.itertuples(index=False):
+        cells = [glmnet, fit, glmnet / fit, command, glmnet / command]
+        figures = " | ".join(f"{cell:.1f}" for cell in cells)
+        print(f"| {model} | {used} | {figures} | {memory:.2f} |", flush=True)
+
+
+def report(found: pd.DataFrame, our_net: float) -> bool:
+    """Prints how the answers compare, and returns whether the programs agree."""
     agrees = (found["steps"] <= 1) & (found["objective"] >= 0) & (found["correlation"] >= 0.9999)
     agrees &= found["weights"] <= pd.Series(WEIGHTS_WITHIN)
     print("\n| Model | Lambda, steps apart | Weights apart | Predictions, r |", end="")
@@ -168,39 +211,43 @@ def report(found: pd.DataFrame) -> bool:
             f"{row['objective']:.1e} | {'yes' if agrees[model] else 'NO'} |"
         )
 
+    print(f"\nR's subsetting of the bags took {found['subsetting'].sum():.1f} s, not counted.")
     net = found.loc["Elastic net"]
     if "scikit-learn" not in net:
         print("\nscikit-learn is not installed, and was not timed.")
     else:
         print(
             f"\nscikit-learn's elastic net took {net['scikit-learn']:.1f} s, "
-            f"{net['scikit-learn'] / net['fit']:.1f} times our fit. It does not standardise each "
+            f"{net['scikit-learn'] / our_net:.1f} times our fit. It does not standardise each "
             f"subset, and its weights are {net['scikit-learn weights']:.1%} from ours."
         )
     return bool(agrees.all())
 
 
 def main() -> int:
-    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("--quick", action="store_true", help="a small cohort, and 10 bags")
-    samples, probes, bags = (300, 1000, 10) if parser.parse_args().quick else (2069, 14465, 100)
+    samples, probes, bags = (300, 1000, 10) if is_quick(__doc__) else (2069, 14465, 100)
+    print(
+        f"{samples:,} simulated samples by {probes:,} probes, {bags} bags, one thread. glmnet "
+        f"{r_versions(['glmnet'])['glmnet']} fits with its own compiled loops, in the environment "
+        f"as it is, where OpenBLAS takes the {kernels()} kernels.\n\n"
+        "| Model | Our kernels | glmnet, s | Our fit, s | Ratio | Our command, s | Ratio "
+        "| Peak memory, GB |\n|---|---|--:|--:|--:|--:|--:|--:|",
+        flush=True,
+    )
+    ours, found = {}, {}
     with TemporaryDirectory() as name:
         folder = Path(name)
-        (folder / "timed.R").write_text(TIMED_IN_R)
         # A child's peak memory starts at its parent's, so this process stays small until then.
-        with multiprocessing.get_context("spawn").Pool(1) as pool:
-            pool.apply(write_cohort, (folder, samples, probes))
-        commands = {model: time_command(folder, alpha, bags) for model, alpha in MODELS.items()}
-        found = pd.DataFrame({model: compare(folder, model, bags) for model in MODELS}).T
-    found["command"], found["memory"] = zip(*commands.values(), strict=True)
-
-    blas = [pool for pool in threadpool_info() if pool["user_api"] == "blas"]
-    kernels = {
-        f"{one['internal_api']} {one['version']} ({one.get('architecture')})" for one in blas
-    }
-    print(f"{samples:,} simulated samples by {probes:,} probes, {bags} bags, one thread.", end=" ")
-    print(f"glmnet {r_versions(['glmnet'])['glmnet']}. BLAS: {', '.join(sorted(kernels))}.\n")
-    return 0 if report(found) else 1
+        in_child(dict(os.environ), write_cohort, folder, samples, probes)
+        for model in MODELS:
+            ours[model] = pd.DataFrame(time_ours(folder, model, bags))
+        for model, alpha in MODELS.items():
+            found[model] = compare(folder, alpha, bags)
+            print_times(model, found[model]["glmnet"], ours[model])
+    peers, totals = pd.DataFrame(found).T, {"fit": "sum", "command": "sum", "memory": "max"}
+    both = pd.concat(ours.values()).groupby(level=0).agg({"kernels": "first"} | totals)
+    print_times("Both", peers["glmnet"].sum(), both)
+    return 0 if report(peers, ours["Elastic net"]["fit"][0]) else 1
 
 
 if __name__ == "__main__":
