@@ -9,10 +9,12 @@ from pydantic import model_validator
 from pacebridge.core.errors import InputError
 from pacebridge.core.notes import note
 from pacebridge.core.options import Names, PythonOnly
-from pacebridge.io.tables import read_table
+from pacebridge.io.tables import Table, read_table
 from pacebridge.numerics.risk_sets import SAME_TIME
 from pacebridge.validation.exposures import check_outcomes
 from pacebridge.validation.shared import ValidationOptions, read_columns, refuse_cells
+
+_MOST_BLANK = 0.05
 
 
 class FollowUpOptions(ValidationOptions):
@@ -55,7 +57,26 @@ def read_follow_up(
             "is a negative time. Remove the row, or give --missing-value if it marks a gap.",
         )
     own |= {name: table.events(name, options.event_value) for name in options.event}
+    for position, name in enumerate(options.event):
+        _refuse_blank_survivors(table, own[name], own[options.time_of(position)], options)
     return read_columns(table, options, own)
+
+
+def _refuse_blank_survivors(
+    table: Table, events: pd.Series, times: pd.Series, options: FollowUpOptions
+) -> None:
+    """A column of causes of death is blank for the living. Without them, everyone would die."""
+    name, blank = str(events.name), events.isna()
+    if (events == 0).any():
+        if options.event_value is None or table.as_written(name).isin(["0", "0.0"]).any():
+            return
+        blank = blank[times.notna()]
+    if blank.mean() > _MOST_BLANK:
+        raise InputError(
+            f"In {table.origin}, column {name!r} is blank in {blank.sum():,} of {len(blank):,} "
+            "rows, which may be the survivors. Leaving them out would bias the hazards. Give "
+            "them a code, such as 0, or remove the rows if their outcome is unknown."
+        )
 
 
 def followed_rows(

@@ -169,3 +169,15 @@ def test_command(cli, tmp_path):
     assert finished.status == 0
     header, row = (line.split(",") for line in finished.out.splitlines())
     assert float(row[header.index("hazard_ratio")]) == pytest.approx(np.sqrt(6))
+
+
+@pytest.mark.parametrize("event_value", [None, 1])
+def test_survivors_left_blank_are_refused_until_they_have_a_code(event_value):
+    table = cohort(400, 1)
+    causes = 1 + table["stroke"] * bool(event_value)
+    table["cause"] = causes.where(table["died"] == 1)
+    options = {"scores": "pace", "time": "years", "event": "cause", "event_value": event_value}
+    with pytest.raises(InputError, match="may be the survivors"):
+        pacebridge.cox(table, **options)
+    table["cause"] = table["cause"].fillna(0).mask(table.index < 50)
+    assert pacebridge.cox(table, **options).table["n"].item() == len(table) - 50
