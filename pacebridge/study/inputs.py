@@ -32,7 +32,7 @@ class Inputs:
             return cls(task, results, notes=age)
         with collect_notes() as notes, cls(task, results).explained():
             rows = Rows(task, sheet)
-            joins = tuple(rows.join(one.name, results[one.name]) for one in task.joins)
+            joins = tuple(rows.join(one, results[one.name]) for one in task.joins)
         return cls(task, results, rows, joins, (*age, *notes))
 
     def options(self, joined: Mapping[str, pd.DataFrame] | None = None) -> Options:

@@ -56,6 +56,8 @@ class Task:
     joins: list["Task"] = field(default_factory=list)
     inherited: set[str] = field(default_factory=set)
     """The settings that come from the cohort, and are not written in the step."""
+    keyed_by: dict[str, str] = field(default_factory=dict)
+    """The columns of the cohort's table that its result's `id` and `sample` came from."""
 
     @property
     def place(self) -> str:
@@ -76,10 +78,8 @@ class Task:
         fields = self.stage.options.model_fields
         if "age" not in self.inherited or "scores" not in fields or fields["age"].is_required():
             return None
-        return (
-            f"This step takes `age` = {self.cohort.age!r} from the cohort. "
-            f"{fields['age'].description} To fit without it, write `age = false` in the step."
-        )
+        effect = str(fields["age"].description).removeprefix("The column of ages")
+        return f"Age comes from the cohort (`age = false` turns that off){effect}"
 
     def reading(self) -> TableReading:
         return TableReading.parse(
@@ -172,6 +172,7 @@ class Planner:
             elif value is not False or name not in ROLES:  # false turns the cohort's column off
                 task.settings[f"{name}_" if f"{name}_" in fields else name] = value
         self._take_from_cohort(task, options)
+        self._trace_keys(task)
         if task.covariates and "adjust" in fields:
             own = task.settings.get("adjust", [])
             terms = self._terms(task.covariates)
@@ -215,6 +216,15 @@ class Planner:
             if wanted and name in fields and name not in options:
                 task.settings[name] = value
                 task.inherited.add(name)
+
+    def _trace_keys(self, task: Task) -> None:
+        """A step may name another `id` than its cohort's, and a join must then use that one."""
+        if task.sheet():
+            named = {"id", "sample"} & task.settings.keys()
+            task.keyed_by.update({role: str(task.settings[role]) for role in named})
+        for earlier in self.tasks:
+            if Earlier(earlier.name) in task.sources() and earlier.cohort_name == task.cohort_name:
+                task.keyed_by.update(earlier.keyed_by | task.keyed_by)
 
     def _terms(self, covariates: str) -> list[str]:
         """`@name` brings in a set that is defined above."""

@@ -100,11 +100,11 @@ class Rows:
         ids = self.table.as_written(column).iloc[self.kept].reset_index(drop=True)
         return ids.where(self._selected)
 
-    def join(self, task: str, result: Result) -> Join:
+    def join(self, earlier: Task, result: Result) -> Join:
         """Rows that the result lacks get gaps, and each stage then drops and counts them."""
         name, numbers = joined_table(result)
-        theirs = numbers.iloc[:, 0]
-        ours = self.ids(self._key_column(theirs))
+        task, theirs = earlier.name, numbers.iloc[:, 0]
+        ours = self.ids(self._key_column(earlier, theirs))
         offered = read_table(theirs.to_frame(), self.reading)
         offered.origin = f"the result of {task}"
         with collect_notes():
@@ -116,9 +116,10 @@ class Rows:
         matched = numbers.reindex(rows).reset_index(drop=True)
         return Join(task, name, matched.iloc[:, 0], matched.iloc[:, 1:].astype(float))
 
-    def _key_column(self, theirs: pd.Series) -> str:
+    def _key_column(self, earlier: Task, theirs: pd.Series) -> str:
         role = str(theirs.name)
-        if named := self._task.cohort.roles().get(role):
+        used = earlier.keyed_by if earlier.cohort_name == self._task.cohort_name else {}
+        if named := (self._task.cohort.roles() | used).get(role):
             return named
         if role == "id":
             return str(self._task.settings.get("id", "id"))

@@ -27,8 +27,7 @@ def test_the_notes_say_what_the_cohorts_age_does(project):
         return [note for note in notes if "from the cohort" in note]
 
     [note] = told()
-    assert "residualised on age" in note
-    assert "age = false" in note
+    assert "(`age = false` turns that off). Each score is residualised on age" in note
     assert told('age = "age"') == told("age = false") == []
 
 
@@ -80,3 +79,16 @@ def test_ages_as_dates_of_birth_or_in_days(project, first_ages):
 def test_a_model_does_not_take_a_date_of_birth_for_an_age(project, first_ages):
     with pytest.raises(InputError, match="age = false"):
         project.run(PACE.format(age="born", more='[steps.reliability]\nscores = "a"'))
+
+
+def test_a_join_uses_the_id_that_made_the_result(project, first_ages):
+    visits = pd.read_csv(project.folder / "visits.csv")
+    project.save(visits.assign(clinic_id=59 - visits["id"]), "visits.csv")
+    trend = '[steps.age-trend]\njoin = "pace"\nscores = "slope"\nage = "days"\n'
+    trend += 'where = { date = "2010-01-01" }'
+    for more in ("", 'id = "clinic_id"'):
+        results = project.run(PACE.format(age="born", more=f"{more}\n{trend}"))
+        if not more:
+            slopes = results["pace"].table.astype({"id": int}).sort_values("id")["slope"]
+        expected = np.polyfit(first_ages * 365.25, slopes, 1)[0]
+        assert results["age-trend"].table["estimate"].item() == pytest.approx(expected, rel=1e-4)

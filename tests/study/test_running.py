@@ -4,6 +4,7 @@ import json
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
+import pandas as pd
 import pytest
 
 from pacebridge import InputError
@@ -198,3 +199,11 @@ def test_a_page_of_the_users_is_neither_removed_nor_replaced(project, cli, pages
     finished = cli("run", project.file)
     assert (finished.status, "Rename it" in finished.err) == (2, True)
     assert [page.read_text() for page in mine] == ["mine", "mine"]
+
+
+def test_a_clock_with_the_same_weights_on_other_probes_is_scored_again(project):
+    betas = pd.read_csv(project.folder / "betas.csv", index_col=0)
+    for probe in betas.index:
+        (project.folder / "toy.csv").write_text(f"probe,weight\n{probe},2\n")
+        scores = project.run()["score"].table["score"]
+        assert scores.tolist() == pytest.approx(2 * betas.loc[probe].to_numpy())
