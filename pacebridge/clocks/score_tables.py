@@ -20,7 +20,7 @@ _FULL_MATRIX = "Give the unfiltered matrix; `pacebridge clocks probes` lists wha
 _WAYS_OUT = {
     coverage.FEW_SCORING_IN_DATA: _FULL_MATRIX,
     coverage.FEW_BACKGROUND_IN_DATA: f"Normalisation needs the background. {_FULL_MATRIX}",
-    coverage.FEW_SCORING: "Check the probe IDs and the gaps. --min-coverage sets the threshold.",
+    coverage.FEW_SCORING: f"Check the probe IDs and the gaps. {_FULL_MATRIX}",
     coverage.FEW_BACKGROUND: "Check the gaps. --min-coverage sets the threshold.",
     NO_FILL: "Add a column `fill` of reference betas to the weights table.",
     NO_COVARIATES: "Give one with --samples, and name its columns with --age and --sex.",

@@ -91,7 +91,8 @@ def _parsing(path: Path) -> Iterator[None]:
         except Exception as error:  # The parsers meet damage with errors of any type.
             raise InputError(
                 f"{path} is damaged, or holds a kind of R object that cannot be read "
-                f"({str(error) or type(error).__name__}). Save the data alone, with saveRDS()."
+                f"({str(error) or type(error).__name__}). Save a plain table or matrix with "
+                "saveRDS(); of a fitted model, that is coef(summary(fit))."
             ) from None
 
 
