@@ -39,7 +39,7 @@ def cross_check(result: Result, _: Callable[[str], bool]) -> CrossCheck | None:
     if _size(result) > _SLOW_FROM:  # a note would only appear after the wait
         logging.getLogger("pacebridge").warning(
             f"The native fit is done. glmnet now repeats it on {_size(result):,} betas, which can "
-            "take an hour or more. Ctrl-C stops it, and fewer --bags shorten it."
+            "take hours. Ctrl-C stops it, and fewer --bags shorten it."
         )
     if not _is_loose(result):
         return None

@@ -24,7 +24,7 @@ from pacebridge.core.arrays import Floats
 from pacebridge.core.errors import FitError
 from pacebridge.numerics.glmnet.factor import Factor
 from pacebridge.numerics.glmnet.problem import Subset, reciprocal
-from pacebridge.numerics.glmnet.thin import gather
+from pacebridge.numerics.glmnet.thin import gather, sparse_combine
 
 _TOLERANCE = 1e-11
 """Of φ's gradient, as a share of the outcome's length."""
@@ -136,8 +136,8 @@ class _Preconditioner:
         }
 
     def apply(self, vectors: Floats) -> Floats:
-        products, confined = vectors @ self._inverse, vectors.copy()
+        products, excess = vectors @ self._inverse, np.zeros_like(vectors)
         for row, core in self._cores.items():
             held_out = self._held_out[row]
-            confined[row, held_out] -= core.backward(core.forward(products[row, held_out]))
-        return confined @ self._inverse
+            excess[row, held_out] = core.backward(core.forward(products[row, held_out]))
+        return products - sparse_combine(self._inverse, excess)

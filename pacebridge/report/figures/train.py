@@ -27,6 +27,7 @@ def cv(result: Result) -> Figure:
         ticks = curve.iloc[np.unique(np.linspace(0, len(curve) - 1, 8).astype(int))]
         top = axes.secondary_xaxis("top")
         top.set_xticks(ticks["lambda"], [f"{count:,}" for count in ticks["selected"]], color=GREY)
+        top.set_xlabel("Probes selected", color=GREY)
         top.minorticks_off()
     return figure
 
