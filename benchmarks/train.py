@@ -109,20 +109,26 @@ def objective(x: np.ndarray, y: np.ndarray, weights: np.ndarray, alpha: float, a
     return np.mean((y - weights[0] - x @ weights[1:]) ** 2) / 2 + at * x.shape[1] / len(b) * penalty
 
 
-def time_scikit_learn(x: np.ndarray, y: np.ndarray, bags: int) -> tuple[float, np.ndarray]:
-    """Its nearest problem: it has no unpenalised columns, so they are projected out, once."""
-    from sklearn.linear_model import ElasticNet, ElasticNetCV
-    from sklearn.model_selection import PredefinedSplit
+def time_scikit_learn(
+    x: np.ndarray, y: np.ndarray, at: float, bags: int
+) -> tuple[float, np.ndarray]:
+    """Its bags alone, at our lambda: its cross-validation takes longer than all the rest here.
+
+    It has no unpenalised columns, so they are projected out, once.
+    """
+    from sklearn.linear_model import ElasticNet
 
     basis = np.linalg.qr(np.column_stack([np.ones(len(y)), x[:, :2]]))[0]
     sd = x[:, 2:].std(axis=0)
     z, target = (v - basis @ (basis.T @ v) for v in (x[:, 2:] / sd, y / y.std()))
-    folds = PredefinedSplit(RRandom(123).folds(len(y), 10))
-    draws = [RRandom(bag).sample(len(y), int(0.9 * len(y))) for bag in range(1, bags + 1)]
-    start = time.process_time()
-    chosen = ElasticNetCV(l1_ratio=0.5, eps=0.01, cv=folds).fit(z, target).alpha_
-    fits = [ElasticNet(chosen, l1_ratio=0.5).fit(z[rows], target[rows]).coef_ for rows in draws]
-    return time.process_time() - start, np.mean(fits, axis=0) * y.std() / sd
+    model, seconds, fits = ElasticNet(at * x.shape[1] / len(sd) / y.std(), l1_ratio=0.5), 0.0, []
+    for bag in range(1, bags + 1):
+        rows = RRandom(bag).sample(len(y), int(0.9 * len(y)))
+        some = np.asfortranarray(z[rows])
+        start = time.process_time()
+        fits.append(model.fit(some, target[rows]).coef_.copy())
+        seconds += time.process_time() - start
+    return seconds, np.mean(fits, axis=0) * y.std() / sd
 
 
 def read_job(folder: Path, **options) -> Job:
@@ -174,7 +180,7 @@ def compare(folder: Path, alpha: float, bags: int) -> dict[str, float]:
         "objective": higher / lower - 1,
     }
     if alpha and find_spec("sklearn"):
-        found["scikit-learn"], others = time_scikit_learn(x, y, bags)
+        found["scikit-learn"], others = time_scikit_learn(x, y, lambda_, bags)
         found["scikit-learn weights"] = distance(others, weights[3:])
     return found
 
@@ -217,9 +223,9 @@ def report(found: pd.DataFrame, our_net: float) -> bool:
         print("\nscikit-learn is not installed, and was not timed.")
     else:
         print(
-            f"\nscikit-learn's elastic net took {net['scikit-learn']:.1f} s, "
-            f"{net['scikit-learn'] / our_net:.1f} times our fit. It does not standardise each "
-            f"subset, and its weights are {net['scikit-learn weights']:.1%} from ours."
+            f"\nscikit-learn's elastic net took {net['scikit-learn']:.1f} s for the bags alone, "
+            f"{net['scikit-learn'] / our_net:.1f} times our whole fit. It does not standardise "
+            f"each subset, and its weights are {net['scikit-learn weights']:.1%} from ours."
         )
     return bool(agrees.all())
 
