@@ -67,3 +67,13 @@ def test_large_offsets_cost_no_precision():
     plain = fit_growth(Cells.from_rows(person, marker, t, y, 1))
     shifted = fit_growth(Cells.from_rows(person, marker, t + 400, y + 1e6, 1))
     np.testing.assert_allclose(shifted.slopes, plain.slopes, atol=1e-7)
+
+
+@pytest.mark.parametrize("own", [(0.5, 0.3, 0.08), (0.5, 0.1, 0)])
+def test_starting_from_a_pilot_fit_reaches_the_same_optimum(own, monkeypatch):
+    cells = Cells.from_rows(*rows_of(small_panel(400, own=own)), 2)
+    cold = fit_growth(cells)
+    monkeypatch.setattr("pacebridge.numerics.growth.fit._PILOT_PEOPLE", 50)
+    piloted = fit_growth(cells)
+    assert piloted.log_likelihood == pytest.approx(cold.log_likelihood, abs=1e-8)
+    np.testing.assert_allclose(piloted.slopes, cold.slopes, atol=1e-5)

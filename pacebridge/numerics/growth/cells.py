@@ -53,6 +53,9 @@ class Cells:
     def without(self, biomarker: int) -> "Cells":
         return self._take(np.arange(len(self.n)) != biomarker, slice(None))
 
+    def every(self, stride: int) -> "Cells":
+        return self._take(slice(None), slice(None, None, stride))
+
     def blocks(self) -> Iterator["Cells"]:
         """The same cells, some participants at a time."""
         biomarkers, participants = self.n.shape

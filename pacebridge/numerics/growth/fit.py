@@ -20,6 +20,7 @@ from pacebridge.numerics.growth.likelihood import Likelihood, Variances
 
 _DECREMENT = 1e-10
 _MOST_STEPS = 200
+_PILOT_PEOPLE = 1000
 _ROUNDING = 1e-12  # of the deviance, relative: a smaller rise is noise
 _SINGULAR = 1e-8  # G's smallest eigenvalue, as a share of the variance of y
 _VANISHED = 1e-6  # σ², as a share of its biomarker's variance
@@ -60,7 +61,9 @@ def fit_growth(
     # Maps the free log variances to the biomarkers'.
     tie = np.ones((biomarkers, 1)) if common_variance else np.eye(biomarkers)
     spread = _biomarker_variances(cells)
-    current = Likelihood.at(_start(cells, spread, tie, near), blocks)
+    current = Likelihood.at(
+        _start(cells, spread, tie, near or _pilot(cells, common_variance)), blocks
+    )
     for steps in range(_MOST_STEPS):
         gradient, hessian = newton_terms(current, tie)
         step = _descent(gradient, hessian)
@@ -103,6 +106,18 @@ def moved(variances: Variances, step: Floats, tie: Floats) -> Variances:
 def _biomarker_variances(cells: Cells) -> Floats:
     n = cells.n.sum(axis=1)
     return np.asarray(cells.yy.sum(axis=1) / n - (cells.zy[0].sum(axis=1) / n) ** 2)
+
+
+def _pilot(cells: Cells, common_variance: bool) -> Variances | None:
+    """In a large cohort, a fit to some of the people saves about half of the steps."""
+    stride = cells.n.shape[1] // _PILOT_PEOPLE
+    if stride < 4 or (some := cells.every(stride)).n.sum(axis=1).min() < _PILOT_PEOPLE / 10:
+        return None
+    try:
+        with np.errstate(all="raise", under="ignore"):
+            return fit_growth(some, common_variance).optimum
+    except (FitError, FloatingPointError, np.linalg.LinAlgError):
+        return None
 
 
 def _start(cells: Cells, spread: Floats, tie: Floats, near: Variances | None) -> Variances:
