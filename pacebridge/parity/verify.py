@@ -41,6 +41,7 @@ def verify_stage(stage: AnyStage, options: Options, engine: Engine = "native") -
     checked_with = ", ".join(f"{name} {number}" for name, number in r_side.items())
     parity.insert(0, "stage", stage.name)
     parity["checked_with"] = checked_with
+    parity["remark"] = instead.remark if instead else ""
     result = in_r if engine == "r" else native
     remarks = [instead.remark] if instead else []
     warnings = [

@@ -137,6 +137,7 @@ def _parity(step: Step) -> pd.DataFrame:
         "status": NOT_CHECKED,
         "reason": "This step has not been verified since it last ran.",
         "checked_with": "",
+        "remark": "",
     }
     table = step.result.tables.get(PARITY, pd.DataFrame([unchecked]))
     return table.assign(step=step.name)[["step", *table.columns]]

@@ -90,3 +90,13 @@ def test_in_chromium_it_asks_for_nothing_fits_the_screen_and_shows_markup_as_tex
         with tab.expect_download() as download:
             tab.locator("#study-2 .downloads a").first.click()
         assert download.value.path().read_text().startswith("score,outcome,estimate")
+
+
+@pytest.mark.r
+def test_the_page_says_when_r_only_evaluated_the_fit(tmp_path):
+    result = pacebridge.fit_slopes(pacebridge.simulate_biomarkers(500).panel, verify=True)
+    study = SavedStudy(
+        "One", [Step("slopes", result)], parity=result["parity"].assign(step="slopes")
+    )
+    html = write_page([study], tmp_path).read_text("utf-8")
+    assert "not an independent fit" in html.split('id="parity"')[1]
