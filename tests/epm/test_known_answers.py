@@ -10,6 +10,7 @@ from pytest import approx  # noqa: PT013
 import pacebridge
 from pacebridge.numerics.mann_kendall import MannKendall, mann_kendall
 from pacebridge.numerics.pacemaker import fit_pacemaker
+from pacebridge.rbridge.calls import call_r
 
 
 @pytest.fixture(scope="module")
@@ -117,3 +118,22 @@ def test_the_papers_mann_kendall_figures(n, s, variance, z):
     ours = mann_kendall(np.arange(n), np.arange(n)).variance
     assert ours == approx(variance, abs=0.5)
     assert MannKendall(s, ours).z == approx(z, rel=1e-4)
+
+
+@pytest.mark.r
+@pytest.mark.parametrize(
+    ("n", "s", "variance", "z"), [(656, 1619, 31438253.33, 0.28857), (366, 4225, 5469768, 1.806)]
+)
+def test_the_papers_mann_kendall_figures_in_r(n, s, variance, z):
+    """A series with the paper's S. The first S needs one tie, which takes 1 from the variance."""
+    inversions, ties = divmod(n * (n - 1) // 2 - s, 2)
+    pool, series = list(range(n)), []
+    while pool:
+        skipped = min(inversions, len(pool) - 1)
+        series.append(pool.pop(skipped))
+        inversions -= skipped
+    series = np.maximum(series, ties)
+    found = call_r("epm.R", "mann_kendall", {"x": np.arange(n), "y": series})
+    assert found["s"].item() == s
+    assert found["variance"].item() == approx(variance - ties, abs=0.5)
+    assert found["z"].item() == approx(z, rel=1e-4)
