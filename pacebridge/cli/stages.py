@@ -85,13 +85,10 @@ def _parameter(stage: AnyStage, name: str, field: FieldInfo) -> inspect.Paramete
     default = default_of(field)
     if isinstance(default, tuple | dict):
         default = list(default) or None
+    settings = _READING if name in stage.options.python_only() else _OPTIONS
     flag = Parameter(
         help=" ".join((field.description or "").split()),
-        group=_INPUTS
-        if positional
-        else _READING
-        if name in stage.options.python_only()
-        else _OPTIONS,
+        group=_INPUTS if positional else settings,
         negative=None if default is True else (),
     )
     kind = inspect.Parameter.POSITIONAL_ONLY if positional else inspect.Parameter.KEYWORD_ONLY
