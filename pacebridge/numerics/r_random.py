@@ -38,25 +38,25 @@ class RRandom:
 
     def sample(self, n: int, size: int | None = None) -> Ints:
         """`sample(n, size) - 1`: positions from zero, without replacement."""
+        size = n if size is None else size
         pool = list(range(n))
-        chosen = []
-        for _ in range(n if size is None else size):
-            position = self._index_below(len(pool))
-            chosen.append(pool[position])
-            pool[position] = pool[-1]
-            pool.pop()
+        chosen: list[int] = []
+        position = joined = 0
+        while len(chosen) < size:
+            # Each choice takes a draw at least, so a block never runs ahead of R's stream.
+            for top in (self._twister.random_raw(size - len(chosen)) >> 16).tolist():
+                position, joined = position << 16 | top, joined + 16
+                bits = (len(pool) - 1).bit_length()
+                if joined <= bits:
+                    continue
+                position &= (1 << bits) - 1
+                if position < len(pool):
+                    chosen.append(pool[position])
+                    pool[position] = pool[-1]
+                    pool.pop()
+                position = joined = 0
         return np.array(chosen, dtype=np.intp)
 
     def folds(self, n: int, count: int) -> Ints:
         """`sample(rep(1:count, length = n)) - 1`: each row's fold, as `cv.glmnet` draws it."""
         return self.sample(n) % count
-
-    def _index_below(self, limit: int) -> int:
-        bits = (limit - 1).bit_length()
-        while True:
-            value = 0
-            for _ in range(bits // 16 + 1):
-                value = value << 16 | self._twister.random_raw() >> 16
-            value &= (1 << bits) - 1
-            if value < limit:
-                return value
