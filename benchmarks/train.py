@@ -143,7 +143,7 @@ def time_fit(folder: Path, alpha: float, bags: int) -> tuple[float, str]:
     load_libraries()
     job = read_job(folder, alpha=alpha, bags=bags)
     start = time.process_time()
-    job.run_native()
+    job.run_native(last_use=True)
     return time.process_time() - start, kernels()
 
 

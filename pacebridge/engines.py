@@ -5,6 +5,7 @@ import threading
 from collections.abc import Mapping
 from concurrent.futures import Future
 from contextlib import nullcontext
+from copy import deepcopy
 from dataclasses import dataclass, fields
 from functools import cache
 from importlib import metadata
@@ -40,17 +41,14 @@ class Job:
             data = stage.read(options)
         return cls(stage, options, data, notes, _start_checksums(options))
 
-    def run(self, engine: Engine) -> Result:
-        if engine not in get_args(Engine):
-            raise InputError(f"The engine is 'native' or 'r', not {engine!r}.")
-        return self.run_native() if engine == "native" else self.run_in_r()
-
-    def run_native(self) -> Result:
+    def run_native(self, *, last_use: bool = False) -> Result:
+        """After its `last_use`, the job's data may be spoiled."""
         from threadpoolctl import threadpool_limits
 
+        data = deepcopy(self.data) if self.stage.overwrites_data and not last_use else self.data
         jobs = getattr(self.options, "jobs", None)
         with collect_notes() as notes, threadpool_limits(jobs) if jobs else nullcontext():
-            output = self.stage.native(self.data, self.options)
+            output = self.stage.native(data, self.options)
         versions = {name: version(name) for name in ("numpy", "scipy", "pandas")}
         return self._result("native", output, notes, versions)
 
@@ -97,7 +95,10 @@ class Job:
 
 
 def run_stage(stage: AnyStage, options: Options, engine: Engine = "native") -> Result:
-    return Job.read(stage, options).run(engine)
+    if engine not in get_args(Engine):
+        raise InputError(f"The engine is 'native' or 'r', not {engine!r}.")
+    job = Job.read(stage, options)
+    return job.run_native(last_use=True) if engine == "native" else job.run_in_r()
 
 
 def _start_checksums(options: Options) -> Future[dict[str, object]]:

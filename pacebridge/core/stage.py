@@ -62,6 +62,8 @@ class Stage(Generic[StageOptions, Data]):
     """Fixed, or chosen from the native result."""
     cross_check: Callable[[Result, Callable[[str], bool]], CrossCheck | None] | None = None
     """Given the native result and a test for an installed R package; None means the plain run."""
+    overwrites_data: bool = False
+    """Whether `native` works in the arrays that `read` made, to spare a copy of large ones."""
 
     @property
     def r_script(self) -> str:

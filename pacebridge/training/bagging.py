@@ -42,8 +42,8 @@ def fit_bags(
 ) -> Ensemble:
     start = None
     if options.solver == "exact":
-        [whole] = Subset.each(problem, [np.ones(len(problem.outcome), bool)])
-        start = exact.start_at(whole, lambda_)
+        whole, first = Subset.each(problem, [np.ones(len(problem.outcome), bool), bags[0]])
+        start = exact.start_at(whole, first, lambda_)
     size = _BAGS_AT_ONCE[options.solver]
     tasks = [bags[first : first + size] for first in range(0, len(bags), size)]
     batches = run_tasks(_fit_batch, (problem, lambda_, start), tasks, options, "Fitting bags")
@@ -82,7 +82,7 @@ def _fit_batch(shared: tuple[Problem, float, exact.Start | None], bags: Sequence
 
 
 def _kkt_violation(subset: Subset, weights: Floats, gradient: Floats, lambda_: float) -> float:
-    broken = violations(gradient, weights, subset.penalty(lambda_)) * reciprocal(subset.scale)
+    broken = violations(gradient, weights, *subset.penalty(lambda_)) * reciprocal(subset.scale)
     return float(broken.max() / (subset.size * subset.outcome_sd))
 
 

@@ -18,7 +18,7 @@ class Cohort:
     """Complete data, in the matrix's order."""
 
     betas: Floats
-    """Probes by samples. A copy, which may be overwritten."""
+    """Probes by samples. Where nothing is left out, this is the array that was read."""
     probes: "pd.Index[str]"
     samples: pd.DataFrame
 
@@ -49,7 +49,7 @@ def complete_cohort(data: TrainingData, min_observed: float) -> Cohort:
         )
 
     if good_probes.all() and good_samples.sum() == values.shape[1]:
-        betas = np.array(values, order="C")
+        betas = np.ascontiguousarray(values)
     else:
         betas = np.ascontiguousarray(values[np.ix_(good_probes, columns[good_samples])])
     if not observed.all():

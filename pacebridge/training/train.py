@@ -21,4 +21,5 @@ STAGE = Stage(
     r_packages=("glmnet",),
     tolerances=tolerances,
     cross_check=cross_check,
+    overwrites_data=True,
 )

@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import pacebridge
-from pacebridge.numerics.glmnet import cyclic, exact, thin
+from pacebridge.numerics.glmnet import cyclic, exact
 from pacebridge.numerics.glmnet.problem import Problem, Subset, standardise
 from pacebridge.numerics.r_random import RRandom
 
@@ -73,7 +73,7 @@ def test_any_small_problem_is_solved_exactly(samples, probes, alpha, lambda_, co
         problem.probes[: probes // 2] = -problem.probes[-(probes // 2) :]
     subsets = subsets_of(problem)
     for subset, fit in zip(
-        subsets, exact.fits(subsets, exact.start_at(subsets[0], lambda_)), strict=True
+        subsets, exact.fits(subsets, exact.start_at(*subsets[:2], lambda_)), strict=True
     ):
         assert distance_from_optimum(subset, fit, lambda_) < 1e-10
 
@@ -84,7 +84,7 @@ def test_any_small_problem_is_solved_exactly(samples, probes, alpha, lambda_, co
 )
 def test_bags_are_exact_by_either_method(samples, probes, alpha, lambda_, dual):
     subsets = subsets_of(problem_of(samples, probes, alpha))
-    start = exact.start_at(subsets[0], lambda_)
+    start = exact.start_at(*subsets[:2], lambda_)
     assert (start.inverse_hessian is not None) == dual
     for subset, fit in zip(subsets, exact.fits(subsets, start), strict=True):
         assert distance_from_optimum(subset, fit, lambda_) < 1e-10
@@ -102,26 +102,10 @@ def test_long_paths_pass_through_the_optima(samples, probes, alpha, most):
     assert path.selected[-1] > most
     for step in (1, 60, 85, len(path.lambdas) - 1):
         lambda_ = path.lambdas[step]
-        [fit] = exact.fits([fold], exact.start_at(fold, lambda_))
+        [fit] = exact.fits([fold], exact.start_at(fold, fold, lambda_))
         assert distance_from_optimum(fold, fit, lambda_) < 1e-10
         residual = fold.residual(fit.weights @ fold.problem.probes)
         np.testing.assert_allclose(path.errors[step], residual[fold.held_out], rtol=0, atol=1e-9)
-
-
-@pytest.mark.parametrize("precision", [np.float32, np.float64])
-@pytest.mark.parametrize(("probes", "vectors"), [(1, 1), (4, 4), (7, 2), (9, 11), (10, 5)])
-def test_thin_products_of_any_shape(precision, probes, vectors):
-    """Small whole numbers, whose products are exact in either precision."""
-    random = np.random.default_rng(1)
-    z, v, w = (
-        random.integers(-2, 3, shape).astype(precision)
-        for shape in [(probes, 37), (vectors, 37), (vectors, probes)]
-    )
-    np.testing.assert_array_equal(thin.inner(z, v), v @ z.T)
-    np.testing.assert_array_equal(thin.combine(z, w), w @ z)
-    z, v, w = z.astype(float), v.astype(float), w.astype(float)
-    np.testing.assert_array_equal(thin.sparse_inner(z, v, w > 0), v @ z.T * (w > 0))
-    np.testing.assert_array_equal(thin.sparse_combine(z, w), w @ z)
 
 
 @pytest.mark.parametrize(("alpha", "lambda_"), [(0.5, 4e-4), (0.5, 1e-4), (0.01, 1e-3)])
@@ -131,7 +115,7 @@ def test_near_copies_are_solved_exactly_on_either_side_of_single_precision(alpha
     standardise(problem.probes)
     subsets = subsets_of(problem)
     for subset, fit in zip(
-        subsets, exact.fits(subsets, exact.start_at(subsets[0], lambda_)), strict=True
+        subsets, exact.fits(subsets, exact.start_at(*subsets[:2], lambda_)), strict=True
     ):
         assert distance_from_optimum(subset, fit, lambda_) < 1e-10
 

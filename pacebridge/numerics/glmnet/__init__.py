@@ -8,5 +8,6 @@ exact              the optimum, by whichever of these suits the problem:
   dual               models with many non-zero weights
   primal             sparse models, from `gram`, `elimination` and `quadratic`
 factor             a Cholesky factor, in either precision
-sweeps, thin       the compiled loops: coordinate descent, and products with a few vectors
+sweeps             coordinate descent, compiled
+thin, sparse       products with Z, compiled from the pieces in `fours`
 """

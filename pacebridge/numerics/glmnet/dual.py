@@ -22,34 +22,38 @@ import numpy as np
 
 from pacebridge.core.arrays import Floats
 from pacebridge.core.errors import FitError
+from pacebridge.numerics.glmnet import sparse
 from pacebridge.numerics.glmnet.factor import Factor
+from pacebridge.numerics.glmnet.fours import Matrix
 from pacebridge.numerics.glmnet.problem import Subset, reciprocal
-from pacebridge.numerics.glmnet.thin import gather, sparse_combine
 
 _TOLERANCE = 1e-11
 """Of φ's gradient, as a share of the outcome's length."""
-_HALF_WAY = 1e-5
+_HALF_WAY = 3e-5
 _ROUGH_UP_TO = 1e5
 """The Hessian's trace over the number of samples, which bounds its condition number."""
 _MOST_STEPS = 2000
 
 
-def inverse_hessian(subset: Subset, lambda_: float, weights: Floats) -> Floats:
-    """H, up to a factor, for the probes whose weights are not zero."""
-    rows = subset.problem.rough_probes
+def inverse_hessian(typical: Subset, lambda_: float, weights: Floats) -> Matrix:
+    """H, up to a factor, for the probes whose weights are not zero and subsets like this one."""
+    rows = typical.problem.rough_probes
     rows = rows if weights.all() else rows[weights != 0]
-    hessian = (rows.T @ rows).astype(np.float64)
-    # The floor keeps the matrix positive definite in spite of single precision.
-    ridge = max(subset.size * subset.ridge_share(lambda_), 1e-6 * hessian.trace())
+    hessian: Matrix = rows.T @ rows
+    trace, ridge = float(hessian.trace()), typical.size * typical.ridge_share(lambda_)
+    if trace > _ROUGH_UP_TO * ridge:
+        # The floor keeps the matrix positive definite in spite of its rounded products.
+        hessian, ridge = hessian.astype(np.float64), max(ridge, 1e-6 * trace)
     inverse = Factor(hessian, ridge).inverse()
-    design = subset.problem.design
+    design = typical.problem.design
     border = design.T @ inverse
-    inverse -= border.T @ np.linalg.solve(border @ design, border)
-    return np.ascontiguousarray(inverse)
+    shares = np.linalg.solve(border @ design, border)
+    inverse -= np.matmul(border.T, shares, dtype=inverse.dtype)
+    return inverse
 
 
 def solve(
-    subsets: Sequence[Subset], lambdas: Sequence[float], inverse: Floats, start: Floats | None
+    subsets: Sequence[Subset], lambdas: Sequence[float], inverse: Matrix, start: Floats | None
 ) -> tuple[Floats, Floats, Floats]:
     """Each subset's θ, g and score Z'θ, starting from these residuals or from zero."""
     problem, outcome = subsets[0].problem, subsets[0].problem.outcome
@@ -125,19 +129,20 @@ def _line_search(
 class _Preconditioner:
     """H, confined to each subset in turn."""
 
-    def __init__(self, subsets: Sequence[Subset], inverse: Floats) -> None:
+    def __init__(self, subsets: Sequence[Subset], inverse: Matrix) -> None:
         self._inverse, self._held_out = inverse, [subset.held_out for subset in subsets]
         # E'·H·E is singular where a covariate varies only among the held-out samples.
-        floor = 1e-9 * inverse.diagonal().max()
+        floor = np.sqrt(np.finfo(inverse.dtype).eps) * inverse.diagonal().max()
         self._cores = {
-            row: Factor(gather(inverse, held_out, held_out), floor)
+            row: Factor(sparse.gather(inverse, held_out, held_out), floor)
             for row, held_out in enumerate(self._held_out)
             if len(held_out)
         }
 
     def apply(self, vectors: Floats) -> Floats:
-        products, excess = vectors @ self._inverse, np.zeros_like(vectors)
+        products = vectors.astype(self._inverse.dtype) @ self._inverse
+        excess = np.zeros_like(vectors)
         for row, core in self._cores.items():
             held_out = self._held_out[row]
             excess[row, held_out] = core.backward(core.forward(products[row, held_out]))
-        return products - sparse_combine(self._inverse, excess)
+        return products - sparse.combine(self._inverse, excess)

@@ -10,12 +10,14 @@ is a small elastic net in the unsure weights U. With G = Z·Π·Z', and g at the
 
 The factor L is the expensive part, so one ridge ρ̃ serves several neighbouring λ. That leaves
 (ρ̃ − ρ)·δ_S for the next round, and each round shrinks the error by |ρ̃ − ρ|/ρ̃ at least.
+
+A safe weight that changes sign after all is taken out of L, and joins U.
 """
 
 import numpy as np
 from scipy.linalg import get_blas_funcs
 
-from pacebridge.core.arrays import Bools, Floats, Ints
+from pacebridge.core.arrays import Bools, Floats
 from pacebridge.core.errors import FitError
 from pacebridge.numerics.glmnet.factor import Factor, times
 from pacebridge.numerics.glmnet.gram import Gram
@@ -31,7 +33,7 @@ class Elimination:
     def __init__(self, subset: Subset, gram: Gram, signs: Floats, lambda_: float) -> None:
         """`signs` is zero for all but the safe probes, and ρ̃ is the ridge at `lambda_`."""
         self._subset, self._gram, self.lambda_ = subset, gram, lambda_
-        self.members = self.safe = np.flatnonzero(signs != 0)
+        self.members = self.safe = gram.in_order(np.flatnonzero(signs != 0))
         self._signs = signs[self.safe]
         self._ridge = subset.penalty(lambda_).ridge[self.safe] + DAMPING * subset.size
         self._excess = gram.excess(subset, self.safe)
@@ -63,14 +65,16 @@ class Elimination:
         if unsure > len(self._room):
             self._room = np.empty((3 * unsure // 2, safe), own.dtype)
             self._room[:old] = self._coupling
-        border, coupling = products[:, safe:], self._room[old:unsure]
+        self._coupling, border = self._room[:unsure], products[:, safe:]
         if safe:
+            coupling = self._coupling[old:]
             coupling[:] = products[:, :safe]
             self._factor.forward_rows(coupling)
-            border[:, :old] -= coupling @ self._coupling.T
+            border[:, :old] -= coupling @ self._coupling[:old].T
             border[:, old:] -= coupling @ coupling.T
-        self._coupling = self._room[:unsure]
-        self._reduced = np.block([[self._reduced, border[:, :old].T], [border]])
+        reduced = np.empty((unsure, unsure), own.dtype)
+        reduced[:old, :old], reduced[:old, old:] = self._reduced, border[:, :old].T
+        reduced[old:], self._reduced = border, reduced
 
     def solve(self, start: Floats, gradient: Floats, penalty: Penalty, tolerance: float) -> Floats:
         """The optimum over the working set, provided that no safe weight has `flipped`."""
@@ -94,10 +98,20 @@ class Elimination:
             weights[unsure] = moving
             weights[safe] += move
             slope = (self._ridge - ridge) * move
-            if np.abs(slope).max() <= tolerance or len(self.flipped(weights)):
+            if np.abs(slope).max() <= tolerance or self.flipped(weights).any():
                 return weights
         raise FitError(NOT_CONVERGED)
 
-    def flipped(self, weights: Floats) -> Ints:
-        """The safe probes that proved not to be."""
-        return self.safe[weights[self.safe] * self._signs <= 0]
+    def flipped(self, weights: Floats) -> Bools:
+        """Which of the safe probes proved not to be."""
+        return weights[self.safe] * self._signs <= 0
+
+    def release(self, flipped: Bools) -> None:
+        """Take these out of S, so that they can be included in U."""
+        kept, places = ~flipped, np.flatnonzero(flipped)
+        self._coupling, lost = self._factor.drop(kept, self._coupling)
+        self._room, self._reduced = self._coupling, self._reduced + lost @ lost.T
+        self.safe, self._signs, self._ridge = self.safe[kept], self._signs[kept], self._ridge[kept]
+        self.members = np.delete(self.members, places)
+        self._excess = np.delete(self._excess, places, axis=0)
+        self._penalty = None

@@ -7,6 +7,7 @@ import numpy as np
 
 from pacebridge.core.arrays import Floats
 from pacebridge.numerics.glmnet import dual, primal
+from pacebridge.numerics.glmnet.fours import Matrix
 from pacebridge.numerics.glmnet.gram import Gram
 from pacebridge.numerics.glmnet.lanczos import ridge_scores
 from pacebridge.numerics.glmnet.paths import SCREENED_FROM, Path, grid, largest_lambda
@@ -43,10 +44,11 @@ class Start(NamedTuple):
 
     lambda_: float
     weights: Floats
-    inverse_hessian: Floats | None
+    inverse_hessian: Matrix | None
 
 
-def start_at(whole: Subset, lambda_: float) -> Start:
+def start_at(whole: Subset, typical: Subset, lambda_: float) -> Start:
+    """For subsets of the typical one's size."""
     if whole.problem.alpha == 0:
         weights = np.full(len(whole.scale), np.finfo(float).tiny)  # all are selected
     else:
@@ -56,7 +58,7 @@ def start_at(whole: Subset, lambda_: float) -> Start:
         weights = track.point.weights
     # Without a trend to tell the safe weights, the primal method is slower than along a path.
     if _suits_dual(whole, lambda_, weights, share=0.5):
-        return Start(lambda_, weights, dual.inverse_hessian(whole, lambda_, weights))
+        return Start(lambda_, weights, dual.inverse_hessian(typical, lambda_, weights))
     return Start(lambda_, weights, None)
 
 
@@ -86,7 +88,7 @@ def _advance(tracks: Sequence[Track], lambdas: Sequence[float], gram: Gram) -> N
     if not _suits_dual(first.subset, lambdas[0], first.point.weights, share=1.3):
         primal.advance(tracks, lambdas, gram)
         return
-    inverse = dual.inverse_hessian(first.subset, lambdas[0], first.point.weights)
+    inverse = dual.inverse_hessian(tracks[-1].subset, lambdas[0], first.point.weights)
     start = np.array([point.residual for point in map(Track.forecast, tracks, lambdas)])
     solved = dual.solve([track.subset for track in tracks], lambdas, inverse, start)
     for track, lambda_, weights, gradient, score in zip(tracks, lambdas, *solved, strict=True):

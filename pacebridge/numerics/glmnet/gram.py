@@ -14,8 +14,9 @@ from collections.abc import Sequence
 import numpy as np
 
 from pacebridge.core.arrays import Bools, Ints
+from pacebridge.numerics.glmnet.fours import Matrix
 from pacebridge.numerics.glmnet.problem import Subset
-from pacebridge.numerics.glmnet.thin import Matrix, gather
+from pacebridge.numerics.glmnet.sparse import gather
 
 _GROWTH = 1.3
 _LEAST_RIDGE = 3e-4
@@ -62,6 +63,10 @@ class Gram:
         np.matmul(rows[:old], probes.T, out=products[:old, old:count])
         products[old:count, :old] = products[:old, old:count].T
         products[old:count, old:count] = probes @ probes.T
+
+    def in_order(self, probes: Ints) -> Ints:
+        """These probes in the order in which their products are read fastest."""
+        return probes[np.argsort(self._slots[probes])]
 
     def block(self, rows: Ints, columns: Ints) -> Matrix:
         """Part of Z·Z'."""

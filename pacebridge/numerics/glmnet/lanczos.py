@@ -29,8 +29,8 @@ def ridge_scores(subsets: Sequence[Subset], grids: Sequence[Floats]) -> Iterator
     spaces = growing = [*map(_Krylov, subsets, grids)]
     while growing:
         rough = max(space.error for space in growing) < _ROUGH_BELOW
-        products = problem.inner(np.array([space.basis[-1] for space in growing]), rough)
-        images = problem.combine(products * [space.precision for space in growing], rough)
+        newest = np.array([space.basis[-1] for space in growing])
+        images = problem.kernel(newest, np.array([space.precision for space in growing]), rough)
         growing = [space for space, image in zip(growing, images, strict=True) if space.grow(image)]
     return (space.coordinates(space.shifts) @ np.array(space.images) for space in spaces)
 

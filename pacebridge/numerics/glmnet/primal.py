@@ -6,6 +6,7 @@ the next. The working set is the probes that are forecast to be non-zero, or to 
 Each round moves θ to the working set's optimum by a rounded Gram matrix, and then computes g from Z
 itself: in double precision for the working set, and in single for the rest. A probe that has
 |g| > t, or is within rounding of it, joins the set. Two rounds usually meet the KKT conditions.
+The second moves θ so slightly that single precision serves for the change in g.
 """
 
 from collections.abc import Sequence
@@ -17,11 +18,11 @@ from threadpoolctl import ThreadpoolController
 
 from pacebridge.core.arrays import Bools, Floats
 from pacebridge.core.errors import FitError
+from pacebridge.numerics.glmnet import sparse
 from pacebridge.numerics.glmnet.elimination import Elimination
 from pacebridge.numerics.glmnet.gram import Gram
-from pacebridge.numerics.glmnet.problem import Penalty, Subset, violations
+from pacebridge.numerics.glmnet.problem import Subset, violations
 from pacebridge.numerics.glmnet.quadratic import NOT_CONVERGED
-from pacebridge.numerics.glmnet.thin import sparse_combine, sparse_inner
 
 # These affect the speed alone.
 _NEAR = 0.99
@@ -30,16 +31,18 @@ _NEAR_UNGUIDED = 0.9
 """The same, where there is no trend to go by."""
 _LIFETIME = 0.7
 """An elimination serves until λ has fallen to this share."""
-_MARGIN = 1.2
+_MARGIN = 1.0
 """How far from zero a safe weight is forecast to stay, in typical moves."""
 _FEWEST_SAFE = 150
-_GAIN = 1e-6
+_GAIN = 1e-7
 """A round aims at this share of its first violation: a rounded Gram matrix gives little more."""
 
 _TOLERANCE = 1e-12
 """Of the KKT conditions, as a correlation with the outcome."""
 _ROUNDING = 1e-5
 """Well above the error of a single-precision inner product, as a share of its two lengths."""
+_SLIGHT = 1e-5
+"""A move of θ, as a share of the outcome's SD, whose rounding stays below the tolerance."""
 _MOST_ROUNDS = 500
 
 
@@ -80,7 +83,8 @@ def _thread_pools() -> ThreadpoolController:
 def tracks_from(subsets: Sequence[Subset], lambda_: float, guess: Floats) -> list[Track]:
     """Tracks that start at a guess, rather than at a solution."""
     weights = np.array([guess * (subset.scale > 0) for subset in subsets])
-    residuals, used = _residuals(subsets, weights)
+    residuals = _residuals(subsets, weights)
+    used = residuals * [subset.used for subset in subsets]
     points = zip(weights, subsets[0].problem.inner(used, rough=True), residuals, strict=True)
     return [*map(Track, subsets, (Point(lambda_, *point) for point in points))]
 
@@ -100,22 +104,31 @@ def advance(tracks: Sequence[Track], lambdas: Sequence[float], gram: Gram) -> No
     raise FitError(NOT_CONVERGED)
 
 
-def _residuals(subsets: Sequence[Subset], weights: Floats) -> tuple[Floats, Floats]:
-    """Those of all samples, and the same with zeros for the held-out ones."""
-    scores = sparse_combine(subsets[0].problem.probes, weights)
-    residuals = np.array([*map(Subset.residual, subsets, scores)])
-    return residuals, residuals * [subset.used for subset in subsets]
+def _residuals(subsets: Sequence[Subset], weights: Floats) -> Floats:
+    scores = sparse.combine(subsets[0].problem.probes, weights)
+    return np.array([*map(Subset.residual, subsets, scores)])
 
 
 def _evaluate(steps: Sequence["_Step"], weights: Floats) -> None:
     """Give each step its new θ, and the g and residuals that go with it."""
-    problem = steps[0].track.subset.problem
-    residuals, used = _residuals([step.track.subset for step in steps], weights)
+    subsets = [step.track.subset for step in steps]
+    problem, masks = subsets[0].problem, np.array([subset.used for subset in subsets])
+    working = np.array([step.working for step in steps])
+    if all(map(_Step.is_slight, steps, weights)):
+        rough, points = problem.rough_probes, [step.point for step in steps]
+        scores = sparse.combine(rough, weights - [point.weights for point in points])
+        changes = -np.array([*map(Subset.unexplained, subsets, scores)])
+        residuals = changes + [point.residual for point in points]
+        exact = sparse.inner(rough, changes * masks, working) + [point.gradient for point in points]
+    else:
+        residuals = _residuals(subsets, weights)
+        exact = sparse.inner(problem.probes, residuals * masks, working)
+
+    used = residuals * masks
     stale = [row for row, step in enumerate(steps) if step.screen_is_stale(used[row])]
     if stale:
         for row, gradient in zip(stale, problem.inner(used[stale], rough=True), strict=True):
             steps[row].screen = used[row], gradient
-    exact = sparse_inner(problem.probes, used, np.array([step.working for step in steps]))
     for row, step in enumerate(steps):
         gradient = np.where(step.working, exact[row], step.screen[1])
         step.point = Point(step.point.lambda_, weights[row], gradient, residuals[row])
@@ -132,7 +145,8 @@ class _Step:
         self.guided = track.point.lambda_ != track.before.lambda_
         near = (_NEAR if self.guided else _NEAR_UNGUIDED) * self.penalty.threshold
         self.working: Bools = (self.point.weights != 0) | (np.abs(self.point.gradient) > near)
-        self.flipped = np.zeros_like(self.working)
+        self.exact = False
+        """Whether the point's g is known in double precision for the whole working set."""
         self.screen = np.zeros(len(subset.used)), np.zeros(len(self.working))
         """A residual, and its g in single precision."""
         if track.elimination and lambda_ < track.elimination.lambda_ * np.sqrt(_LIFETIME):
@@ -140,18 +154,18 @@ class _Step:
 
     def solve(self, gram: Gram) -> Floats:
         track, (lambda_, start, gradient, _) = self.track, self.point
-        aim = max(self.tolerance / 2, _GAIN * self._violation())
+        aim = max(self.tolerance / 4, _GAIN * self._violation())
+        track.elimination = elimination = track.elimination or Elimination(
+            track.subset, gram, self._safe_signs(), lambda_ * np.sqrt(_LIFETIME)
+        )
+        self.working[elimination.members] = True
         while True:
-            track.elimination = elimination = track.elimination or Elimination(
-                track.subset, gram, self._safe_signs(), lambda_ * np.sqrt(_LIFETIME)
-            )
             elimination.include(self.working)
-            self.working[elimination.members] = True
             weights = elimination.solve(start, gradient, self.penalty, aim)
             flipped = elimination.flipped(weights)
-            if not len(flipped):
+            if not flipped.any():
                 return weights
-            self.flipped[flipped], track.elimination = True, None
+            elimination.release(flipped)
 
     def _safe_signs(self) -> Floats:
         now = self.track.point.weights
@@ -160,14 +174,17 @@ class _Step:
         later = self.track.forecast(self.point.lambda_ * _LIFETIME).weights
         later *= later * now > 0
         margin = _MARGIN * np.median(np.abs(later - now)[now != 0])
-        safe = (np.minimum(np.abs(now), np.abs(later)) > margin) & ~self.flipped
-        return np.where(safe, np.sign(now), 0.0)
+        return np.where(np.minimum(np.abs(now), np.abs(later)) > margin, np.sign(now), 0.0)
 
     def _violation(self) -> float:
         """The largest in the working set."""
-        working, (_, weights, gradient, _) = np.flatnonzero(self.working), self.point
-        penalty = Penalty(*(part[working] for part in self.penalty))
-        return float(violations(gradient[working], weights[working], penalty).max(initial=0))
+        distances = violations(self.point.gradient, self.point.weights, *self.penalty)
+        return float((distances * self.working).max())
+
+    def is_slight(self, weights: Floats) -> bool:
+        """Whether single precision can follow the move to this θ."""
+        limit = _SLIGHT * self.track.subset.outcome_sd
+        return self.exact and bool(np.linalg.norm(weights - self.point.weights) < limit)
 
     def screen_is_stale(self, residual: Floats) -> bool:
         """Whether g can have moved by more than half of what is allowed for rounding."""
@@ -179,7 +196,8 @@ class _Step:
         track, size, threshold = self.track, np.abs(self.point.gradient), self.penalty.threshold
         rounding = _ROUNDING * np.sqrt(len(self.screen[0])) * np.linalg.norm(self.screen[0])
         violators = ~self.working & (size > threshold - rounding)
-        if violators.any():
+        self.exact = not violators.any()
+        if not self.exact:
             self.working |= violators | (size > _NEAR * threshold)
             return False
         if self._violation() > self.tolerance:

@@ -25,10 +25,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pacebridge.core.arrays import Bools, Floats, Ints
-from pacebridge.numerics.glmnet import thin
-from pacebridge.numerics.glmnet.thin import Matrix
+from pacebridge.numerics.glmnet import sparse, thin
+from pacebridge.numerics.glmnet.fours import Matrix, compiled
 
-_BLOCK_VALUES = 500_000
 _SPARSE = 0.15
 """Below this share of non-zero weights, skipping the zeros is faster than BLAS."""
 _THIN = 16
@@ -93,10 +92,18 @@ class Problem:
     def combine(self, weights: Floats, rough: bool = False) -> Floats:
         """Z'θ for each row θ."""
         if np.count_nonzero(weights != 0) < _SPARSE * weights.size:
-            return thin.sparse_combine(self.probes, weights)
+            return sparse.combine(self.probes, weights)
         probes: Matrix = self.rough_probes if rough else self.probes
         cast = np.ascontiguousarray(weights, probes.dtype)
         scores = thin.combine(probes, cast) if len(cast) <= _THIN else cast @ probes
+        return np.asarray(scores, np.float64)
+
+    def kernel(self, vectors: Floats, gains: Floats, rough: bool = False) -> Floats:
+        """Z'·diag(d)·Z·v for each row v and its gains d."""
+        if len(vectors) > _THIN:
+            return self.combine(self.inner(vectors, rough) * gains, rough)
+        probes: Matrix = self.rough_probes if rough else self.probes
+        scores = thin.kernel(probes, vectors.astype(probes.dtype), gains.astype(probes.dtype))
         return np.asarray(scores, np.float64)
 
 
@@ -126,12 +133,14 @@ class Subset:
     @classmethod
     def each(cls, problem: Problem, masks: Sequence[Bools]) -> list[Self]:
         """A subset for each mask, with one pass over Z for all their SDs."""
-        shares = np.array([mask / mask.sum() for mask in masks])
-        variances = np.empty((len(masks), len(problem.probes)))
-        size = 1 + _BLOCK_VALUES // len(problem.outcome)
-        for first in range(0, len(problem.probes), size):
-            block = problem.probes[first : first + size].T
-            variances[:, first : first + size] = shares @ block**2 - (shares @ block) ** 2
+        runs = [np.arange(len(problem.outcome)), *(np.flatnonzero(~mask) for mask in masks)]
+        bounds = np.cumsum([0, *map(len, runs)])
+        sizes = np.sum(masks, axis=1, keepdims=True)
+        means, squares = (
+            (sums[0] - sums[1:]) / sizes  # all samples, less the few that are held out
+            for sums in sparse.moments(problem.probes, np.concatenate(runs), bounds)
+        )
+        variances = squares - means**2
         for mask, variance in zip(masks, variances, strict=True):
             # Where the held-out samples carry nearly all the variance, that difference cancels.
             doubtful = variance < 1e-3
@@ -175,9 +184,14 @@ class Subset:
         basis, to_coefficients = self._least_squares
         return to_coefficients @ ((self.problem.outcome - score) @ basis)
 
+    def unexplained(self, vector: Floats) -> Floats:
+        """What D's fit in the subset leaves of a vector, for every sample, held out or not."""
+        basis, to_coefficients = self._least_squares
+        return vector - self.problem.design @ (to_coefficients @ (vector @ basis))
+
     def residual(self, score: Floats) -> Floats:
-        """y − Dγ − Z'θ for every sample, held out or not."""
-        return self.problem.outcome - score - self.problem.design @ self.unpenalised(score)
+        """y − Dγ − Z'θ."""
+        return self.unexplained(self.problem.outcome - score)
 
     def ridge_share(self, lambda_: float) -> float:
         """ρ/(m·s²): the ridge, where a probe's own sum of squares is 1."""
@@ -192,11 +206,13 @@ class Subset:
         )
 
 
-def violations(gradient: Floats, weights: Floats, penalty: Penalty) -> Floats:
+@compiled
+def violations(gradient: Floats, weights: Floats, threshold: Floats, ridge: Floats) -> Floats:
     """How far each probe is from its KKT condition, given g."""
-    pull = gradient - penalty.ridge * weights
-    return np.where(
-        weights != 0,
-        np.abs(pull - np.copysign(penalty.threshold, weights)),
-        np.maximum(np.abs(pull) - penalty.threshold, 0),
-    )
+    distances = np.empty(len(weights))
+    for j in range(len(weights)):
+        pull = gradient[j] - ridge[j] * weights[j]
+        at_zero = np.maximum(abs(pull) - threshold[j], 0.0)
+        elsewhere = abs(pull - np.copysign(threshold[j], weights[j]))
+        distances[j] = at_zero if weights[j] == 0 else elsewhere
+    return distances

@@ -13,9 +13,10 @@ import numpy as np
 from pacebridge.core.arrays import Floats, Ints
 from pacebridge.core.errors import FitError
 from pacebridge.numerics.glmnet.factor import Factor, times
+from pacebridge.numerics.glmnet.fours import Matrix
 from pacebridge.numerics.glmnet.problem import Penalty, violations
+from pacebridge.numerics.glmnet.sparse import gather
 from pacebridge.numerics.glmnet.sweeps import sweep_gram
-from pacebridge.numerics.glmnet.thin import Matrix, gather
 
 DAMPING = 1e-10
 """Added to a curvature of 1, so that a singular lasso has a Newton step. The optimum stays put."""
@@ -36,7 +37,7 @@ class Quadratic:
     def minimise(self, weights: Floats, gradient: Floats, tolerance: float) -> None:
         """Move θ to the optimum, and g with it."""
         for _ in range(_MOST_ROUNDS):
-            broken = violations(gradient, weights, self._penalty) > tolerance
+            broken = violations(gradient, weights, *self._penalty) > tolerance
             if not broken.any():
                 return
             factored = np.array_equal(np.flatnonzero(weights), self._support)

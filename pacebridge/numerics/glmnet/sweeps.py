@@ -9,7 +9,7 @@ import numpy as np
 from numba import njit
 
 from pacebridge.core.arrays import Floats, Ints
-from pacebridge.numerics.glmnet.thin import Matrix
+from pacebridge.numerics.glmnet.fours import Matrix
 
 
 @njit(cache=True, nogil=True, fastmath={"reassoc", "contract"})

@@ -1,122 +1,90 @@
 """Products of Z with a few vectors, compiled.
 
 BLAS first copies Z into a layout of its own, which costs as much as the arithmetic for a dozen
-vectors. These read Z where it lies, and only once. The dense two work on four rows and four vectors
-at a time, so that every value that is loaded serves four sums.
+vectors. These read Z where it lies, and only once.
 """
 
-from typing import Any
-
 import numpy as np
-from numba import njit
-from numpy.typing import NDArray
 
-from pacebridge.core.arrays import Bools, Floats, Ints
-
-Matrix = NDArray[np.floating[Any]]
-"""In single or double precision."""
-Four = tuple[float, float, float, float]
-
-_compiled = njit(cache=True, nogil=True, fastmath={"reassoc", "contract"})
-
-
-@_compiled
-def _four_rows(matrix: Matrix, first: int) -> tuple[Matrix, ...]:
-    """The last row stands in for any beyond it."""
-    last = len(matrix) - 1
-    second, third, fourth = min(first + 1, last), min(first + 2, last), min(first + 3, last)
-    return matrix[first], matrix[second], matrix[third], matrix[fourth]
+from pacebridge.numerics.glmnet.fours import (
+    Matrix,
+    Rows,
+    compiled,
+    dot,
+    four_rows,
+    four_values,
+    four_zeros,
+    plus,
+)
 
 
-@_compiled
-def _plus(sums: Four, x: float, z: Four) -> Four:
-    return sums[0] + x * z[0], sums[1] + x * z[1], sums[2] + x * z[2], sums[3] + x * z[3]
-
-
-@_compiled
-def _dot(w: Four, z: Four) -> float:
-    return w[0] * z[0] + w[1] * z[1] + w[2] * z[2] + w[3] * z[3]
-
-
-@_compiled
-def _four_values(row: Matrix, first: int) -> Four:
-    return row[first], row[first + 1], row[first + 2], row[first + 3]
-
-
-@_compiled
-def inner(probes: Matrix, vectors: Matrix) -> Floats:
+@compiled
+def inner(probes: Matrix, vectors: Matrix) -> Matrix:
     """Z·v for each v."""
-    products = np.empty((len(vectors) + 3, len(probes) + 3))
-    zero: Any = probes.dtype.type(0)  # so that the sums keep the precision of Z
+    products = np.empty((len(vectors) + 3, len(probes) + 3), probes.dtype)
     for j in range(0, len(probes), 4):
-        p, q, r, s = _four_rows(probes, j)
         for k in range(0, len(vectors), 4):
-            a, b, c, d = _four_rows(vectors, k)
-            of_a = of_b = of_c = of_d = (zero, zero, zero, zero)
-            for i in range(len(p)):
-                z = p[i], q[i], r[i], s[i]
-                of_a, of_b = _plus(of_a, a[i], z), _plus(of_b, b[i], z)
-                of_c, of_d = _plus(of_c, c[i], z), _plus(of_d, d[i], z)
-            for row, sums in enumerate((of_a, of_b, of_c, of_d)):
-                for column in range(4):
-                    products[k + row, j + column] = sums[column]
+            _multiply(four_rows(probes, j), four_rows(vectors, k), products, k, j)
     return products[: len(vectors), : len(probes)]
 
 
-@_compiled
+@compiled
 def combine(probes: Matrix, weights: Matrix) -> Matrix:
     """Z'θ for each θ."""
-    padded = np.zeros((len(weights) + 3, len(probes) + 3), probes.dtype)
-    padded[: len(weights), : len(probes)] = weights
+    padded = _padded(weights)
     scores = np.zeros((len(padded), probes.shape[1]), probes.dtype)
     for j in range(0, len(probes), 4):
-        p, q, r, s = _four_rows(probes, j)
         for k in range(0, len(weights), 4):
-            a, b, c, d = _four_rows(scores, k)
-            of_a, of_b = _four_values(padded[k], j), _four_values(padded[k + 1], j)
-            of_c, of_d = _four_values(padded[k + 2], j), _four_values(padded[k + 3], j)
-            for i in range(len(p)):
-                z = p[i], q[i], r[i], s[i]
-                a[i] += _dot(of_a, z)
-                b[i] += _dot(of_b, z)
-                c[i] += _dot(of_c, z)
-                d[i] += _dot(of_d, z)
+            _add(four_rows(probes, j), four_rows(scores, k), padded, k, j)
     return scores[: len(weights)]
 
 
-@_compiled
-def sparse_inner(probes: Floats, vectors: Floats, wanted: Bools) -> Floats:
-    """Z·v for each v, at its wanted probes. The rest are zero."""
-    products = np.zeros(wanted.shape)
-    for j in range(len(probes)):
-        for k in range(len(vectors)):
-            if wanted[k, j]:
-                total = 0.0
-                for i in range(probes.shape[1]):
-                    total += probes[j, i] * vectors[k, i]
-                products[k, j] = total
-    return products
+@compiled
+def kernel(probes: Matrix, vectors: Matrix, gains: Matrix) -> Matrix:
+    """Z'·diag(d)·Z·v for each v and its gains d."""
+    weights, products = _padded(gains), np.empty((4, 4), probes.dtype)
+    scores = np.zeros((len(weights), probes.shape[1]), probes.dtype)
+    for j in range(0, len(probes), 4):
+        for k in range(0, len(vectors), 4):
+            _multiply(four_rows(probes, j), four_rows(vectors, k), products, 0, 0)
+            for row in range(4):
+                for column in range(4):
+                    weights[k + row, j + column] *= products[row, column]
+            _add(four_rows(probes, j), four_rows(scores, k), weights, k, j)
+    return scores[: len(vectors)]
 
 
-@_compiled
-def sparse_combine(probes: Floats, weights: Floats) -> Floats:
-    """Z'θ for each θ, most of which is zero."""
-    scores = np.zeros((len(weights), probes.shape[1]))
-    for j in range(len(probes)):
-        for k in range(len(weights)):
-            weight = weights[k, j]
-            if weight != 0:
-                for i in range(probes.shape[1]):
-                    scores[k, i] += weight * probes[j, i]
-    return scores
+@compiled
+def _padded(weights: Matrix) -> Matrix:
+    """With zeros for the rows that stand in beyond the last."""
+    padded = np.zeros((len(weights) + 3, weights.shape[1] + 3), weights.dtype)
+    padded[: len(weights), : weights.shape[1]] = weights
+    return padded
 
 
-@_compiled
-def gather(matrix: Matrix, rows: Ints, columns: Ints) -> Matrix:
-    """`matrix[np.ix_(rows, columns)]`, several times faster."""
-    part = np.empty((len(rows), len(columns)), matrix.dtype)
-    for i in range(len(rows)):
-        source = matrix[rows[i]]
-        for j in range(len(columns)):
-            part[i, j] = source[np.uintp(columns[j])]  # unsigned, to skip the test for a negative
-    return part
+@compiled
+def _multiply(probes: Rows, vectors: Rows, products: Matrix, k: int, j: int) -> None:
+    """Write the sixteen inner products, from row k and column j on."""
+    (p, q, r, s), (a, b, c, d) = probes, vectors
+    of_a = of_b = of_c = of_d = four_zeros(p)
+    for i in range(len(p)):
+        z = p[i], q[i], r[i], s[i]
+        of_a, of_b = plus(of_a, a[i], z), plus(of_b, b[i], z)
+        of_c, of_d = plus(of_c, c[i], z), plus(of_d, d[i], z)
+    for row, sums in enumerate((of_a, of_b, of_c, of_d)):
+        for column in range(4):
+            products[k + row, j + column] = sums[column]
+
+
+@compiled
+def _add(probes: Rows, scores: Rows, weights: Matrix, k: int, j: int) -> None:
+    """Add the probes to the scores, with the sixteen weights from row k and column j on."""
+    (p, q, r, s), (a, b, c, d) = probes, scores
+    of_a, of_b = four_values(weights[k], j), four_values(weights[k + 1], j)
+    of_c, of_d = four_values(weights[k + 2], j), four_values(weights[k + 3], j)
+    for i in range(len(p)):
+        z = p[i], q[i], r[i], s[i]
+        a[i] += dot(of_a, z)
+        b[i] += dot(of_b, z)
+        c[i] += dot(of_c, z)
+        d[i] += dot(of_d, z)
