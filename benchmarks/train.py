@@ -5,8 +5,10 @@
 Both fit the elastic net and ridge with the full cross-validation curve and 100 bags, on simulated
 data of FraminghamPACE's size. Times are CPU seconds. glmnet's covers its calls alone, on a matrix
 in memory. Our fit covers everything after the files are read; our command also starts Python,
-reads the CSV and writes the clock, and its peak memory is the one shown. Where the environment
-chooses OpenBLAS's kernels, our side runs again with those that suit the processor.
+reads the CSV and writes the clock, and its peak memory is the one shown. glmnet takes minutes, over
+which a shared machine's speed drifts, so our fit is timed before, between and after its two models,
+each time in a new process, and the mean is shown. Where the environment chooses OpenBLAS's kernels,
+our side runs again with those that suit the processor.
 """
 
 from timing import is_quick, measure_r  # isort: skip
@@ -138,13 +140,13 @@ def read_job(folder: Path, **options) -> Job:
     return job
 
 
-def time_fit(folder: Path, alpha: float, bags: int) -> tuple[float, str]:
-    """CPU seconds, and the kernels used."""
+def time_fit(folder: Path, alpha: float, bags: int) -> float:
+    """CPU seconds."""
     load_libraries()
     job = read_job(folder, alpha=alpha, bags=bags)
     start = time.process_time()
     job.run_native(last_use=True)
-    return time.process_time() - start, kernels()
+    return time.process_time() - start
 
 
 def kernels() -> str:
@@ -189,20 +191,41 @@ def distance(theirs: np.ndarray, ours: np.ndarray) -> float:
     return np.linalg.norm(theirs - ours) / np.linalg.norm(ours)
 
 
-def time_ours(folder: Path, model: str, bags: int) -> list[dict[str, object]]:
-    rows = []
-    for environment in environments():
-        command, memory = time_command(environment, folder, MODELS[model], bags)
-        fit, used = in_child(environment, time_fit, folder, MODELS[model], bags)
-        rows.append({"kernels": used, "fit": fit, "command": command, "memory": memory})
-    return rows
+def time_commands(folder: Path, bags: int) -> pd.DataFrame:
+    """A row for each model and environment."""
+    rows = {
+        (model, number): time_command(environment, folder, alpha, bags)
+        for model, alpha in MODELS.items()
+        for number, environment in enumerate(environments())
+    }
+    return pd.DataFrame(rows, ["command", "memory"]).T
 
 
-def print_times(model: str, glmnet: float, ours: pd.DataFrame) -> None:
-    for used, fit, command, memory in ours.itertuples(index=False):
-        cells = [glmnet, fit, glmnet / fit, command, glmnet / command]
-        figures = " | ".join(f"{cell:.1f}" for cell in cells)
-        print(f"| {model} | {used} | {figures} | {memory:.2f} |", flush=True)
+def time_fits(folder: Path, bags: int) -> pd.Series:
+    """Likewise."""
+    return pd.Series(
+        {
+            (model, number): in_child(environment, time_fit, folder, alpha, bags)
+            for model, alpha in MODELS.items()
+            for number, environment in enumerate(environments())
+        }
+    )
+
+
+def print_times(glmnet: pd.Series, fits: pd.DataFrame, commands: pd.DataFrame) -> None:
+    """`fits` has a column for each time that they ran."""
+    used = [in_child(environment, kernels) for environment in environments()]
+    print("| Model | Our kernels | glmnet, s | Our fit, s | Range | Ratio | Our command, s", end="")
+    print(" | Ratio | Peak memory, GB |\n|---|---|--:|--:|--:|--:|--:|--:|--:|")
+    for label, models in [*((model, [model]) for model in MODELS), ("Both", [*MODELS])]:
+        for number, name in enumerate(used):
+            rows, peer = [(model, number) for model in models], glmnet[models].sum()
+            fit, command = fits.loc[rows].sum(), commands.loc[rows, "command"].sum()
+            print(
+                f"| {label} | {name} | {peer:.1f} | {fit.mean():.1f} "
+                f"| {fit.min():.1f} to {fit.max():.1f} | {peer / fit.mean():.1f} | {command:.1f} "
+                f"| {peer / command:.1f} | {commands.loc[rows, 'memory'].max():.2f} |"
+            )
 
 
 def report(found: pd.DataFrame, our_net: float) -> bool:
@@ -235,25 +258,22 @@ def main() -> int:
     print(
         f"{samples:,} simulated samples by {probes:,} probes, {bags} bags, one thread. glmnet "
         f"{r_versions(['glmnet'])['glmnet']} fits with its own compiled loops, in the environment "
-        f"as it is, where OpenBLAS takes the {kernels()} kernels.\n\n"
-        "| Model | Our kernels | glmnet, s | Our fit, s | Ratio | Our command, s | Ratio "
-        "| Peak memory, GB |\n|---|---|--:|--:|--:|--:|--:|--:|",
+        f"as it is, where OpenBLAS takes the {kernels()} kernels.\n",
         flush=True,
     )
-    ours, found = {}, {}
+    found = {}
     with TemporaryDirectory() as name:
         folder = Path(name)
         # A child's peak memory starts at its parent's, so this process stays small until then.
         in_child(dict(os.environ), write_cohort, folder, samples, probes)
-        for model in MODELS:
-            ours[model] = pd.DataFrame(time_ours(folder, model, bags))
+        commands, runs = time_commands(folder, bags), [time_fits(folder, bags)]
         for model, alpha in MODELS.items():
+            print(f"Timing glmnet: {model.lower()}", file=sys.stderr)
             found[model] = compare(folder, alpha, bags)
-            print_times(model, found[model]["glmnet"], ours[model])
-    peers, totals = pd.DataFrame(found).T, {"fit": "sum", "command": "sum", "memory": "max"}
-    both = pd.concat(ours.values()).groupby(level=0).agg({"kernels": "first"} | totals)
-    print_times("Both", peers["glmnet"].sum(), both)
-    return 0 if report(peers, ours["Elastic net"]["fit"][0]) else 1
+            runs.append(time_fits(folder, bags))
+    peers, fits = pd.DataFrame(found).T, pd.concat(runs, axis=1)
+    print_times(peers["glmnet"], fits, commands)
+    return 0 if report(peers, fits.loc["Elastic net", 0].mean()) else 1
 
 
 if __name__ == "__main__":

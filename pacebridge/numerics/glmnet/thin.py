@@ -58,7 +58,9 @@ def kernel(probes: Matrix, vectors: Matrix, gains: Matrix) -> Matrix:
 def _padded(weights: Matrix) -> Matrix:
     """With zeros for the rows that stand in beyond the last."""
     padded = np.zeros((len(weights) + 3, weights.shape[1] + 3), weights.dtype)
-    padded[: len(weights), : weights.shape[1]] = weights
+    for k in range(len(weights)):  # numba takes seconds to compile an assignment to a slice
+        for j in range(weights.shape[1]):
+            padded[k, j] = weights[k, j]
     return padded
 
 
