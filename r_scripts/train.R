@@ -84,7 +84,7 @@ complete_cohort <- function(betas, samples, columns, min_observed) {
 
   samples <- samples[na.omit(match(rownames(x), samples[[1]])), , drop = FALSE]
   complete <- complete.cases(samples[columns])
-  left_out(complete, "samples lack the outcome, a covariate or the group")
+  left_out(complete, "samples", "lack of the outcome, a covariate or the group")
   samples <- samples[complete, , drop = FALSE]
   x <- x[as.character(samples[[1]]), , drop = FALSE]
 
@@ -98,13 +98,14 @@ complete_cohort <- function(betas, samples, columns, min_observed) {
            "covariates, and ", count(sum(good_probes)), " probes are observed in ",
            round(100 * min_observed), "% of them. Check the sample sheet, or lower --min-observed.")
   }
-  left_out(good_probes, "probes have too many gaps in the betas")
-  left_out(good, "samples have too many gaps in the betas")
+  left_out(good_probes, "probes", "too many gaps in the betas")
+  left_out(good, "samples", "too many gaps in the betas")
   x <- x[good, good_probes, drop = FALSE]
 
   gaps <- is.na(x)
   if (any(gaps)) {
-    message(count(sum(gaps)), " gaps in the betas were filled with their probes' means.")
+    message("Gaps took their probes' means: ", count(sum(gaps)), " of ", count(length(x)),
+            " betas.")
   }
   for (j in which(colSums(gaps) > 0)) x[gaps[, j], j] <- mean(x[, j], na.rm = TRUE)
   list(x = x, samples = samples[good, , drop = FALSE])
@@ -112,8 +113,11 @@ complete_cohort <- function(betas, samples, columns, min_observed) {
 
 count <- function(number) formatC(number, format = "d", big.mark = ",")
 
-left_out <- function(kept, why) {
-  if (!all(kept)) message(count(sum(!kept)), " ", why, ", and were left out.")
+left_out <- function(kept, what, why) {
+  if (!all(kept)) {
+    message("Left out for ", why, ": ", count(sum(!kept)), " of ", count(length(kept)), " ",
+            what, ".")
+  }
 }
 
 # Whole groups are drawn, numbered as they first appear. Without groups, each sample is one.
@@ -138,7 +142,7 @@ silence_copies <- function(x, is_probe) {
   probes <- which(is_probe & apply(x, 2, sd) > 0)
   copies <- probes[duplicated(lapply(probes, \(j) x[, j]))]
   if (length(copies)) {
-    message(count(length(copies)), " probes are copies of earlier ones, which take their weights.")
+    message("Copies of earlier probes, which take their weights: ", count(length(copies)), ".")
   }
   x[, copies] <- 0
   x

@@ -142,12 +142,16 @@ def remark(scored: Scored, scores: pd.DataFrame, probes: pd.DataFrame) -> None:
         note(f"{name}: {absent:,} of {len(requirements.scoring):,} scoring probes are absent.")
     if replaced := scoring["replaced"].sum():
         note(
-            f"{name}: {replaced:,} scoring probes have so many gaps that the published rules "
-            "replace them in every sample. See imputation_shift, and --impute per_sample."
+            f"{name}: {replaced:,} of {len(requirements.scoring):,} scoring probes have so many "
+            "gaps that the published rules replace them in every sample. See imputation_shift, "
+            "and --impute per_sample."
         )
     thin = (scores["status"] == OK) & (scores["background_coverage"] < _THIN_BACKGROUND)
     if thin.any():
-        note(f"{name}: {thin.sum():,} samples were normalised on under 80% of the background.")
+        note(
+            f"{name}: {thin.sum():,} of {len(thin):,} samples were normalised on under 80% of the "
+            "background."
+        )
 
 
 def explain_failure(scored: Scored, scores: pd.DataFrame, probes: pd.DataFrame) -> str:

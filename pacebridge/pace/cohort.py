@@ -120,7 +120,7 @@ def _refuse_lost_survivors(people: pd.DataFrame, origin: str, options: ScalingOp
     else:
         return
     raise InputError(
-        f"In {origin}, column {column!r} is blank for {blank.sum():,} people with no death "
+        f"In {origin}, column {column!r} is blank for {blank.sum():,} of the people with no death "
         f"recorded, such as {name_some(people[options.id][blank], 3)}. Leaving out survivors would "
         "bias the hazards: mark them as alive, at the time that they were last known to be."
     )

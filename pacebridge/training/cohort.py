@@ -29,24 +29,22 @@ def complete_cohort(data: TrainingData, min_observed: float) -> Cohort:
     if len(probes) < len(data.betas.probes):
         note(f"{len(data.betas.probes):,} rows were averaged into {len(probes):,} distinct probes.")
 
-    samples = data.samples.dropna()
-    if len(samples) < len(data.samples):
-        lost = len(data.samples) - len(samples)
-        note(f"{lost:,} samples lack the outcome, a covariate or the group, and were left out.")
+    complete = data.samples.notna().all(axis=1).to_numpy()
+    _note_left_out(complete, "samples", "lack of the outcome, a covariate or the group")
+    samples = data.samples[complete]
     columns = data.betas.samples.get_indexer(pd.Index(samples.iloc[:, 0]))
     observed = ~np.isnan(values)
     if len(columns) < values.shape[1]:
         observed = observed.take(columns, axis=1)
     good_probes, good_samples = _well_observed(observed, min_observed)
-    for good, what in ((good_probes, "probes"), (good_samples, "samples")):
-        if len(samples) and not good.all():
-            note(f"{(~good).sum():,} {what} have too many gaps in the betas, and were left out.")
     if not good_samples.any() or good_probes.sum() < 2:
         raise InputError(
             f"Too little is left to train on: {len(samples):,} samples have the outcome and the "
             f"covariates, and {good_probes.sum():,} probes are observed in {min_observed:.0%} of "
             "them. Check the sample sheet, or lower --min-observed."
         )
+    _note_left_out(good_probes, "probes", "too many gaps in the betas")
+    _note_left_out(good_samples, "samples", "too many gaps in the betas")
 
     if good_probes.all() and good_samples.sum() == values.shape[1]:
         betas = np.ascontiguousarray(values)
@@ -55,6 +53,11 @@ def complete_cohort(data: TrainingData, min_observed: float) -> Cohort:
     if not observed.all():
         _fill(betas)
     return Cohort(betas, probes[good_probes], samples[good_samples].reset_index(drop=True))
+
+
+def _note_left_out(kept: Bools, what: str, why: str) -> None:
+    if not kept.all():
+        note(f"Left out for {why}: {(~kept).sum():,} of {len(kept):,} {what}.")
 
 
 def _well_observed(observed: Bools, share: float) -> tuple[Bools, Bools]:
@@ -77,4 +80,4 @@ def _fill(betas: Floats) -> None:
             row[gaps] = np.clip(known.mean(), known.min(), known.max())
             filled += gaps.sum()
     if filled:
-        note(f"{filled:,} gaps in the betas were filled with their probes' means.")
+        note(f"Gaps took their probes' means: {filled:,} of {betas.size:,} betas.")

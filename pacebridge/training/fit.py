@@ -79,7 +79,7 @@ def _silence_copies(probes: Floats) -> None:
     copies = pd.Index([sha256(row).digest() for row in probes]).duplicated() & probes.any(axis=1)
     if copies.any():
         probes[copies] = 0
-        note(f"{copies.sum():,} probes are copies of earlier ones, which take their weights.")
+        note(f"Copies of earlier probes, which take their weights: {copies.sum():,}.")
 
 
 def _clock(

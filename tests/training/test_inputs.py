@@ -58,7 +58,10 @@ def test_samples_are_matched_by_name_and_incomplete_ones_left_out(train, cohort,
     expected = train(cohort.betas.iloc[:, kept], engine=engine)
     pd.testing.assert_frame_equal(result["probes"], expected["probes"], rtol=1e-9)
     assert list(result["fitted"]["sample"]) == list(betas.columns[kept])
-    assert "17 samples have too many gaps in the betas, and were left out." in result.notes
+    assert {
+        "Left out for lack of the outcome, a covariate or the group: 1 of 59 samples.",
+        "Left out for too many gaps in the betas: 17 of 58 samples.",
+    } <= set(result.notes)
     pd.testing.assert_frame_equal(betas, untouched)
 
 
@@ -68,7 +71,7 @@ def test_gaps_take_the_mean_and_a_poor_probe_is_left_out(train, cohort, engine):
     filled = betas.iloc[1:].fillna(betas.iloc[1].mean())
     result = train(betas, engine=engine)
     pd.testing.assert_frame_equal(result["probes"], train(filled)["probes"], rtol=1e-7)
-    assert "12 gaps in the betas were filled with their probes' means." in result.notes
+    assert "Gaps took their probes' means: 12 of 2,340 betas." in result.notes
 
 
 def test_the_callers_array_is_not_modified(train, cohort):
