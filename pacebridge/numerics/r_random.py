@@ -39,6 +39,8 @@ class RRandom:
     def sample(self, n: int, size: int | None = None) -> Ints:
         """`sample(n, size) - 1`: positions from zero, without replacement."""
         size = n if size is None else size
+        if size > n:
+            raise ValueError(f"Cannot draw {size} of {n} without replacement.")
         pool = list(range(n))
         chosen: list[int] = []
         position = joined = 0

@@ -8,7 +8,9 @@ from hypothesis import strategies as st
 
 import pacebridge
 from pacebridge.numerics.glmnet import cyclic, exact
-from pacebridge.numerics.glmnet.problem import Problem, Subset, standardise
+from pacebridge.numerics.glmnet.elimination import Elimination
+from pacebridge.numerics.glmnet.gram import Gram
+from pacebridge.numerics.glmnet.problem import Fit, Problem, Subset, standardise
 from pacebridge.numerics.r_random import RRandom
 
 
@@ -118,6 +120,38 @@ def test_near_copies_are_solved_exactly_on_either_side_of_single_precision(alpha
         subsets, exact.fits(subsets, exact.start_at(*subsets[:2], lambda_)), strict=True
     ):
         assert distance_from_optimum(subset, fit, lambda_) < 1e-10
+
+
+@pytest.mark.parametrize("lambda_", [1e20, 9.9e35, 1e60])
+def test_an_overwhelming_ridge_leaves_each_probe_its_own_slope(lambda_):
+    """b tends to x'r·s_y/(n·λ·v), with r the residual after the covariates."""
+    problem = problem_of(80, 700, 0)
+    [whole] = subsets = subsets_of(problem)[:1]
+    [fit] = exact.fits(subsets, exact.start_at(whole, whole, lambda_))
+    y, design = problem.outcome, problem.design
+    slopes = problem.probes @ (y - design @ np.linalg.lstsq(design, y)[0]) / 80
+    np.testing.assert_allclose(fit.weights * lambda_ * 702 / 700 / y.std(), slopes, atol=1e-11)
+
+
+@pytest.mark.parametrize(("alpha", "within"), [(1, 1e-9), (0.5, 1e-6)])
+@pytest.mark.parametrize("safe", [1, 12, 30])
+def test_weights_wrongly_taken_as_safe_are_released(alpha, within, safe):
+    """The elastic net's Gram matrix is rounded to single precision, and the lasso's is not."""
+    problem, lambda_, every = problem_of(120, 30, alpha), 0.01, np.ones(30, bool)
+    fold = subsets_of(problem)[1]
+    gram = Gram([fold], lambda_)
+    gram.include(every)
+    elimination = Elimination(fold, gram, -1.0 * (np.arange(30) < safe), lambda_)
+    gradient, penalty = problem.probes @ fold.project(problem.outcome), fold.penalty(lambda_)
+    while True:
+        elimination.include(every)
+        weights = elimination.solve(np.zeros(30), gradient, penalty, 1e-10)
+        if not elimination.flipped(weights).any():
+            break
+        elimination.release(elimination.flipped(weights))
+    assert len(elimination.safe) < safe
+    fit = Fit(fold.unpenalised(weights @ problem.probes), weights)
+    assert distance_from_optimum(fold, fit, lambda_) < within
 
 
 def test_glmnets_algorithm_stops_short_of_the_optimum():

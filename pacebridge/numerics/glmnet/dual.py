@@ -13,7 +13,8 @@ one such matrix preconditions all, once it is confined to residuals with E'r = 0
 E is first D, for all subsets, and then the unit vectors of each subset's held-out samples.
 
 Z only multiplies changes, which shrink, so single precision serves if g and Z'θ are computed afresh
-in double precision half way. A tiny ridge would magnify the rounding, and takes double throughout.
+in double precision half way. It serves for H too, which only guides the steps. A tiny ridge would
+magnify the rounding, and takes double throughout.
 """
 
 from collections.abc import Sequence
@@ -41,6 +42,7 @@ def inverse_hessian(typical: Subset, lambda_: float, weights: Floats) -> Matrix:
     rows = rows if weights.all() else rows[weights != 0]
     hessian: Matrix = rows.T @ rows
     trace, ridge = float(hessian.trace()), typical.size * typical.ridge_share(lambda_)
+    ridge = min(ridge, 1e6 * trace)  # more would only scale H, out of single precision's range
     if trace > _ROUGH_UP_TO * ridge:
         # The floor keeps the matrix positive definite in spite of its rounded products.
         hessian, ridge = hessian.astype(np.float64), max(ridge, 1e-6 * trace)

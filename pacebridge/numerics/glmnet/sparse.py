@@ -20,7 +20,7 @@ def inner(probes: Matrix, vectors: Floats, wanted: Bools) -> Floats:
             sums = plus(sums, vector[i], (p[i], q[i], r[i], s[i]))
         for place in range(4):
             products[k, chosen[place]] = sums[place]
-    return products[:, :-1]
+    return products[:, :-1]  # the last column took the gaps
 
 
 @compiled

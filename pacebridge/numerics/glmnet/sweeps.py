@@ -9,10 +9,10 @@ import numpy as np
 from numba import njit
 
 from pacebridge.core.arrays import Floats, Ints
-from pacebridge.numerics.glmnet.fours import Matrix
+from pacebridge.numerics.glmnet.fours import Matrix, compiled
 
 
-@njit(cache=True, nogil=True, fastmath={"reassoc", "contract"})
+@compiled
 def sweep_columns(
     columns: Floats,
     order: Ints,
