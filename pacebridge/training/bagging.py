@@ -12,6 +12,7 @@ from pacebridge.core.errors import FitError
 from pacebridge.core.parallel import run_tasks
 from pacebridge.numerics.glmnet import cyclic, exact
 from pacebridge.numerics.glmnet.problem import Fit, Problem, Subset, reciprocal, violations
+from pacebridge.numerics.glmnet.quadratic import WAYS_OUT
 from pacebridge.training.options import TrainOptions
 
 # Fixed, so that the rounding is the same on any number of cores.
@@ -50,7 +51,7 @@ def fit_bags(
 
     worst = float(np.max([batch.kkt_violation for batch in batches]))
     if start is not None and not worst <= _CERTIFIED:
-        raise FitError(f"A bag is {worst:.1g} from its optimum. Use a larger lambda.")
+        raise FitError(f"A bag is {worst:.1g} from its optimum. {WAYS_OUT}")
     totals = zip(*(batch.total for batch in batches), strict=True)
     table = pd.DataFrame([row for batch in batches for row in batch.rows])
     table.insert(0, "bag", range(1, len(bags) + 1))

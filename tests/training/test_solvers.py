@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import pacebridge
-from pacebridge.numerics.glmnet import cyclic, exact
+from pacebridge.numerics.glmnet import cyclic, exact, primal
 from pacebridge.numerics.glmnet.elimination import Elimination
 from pacebridge.numerics.glmnet.gram import Gram
 from pacebridge.numerics.glmnet.problem import Fit, Problem, Subset, standardise
@@ -90,6 +90,18 @@ def test_bags_are_exact_by_either_method(samples, probes, alpha, lambda_, dual):
     assert (start.inverse_hessian is not None) == dual
     for subset, fit in zip(subsets, exact.fits(subsets, start), strict=True):
         assert distance_from_optimum(subset, fit, lambda_) < 1e-10
+
+
+@pytest.mark.parametrize("alpha", [0, 0.5])
+def test_the_bags_of_a_large_model_go_a_few_at_a_time(monkeypatch, alpha):
+    """Fifty at once would each hold a matrix of the selected probes, and exhaust the memory."""
+    subsets, sizes, advance = subsets_of(problem_of(200, 80, alpha), 7), [], primal.advance
+    start = exact.start_at(*subsets[:2], 1e-4)
+    monkeypatch.setattr(exact, "_MOST_HELD", 15_000)  # two of 80 by 80, and part of a third
+    monkeypatch.setattr(primal, "advance", lambda *a: (sizes.append(len(a[0])), advance(*a)))
+    for subset, fit in zip(subsets, exact.fits(subsets, start), strict=True):
+        assert distance_from_optimum(subset, fit, 1e-4) < 1e-10
+    assert sizes == [3, 3, 2]
 
 
 @pytest.mark.parametrize(

@@ -103,8 +103,8 @@ class Elimination:
         raise FitError(NOT_CONVERGED)
 
     def flipped(self, weights: Floats) -> Bools:
-        """Which of the safe probes proved not to be."""
-        return weights[self.safe] * self._signs <= 0
+        """Which of the safe probes proved not to be. In ridge, a sign is of no consequence."""
+        return (weights[self.safe] * self._signs <= 0) & (self._subset.problem.alpha > 0)
 
     def release(self, flipped: Bools) -> None:
         """Take these out of S, so that they can be included in U."""

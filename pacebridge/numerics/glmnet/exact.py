@@ -16,6 +16,8 @@ from pacebridge.numerics.glmnet.problem import Fit, Subset
 
 _STRIDE = 0.8
 """The ratio between successive λ on the way to a single one."""
+_MOST_HELD = 25_000_000
+"""Elements of G and E, over the subsets that are fitted together."""
 
 
 def paths(subsets: Sequence[Subset], depth: float) -> Iterator[list[Path]]:
@@ -64,15 +66,24 @@ def start_at(whole: Subset, typical: Subset, lambda_: float) -> Start:
 
 def fits(subsets: Sequence[Subset], start: Start) -> list[Fit]:
     """Each subset's optimum at the start's λ."""
-    lambdas, problem = [start.lambda_] * len(subsets), subsets[0].problem
     if start.inverse_hessian is not None:
+        lambdas = [start.lambda_] * len(subsets)
         weights, _, scores = dual.solve(subsets, lambdas, start.inverse_hessian, None)
     else:
-        tracks = primal.tracks_from(subsets, start.lambda_, start.weights)
-        primal.advance(tracks, lambdas, Gram(subsets, start.lambda_))
-        weights = np.array([track.point.weights for track in tracks])
-        scores = problem.combine(weights)
+        weights = np.array([*_primal_weights(subsets, start)])
+        scores = subsets[0].problem.combine(weights)
     return [*map(Fit, map(Subset.unpenalised, subsets, scores), weights)]
+
+
+def _primal_weights(subsets: Sequence[Subset], start: Start) -> Iterator[Floats]:
+    """Each subset holds its working set's G and E, so those of a large model go a few at a time."""
+    selected = 1 + int(np.count_nonzero(start.weights))
+    at_once = 1 + _MOST_HELD // (selected * (selected + len(subsets[0].held_out)))
+    gram = Gram(subsets, start.lambda_)
+    for first in range(0, len(subsets), at_once):
+        tracks = primal.tracks_from(subsets[first : first + at_once], start.lambda_, start.weights)
+        primal.advance(tracks, [start.lambda_] * len(tracks), gram)
+        yield from (track.point.weights for track in tracks)
 
 
 def _suits_dual(subset: Subset, lambda_: float, weights: Floats, share: float) -> bool:

@@ -155,8 +155,9 @@ class _Step:
     def solve(self, gram: Gram) -> Floats:
         track, (lambda_, start, gradient, _) = self.track, self.point
         aim = max(self.tolerance / 4, _GAIN * self._violation())
+        mid_life = lambda_ * np.sqrt(_LIFETIME) if self.guided else lambda_
         track.elimination = elimination = track.elimination or Elimination(
-            track.subset, gram, self._safe_signs(), lambda_ * np.sqrt(_LIFETIME)
+            track.subset, gram, self._safe_signs(), mid_life
         )
         self.working[elimination.members] = True
         while True:
@@ -169,6 +170,8 @@ class _Step:
 
     def _safe_signs(self) -> Floats:
         now = self.track.point.weights
+        if self.track.subset.problem.alpha == 0:  # ridge is linear, whatever the signs
+            return np.sign(self.track.subset.scale)
         if not self.guided or np.count_nonzero(now) < _FEWEST_SAFE:
             return np.zeros_like(now)
         later = self.track.forecast(self.point.lambda_ * _LIFETIME).weights

@@ -20,7 +20,11 @@ from pacebridge.numerics.glmnet.sweeps import sweep_gram
 
 DAMPING = 1e-10
 """Added to a curvature of 1, so that a singular lasso has a Newton step. The optimum stays put."""
-NOT_CONVERGED = "The elastic net did not converge. Use a larger lambda or a smaller alpha."
+WAYS_OUT = (
+    "Use a larger lambda or a smaller alpha, or leave out any probe that is all but constant apart "
+    "from a few outliers."
+)
+NOT_CONVERGED = f"The elastic net did not converge. {WAYS_OUT}"
 _MOST_ROUNDS = 2000
 _MOST_SWEEPS = 30
 _QUIET_SWEEPS = 4
