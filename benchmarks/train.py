@@ -191,25 +191,17 @@ def distance(theirs: np.ndarray, ours: np.ndarray) -> float:
     return np.linalg.norm(theirs - ours) / np.linalg.norm(ours)
 
 
-def time_commands(folder: Path, bags: int) -> pd.DataFrame:
-    """A row for each model and environment."""
-    rows = {
-        (model, number): time_command(environment, folder, alpha, bags)
+def time_fit_afresh(environment, folder: Path, alpha: float, bags: int) -> float:
+    return in_child(environment, time_fit, folder, alpha, bags)
+
+
+def time_each(timer, folder: Path, bags: int) -> dict[tuple[str, int], object]:
+    """The timer's answer for each model and environment."""
+    return {
+        (model, number): timer(environment, folder, alpha, bags)
         for model, alpha in MODELS.items()
         for number, environment in enumerate(environments())
     }
-    return pd.DataFrame(rows, ["command", "memory"]).T
-
-
-def time_fits(folder: Path, bags: int) -> pd.Series:
-    """Likewise."""
-    return pd.Series(
-        {
-            (model, number): in_child(environment, time_fit, folder, alpha, bags)
-            for model, alpha in MODELS.items()
-            for number, environment in enumerate(environments())
-        }
-    )
 
 
 def print_times(glmnet: pd.Series, fits: pd.DataFrame, commands: pd.DataFrame) -> None:
@@ -266,12 +258,13 @@ def main() -> int:
         folder = Path(name)
         # A child's peak memory starts at its parent's, so this process stays small until then.
         in_child(dict(os.environ), write_cohort, folder, samples, probes)
-        commands, runs = time_commands(folder, bags), [time_fits(folder, bags)]
+        commands = pd.DataFrame(time_each(time_command, folder, bags), ["command", "memory"]).T
+        runs = [time_each(time_fit_afresh, folder, bags)]
         for model, alpha in MODELS.items():
             print(f"Timing glmnet: {model.lower()}", file=sys.stderr)
             found[model] = compare(folder, alpha, bags)
-            runs.append(time_fits(folder, bags))
-    peers, fits = pd.DataFrame(found).T, pd.concat(runs, axis=1)
+            runs.append(time_each(time_fit_afresh, folder, bags))
+    peers, fits = pd.DataFrame(found).T, pd.concat(map(pd.Series, runs), axis=1)
     print_times(peers["glmnet"], fits, commands)
     return 0 if report(peers, fits.loc["Elastic net", 0].mean()) else 1
 

@@ -43,8 +43,8 @@ def fit_bags(
 ) -> Ensemble:
     start = None
     if options.solver == "exact":
-        whole, first = Subset.each(problem, [np.ones(len(problem.outcome), bool), bags[0]])
-        start = exact.start_at(whole, first, lambda_)
+        whole, typical = Subset.each(problem, [np.ones(len(problem.outcome), bool), bags[0]])
+        start = exact.start_at(whole, typical, lambda_)
     size = _BAGS_AT_ONCE[options.solver]
     tasks = [bags[first : first + size] for first in range(0, len(bags), size)]
     batches = run_tasks(_fit_batch, (problem, lambda_, start), tasks, options, "Fitting bags")

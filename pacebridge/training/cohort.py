@@ -18,7 +18,7 @@ class Cohort:
     """Complete data, in the matrix's order."""
 
     betas: Floats
-    """Probes by samples. Where nothing is left out, this is the array that was read."""
+    """Probes by samples. It may be the very array that was read, and may be overwritten."""
     probes: "pd.Index[str]"
     samples: pd.DataFrame
 
@@ -46,10 +46,9 @@ def complete_cohort(data: TrainingData, min_observed: float) -> Cohort:
     _note_left_out(good_probes, "probes", "too many gaps in the betas")
     _note_left_out(good_samples, "samples", "too many gaps in the betas")
 
-    if good_probes.all() and good_samples.sum() == values.shape[1]:
-        betas = np.ascontiguousarray(values)
-    else:
-        betas = np.ascontiguousarray(values[np.ix_(good_probes, columns[good_samples])])
+    if not good_probes.all() or good_samples.sum() < values.shape[1]:
+        values = values[np.ix_(good_probes, columns[good_samples])]
+    betas = np.ascontiguousarray(values)
     if not observed.all():
         _fill(betas)
     return Cohort(betas, probes[good_probes], samples[good_samples].reset_index(drop=True))
