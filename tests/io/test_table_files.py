@@ -63,7 +63,7 @@ FORMS = {
     "crlf": CLEAN.replace("\n", "\r\n"),
     "cr": CLEAN.replace("\n", "\r"),
     "no last line end": CLEAN.rstrip(),
-    "gzip": gzip.compress(CLEAN.encode()),
+    "gzip": gzip.compress(CLEAN.encode(), mtime=0),
     "bzip2": bz2.compress(CLEAN.encode()),
     "title": "Wave 3\n\n" + CLEAN,
     "title with a comma": "Wave 3, final\n" + CLEAN,
@@ -156,7 +156,7 @@ def test_a_pipe(tmp_path):
         ('a,b,c\n1,2,"x\n3,4,y\n5,6,z\n', "line 2: a quote is left open"),
         (CLEAN + "Total,,104.75\n", "line 5: 'Total' looks like a summary"),
         (CLEAN + CLEAN, "line 5: the header is repeated"),
-        (gzip.compress(CLEAN.encode())[:-9], "cut short"),
+        (gzip.compress(CLEAN.encode(), mtime=0)[:-9], "cut short"),
         (bytes(range(256)) * 4, "not text"),
     ],
 )

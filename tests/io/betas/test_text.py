@@ -188,7 +188,7 @@ def test_further_gap_words_and_codes(read):
         ("probe,A\ncg00000001,0.1\nprobe,B\ncg00000001,0.2\n", "another table's header"),
         ("well,A,B,C\nplate,x,y,z\ncg00000001,0.1,0.2,0.3\n", "second header line"),
         ("A,B\ncg00000001,0.1,\n", "'A' may name the IDs or a sample"),
-        (gzip.compress(as_text(simulated(500)).encode())[:-30], "damaged or cut short"),
+        (gzip.compress(as_text(simulated(500)).encode(), mtime=0)[:-30], "damaged or cut short"),
         (b"PK\x03\x04", "Save the matrix as CSV"),
         (b"PAR1", "cannot be read as Parquet"),
     ],
