@@ -7,9 +7,13 @@ from pacebridge.training.options import TrainOptions
 
 
 def native(data: TrainingData, options: TrainOptions) -> Output:
-    from pacebridge.training.fit import fit_clock  # loads numba
+    from threadpoolctl import threadpool_limits
 
-    return fit_clock(data, options)
+    from pacebridge.training.fit import fit_clock  # loads numba, and scipy's BLAS
+
+    # The order of BLAS's sums follows its number of threads, so only whole tasks share the cores.
+    with threadpool_limits(1):
+        return fit_clock(data, options)
 
 
 STAGE = Stage(

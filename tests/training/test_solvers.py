@@ -171,13 +171,20 @@ def test_glmnets_algorithm_stops_short_of_the_optimum():
     assert 1e-6 < distance_from_optimum(whole, cyclic.fit(whole, 0.5), 0.5) < 1e-2
 
 
-@pytest.mark.parametrize("alpha", [0, 0.5])
-def test_the_number_of_threads_does_not_matter(train, alpha):
-    cohort = pacebridge.simulate_methylation(260, probes=600)
-    options = {"alpha": alpha, "bags": 55, "covariates": ["age", "sex"]}
-    one, two = (train(cohort.betas, cohort.samples, jobs=jobs, **options) for jobs in (1, 2))
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"alpha": 0, "bags": 5},
+        {"alpha": 0.5, "bags": 5},
+        {"alpha": 0.5, "bags": 55},
+        {"alpha": 0.5, "solver": "glmnet"},
+    ],
+)
+def test_the_number_of_threads_changes_no_digit(train, brain, options):
+    """Any difference at all would pass 1e-10 for an outcome in small enough units."""
+    one, two = (train(*brain, outcome="age", jobs=jobs, **options) for jobs in (1, 2))
     for name, table in one.tables.items():
-        pd.testing.assert_frame_equal(table, two[name], rtol=0, atol=1e-10)
+        pd.testing.assert_frame_equal(table, two[name], check_exact=True)
 
 
 @pytest.fixture(scope="module")

@@ -10,11 +10,9 @@ The second moves θ so slightly that single precision serves for the change in g
 """
 
 from collections.abc import Sequence
-from functools import cache
 from typing import NamedTuple
 
 import numpy as np
-from threadpoolctl import ThreadpoolController
 
 from pacebridge.core.arrays import Bools, Floats
 from pacebridge.core.errors import FitError
@@ -75,11 +73,6 @@ class Track:
         return Point(lambda_, *(new + steps * (new - old) for new, old in pairs))
 
 
-@cache
-def _thread_pools() -> ThreadpoolController:
-    return ThreadpoolController()
-
-
 def tracks_from(subsets: Sequence[Subset], lambda_: float, guess: Floats) -> list[Track]:
     """Tracks that start at a guess, rather than at a solution."""
     weights = np.array([guess * (subset.scale > 0) for subset in subsets])
@@ -94,10 +87,7 @@ def advance(tracks: Sequence[Track], lambdas: Sequence[float], gram: Gram) -> No
     pending = [_Step(*pair) for pair in zip(tracks, lambdas, strict=True)]
     for _ in range(_MOST_ROUNDS):
         gram.include(np.any([step.working for step in pending], axis=0))
-        # These many small calls alternate between numpy's BLAS and scipy's, whose threads compete.
-        with _thread_pools().limit(limits=1):
-            weights = np.array([step.solve(gram) for step in pending])
-        _evaluate(pending, weights)
+        _evaluate(pending, np.array([step.solve(gram) for step in pending]))
         pending = [step for step in pending if not step.finish()]
         if not pending:
             return
