@@ -11,7 +11,7 @@ from pacebridge.core.arrays import Bools, Floats
 from pacebridge.core.errors import FitError
 from pacebridge.core.parallel import run_tasks
 from pacebridge.numerics.glmnet import cyclic, exact
-from pacebridge.numerics.glmnet.problem import Fit, Problem, Subset, reciprocal, violations
+from pacebridge.numerics.glmnet.problem import Fit, Problem, Subset, violations
 from pacebridge.numerics.glmnet.quadratic import WAYS_OUT
 from pacebridge.training.options import TrainOptions
 
@@ -73,7 +73,7 @@ def _fit_batch(shared: tuple[Problem, float, exact.Start | None], bags: Sequence
     unpenalised, weights = (np.array(parts) for parts in zip(*fits, strict=True))
     scores = problem.combine(weights)
     predictions = scores + unpenalised @ problem.design.T
-    gradients = problem.inner((problem.outcome - predictions) * np.array(bags))
+    gradients = problem.inner(np.array([*map(Subset.residual, subsets, scores)]) * np.array(bags))
     return _Batch(
         Fit(unpenalised.sum(axis=0), weights.sum(axis=0)),
         np.count_nonzero(weights, axis=0),
@@ -83,8 +83,8 @@ def _fit_batch(shared: tuple[Problem, float, exact.Start | None], bags: Sequence
 
 
 def _kkt_violation(subset: Subset, weights: Floats, gradient: Floats, lambda_: float) -> float:
-    broken = violations(gradient, weights, *subset.penalty(lambda_)) * reciprocal(subset.scale)
-    return float(broken.max() / (subset.size * subset.outcome_sd))
+    broken = violations(gradient, weights, *subset.penalty(lambda_))
+    return float((broken / subset.yardstick).max())
 
 
 def _describe(

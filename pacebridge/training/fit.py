@@ -19,11 +19,12 @@ from pacebridge.core.notes import note
 from pacebridge.core.stage import Output
 from pacebridge.numerics.glmnet.problem import Problem, Scaling, reciprocal, standardise
 from pacebridge.training.bagging import Ensemble, fit_bags, squared_correlation
+from pacebridge.training.checks import check_splits, naming_faint_probes
 from pacebridge.training.cohort import Cohort, complete_cohort
-from pacebridge.training.covariates import Covariates, build_covariates, check_subset
+from pacebridge.training.covariates import Covariates, build_covariates
 from pacebridge.training.inputs import TrainingData
 from pacebridge.training.options import TrainOptions
-from pacebridge.training.splits import Splits, draw_splits
+from pacebridge.training.splits import draw_splits
 from pacebridge.training.tuning import choose_lambda, cross_validate
 
 
@@ -32,16 +33,17 @@ def fit_clock(data: TrainingData, options: TrainOptions) -> Output:
     splits = draw_splits(cohort.samples, options)
     covariates = build_covariates(cohort.samples, options)
     outcome = cohort.samples[options.outcome].to_numpy(float)
-    _check_splits(cohort.betas, covariates, outcome, splits)
+    check_splits(cohort.betas, covariates, outcome, splits)
 
     unpenalised = covariates.matrix.T.copy()
     problem = Problem(cohort.betas, unpenalised, outcome, options.alpha)
     scalings = standardise(problem.covariates), standardise(problem.probes)
     if options.alpha == 1:
         _silence_copies(problem.probes)
-    cv = cross_validate(problem, splits.folds, options)
-    lambda_ = choose_lambda(cv, options)
-    ensemble = fit_bags(problem, splits.bags, lambda_, options)
+    with naming_faint_probes(problem, cohort.probes, splits):
+        cv = cross_validate(problem, splits.folds, options)
+        lambda_ = choose_lambda(cv, options)
+        ensemble = fit_bags(problem, splits.bags, lambda_, options)
     if not ensemble.fit.weights.any():
         raise InputError(
             f"No probe is selected at lambda {lambda_:.4g}. Choose one well below "
@@ -62,16 +64,6 @@ def fit_clock(data: TrainingData, options: TrainOptions) -> Output:
         "holdout_r_squared_score": bags["r_squared_score"].mean(),
     }
     return replace(clock, tables=tables, summary=summary)
-
-
-def _check_splits(betas: Floats, covariates: Covariates, outcome: Floats, splits: Splits) -> None:
-    subsets = {"the training data": np.ones(len(outcome), bool)}
-    subsets |= {f"the data without fold {k}": used for k, used in enumerate(splits.folds, 1)}
-    subsets |= {f"bag {k}": used for k, used in enumerate(splits.bags, 1)}
-    for what, used in subsets.items():
-        check_subset(covariates, outcome, used, what)
-        if not any(np.ptp(probe[used]) for probe in betas):
-            raise InputError(f"Every probe is constant in {what}. Check the beta matrix.")
 
 
 def _silence_copies(probes: Floats) -> None:

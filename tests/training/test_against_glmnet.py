@@ -116,6 +116,29 @@ def test_a_covariate_that_is_constant_in_a_fold(train, cohort):
     assert agrees(train(samples=sheet, covariates=["rare", "age"], alpha=0.5, verify=True))
 
 
+def with_an_outlier(samples, probes, noise):
+    """The third probe barely varies in the folds and bags that lack the sixth sample."""
+    cohort = pacebridge.simulate_methylation(samples, probes=probes, seed=3)
+    betas = cohort.betas.copy()
+    betas.iloc[2] = np.random.default_rng(1).normal(0.01, noise, samples)
+    betas.iloc[2, 5] = 0.9
+    return betas, cohort.samples
+
+
+@pytest.mark.parametrize("alpha", [0, 0.5, 1])
+@pytest.mark.parametrize(("samples", "probes"), [(120, 30), (60, 200)])
+def test_a_probe_that_is_all_but_constant_without_its_outlier(train, samples, probes, alpha):
+    options = {"alpha": alpha, "bags": 12, "bag_fraction": 0.7, "lambda_": 0.01}
+    assert agrees(train(*with_an_outlier(samples, probes, 1e-6), verify=True, **options))
+
+
+def test_a_probe_that_is_lost_in_the_rounding_is_named(train):
+    betas, sheet = with_an_outlier(120, 30, 1e-10)
+    with pytest.raises(pacebridge.FitError, match=f"--exclude-probes .*: '{betas.index[2]}'.$"):
+        train(betas, sheet, alpha=0.5)
+    assert agrees(train(betas, sheet, alpha=0.5, exclude_probes=[betas.index[2]], verify=True))
+
+
 def test_patience_and_an_extended_grid(train):
     result = train(alpha=0.5, patience=5, lambda_min_ratio=1e-3, verify=True)
     assert agrees(result)

@@ -22,7 +22,7 @@ from pacebridge.core.errors import FitError
 from pacebridge.numerics.glmnet.factor import Factor, times
 from pacebridge.numerics.glmnet.gram import Gram
 from pacebridge.numerics.glmnet.problem import Penalty, Subset
-from pacebridge.numerics.glmnet.quadratic import DAMPING, NOT_CONVERGED, Quadratic
+from pacebridge.numerics.glmnet.quadratic import NOT_CONVERGED, Quadratic
 
 _MOST_ROUNDS = 200
 
@@ -35,7 +35,7 @@ class Elimination:
         self._subset, self._gram, self.lambda_ = subset, gram, lambda_
         self.members = self.safe = gram.in_order(np.flatnonzero(signs != 0))
         self._signs = signs[self.safe]
-        self._ridge = subset.penalty(lambda_).ridge[self.safe] + DAMPING * subset.size
+        self._ridge = subset.penalty(lambda_).ridge[self.safe] + subset.damping[self.safe]
         self._excess = gram.excess(subset, self.safe)
         precision = self._excess.dtype
         self._gemm, syrk = get_blas_funcs(("gemm", "syrk"), dtype=precision)
@@ -81,11 +81,12 @@ class Elimination:
         safe, unsure = self.safe, self.members[len(self.safe) :]
         if penalty is not self._penalty:
             small = Penalty(penalty.threshold[unsure], penalty.ridge[unsure])
-            self._quadratic = Quadratic(self._reduced, small, self._subset.size)
+            self._quadratic = Quadratic(self._reduced, small, self._subset.damping[unsure])
             self._penalty = penalty
+        of_safe, of_unsure = (tolerance * self._subset.yardstick[part] for part in (safe, unsure))
         weights, moving, pull = start.copy(), start[unsure], gradient[unsure]
         if not len(safe):
-            self._quadratic.minimise(moving, pull, tolerance)
+            self._quadratic.minimise(moving, pull, of_unsure)
             weights[unsure] = moving
             return weights
         ridge = penalty.ridge[safe]
@@ -93,12 +94,12 @@ class Elimination:
         for _ in range(_MOST_ROUNDS):
             half = self._factor.forward(slope)
             pull -= times(self._coupling, half)
-            self._quadratic.minimise(moving, pull, tolerance)
+            self._quadratic.minimise(moving, pull, of_unsure)
             move = self._factor.backward(half - times(self._coupling.T, moving - weights[unsure]))
             weights[unsure] = moving
             weights[safe] += move
             slope = (self._ridge - ridge) * move
-            if np.abs(slope).max() <= tolerance or self.flipped(weights).any():
+            if (np.abs(slope) <= of_safe).all() or self.flipped(weights).any():
                 return weights
         raise FitError(NOT_CONVERGED)
 

@@ -28,11 +28,7 @@ class Gram:
 
     def __init__(self, subsets: Sequence[Subset], least_lambda: float, expected: int = 0) -> None:
         problem = subsets[0].problem
-        ridge = min(
-            subset.ridge_share(least_lambda)
-            * subset.scale.min(where=subset.scale > 0, initial=1) ** 2
-            for subset in subsets
-        )
+        ridge = min(subset.ridge_share(least_lambda) * subset.least_scale**2 for subset in subsets)
         self._probes: Matrix = problem.rough_probes if ridge >= _LEAST_RIDGE else problem.probes
         precision = self._probes.dtype
         # With the samples sorted by fold, a fold's held-out columns are read in one piece.

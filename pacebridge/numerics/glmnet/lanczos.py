@@ -28,7 +28,7 @@ def ridge_scores(subsets: Sequence[Subset], grids: Sequence[Floats]) -> Iterator
     problem = subsets[0].problem
     spaces = growing = [*map(_Krylov, subsets, grids)]
     while growing:
-        rough = max(space.error for space in growing) < _ROUGH_BELOW
+        rough = all(space.error < _ROUGH_BELOW * space.subset.least_scale for space in growing)
         newest = np.array([space.basis[-1] for space in growing])
         images = problem.kernel(newest, np.array([space.precision for space in growing]), rough)
         growing = [space for space, image in zip(growing, images, strict=True) if space.grow(image)]

@@ -131,7 +131,6 @@ class _Step:
         subset = track.subset
         self.track, self.point = track, track.forecast(lambda_)
         self.penalty = subset.penalty(lambda_)
-        self.tolerance = _TOLERANCE * subset.size * subset.outcome_sd
         self.guided = track.point.lambda_ != track.before.lambda_
         near = (_NEAR if self.guided else _NEAR_UNGUIDED) * self.penalty.threshold
         self.working: Bools = (self.point.weights != 0) | (np.abs(self.point.gradient) > near)
@@ -144,7 +143,7 @@ class _Step:
 
     def solve(self, gram: Gram) -> Floats:
         track, (lambda_, start, gradient, _) = self.track, self.point
-        aim = max(self.tolerance / 4, _GAIN * self._violation())
+        aim = max(_TOLERANCE / 4, _GAIN * self._violation())
         mid_life = lambda_ * np.sqrt(_LIFETIME) if self.guided else lambda_
         track.elimination = elimination = track.elimination or Elimination(
             track.subset, gram, self._safe_signs(), mid_life
@@ -170,13 +169,13 @@ class _Step:
         return np.where(np.minimum(np.abs(now), np.abs(later)) > margin, np.sign(now), 0.0)
 
     def _violation(self) -> float:
-        """The largest in the working set."""
+        """The largest in the working set, as a correlation."""
         distances = violations(self.point.gradient, self.point.weights, *self.penalty)
-        return float((distances * self.working).max())
+        return float((distances * self.working / self.track.subset.yardstick).max())
 
     def is_slight(self, weights: Floats) -> bool:
         """Whether single precision can follow the move to this θ."""
-        limit = _SLIGHT * self.track.subset.outcome_sd
+        limit = _SLIGHT * self.track.subset.outcome_sd * self.track.subset.least_scale
         return self.exact and bool(np.linalg.norm(weights - self.point.weights) < limit)
 
     def screen_is_stale(self, residual: Floats) -> bool:
@@ -193,7 +192,7 @@ class _Step:
         if not self.exact:
             self.working |= violators | (size > _NEAR * threshold)
             return False
-        if self._violation() > self.tolerance:
+        if self._violation() > _TOLERANCE:
             return False
         track.arrive(self.point)
         if track.elimination and not len(track.elimination.safe):

@@ -32,6 +32,10 @@ _SPARSE = 0.15
 """Below this share of non-zero weights, skipping the zeros is faster than BLAS."""
 _THIN = 16
 """Up to this many vectors, our own products are faster than BLAS's."""
+_DAMPING = 1e-10
+"""As a share of a probe's curvature. It changes the steps, and the optimum stays put."""
+_LEAST_DAMPING = 1e-14
+"""Above the rounding of the Gram matrix, where a probe's curvature in all samples is 1."""
 
 
 class Scaling(NamedTuple):
@@ -160,6 +164,21 @@ class Subset:
         return float(self.problem.outcome[self.used].std())
 
     @cached_property
+    def least_scale(self) -> float:
+        """Of the probes that vary. The smaller it is, the more Z's rounding counts."""
+        return float(self.scale.min(where=self.scale > 0, initial=1))
+
+    @cached_property
+    def yardstick(self) -> Floats:
+        """The g of each probe that amounts to a correlation of 1. Infinite for a constant one."""
+        return np.where(self.scale > 0, self.size * self.outcome_sd * self.scale, np.inf)
+
+    @cached_property
+    def damping(self) -> Floats:
+        """Added to each probe's curvature, so that a singular lasso has a Newton step."""
+        return self.size * np.maximum(_DAMPING * self.scale**2, _LEAST_DAMPING)
+
+    @cached_property
     def _least_squares(self) -> tuple[Floats, Floats]:
         """An orthonormal basis Q of D in the subset, and the map from Q's coordinates to γ."""
         design = self.problem.design
@@ -187,7 +206,9 @@ class Subset:
     def unexplained(self, vector: Floats) -> Floats:
         """What D's fit in the subset leaves of a vector, for every sample, held out or not."""
         basis, to_coefficients = self._least_squares
-        return vector - self.problem.design @ (to_coefficients @ (vector @ basis))
+        for _ in range(2):  # a probe with a small s would magnify the mean that rounding leaves
+            vector = vector - self.problem.design @ (to_coefficients @ (vector @ basis))
+        return vector
 
     def residual(self, score: Floats) -> Floats:
         """y − Dγ − Z'θ."""

@@ -18,12 +18,7 @@ from pacebridge.numerics.glmnet.problem import Penalty, violations
 from pacebridge.numerics.glmnet.sparse import gather
 from pacebridge.numerics.glmnet.sweeps import sweep_gram
 
-DAMPING = 1e-10
-"""Added to a curvature of 1, so that a singular lasso has a Newton step. The optimum stays put."""
-WAYS_OUT = (
-    "Use a larger lambda or a smaller alpha, or leave out any probe that is all but constant apart "
-    "from a few outliers."
-)
+WAYS_OUT = "Use a larger lambda or a smaller alpha."
 NOT_CONVERGED = f"The elastic net did not converge. {WAYS_OUT}"
 _MOST_ROUNDS = 2000
 _MOST_SWEEPS = 30
@@ -33,12 +28,12 @@ _QUIET_SWEEPS = 4
 class Quadratic:
     """One G and penalty. It keeps its last Cholesky factor, which often serves the next g."""
 
-    def __init__(self, gram: Matrix, penalty: Penalty, size: int) -> None:
-        self._gram, self._penalty, self._damping = gram, penalty, DAMPING * size
+    def __init__(self, gram: Matrix, penalty: Penalty, damping: Floats) -> None:
+        self._gram, self._penalty, self._damping = gram, penalty, damping
         self._curvature = np.maximum(gram.diagonal(), self._damping, dtype=np.float64)
         self._support: Ints = np.empty(0, np.intp)
 
-    def minimise(self, weights: Floats, gradient: Floats, tolerance: float) -> None:
+    def minimise(self, weights: Floats, gradient: Floats, tolerance: Floats) -> None:
         """Move θ to the optimum, and g with it."""
         for _ in range(_MOST_ROUNDS):
             broken = violations(gradient, weights, *self._penalty) > tolerance
@@ -63,7 +58,8 @@ class Quadratic:
         support = np.flatnonzero(weights)
         threshold, ridge = (part[support] for part in self._penalty)
         if not np.array_equal(support, self._support):
-            self._factor = Factor(gather(self._gram, support, support), ridge + self._damping)
+            damped = ridge + self._damping[support]
+            self._factor = Factor(gather(self._gram, support, support), damped)
             self._support = support
         now = weights[support]
         slope = gradient[support] - ridge * now - np.copysign(threshold, now)
