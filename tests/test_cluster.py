@@ -82,8 +82,8 @@ def test_large_data_travel_without_a_warning(client, recwarn):
     assert not [warning for warning in recwarn if "large graph" in str(warning.message)]
 
 
-def test_a_task_that_kills_every_worker_is_one_message(client):
-    client.run_on_scheduler(lambda dask_scheduler: setattr(dask_scheduler, "allowed_failures", 0))
+def test_a_task_that_kills_every_worker_is_one_message(client, monkeypatch):
+    monkeypatch.setattr(client.cluster.scheduler, "allowed_failures", 0)
     where = Parallel(scheduler=client.scheduler.address)
     with pytest.raises(FitError, match="more memory"):
         run_tasks(lambda ending, _: os.kill(os.getpid(), ending), signal.SIGKILL, [1], where, "")
