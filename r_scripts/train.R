@@ -108,7 +108,26 @@ complete_cohort <- function(betas, samples, columns, min_observed) {
             " betas.")
   }
   for (j in which(colSums(gaps) > 0)) x[gaps[, j], j] <- mean(x[, j], na.rm = TRUE)
-  list(x = x, samples = samples[good, , drop = FALSE])
+  list(x = remove_rounding(x), samples = samples[good, , drop = FALSE])
+}
+
+# Where most of a probe's values are its median but for rounding, they become the median.
+# (0.05 + 0.07) / 2 is not 0.06 in binary, and glmnet would standardise that into a predictor.
+remove_rounding <- function(x) {
+  half <- nrow(x) %/% 2
+  changed <- 0
+  for (j in seq_len(ncol(x))) {
+    middle <- sort(unname(x[, j]), partial = half + 1)[half + 1]
+    alike <- abs(x[, j] - middle) <= 1e-6 * abs(middle)
+    if (sum(alike) > half && any(x[alike, j] != middle)) {
+      x[alike, j] <- middle
+      changed <- changed + 1
+    }
+  }
+  if (changed) {
+    message("Probes that varied mostly by rounding, which was removed: ", count(changed), ".")
+  }
+  x
 }
 
 count <- function(number) formatC(number, format = "d", big.mark = ",")

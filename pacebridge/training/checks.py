@@ -12,7 +12,7 @@ from pacebridge.numerics.glmnet.problem import Problem, Subset
 from pacebridge.training.covariates import Covariates, check_subset
 from pacebridge.training.splits import Splits
 
-_FAINT = 1e-5
+_FAINT = 1e-2
 """A probe's SD in a subset, as a share of its SD in all samples."""
 
 

@@ -12,6 +12,10 @@ from pacebridge.core.notes import note
 from pacebridge.io.betas import cut_suffix
 from pacebridge.training.inputs import TrainingData
 
+_ROUNDING = 1e-6
+"""As a share of a value: above single precision's error, and far below any array's resolution."""
+_PROBES_AT_ONCE = 64
+
 
 @dataclass(frozen=True)
 class Cohort:
@@ -51,6 +55,7 @@ def complete_cohort(data: TrainingData, min_observed: float) -> Cohort:
     betas = np.ascontiguousarray(values)
     if not observed.all():
         _fill(betas)
+    _remove_rounding(betas)
     return Cohort(betas, probes[good_probes], samples[good_samples].reset_index(drop=True))
 
 
@@ -80,3 +85,22 @@ def _fill(betas: Floats) -> None:
             filled += gaps.sum()
     if filled:
         note(f"Gaps took their probes' means: {filled:,} of {betas.size:,} betas.")
+
+
+def _remove_rounding(betas: Floats) -> None:
+    """Where most of a probe's values are its median but for rounding, make them the median.
+
+    (0.05 + 0.07)/2 is not 0.06 in binary. Standardising would blow that up into a predictor, in
+    the whole data or in a subset without the probe's outliers, and give it an enormous weight.
+    """
+    half, changed = betas.shape[1] // 2, 0
+    for first in range(0, len(betas), _PROBES_AT_ONCE):
+        rows = betas[first : first + _PROBES_AT_ONCE]
+        medians = np.partition(rows, half)[:, [half]]
+        slack = _ROUNDING * np.abs(medians)
+        alike = (rows >= medians - slack) & (rows <= medians + slack)
+        for row in np.flatnonzero(np.count_nonzero(alike, axis=1) > half):
+            changed += np.ptp(rows[row, alike[row]]) > 0
+            rows[row, alike[row]] = medians[row]
+    if changed:
+        note(f"Probes that varied mostly by rounding, which was removed: {changed:,}.")

@@ -133,7 +133,8 @@ def test_a_probe_that_is_all_but_constant_without_its_outlier(train, samples, pr
 
 
 def test_a_probe_that_is_lost_in_the_rounding_is_named(train):
-    betas, sheet = with_an_outlier(120, 30, 1e-10)
+    betas, sheet = with_an_outlier(120, 30, 0)
+    betas.iloc[2] += np.random.default_rng(1).uniform(0, 1e-10, 120) - 0.01
     with pytest.raises(pacebridge.FitError, match=f"--exclude-probes .*: '{betas.index[2]}'.$"):
         train(betas, sheet, alpha=0.5)
     assert agrees(train(betas, sheet, alpha=0.5, exclude_probes=[betas.index[2]], verify=True))

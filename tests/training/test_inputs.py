@@ -74,6 +74,26 @@ def test_gaps_take_the_mean_and_a_poor_probe_is_left_out(train, cohort, engine):
     assert "Gaps took their probes' means: 12 of 2,340 betas." in result.notes
 
 
+@pytest.mark.parametrize("precision", ["float64", "float32"])
+@pytest.mark.parametrize("outlier", [0, 0.44])
+@pytest.mark.parametrize("solver", ["exact", "glmnet"])
+def test_the_rounding_of_replicates_is_not_fitted(
+    train, cohort, engine, precision, outlier, solver
+):
+    """Each pair averages 0.06 on paper. glmnet would give the last digit a weight of up to 1e14."""
+    betas = cohort.betas.astype(precision).astype(float)
+    apart, extra = (ROW % 3 - 1) / 100, outlier * (ROW == 5)
+    pair = np.round([0.06 + apart, 0.06 - apart + extra], 2).astype(precision)
+    names = ["cg00000001_TC21", "cg00000001_TC22"]
+    replicated = pd.concat([betas, pd.DataFrame(pair, names, betas.columns)])
+    betas.loc["cg00000001"] = 0.06 + extra / 2
+    result = train(replicated, engine=engine, solver=solver)
+    on_paper = train(betas, solver=solver)
+    for name in ("weights", "cv"):
+        pd.testing.assert_frame_equal(result[name], on_paper[name], rtol=1e-6, atol=1e-8)
+    assert "Probes that varied mostly by rounding, which was removed: 1." in result.notes
+
+
 def test_the_callers_array_is_not_modified(train, cohort):
     values = np.ascontiguousarray(cohort.betas.to_numpy().copy())
     train(values, probe_names=cohort.betas.index, sample_names=cohort.betas.columns)
