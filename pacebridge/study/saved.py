@@ -137,9 +137,9 @@ def _parity(step: Step) -> pd.DataFrame:
         "status": NOT_CHECKED,
         "reason": "This step has not been verified since it last ran.",
         "checked_with": "",
-        "remark": "",
     }
     table = step.result.tables.get(PARITY, pd.DataFrame([unchecked]))
+    table = table.assign(remark=table.get("remark", ""))  # a saved table need not have one
     return table.assign(step=step.name)[["step", *table.columns]]
 
 

@@ -3,7 +3,9 @@
 import base64
 import re
 import shutil
+from dataclasses import replace
 
+import pandas as pd
 import pytest
 from playwright.sync_api import sync_playwright
 
@@ -100,3 +102,13 @@ def test_the_page_says_when_r_only_evaluated_the_fit(tmp_path):
     )
     html = write_page([study], tmp_path).read_text("utf-8")
     assert "not an independent fit" in html.split('id="parity"')[1]
+
+
+def test_a_parity_table_that_was_saved_without_remarks_opens(cli, tmp_path):
+    result = pacebridge.fit_slopes(pacebridge.simulate_biomarkers(60).panel)
+    made_up = {"stage": "slopes", "quantity": "fixed.estimate", "difference": 0.0, "tolerance": 1.0}
+    made_up |= {"unit": "absolute", "status": "agrees", "reason": "Any.", "checked_with": "R 4.5"}
+    replace(result, tables=result.tables | {"parity": pd.DataFrame([made_up])}).save(tmp_path / "r")
+    assert cli("report", tmp_path / "r").status == 0
+    html = (tmp_path / "r" / "report.html").read_text("utf-8")
+    assert "Checked with R 4.5" in html.split('id="parity"')[1]
