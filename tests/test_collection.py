@@ -13,6 +13,5 @@ def test_the_tests_have_the_same_names_in_a_later_process(request):
         text=True,
         check=True,
     )
-    assert {item.nodeid for item in request.session.items} - set(
-        listing.stdout.splitlines()
-    ) == set()
+    ours = {item.nodeid for item in request.session.items}
+    assert ours - set(listing.stdout.splitlines()) == set()

@@ -73,6 +73,7 @@ def _fit_batch(shared: tuple[Problem, float, exact.Start | None], bags: Sequence
     unpenalised, weights = (np.array(parts) for parts in zip(*fits, strict=True))
     scores = problem.combine(weights)
     predictions = scores + unpenalised @ problem.design.T
+    # Not outcome − predictions, whose rounded mean would count against a probe with a small SD.
     gradients = problem.inner(np.array([*map(Subset.residual, subsets, scores)]) * np.array(bags))
     return _Batch(
         Fit(unpenalised.sum(axis=0), weights.sum(axis=0)),
