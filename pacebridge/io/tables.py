@@ -11,6 +11,7 @@ import polars as pl
 
 from pacebridge.core.errors import InputError, name_some
 from pacebridge.io import labels as text
+from pacebridge.io.ages import read_ages
 from pacebridge.io.column import TRUTH, Column, as_cells, without_gaps
 from pacebridge.io.dates import holds_dates, read_dates
 from pacebridge.io.layout import ROW_NAMES, Grid
@@ -71,6 +72,10 @@ class Table:
     def numbers(self, name: str) -> pd.Series:
         """Finite doubles, with NaN for gaps. TRUE is 1."""
         return _series(read_numbers(self._column(name)), name)
+
+    def ages(self, name: str) -> pd.Series:
+        """Numbers in any unit, none of which is a code such as -999 or otherwise impossible."""
+        return _series(read_ages(self._column(name)), name)
 
     def labels(self, name: str) -> pd.Series:
         """Text. A categorical stays one, with its levels in their order."""

@@ -1,0 +1,52 @@
+"""Finds the numbers that cannot be ages, in a column whose unit is not known.
+
+Ages may be in years, months, weeks or days, before birth, or centred, so no fixed range holds them.
+What gives a false age away is that it stands apart from all the others.
+"""
+
+import re
+
+import numpy as np
+import polars as pl
+
+from pacebridge.core.arrays import Floats
+from pacebridge.io.column import Column
+from pacebridge.io.numbers import read_numbers
+
+LONGEST_LIFE = 125
+_CONCEPTION = -0.8
+_CODE = re.compile(r"-[1-9]|-(66|77|88|9\d)|-?(66+|77+|88+|99+)\d")
+"""What surveys write for an unknown value: -9, -99, 888, 998, 9999."""
+_RARE = 0.05
+
+
+def read_ages(column: Column) -> pl.Series:
+    ages = read_numbers(column)
+    values, counts = np.unique(ages.drop_nulls().drop_nans().to_numpy(), return_counts=True)
+    if len(values) > 1 and (values[0] < _CONCEPTION or values[-1] > LONGEST_LIFE):
+        column.refuse_strays(
+            ages.is_in(_strays(values, counts / counts.sum()).tolist()).fill_null(False),
+            "cannot be an age: it is far from all the others, and is no age in years.",
+        )
+    return ages
+
+
+def _strays(values: Floats, shares: Floats) -> Floats:
+    """Of sorted, distinct values."""
+    not_years = (values < _CONCEPTION) | (values > LONGEST_LIFE)
+    coded = not_years & [bool(_CODE.fullmatch(f"{value:.15g}")) for value in values]
+    rare = shares[not_years & ~coded].sum() <= max(_RARE, shares.min())
+    rest = values[~(not_years if rare else coded)]
+    if not len(rest):
+        return rest
+    spread = np.ptp(rest)
+    spacing = np.median(np.diff(rest)) if len(rest) > 1 else 0
+    # A code below zero needs less room than a number that could be someone's age in days.
+    in_years = rest[-1] <= LONGEST_LIFE
+    near = max(3 * spacing, spread / 20) if spread else 50
+    room = np.where(coded & (in_years | (values < 0)), near, max(spread, LONGEST_LIFE / 2))
+    steps = np.diff(values)
+    below = np.flatnonzero((values[:-1] < rest[0]) & (steps > room[:-1]))
+    above = np.flatnonzero((values[1:] > rest[-1]) & (steps > room[1:]))
+    first, last = below.max(initial=-1) + 1, above.min(initial=len(values)) + 1
+    return np.concatenate([values[:first], values[last:]])
