@@ -9,7 +9,7 @@ from typing import Any
 from pydantic.fields import FieldInfo
 
 from pacebridge.core.listing import Listing
-from pacebridge.core.options import Options
+from pacebridge.core.options import StageOptions
 from pacebridge.core.result import Result
 from pacebridge.core.stage import AnyStage, Engine
 from pacebridge.engines import run_stage
@@ -55,7 +55,7 @@ def stage_function(listing: Listing) -> Callable[..., Result]:
 
 def ordered_fields(stage: AnyStage) -> dict[str, FieldInfo]:
     """The inputs given by position, then the statistical options, then those of files and cores."""
-    options: type[Options] = stage.options
+    options: type[StageOptions] = stage.options
     last = options.python_only()
     names = [*stage.positional, *sorted(options.model_fields, key=lambda name: name in last)]
     return {name: options.model_fields[name] for name in names}

@@ -16,7 +16,7 @@ import pandas as pd
 
 from pacebridge.core.errors import InputError
 from pacebridge.core.notes import collect_notes
-from pacebridge.core.options import Options
+from pacebridge.core.options import StageOptions
 from pacebridge.core.progress import progress
 from pacebridge.core.result import Result, Scalar
 from pacebridge.core.stage import AnyStage, CrossCheck, Engine, Output
@@ -30,13 +30,13 @@ class Job:
     """A stage with its inputs read, ready for either engine."""
 
     stage: AnyStage
-    options: Options
+    options: StageOptions
     data: Any
     notes: list[str]
     checksums: Future[dict[str, object]]
 
     @classmethod
-    def read(cls, stage: AnyStage, options: Options) -> "Job":
+    def read(cls, stage: AnyStage, options: StageOptions) -> "Job":
         with collect_notes() as notes:
             data = stage.read(options)
         return cls(stage, options, data, notes, _start_checksums(options))
@@ -94,14 +94,14 @@ class Job:
         return Result(self.stage.name, tables, summary, all_notes, provenance)
 
 
-def run_stage(stage: AnyStage, options: Options, engine: Engine = "native") -> Result:
+def run_stage(stage: AnyStage, options: StageOptions, engine: Engine = "native") -> Result:
     if engine not in get_args(Engine):
         raise InputError(f"The engine is 'native' or 'r', not {engine!r}.")
     job = Job.read(stage, options)
     return job.run_native(last_use=True) if engine == "native" else job.run_in_r()
 
 
-def _start_checksums(options: Options) -> Future[dict[str, object]]:
+def _start_checksums(options: StageOptions) -> Future[dict[str, object]]:
     """Beside the work, since hashing a large matrix takes about as long as scoring it."""
     sources = {name: getattr(options, name) for name in options.inputs()}
     checksums: Future[dict[str, object]] = Future()

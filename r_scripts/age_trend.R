@@ -14,7 +14,8 @@ reset_test <- function(fit, x, y, score) {
   lmtest::resettest(standard ~ 0 + x, power = 2:3, type = "fitted")
 }
 
-pb_age_trend <- function(table, scores, age, adjust = NULL, reference = NULL) {
+pb_age_trend <- function(table, scores, age, adjust = NULL, reference = NULL,
+                         as_published = FALSE) {
   terms <- model_terms(table, age, adjust)
   trend <- function(score) {
     rows <- complete_rows(table, c(score, terms$columns), paste0("'", score, "'"))

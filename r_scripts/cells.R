@@ -6,7 +6,7 @@
 source("common.R", local = TRUE)
 source("probes.R", local = TRUE)
 
-pb_cells <- function(betas, reference, total = "free", min_coverage = 0.8) {
+pb_cells <- function(betas, reference, total = "free", min_coverage = 0.8, as_published = FALSE) {
   means <- as.matrix(reference[-1])
   selected <- select_probes(betas, reference[[1]])$betas
   coverage <- colSums(!is.na(selected)) / nrow(selected)

@@ -2,7 +2,8 @@
 source("follow_up.R", local = TRUE)
 
 pb_cox <- function(table, scores, time, event, adjust = NULL, age = NULL, reference = NULL,
-                   entry = NULL, standardise = TRUE, strata = NULL, cluster = NULL) {
+                   entry = NULL, standardise = TRUE, strata = NULL, cluster = NULL,
+                   as_published = FALSE) {
   times <- rep_len(time, length(event))
   each_model(scores, event, function(score, position, label) {
     time <- times[position]

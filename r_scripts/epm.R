@@ -21,7 +21,8 @@ select_sites <- function(betas, ages, select, sites, min_coverage) {
 # betas: probes by samples. samples: a data frame, with the samples' names in its first column.
 # site_list: probe IDs, or a data frame with the column probe.
 pb_epm <- function(betas, samples, age, min_coverage = 0.5, sites = 1000, select = "pearson",
-                   site_list = NULL, folds = 0, permutations = 199, seed = 1) {
+                   site_list = NULL, folds = 0, permutations = 199, seed = 1,
+                   as_published = FALSE) {
   ages <- ages_of(betas, samples, age)
   betas <- betas[, !is.na(ages), drop = FALSE]
   ages <- ages[!is.na(ages)]

@@ -4,7 +4,7 @@ source("epm_model.R", local = TRUE)
 source("epm_trends.R", local = TRUE)
 
 # betas and samples are as for pb_epm(), and clock as for pb_score().
-pb_epm_clocks <- function(betas, samples, clock, age, min_coverage = 0.5) {
+pb_epm_clocks <- function(betas, samples, clock, age, min_coverage = 0.5, as_published = FALSE) {
   ages <- ages_of(betas, samples, age)
   scores <- pb_score(betas, clock)$tables$by_sample
   by_clock <- lapply(clock, function(one) {

@@ -3,7 +3,7 @@ source("common.R", local = TRUE)
 source("epm_model.R", local = TRUE)
 
 # betas: probes by samples. model: a data frame of probe, rate and start.
-pb_epm_predict <- function(betas, model, min_coverage = 0.5) {
+pb_epm_predict <- function(betas, model, min_coverage = 0.5, as_published = FALSE) {
   predicted <- predict_pacemaker(take_sites(betas, model$probe), model$rate, model$start, min_coverage)
   if (all(is.na(predicted$e))) {
     refuse("The beta matrix has no sample with ", 100 * min_coverage, "% of the model's sites. ",

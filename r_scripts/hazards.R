@@ -2,7 +2,8 @@
 source("follow_up.R", local = TRUE)
 
 pb_hazards <- function(table, scores, time, event, adjust = NULL, age = NULL, reference = NULL,
-                       entry = NULL, values = NULL, times = NULL, knots = 3) {
+                       entry = NULL, values = NULL, times = NULL, knots = 3,
+                       as_published = FALSE) {
   time <- rep_len(time, length(event))
   each_model(scores, event, function(score, position, label) {
     time <- time[position]

@@ -2,7 +2,7 @@
 source("exposures.R", local = TRUE)
 
 pb_multinomial <- function(table, scores, outcome, adjust = NULL, age = NULL, reference = NULL,
-                           standardise = TRUE) {
+                           standardise = TRUE, as_published = FALSE) {
   each_model(scores, outcome, function(score, position, label) {
     outcome <- outcome[position]
     table <- as_exposure(table, score, age, standardise)

@@ -8,7 +8,8 @@ source("scale.R", local = TRUE)
 pb_pace <- function(table, people, id = "id", time = "years", sex = NULL, age = NULL,
                     model = "quadratic", common_variance = FALSE, leave_one_out = FALSE, event = NULL,
                     event_value = NULL, event_time = NULL, follow_up = NULL, min_share = 0.75,
-                    ..., scale_these = NULL, evaluate_at = NULL, challenge = FALSE) {
+                    ..., scale_these = NULL, evaluate_at = NULL, challenge = FALSE,
+                    as_published = FALSE) {
   visits <- table[order(table[[time]]), ]
   baseline <- floor(as.numeric(visits[[time]]))[match(people[[id]], visits[[id]])]
   dated <- \(column) !is.null(column) && inherits(people[[column]], "Date")

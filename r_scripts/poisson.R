@@ -2,7 +2,7 @@
 source("exposures.R", local = TRUE)
 
 pb_poisson <- function(table, scores, outcome, adjust = NULL, age = NULL, reference = NULL,
-                       standardise = TRUE, baseline = NULL, offset = NULL) {
+                       standardise = TRUE, baseline = NULL, offset = NULL, as_published = FALSE) {
   offset <- parse_terms(offset, names(table))
   each_model(scores, outcome, function(score, position, label) {
     outcome <- outcome[position]

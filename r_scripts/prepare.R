@@ -5,7 +5,8 @@ pb_prepare <- function(table, people = NULL, id = "id", time = "years", time_uni
                        biomarkers = NULL, biomarker = NULL, value = NULL, sex = NULL, age = NULL,
                        log = NULL, log1p = NULL, reverse = NULL, keep_direction = NULL,
                        outlier_sd = 5, visit_effects = NULL, standardise = "first",
-                       reference_ages = NULL, min_per_sex = 0, keep_repeats = FALSE) {
+                       reference_ages = NULL, min_per_sex = 0, keep_repeats = FALSE,
+                       as_published = FALSE) {
   needs_age <- !is.null(reference_ages) || !is.null(visit_effects)
   visits <- describe_visits(table, people, id, time, time_unit, sex, if (needs_age) age)
   if (!is.null(visit_effects)) visits$visit <- table[[visit_effects]]

@@ -49,7 +49,7 @@ replicate_data <- function(table, score, id, terms, reference) {
 }
 
 pb_reliability <- function(table, scores, id, adjust = NULL, age = NULL, reference = NULL,
-                           boot = 1000, seed = 1, use_rptr = TRUE) {
+                           boot = 1000, seed = 1, use_rptr = TRUE, as_published = FALSE) {
   # lme4::refit() takes an optimiser only by name, which it looks for on the search path.
   attach(list(lowest_minimum = lowest_minimum), name = "pacebridge", warn.conflicts = FALSE)
   on.exit(detach("pacebridge"))

@@ -3,7 +3,8 @@
 source("common.R", local = TRUE)
 
 pb_scale <- function(slopes, people, id = "id", sex = NULL, age = NULL, event = NULL,
-                     event_value = NULL, event_time = NULL, follow_up = NULL, min_share = 0.75) {
+                     event_value = NULL, event_time = NULL, follow_up = NULL, min_share = 0.75,
+                     as_published = FALSE) {
   if (!is.null(age)) people <- people[order(people[[age]]), ]  # of several rows, the baseline
   row <- match(slopes$id, people[[id]])
   column <- function(name, otherwise = NA_real_) if (is.null(name)) otherwise else people[[name]][row]

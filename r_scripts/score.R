@@ -11,7 +11,8 @@ source("common.R", local = TRUE)
 source("probes.R", local = TRUE)
 
 pb_score <- function(betas, clock, samples = NULL, sample = NULL, age = NULL, sex = NULL,
-                     impute = "cohort", min_coverage = NULL, normalised = FALSE) {
+                     impute = "cohort", min_coverage = NULL, normalised = FALSE,
+                     as_published = FALSE) {
   people <- data.frame(sample = colnames(betas), age = NA_real_, female = NA)
   if (!is.null(samples)) {
     sheet <- samples[match(people$sample, samples[[or(sample, 1)]]), ]

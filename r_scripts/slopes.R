@@ -5,7 +5,7 @@ source("common.R", local = TRUE)
 # With challenge, the model is also fitted freely, and the higher likelihood wins.
 pb_slopes <- function(panel, id = "id", biomarker = "biomarker", years = "years", value = "value",
                       model = "quadratic", common_variance = FALSE, leave_one_out = FALSE,
-                      evaluate_at = NULL, challenge = FALSE) {
+                      evaluate_at = NULL, challenge = FALSE, as_published = FALSE) {
   rows <- na.omit(setNames(panel[c(id, biomarker, years, value)], c("id", "biomarker", "years", "value")))
   if (nrow(rows) < nrow(panel)) {
     message(nrow(panel) - nrow(rows), " of ", nrow(panel), " rows were dropped for a gap.")

@@ -11,7 +11,7 @@ source("terms.R", local = TRUE)
 pb_train <- function(betas, samples, outcome, covariates = NULL, reference = NULL, group = NULL,
                      alpha = 0.5, bags = 100, bag_fraction = 0.9, folds = 10, seed = 123,
                      solver = "exact", lambda_ = NULL, lambda_min_ratio = NULL, patience = NULL,
-                     min_observed = 0.8, check = NULL) {
+                     min_observed = 0.8, check = NULL, as_published = FALSE) {
   terms <- parse_terms(covariates, names(samples))
   cohort <- complete_cohort(betas, samples, c(outcome, terms$columns, group), min_observed)
   samples <- cohort$samples

@@ -160,7 +160,7 @@ trial_tables <- function(data, score, roles, terms, reference, use_cr2) {
 
 pb_trial <- function(table, scores, id, visit, arm, baseline, control, follow_ups = NULL,
                      technical = NULL, adjust = NULL, age = NULL, reference = NULL,
-                     use_cr2 = TRUE) {
+                     use_cr2 = TRUE, as_published = FALSE) {
   roles <- list(id = id, visit = visit, arm = arm, age = age,
                 baseline = as.character(baseline), control = as.character(control))
   levels <- c(baseline, follow_up_order(table[[visit]], baseline, follow_ups))

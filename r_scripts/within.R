@@ -41,7 +41,7 @@ mean_trend <- function(times, y, slopes) {
 
 # `age` is not used: each person's intercept absorbs their age at the start.
 pb_within <- function(table, scores, id, time, quadratic = FALSE, adjust = NULL, age = NULL,
-                      reference = NULL) {
+                      reference = NULL, as_published = FALSE) {
   summary <- NULL
   if (!is.numeric(table[[time]])) {
     summary <- list(time_unit = "Years since the first visit")

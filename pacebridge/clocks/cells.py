@@ -19,7 +19,7 @@ from pacebridge.clocks.weights_table import probe_column
 from pacebridge.core.arrays import Floats
 from pacebridge.core.errors import InputError, name_some
 from pacebridge.core.notes import note
-from pacebridge.core.options import BetasInput, TableInput
+from pacebridge.core.options import BetasInput, StageOptions, TableInput
 from pacebridge.core.parallel import Parallel
 from pacebridge.core.stage import Output, Stage
 from pacebridge.core.tolerance import Tolerance
@@ -33,7 +33,7 @@ _SMALLEST_SINGULAR_VALUE = 1e-4
 """Relative to the largest. Below it, the probes do not tell the cell types apart."""
 
 
-class CellsOptions(BetaReading, Parallel):
+class CellsOptions(BetaReading, Parallel, StageOptions):
     """Estimate each sample's cell fractions from a reference of purified cells.
 
     `rmse` is the root mean square of what the mixture leaves unexplained.

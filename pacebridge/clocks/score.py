@@ -16,7 +16,7 @@ from pacebridge.clocks.imputation import Impute
 from pacebridge.clocks.scorer import Scored, score_cohort
 from pacebridge.clocks.sheet import read_sexes, read_sheet, read_years
 from pacebridge.core.errors import InputError, name_some
-from pacebridge.core.options import BetasInput, Input, PythonOnly, TableInput
+from pacebridge.core.options import BetasInput, Input, PythonOnly, StageOptions, TableInput
 from pacebridge.core.parallel import Parallel
 from pacebridge.core.result import Scalar
 from pacebridge.core.stage import Output, Stage
@@ -25,7 +25,7 @@ from pacebridge.io.betas import BetaReading, open_betas
 from pacebridge.io.tables import read_table
 
 
-class ScoreOptions(BetaReading, Parallel):
+class ScoreOptions(BetaReading, Parallel, StageOptions):
     """Score methylation samples with epigenetic clocks.
 
     A sample that gets no score has the reason in `status`. The other tables list the missing

@@ -3,9 +3,9 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 from difflib import get_close_matches
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, ClassVar, Literal, Self
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError
+from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError, model_validator
 from pydantic_core import ErrorDetails
 
 from pacebridge.core.errors import InputError
@@ -90,6 +90,30 @@ class Options(BaseModel):
     @classmethod
     def python_only(cls) -> set[str]:
         return {name for name, field in cls.model_fields.items() if PythonOnly in field.metadata}
+
+
+class StageOptions(Options):
+    """What every stage takes. A stage that `as_published` changes declares it again, to say how."""
+
+    PUBLISHED: ClassVar[Mapping[str, object]] = {}
+    """The defaults that differ in the authors' procedure."""
+
+    as_published: bool = False
+    """Follow the authors' procedure. For this stage, that is the default too."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _published_defaults(cls, values: dict[str, object]) -> dict[str, object]:
+        """An option that the user states wins."""
+        switch = values.get("as_published", False)
+        if switch not in (True, False):
+            raise ValueError(f"Option 'as_published' is true or false, not {switch!r}.")
+        return cls.published(values) | values if switch else values
+
+    @classmethod
+    def published(cls, stated: Mapping[str, object]) -> dict[str, object]:
+        """Override this where a published default depends on the other options."""
+        return dict(cls.PUBLISHED)
 
     def settings(self) -> dict[str, Any]:
         """Everything but the data, as JSON values."""

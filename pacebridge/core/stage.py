@@ -6,12 +6,12 @@ from typing import Any, Generic, Literal, TypeVar
 
 import pandas as pd
 
-from pacebridge.core.options import Options
+from pacebridge.core.options import StageOptions
 from pacebridge.core.result import Result, Scalar
 from pacebridge.core.tolerance import Tolerance
 
 Engine = Literal["native", "r"]
-StageOptions = TypeVar("StageOptions", bound=Options)
+Settings = TypeVar("Settings", bound=StageOptions)
 Data = TypeVar("Data")
 
 
@@ -42,22 +42,22 @@ class CrossCheck:
 
 
 @dataclass(frozen=True)
-class Stage(Generic[StageOptions, Data]):
+class Stage(Generic[Settings, Data]):
     """One analysis. Its function, command, study section and parity check all come from here."""
 
     name: str
     """The command. Stage `a-b` runs in R as `pb_a_b()`, from `r_scripts/a_b.R`."""
-    options: type[StageOptions]
+    options: type[Settings]
     positional: tuple[str, ...]
     """The inputs that are given without a keyword."""
-    read: Callable[[StageOptions], Data]
+    read: Callable[[Settings], Data]
     """Reads the raw columns and refuses bad input. It prepares nothing: each engine does that.
 
     It returns a data frame, which is the R function's first argument, or a dataclass, whose
     fields are its named arguments.
     """
-    native: Callable[[Data, StageOptions], Output]
-    r_packages: tuple[str, ...] | Callable[[StageOptions], tuple[str, ...]]
+    native: Callable[[Data, Settings], Output]
+    r_packages: tuple[str, ...] | Callable[[Settings], tuple[str, ...]]
     tolerances: Sequence[Tolerance] | Callable[[Result], Sequence[Tolerance]]
     """Fixed, or chosen from the native result."""
     cross_check: Callable[[Result, Callable[[str], bool]], CrossCheck | None] | None = None
@@ -73,7 +73,7 @@ class Stage(Generic[StageOptions, Data]):
     def r_function(self) -> str:
         return f"pb_{self.name.replace('-', '_')}"
 
-    def r_packages_for(self, options: StageOptions) -> tuple[str, ...]:
+    def r_packages_for(self, options: Settings) -> tuple[str, ...]:
         return self.r_packages(options) if callable(self.r_packages) else self.r_packages
 
     def tolerances_for(self, result: Result) -> Sequence[Tolerance]:

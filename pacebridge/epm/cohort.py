@@ -13,7 +13,7 @@ from pacebridge.core.arrays import Floats
 from pacebridge.core.errors import InputError
 from pacebridge.core.matrix import NamedMatrix
 from pacebridge.core.notes import note
-from pacebridge.core.options import BetasInput, PythonOnly, TableInput
+from pacebridge.core.options import BetasInput, PythonOnly, StageOptions, TableInput
 from pacebridge.epm.selection import FEWEST_VALUES
 from pacebridge.io.betas import BetaReading, BetaSource, cut_suffix, open_betas
 from pacebridge.io.betas.probes import is_probe, mostly_probes
@@ -24,7 +24,7 @@ from pacebridge.io.tables import read_table
 Coverage = Annotated[float, Field(gt=0, le=1)]
 
 
-class CohortOptions(BetaReading):
+class CohortOptions(BetaReading, StageOptions):
     betas: BetasInput
     """The beta matrix, in one file or several."""
     samples: TableInput
@@ -72,7 +72,7 @@ def _with_stems(probes: Sequence[str]) -> set[str]:
 def read_ages(source: BetaSource, options: CohortOptions) -> pd.DataFrame:
     """The matrix's samples, in its order, with their ages."""
     sheet = read_table(options.samples, options, "sample sheet")
-    column = sheet.numbers(options.age)
+    column = sheet.ages(options.age)
     names = source.samples.tolist()
     rows = match_samples(names, sheet, options.sample)
     ages = pd.Series(column.reindex(rows).to_numpy(), name=options.age)

@@ -9,7 +9,7 @@ import pandas as pd
 
 from pacebridge.core.errors import InputError
 from pacebridge.core.notes import note
-from pacebridge.core.options import BetasInput, ModelInput
+from pacebridge.core.options import BetasInput, ModelInput, StageOptions
 from pacebridge.core.result import Result
 from pacebridge.core.stage import Output, Stage
 from pacebridge.epm import tolerances
@@ -21,7 +21,7 @@ from pacebridge.io.results import load_result
 from pacebridge.io.tables import read_table
 
 
-class PredictOptions(BetaReading):
+class PredictOptions(BetaReading, StageOptions):
     """Give new samples their epigenetic ages, from a fitted Epigenetic Pacemaker."""
 
     betas: BetasInput

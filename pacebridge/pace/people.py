@@ -8,7 +8,7 @@ import pandas as pd
 
 from pacebridge.core.errors import InputError
 from pacebridge.core.notes import note
-from pacebridge.core.options import Options, PythonOnly
+from pacebridge.core.options import PythonOnly, StageOptions
 from pacebridge.io.join import match_ids
 from pacebridge.io.reading import TableReading
 from pacebridge.io.tables import Table, read_table
@@ -18,7 +18,7 @@ Unit = Literal["years", "months", "weeks", "days"]
 UNITS_IN_A_YEAR = {"years": 1, "months": 12, "weeks": 365.25 / 7, "days": 365.25}
 
 
-class PersonOptions(Options):
+class PersonOptions(StageOptions):
     id: str = "id"
     """The column that identifies a person."""
     sex: str | None = None

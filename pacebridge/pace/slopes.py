@@ -9,7 +9,7 @@ import pandas as pd
 from pacebridge.core.errors import FitError, InputError, name_some
 from pacebridge.core.levels import as_factor
 from pacebridge.core.notes import note
-from pacebridge.core.options import TableInput
+from pacebridge.core.options import StageOptions, TableInput
 from pacebridge.core.parallel import Parallel, run_tasks
 from pacebridge.core.stage import Output, Stage
 from pacebridge.io.reading import TableReading
@@ -26,7 +26,7 @@ TERMS = ("(Intercept)", "t", "I(t^2)")
 _FEWEST_FOLLOWED = 10
 
 
-class ModelOptions(Parallel):
+class ModelOptions(Parallel, StageOptions):
     model: Literal["quadratic", "linear"] = "quadratic"
     """The shape of each trajectory. The paper's is quadratic; linear suits short follow-up."""
     common_variance: bool = False

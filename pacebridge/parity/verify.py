@@ -5,7 +5,7 @@ from dataclasses import replace
 import pandas as pd
 
 from pacebridge.core.errors import PacebridgeError, RMissingError
-from pacebridge.core.options import Options
+from pacebridge.core.options import StageOptions
 from pacebridge.core.result import Result
 from pacebridge.core.stage import AnyStage, Engine
 from pacebridge.engines import Job
@@ -21,7 +21,7 @@ class ParityError(PacebridgeError):
         self.parity = parity
 
 
-def verify_stage(stage: AnyStage, options: Options, engine: Engine = "native") -> Result:
+def verify_stage(stage: AnyStage, options: StageOptions, engine: Engine = "native") -> Result:
     """The result of `engine`, with the comparison as a further table, `parity`."""
     job = Job.read(stage, options)
     r_versions(())  # without R, say so before any long fit

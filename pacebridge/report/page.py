@@ -50,6 +50,9 @@ def write_page(studies: Sequence[SavedStudy], folder: Path, include_ids: bool = 
             pictures=_draw(studies, figures),
             references=references(studies),
             downloads=lambda result: dict(_downloads(result, include_ids)),
+            wording=lambda stage: templates.select_template(
+                [f"stages/{stage.replace('-', '_')}.html", "phrases.html"]
+            ),
             verdict=verdict,
             include_ids=include_ids,
         )

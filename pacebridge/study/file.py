@@ -32,6 +32,7 @@ class Heading(Options):
     title: str = ""
     description: str = ""
     simulated: bool = False
+    as_published: bool = False
     engine: Engine = "native"
     cohorts: dict[str, dict[str, Any]] = {}  # noqa: RUF012 (pydantic copies defaults)
     covariate_sets: dict[str, Names] = {}  # noqa: RUF012

@@ -9,7 +9,7 @@ import pandas as pd
 from pacebridge.clocks.trained import trained_clock
 from pacebridge.core.errors import PacebridgeError
 from pacebridge.core.notes import collect_notes
-from pacebridge.core.options import Options
+from pacebridge.core.options import StageOptions
 from pacebridge.core.result import Result
 from pacebridge.study.mistakes import as_keys
 from pacebridge.study.plan import CLOCK, Earlier, Sheet, Task
@@ -35,7 +35,7 @@ class Inputs:
             joins = tuple(rows.join(one, results[one.name]) for one in task.joins)
         return cls(task, results, rows, joins, (*age, *notes))
 
-    def options(self, joined: Mapping[str, pd.DataFrame] | None = None) -> Options:
+    def options(self, joined: Mapping[str, pd.DataFrame] | None = None) -> StageOptions:
         """`joined` stands in for the values of the joins."""
         values = {join.task: join.values for join in self.joins} if joined is None else joined
         frame = self.rows.frame(values) if self.rows else None
@@ -52,7 +52,7 @@ class Inputs:
             name: [data(name, source) for source in sources]
             for name, sources in self.task.inputs.items()
         }
-        options: Options = self.task.stage.options.parse(self.task.arguments(inputs))
+        options: StageOptions = self.task.stage.options.parse(self.task.arguments(inputs))
         return options
 
     def reword(self, message: str) -> str:

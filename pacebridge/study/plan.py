@@ -171,6 +171,8 @@ class Planner:
                 task.inputs[name] = self._sources(task, name, value)
             elif value is not False or name not in ROLES:  # false turns the cohort's column off
                 task.settings[f"{name}_" if f"{name}_" in fields else name] = value
+        if self._study.heading.as_published:
+            task.settings.setdefault("as_published", True)
         self._take_from_cohort(task, options)
         self._trace_keys(task)
         if task.covariates and "adjust" in fields:

@@ -10,7 +10,7 @@ import pandas as pd
 from pacebridge.clocks.catalogue import load_clocks
 from pacebridge.core.arrays import Ints
 from pacebridge.core.errors import InputError
-from pacebridge.core.options import Options
+from pacebridge.core.options import StageOptions
 from pacebridge.engines import Job
 from pacebridge.io.join import match_samples
 from pacebridge.io.tables import Table, read_table
@@ -42,7 +42,7 @@ class DataFolder:
 class Call:
     def __init__(self, inputs: Inputs, data: DataFolder) -> None:
         self._inputs, self._task, self._data = inputs, inputs.task, data
-        self._options: Options = inputs.options()
+        self._options: StageOptions = inputs.options()
         self._chained: set[str] = set()
 
     def source(self) -> str:

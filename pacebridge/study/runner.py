@@ -13,7 +13,7 @@ from filelock import FileLock, Timeout
 
 from pacebridge.clocks.catalogue import load_clocks
 from pacebridge.core.errors import InputError
-from pacebridge.core.options import Options
+from pacebridge.core.options import StageOptions
 from pacebridge.core.parallel import Parallel
 from pacebridge.core.result import Result
 from pacebridge.engines import run_stage
@@ -127,7 +127,7 @@ def _result(inputs: Inputs, folder: Path, verify: bool, label: str, tell: Tell) 
     return load_result(folder)
 
 
-def _key(inputs: Inputs, options: Options) -> str:
+def _key(inputs: Inputs, options: StageOptions) -> str:
     settings = {
         name: value
         for name, value in options.settings().items()

@@ -4,7 +4,15 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field
 
-from pacebridge.core.options import BetasInput, Input, Names, Pairs, PythonOnly, TableInput
+from pacebridge.core.options import (
+    BetasInput,
+    Input,
+    Names,
+    Pairs,
+    PythonOnly,
+    StageOptions,
+    TableInput,
+)
 from pacebridge.core.parallel import Parallel
 from pacebridge.io.betas import BetaReading
 from pacebridge.numerics.r_random import LARGEST_SEED
@@ -12,7 +20,7 @@ from pacebridge.numerics.r_random import LARGEST_SEED
 ProbeLists = Annotated[Any, Input("table", many=True)]
 
 
-class TrainOptions(BetaReading, Parallel):
+class TrainOptions(BetaReading, Parallel, StageOptions):
     """Train a methylation clock: a bagged elastic net or ridge, as for FraminghamPACE.
 
     Cross-validation chooses lambda, the model is fitted at that lambda to many subsamples, and

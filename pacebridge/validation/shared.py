@@ -13,7 +13,7 @@ from scipy.special import stdtr, stdtrit
 from pacebridge.core.design import ALIASING, is_factor
 from pacebridge.core.errors import InputError, name_some
 from pacebridge.core.notes import note
-from pacebridge.core.options import Names, Pairs, TableInput
+from pacebridge.core.options import Names, Pairs, StageOptions, TableInput
 from pacebridge.core.progress import track
 from pacebridge.core.terms import Term, columns_of, parse_terms, quoted, variables_of
 from pacebridge.io.reading import TableReading
@@ -22,7 +22,7 @@ from pacebridge.io.tables import Table
 _FEW_LEVELS = 50
 
 
-class ValidationOptions(TableReading):
+class ValidationOptions(TableReading, StageOptions):
     """The options that every validation stage takes."""
 
     table: TableInput
