@@ -173,7 +173,9 @@ def _find_header(path: Path, head: list[_Line], table: list[list[str]]) -> int:
     first_cell_is_probe = is_probe(header[0].lstrip('"')) and _is_probe_row(table[at + 1])
     if first_cell_is_probe or _is_probe_row(header) or 2 * fractions >= len(header[:PREVIEW]):
         raise InputError(f"{place}: the values have no header above them. Add a line of names.")
-    if at and width > 3 and len(table[at - 1]) in (width - 1, width) and all(table[at - 1][1:]):
+    above = table[at - 1]
+    could_be_title = width <= 3 and above[0]
+    if at and not could_be_title and len(above) in (width - 1, width) and all(above[1:]):
         raise InputError(
             f"{place}: this is a second header line. Keep only the one with the names."
         )

@@ -12,7 +12,7 @@ from pacebridge.core.arrays import Ints
 from pacebridge.core.errors import InputError, name_some
 from pacebridge.core.notes import note
 from pacebridge.io.betas.grid import PREVIEW, Grid
-from pacebridge.io.betas.probes import Wanted, is_probe, matcher, positions, restore_case
+from pacebridge.io.betas.probes import AnyIllumina, Wanted, is_probe, matcher, positions, restore_case
 from pacebridge.io.betas.records import BetaReading, Chunk
 from pacebridge.io.betas.scales import Rescaling
 
@@ -62,14 +62,14 @@ class Part:
         if (names == "").any():
             raise InputError(f"{self.origin} has a {kind} with no name. Name it, or remove it.")
 
-    def estimate_values(self, wanted: Wanted) -> int:
+    def estimate_values(self, wanted: frozenset[str] | None) -> int:
         """About how many values `chunks` would give, without reading them."""
         probes, samples = len(self.grid.columns), self.grid.estimate_rows()
         if self._probes_in_rows:
             probes, samples = samples, len(self.samples)
         return samples * (probes if wanted is None else min(probes, len(wanted)))
 
-    def chunks(self, wanted: Wanted, size: int) -> Iterator[Chunk]:
+    def chunks(self, wanted: frozenset[str] | None, size: int) -> Iterator[Chunk]:
         if self._guessed and wanted and _find_probes(self.grid, wanted) == "columns":
             raise InputError(
                 f"{self.origin} has the probes that are needed in its columns, under names "
@@ -79,10 +79,20 @@ class Part:
             note(f"Left out {others:,} series of detection p-values or other measures, not betas.")
         tiles = self._by_probe if self._probes_in_rows else self._by_sample
         rescaling = Rescaling(self._reading, self.origin)
-        for chunk in tiles(wanted, size):
+        illumina = AnyIllumina()
+        for chunk in tiles(illumina if wanted is None and self._is_illumina() else wanted, size):
             self._check_named(chunk.probes, "probe")
             yield rescaling.as_betas(chunk)
         rescaling.check_whole()
+        if "" in illumina.others and (self._probes_in_rows or not self.grid.pads_columns):
+            self._check_named(pd.Index([""]), "probe")
+        if names := [name for name in illumina.others if name]:
+            note(f"Not read as probes, since they are not Illumina IDs: {name_some(names)}.")
+
+    def _is_illumina(self) -> bool:
+        """A table with samples in rows may have more phenotypes than probes."""
+        names = self.grid.first_rows() if self._probes_in_rows else _spread(self.grid.columns)
+        return fmean(map(is_probe, names)) >= 0.1
 
     def _by_probe(self, wanted: Wanted, size: int) -> Iterator[Chunk]:
         for block in self.grid.blocks(wanted, self._sample_positions, size, self._reading):
@@ -109,11 +119,15 @@ def _some(names: "pd.Index[str]", start: int, count: int) -> "pd.Index[str]":
     return names if count == len(names) else names[start : start + count]
 
 
+def _spread(names: "pd.Index[str]") -> list[str]:
+    return names[:: len(names) // PREVIEW + 1].tolist()
+
+
 def _find_probes(grid: Grid, expected: Wanted) -> str | None:
     """The side that has probe IDs, or None if neither shows any."""
     rows, columns = grid.first_rows(), grid.columns
     in_rows = fmean(map(is_probe, rows))
-    in_columns = fmean(map(is_probe, columns[:: len(columns) // PREVIEW + 1]))
+    in_columns = fmean(map(is_probe, _spread(columns)))
     if in_rows == in_columns and expected:
         in_rows = fmean(map(matcher(expected), rows))
         in_columns = len(positions(columns, expected)) / len(columns)

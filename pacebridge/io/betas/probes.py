@@ -9,12 +9,26 @@ import pandas as pd
 
 from pacebridge.core.arrays import Ints
 
-Wanted = frozenset[str] | None
-"""The probes to read; None stands for all."""
-
 # EPICv2 and MSA add the strand, the conversion, the chemistry and a replicate number.
 _SUFFIX = re.compile(r"_[TB][CON]\d{2,3}$")
 _PROBE = re.compile(r"cg\d{5}|C[Gg]\d{8}|[Cc][Hh]\.\w+\.\d+|rs[1-9]\d{5}|nv[-.]GRCh|ctl_\d{8}")
+
+
+class AnyIllumina:
+    """Wants every Illumina ID, and keeps the other names that it meets, such as a phenotype's."""
+
+    def __init__(self) -> None:
+        self.others: dict[str, None] = {}
+
+    def __call__(self, name: str) -> bool:
+        if _PROBE.match(name):
+            return True
+        self.others[name] = None
+        return False
+
+
+Wanted = frozenset[str] | AnyIllumina | None
+"""The probes to read; None stands for all."""
 
 
 def cut_suffix(probe: str) -> str:
@@ -40,7 +54,7 @@ def restore_case(probes: "pd.Index[str]") -> "pd.Index[str]":
     return lower.str.replace(r"^C[Hh](\.\w+\.\d)", r"ch\1", regex=True)
 
 
-def as_wanted(probes: Collection[str] | None) -> Wanted:
+def as_wanted(probes: Collection[str] | None) -> frozenset[str] | None:
     return None if probes is None else frozenset(probes)
 
 
@@ -48,6 +62,8 @@ def matcher(wanted: Wanted) -> Callable[[str], bool]:
     """The test of whether an ID is wanted, as it stands or without its suffix."""
     if wanted is None:
         return lambda _: True
+    if isinstance(wanted, AnyIllumina):
+        return wanted
     return lambda probe: probe in wanted or ("_" in probe and cut_suffix(probe) in wanted)
 
 

@@ -11,7 +11,7 @@ import pandas as pd
 from pacebridge.core.errors import InputError, name_some
 from pacebridge.io.betas.grid import TILE_VALUES
 from pacebridge.io.betas.part import Part
-from pacebridge.io.betas.probes import Wanted, as_wanted
+from pacebridge.io.betas.probes import as_wanted
 from pacebridge.io.betas.records import Betas, Chunk
 from pacebridge.io.betas.tiles import SampleBlocks
 
@@ -23,7 +23,8 @@ class BetaSource:
     """Betas not yet read.
 
     A probe is read when its ID is among the `wanted`, as it stands or without its EPICv2 or MSA
-    suffix. IDs come back as the file has them, in its order, repeats included.
+    suffix. IDs come back as the file has them, in its order, repeats included. Where none
+    are named, all are read, but among Illumina IDs another name is not a probe.
     """
 
     def __init__(self, files: Sequence[Part]) -> None:
@@ -94,7 +95,7 @@ class BetaSource:
         return blocks
 
     def _passes(
-        self, wanted: Wanted, whole: bool
+        self, wanted: frozenset[str] | None, whole: bool
     ) -> Iterator[tuple["BetaSource", Iterator[Chunk]]]:
         """Each part with its tiles. With `whole`, what is in memory already is one tile."""
         for part in self.parts:
@@ -102,7 +103,7 @@ class BetaSource:
             size = sys.maxsize if whole and part.in_memory else TILE_VALUES
             yield part, part._stacked(wanted, size, first_sample)
 
-    def _stacked(self, wanted: Wanted, size: int, first_sample: int) -> Iterator[Chunk]:
+    def _stacked(self, wanted: frozenset[str] | None, size: int, first_sample: int) -> Iterator[Chunk]:
         """The tiles of files that have the same samples, one file below the other."""
         earlier: set[str] = set()
         first_probe = 0

@@ -5,7 +5,10 @@ import lzma
 from decimal import Decimal
 
 import numpy as np
+import pandas as pd
 import pytest
+from pacebridge.core.notes import collect_notes
+from pacebridge.io.betas import open_betas
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -124,12 +127,11 @@ def test_a_genome_studio_report_gives_its_betas(read):
     assert (betas.samples.tolist(), betas.values.tolist()) == (["A", "B"], [[0.25, 0.5]])
 
 
-def test_sample_data_beside_the_probes_is_ignored_when_probes_are_asked_for(read):
+def test_sample_data_beside_the_probes_is_ignored(read):
     text = "id,sex,age,cg00000001,cg00000002\n1001,F,61,0.1,0.2\n1002,M,70,0.3,0.4\n"
     betas = read(text, ["cg00000002"])
     assert (betas.samples.tolist(), betas.values.tolist()) == (["1001", "1002"], [[0.2, 0.4]])
-    with pytest.raises(InputError, match="line 2, column 'sex': 'F' is not a number"):
-        read(text)
+    assert read(text).probes.tolist() == ["cg00000001", "cg00000002"]
 
 
 def test_positions_may_stand_before_the_probe_ids(read):
@@ -214,3 +216,28 @@ def test_limits_are_met_on_opening(write, monkeypatch, module, limit, value):
     monkeypatch.setattr(module, limit, value)
     with pytest.raises(InputError, match=f"over {value} characters|limit is {value}"):
         open_betas(write(as_text(FRAME)))
+
+
+@pytest.mark.parametrize("turned", [False, True])
+@pytest.mark.parametrize("form", ["frame", "csv", "parquet"])
+def test_among_illumina_ids_another_name_is_no_probe(tmp_path, form, turned):
+    names = ["pace", "cg00000001", "ch.2.30415474F", "smoker", "cg00000002_TC21"]
+    frame = pd.DataFrame({"A": [1.1, 0.1, 0.2, 0, 0.3], "B": [0.9, 0.4, 0.5, 1, 0.6]}, names)
+    frame.index.name = "probe"
+    source = frame.T if turned else frame
+    if form != "frame":
+        getattr(source, f"to_{form}")(source := tmp_path / "betas")
+    with collect_notes() as notes:
+        betas = open_betas(source).read()
+    assert betas.values.tolist() == [[0.1, 0.4], [0.2, 0.5], [0.3, 0.6]]
+    assert notes == ["Not read as probes, since they are not Illumina IDs: 'pace', 'smoker'."]
+    assert open_betas(source).read(["smoker"]).values.tolist() == [[0, 1]]
+
+
+def test_names_of_another_kind_are_all_probes(read):
+    assert len(read("site,A\nchr1:100,0.1\nELOVL2,0.2\n").probes) == 2
+
+
+def test_a_phenotype_below_a_blank_corner_is_not_taken_for_the_header(read):
+    with pytest.raises(InputError, match="second header line"):
+        read(",A,B\npace,1.1,1.2\ncg00000001,0.1,0.2\ncg00000002,0.3,0.4\n")
