@@ -1,16 +1,20 @@
 """Outputs that appear whole or not at all, and never in place of anything but our own.
 
 Everything is written beside its destination, flushed, and then renamed. A folder of ours lists its
-files in a hidden manifest, which is how we tell them from any that the user adds.
+files and their checksums in a hidden manifest, which is how we tell them from any that the user adds
+or edits.
 """
 
 import ctypes
+import hashlib
 import json
+import logging
 import os
 import secrets
 import shutil
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
+from itertools import count
 from pathlib import Path
 
 from pacebridge.core.errors import InputError
@@ -34,7 +38,7 @@ def check_destination(
     """Refuse, before any work is done, a file or folder that could not or must not be written."""
     target = _resolve(path)
     with _explained(path):
-        ours = _own_files(target) if names_folder(path) else {Path()}
+        ours = _own_files(target) if names_folder(path) else {}
         for source in _paths(inputs):
             if any(_same(source, target / name) for name in {Path(), *ours}) or (
                 target.is_file() and _same(source, target.parent)
@@ -75,11 +79,14 @@ def atomic_file(path: StrPath) -> Iterator[Path]:
 
 
 @contextmanager
-def atomic_folder(path: StrPath, marker: str) -> Iterator[Path]:
+def atomic_folder(
+    path: StrPath, marker: str, checksums: Mapping[Path, str] | None = None
+) -> Iterator[Path]:
     """Yield an empty folder to fill. It becomes `path` if the block ends well.
 
     `marker` is a file that this kind of output always has, such as `result.json`, so that one kind
-    does not replace another. Runs into the same folder take turns.
+    does not replace another. Runs into the same folder take turns. `checksums` are those of the
+    files there now, for a manifest that has none.
     """
     target = _resolve(path)
     with _explained(path):
@@ -93,7 +100,11 @@ def atomic_folder(path: StrPath, marker: str) -> Iterator[Path]:
                 _keep_permissions(target, draft)
                 yield draft
                 _seal(draft, marker)
-                _carry_over(target, draft, _own_files(target, marker))
+                ours = _own_files(target, marker)
+                _carry_over(target, draft, set(ours))
+                for name, checksum in ours.items():
+                    if _is_edited(target / name, checksum or (checksums or {}).get(name)):
+                        set_aside(target / name, draft / name, _link)
                 if not target.exists():
                     draft.rename(target)
                 elif not _exchange(draft, target):
@@ -101,6 +112,27 @@ def atomic_folder(path: StrPath, marker: str) -> Iterator[Path]:
                     draft.rename(target)
             finally:
                 _tidy(target, draft, previous)
+
+
+def digest(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def set_aside(edited: Path, place: Path, move: Callable[[Path, Path], object]) -> None:
+    """Keep a user's version of one of our files, beside the `place` of our new one."""
+    marks = (f"edited-{number}" if number > 1 else "edited" for number in count(1))
+    names = (place.with_name(f"{place.stem}.{mark}{place.suffix}") for mark in marks)
+    kept = next(name for name in names if not os.path.lexists(name))
+    kept.parent.mkdir(parents=True, exist_ok=True)
+    move(edited, kept)
+    logging.getLogger("pacebridge").warning(
+        "%s is not as pacebridge wrote it, so it is kept as %s.", edited, kept.name
+    )
+
+
+def _is_edited(path: Path, checksum: str | None) -> bool:
+    return checksum is not None and path.is_file() and digest(path) != checksum
 
 
 def _resolve(path: StrPath) -> Path:
@@ -155,10 +187,10 @@ def _turn(target: Path) -> Iterator[None]:
                 lock.unlink()
 
 
-def _own_files(folder: Path, marker: str | None = None) -> set[Path]:
-    """What we wrote there last time. Refuses a folder that we cannot replace."""
+def _own_files(folder: Path, marker: str | None = None) -> dict[Path, str | None]:
+    """What we wrote there last time, with checksums. Refuses a folder that we cannot replace."""
     if not folder.exists():
-        return set()
+        return {}
     if not folder.is_dir():
         raise InputError(f"Cannot write a folder at {folder}: it is a file. Choose another name.")
     if folder.is_mount() or Path.cwd().is_relative_to(folder):
@@ -167,11 +199,12 @@ def _own_files(folder: Path, marker: str | None = None) -> set[Path]:
             f"Name a new folder, such as {folder / 'results'}."
         )
     if all(entry.name == ".DS_Store" for entry in folder.iterdir()):
-        return set()
+        return {}
     with suppress(FileNotFoundError, ValueError, KeyError, TypeError):
         manifest = json.loads((folder / MANIFEST).read_bytes())
         if marker in (None, manifest["marker"]):
-            return {Path(MANIFEST), *map(Path, manifest["files"])}
+            checksums = dict(manifest.get("sha256", {}))
+            return {Path(name): checksums.get(name) for name in [MANIFEST, *manifest["files"]]}
     raise InputError(
         f"Cannot write to {folder}: it holds something other than this command's earlier output. "
         "Name a new or empty folder."
@@ -181,7 +214,8 @@ def _own_files(folder: Path, marker: str | None = None) -> set[Path]:
 def _seal(draft: Path, marker: str) -> None:
     entries = sorted(draft.rglob("*"))
     names = [entry.relative_to(draft).as_posix() for entry in entries]
-    manifest = json.dumps({"marker": marker, "files": names}, indent=2)
+    checksums = {name: digest(draft / name) for name in names if (draft / name).is_file()}
+    manifest = json.dumps({"marker": marker, "files": names, "sha256": checksums}, indent=2)
     (draft / MANIFEST).write_text(manifest + "\n", encoding="utf-8")
     for entry in (*entries, draft / MANIFEST):
         if entry.is_file() and not entry.is_symlink():

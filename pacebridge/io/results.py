@@ -3,6 +3,7 @@
 import hashlib
 import json
 import math
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -14,7 +15,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from pacebridge.core.errors import InputError
 from pacebridge.core.result import Result, Scalar
-from pacebridge.io.atomic import MANIFEST, StrPath, atomic_folder
+from pacebridge.io.atomic import MANIFEST, StrPath, atomic_file, atomic_folder, digest, set_aside
 from pacebridge.io.column import as_text
 from pacebridge.io.formulas import unescape_formulas
 from pacebridge.io.write import csv_text
@@ -22,7 +23,8 @@ from pacebridge.io.write import csv_text
 FORMAT_VERSION = 1
 MARKER = "result.json"
 PAGE = "report.html"
-_PAGE_SIGNATURE = b'<p class="quiet">Made by pacebridge.'
+FIGURES = "figures"
+_PAGE_CHECKSUM = ".page"
 _NON_FINITE = "$number"
 
 _Type = Literal["number", "integer", "logical", "text", "date", "factor"]
@@ -68,27 +70,52 @@ class _Description(_Record):
 
 def save_result(result: Result, folder: StrPath) -> Path:
     """Write the folder, whole or not at all. A report of what it held before is removed."""
-    with atomic_folder(folder, MARKER) as draft:
+    with atomic_folder(folder, MARKER, _checksums(Path(folder).expanduser())) as draft:
         write_result(result, draft)
     discard_report(Path(folder).expanduser())
     return Path(folder)
 
 
+def _checksums(folder: Path) -> dict[Path, str]:
+    with suppress(OSError, ValueError, RecursionError):  # not a saved result
+        return {Path(f"{one.name}.csv"): one.sha256 for one in _read_description(folder).tables}
+    return {}
+
+
+def save_report(folder: Path, make: Callable[[Path], str]) -> Path:
+    """`make` fills the folder of figures that it is given, and returns the page."""
+    if (folder / PAGE).exists() and not (folder / FIGURES / MANIFEST).exists():
+        raise InputError(f"{folder / PAGE} is not pacebridge's, and would be lost. Rename it.")
+    with atomic_folder(folder / FIGURES, FIGURES) as figures, atomic_file(folder / PAGE) as draft:
+        draft.write_text(make(figures), encoding="utf-8")
+        (figures / _PAGE_CHECKSUM).write_text(digest(draft), encoding="utf-8")
+        _keep_edited_page(folder)
+    return folder / PAGE
+
+
 def has_report(folder: Path) -> bool:
-    """Whether it has a page of ours, since the user may have given one of theirs that name."""
-    return (folder / PAGE).is_file() and _PAGE_SIGNATURE in (folder / PAGE).read_bytes()
+    """Whether it has a page as we wrote it. The user may have edited it, or taken that name."""
+    with suppress(OSError):
+        return (folder / FIGURES / _PAGE_CHECKSUM).read_bytes() == digest(folder / PAGE).encode()
+    return False
+
+
+def _keep_edited_page(folder: Path) -> None:
+    if (folder / PAGE).is_file() and not has_report(folder):
+        set_aside(folder / PAGE, folder / PAGE, Path.rename)
 
 
 def discard_report(folder: Path) -> None:
-    if has_report(folder):
-        (folder / PAGE).unlink()
-    discard(folder / "figures", "figures")
+    if (folder / FIGURES / MANIFEST).exists():
+        _keep_edited_page(folder)
+        (folder / PAGE).unlink(missing_ok=True)
+        discard(folder / FIGURES, FIGURES)
 
 
 def discard(folder: Path, marker: str) -> None:
     """Remove an output folder of ours. What the user put in it stays."""
     if (folder / MANIFEST).is_file() and not folder.is_symlink():
-        with suppress(InputError), atomic_folder(folder, marker):
+        with suppress(InputError), atomic_folder(folder, marker, _checksums(folder)):
             pass
         if [entry.name for entry in folder.iterdir()] == [MANIFEST]:
             (folder / MANIFEST).unlink()

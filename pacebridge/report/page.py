@@ -11,7 +11,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from pacebridge.core.progress import track
 from pacebridge.core.result import Result
-from pacebridge.io.atomic import atomic_file, atomic_folder
+from pacebridge.io.results import save_report
 from pacebridge.io.write import csv_text
 from pacebridge.parity.verify import verdict
 from pacebridge.report import formats
@@ -21,7 +21,6 @@ from pacebridge.report.figures.overview import overview
 from pacebridge.report.references import references
 from pacebridge.report.style import GREY, styled
 
-PAGE = "report.html"
 _PIXELS_IN_AN_INCH = 80
 _LARGEST_DOWNLOAD = 500_000  # cells; a larger table would make the page too heavy to open
 
@@ -44,8 +43,9 @@ def write_page(studies: Sequence[SavedStudy], folder: Path, include_ids: bool = 
         lstrip_blocks=True,
     )
     templates.filters |= formats.FILTERS
-    with atomic_folder(folder / "figures", "figures") as figures:
-        page = templates.get_template("page.html").render(
+
+    def render(figures: Path) -> str:
+        return templates.get_template("page.html").render(
             studies=studies,
             pictures=_draw(studies, figures),
             references=references(studies),
@@ -56,9 +56,8 @@ def write_page(studies: Sequence[SavedStudy], folder: Path, include_ids: bool = 
             verdict=verdict,
             include_ids=include_ids,
         )
-        with atomic_file(folder / PAGE) as draft:
-            draft.write_text(page, encoding="utf-8")
-    return folder / PAGE
+
+    return save_report(folder, render)
 
 
 def _draw(studies: Sequence[SavedStudy], folder: Path) -> dict[tuple[int, int], list[_Picture]]:

@@ -171,7 +171,4 @@ def write_report(folder: StrPath, include_ids: bool = False) -> Path:
     from pacebridge.report.page import write_page
 
     path = Path(folder).expanduser()
-    studies = load_studies(path)
-    if (path / PAGE).exists() and not has_report(path):
-        raise InputError(f"{path / PAGE} is not pacebridge's, and would be lost. Rename it.")
-    return write_page(studies, path, include_ids)
+    return write_page(load_studies(path), path, include_ids)

@@ -215,7 +215,7 @@ def test_links_and_privacy_are_kept(earlier, tmp_path):
     write(link, "new")
     assert link.is_symlink()
     assert earlier.stat().st_mode & 0o777 == 0o700
-    assert content(earlier) == whole("new")
+    assert content(earlier) == whole("new") | {"a.edited": "new"}
 
 
 @pytest.mark.parametrize(

@@ -15,7 +15,7 @@ from pacebridge.core.errors import InputError
 from pacebridge.core.result import Result
 from pacebridge.io.atomic import TABLE_SUFFIXES
 from pacebridge.io.reading import TableReading
-from pacebridge.io.results import load_result, save_result
+from pacebridge.io.results import load_result, save_report, save_result
 from pacebridge.io.tables import read_table
 from pacebridge.io.write import csv_text, write_table
 
@@ -175,3 +175,39 @@ def test_what_cannot_be_written(tmp_path):
     with pytest.raises(InputError, match="control characters"):
         write_table(pd.DataFrame({"x": ["\x01"]}), tmp_path / "a.xlsx")
     assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize("version_1", [False, True])
+def test_a_table_that_the_user_edited_outlives_any_number_of_runs(tmp_path, caplog, version_1):
+    folder = tmp_path / "out"
+    if version_1:
+        shutil.copytree(STORED / "slopes", folder)
+    else:
+        save_result(load_result(STORED / "slopes"), folder)
+    again = load_result(folder)
+    for edit in ("mine", "mine too", None):
+        if edit:
+            (folder / "fixed.csv").write_text(edit)
+        save_result(again if edit else EXAMPLE, folder)
+    kept = {path.name: path.read_text() for path in folder.glob("*edited*")}
+    assert kept == {"fixed.edited.csv": "mine", "fixed.edited-2.csv": "mine too"}
+    assert "kept as fixed.edited.csv" in caplog.text
+    assert list(load_result(folder).tables) == list(EXAMPLE.tables)
+
+
+@pytest.mark.parametrize("replaced_by", ["page", "result"])
+def test_an_edited_page_and_figure_are_kept(tmp_path, replaced_by):
+    def make(figures):
+        (figures / "trend.svg").write_text("ours")
+        return "ours"
+
+    folder = save_result(EXAMPLE, tmp_path / "out")
+    save_report(folder, make)
+    save_report(folder, make)
+    assert not list(folder.rglob("*edited*"))
+    for name in ("report.html", "figures/trend.svg"):
+        (folder / name).write_text("mine")
+    save_report(folder, make) if replaced_by == "page" else save_result(EXAMPLE, folder)
+    assert (folder / "report.html").exists() == (replaced_by == "page")
+    for name in ("report.edited.html", "figures/trend.edited.svg"):
+        assert (folder / name).read_text() == "mine"

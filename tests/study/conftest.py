@@ -2,6 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from pacebridge.io.results import save_report
 from pacebridge.study.runner import run_study
 
 COHORT = """
@@ -85,8 +86,7 @@ def pages(monkeypatch):
 
     def write_page(studies, folder, include_ids=False):
         given.append((studies, include_ids))
-        (folder / "report.html").write_text('<p class="quiet">Made by pacebridge.')
-        return folder / "report.html"
+        return save_report(folder, lambda figures: "A page.")
 
     monkeypatch.setattr("pacebridge.report.page.write_page", write_page)
     return given

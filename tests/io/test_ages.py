@@ -1,0 +1,66 @@
+"""Made-up columns of ages, with and without the values that cannot be ages."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from pacebridge import InputError
+from pacebridge.io.reading import TableReading
+from pacebridge.io.tables import read_table
+
+ADULTS = np.random.default_rng(1).uniform(40, 90, 200).round(1)
+VALID = {
+    "years": ADULTS,
+    "whole years": ADULTS.round(),
+    "months": (12 * ADULTS).round(),
+    "days": (365.25 * ADULTS).round(),
+    "from before birth": np.r_[-0.5, -0.4, -0.1, 0:97],
+    "weeks from before birth": np.r_[-28:-15, 0:4000:50],
+    "days from before birth": np.r_[-190, -150, -99, -60, 0:30000:400],
+    "centred": ADULTS.round() - 65,
+    "centred, a narrow band": np.r_[-9:10],
+    "a birth cohort": np.full(200, 45.0),
+    "mice at two ages, in days": np.r_[[90, 91, 92] * 30, [730, 731] * 20],
+    "mice, in days": np.r_[20:1000:7, 888, 999],
+    "children in months": np.r_[1:215],
+    "a supercentenarian": np.r_[ADULTS, 122],
+}
+
+
+def ages(values, **reading):
+    return read_table(pd.DataFrame({"age": values}), TableReading(**reading)).ages("age")
+
+
+@pytest.mark.parametrize("kind", VALID)
+def test_real_ages_pass(kind):
+    assert ages(np.r_[VALID[kind], np.nan]).dropna().tolist() == VALID[kind].tolist()
+
+
+@pytest.mark.parametrize("count", [1, 3, 150])
+@pytest.mark.parametrize(
+    ("kind", "code"),
+    [
+        *(("years", code) for code in (-1, -7, -9, -99, -999, -9999, 888, 998, 999, 9999)),
+        *(("from before birth", code) for code in (-9, -99, 999)),
+        *(("months", code) for code in (-9, -999, 9999)),
+        *(("days", code) for code in (-9, -999, 99999)),
+        *(("centred", code) for code in (-99, -999, 999)),
+        *(("a birth cohort", code) for code in (-9, 999)),
+    ],
+)
+def test_a_code_is_refused_and_the_advice_works(kind, code, count):
+    values = np.r_[VALID[kind], [code] * count]
+    with pytest.raises(InputError, match=f"'{code}.0' cannot be an age.*--missing-value"):
+        ages(values)
+    assert ages(values, missing_value=code).dropna().tolist() == VALID[kind].tolist()
+
+
+@pytest.mark.parametrize("slip", [-45, 650, 1956])
+def test_a_slip_of_the_hand_is_refused(slip):
+    with pytest.raises(InputError, match="row 201, column 'age'"):
+        ages(np.r_[ADULTS, slip])
+
+
+def test_one_refusal_lists_every_code():
+    with pytest.raises(InputError, match=r"'-9.0' cannot be an age.*'999.0', '-8.0'"):
+        ages(np.r_[ADULTS, -9, 999, -8])
