@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Literal
 
-Unit = Literal["absolute", "relative", "mixed", "sd", "largest", "std_error", "shortfall"]
+Unit = Literal["absolute", "relative", "mixed", "sd", "largest", "std_error", "shortfall", "log"]
 """What a difference is divided by, where r is R's column:
 
 absolute   1
@@ -14,6 +14,7 @@ sd         the standard deviation of r
 largest    the largest |r|
 std_error  the row's `std_error`
 shortfall  1, and only being lower than R counts (for a maximised likelihood)
+log        as mixed, between the logarithms (for a p-value, where 1e-8 is not nearly 1e-30)
 """
 
 

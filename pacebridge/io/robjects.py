@@ -4,6 +4,7 @@ rdata's own conversion drops the names of character vectors and the variables of
 environments, merges columns of one name, and fails on some functions.
 """
 
+from collections import Counter
 from collections.abc import Iterator
 
 import numpy as np
@@ -99,13 +100,21 @@ def _list(items: list[object], attributes: dict[str, object]) -> object:
     if classes is not None and "POSIXlt" in classes:
         return _clock_times(items)
     if classes is None or "data.frame" not in classes:
-        return dict(zip(names, items, strict=True))
+        return dict(zip(_distinct(names), items, strict=True))
     columns = [column for pair in zip(names, items, strict=True) for column in _columns(*pair)]
     frame = pd.DataFrame({at: values for at, (_, values) in enumerate(columns)})
     frame = frame.set_axis(pd.Index([name for name, _ in columns], dtype="str"), axis="columns")
     rows = np.asarray(attributes["row.names"])
     automatic = rows.dtype.kind == "f"  # R stores 1 to n as NA and -n.
     return frame if automatic else frame.set_axis(pd.Index(rows))
+
+
+def _distinct(names: "pd.Index[str]") -> Iterator[str]:
+    """R lets a list's names be blank or repeat, and no element may be lost by that."""
+    seen: Counter[str] = Counter()
+    for position, name in enumerate(names.fillna(""), 1):
+        seen[name] += 1
+        yield f"[[{position}]]" if not name else name + f" ({seen[name]})" * (seen[name] > 1)
 
 
 def _clock_times(fields: list[object]) -> np.ndarray:

@@ -14,6 +14,7 @@ from pacebridge.core.tolerance import Tolerance
 
 AGREES, DIFFERS, NOT_CHECKED = "agrees", "DIFFERS", "not checked"
 EQUAL = Tolerance("*", 0, "absolute", "Labels, counts and copied values must be equal.")
+_UNDERFLOW = 1e-300
 
 
 class Finding(NamedTuple):
@@ -62,6 +63,8 @@ def differences(
         return np.where(equal | both_gaps, 0.0, np.inf)
     mine, other = (column.to_numpy(float, na_value=np.nan) for column in (ours, theirs))
     with np.errstate(all="ignore"):
+        if tolerance.unit == "log":
+            mine, other = (np.log(np.maximum(p, _UNDERFLOW)) for p in (mine, other))
         gap = np.maximum(other - mine, 0) if tolerance.unit == "shortfall" else np.abs(mine - other)
         scaled = gap / _unit(other, tolerance, their_table)
     return np.where((mine == other) | both_gaps, 0.0, np.where(np.isnan(scaled), np.inf, scaled))
@@ -72,7 +75,7 @@ def _unit(theirs: Floats, tolerance: Tolerance, their_table: pd.DataFrame) -> Fl
     match tolerance.unit:
         case "relative":
             return np.abs(theirs)
-        case "mixed":
+        case "mixed" | "log":
             return np.maximum(np.abs(theirs), 1)
         case "sd":
             return float(finite.std(ddof=1)) if len(finite) > 1 else 1.0

@@ -41,6 +41,9 @@ class Match:
     partners: Ints
     """For each of our rows, theirs or -1."""
     notes: list[str]
+    model: str | None
+    """The score whose model theirs is, where ours has several."""
+    other_models: list[str]
 
     @property
     def shared(self) -> list[str]:
@@ -78,7 +81,9 @@ def match(ours: Table, theirs: Table, keys: Sequence[str], rename: Mapping[str, 
         del right[ROW_NAMES]
     spare = right.drop(columns=list(pairs.values()))
     right = pd.DataFrame({mine: right[other] for mine, other in pairs.items()}, right.index)
+    others = []
     if model := _their_score(left, right):
+        others = [score for score in left["score"].unique() if score != model]
         left = left[left["score"] == model].reset_index(drop=True)
     chosen = chosen or _find_keys(left, right)
     our_labels, their_labels = _labels(left, chosen), _labels(right, chosen)
@@ -92,7 +97,7 @@ def match(ours: Table, theirs: Table, keys: Sequence[str], rename: Mapping[str, 
         if _fold(mine) != _fold(other)
     ]
     if model:
-        notes.append(f"Theirs is a model of {model!r}, so our other scores were not compared.")
+        notes.append(f"Theirs is a model of {model!r}.")
     if not chosen and max(len(left), len(right)) > 1:
         notes.append("No key was found, so rows were matched by position. --key names one.")
     elif chosen and (our_labels.duplicated().any() or their_labels.duplicated().any()):
@@ -100,7 +105,7 @@ def match(ours: Table, theirs: Table, keys: Sequence[str], rename: Mapping[str, 
     right = right.join(
         spare.rename(columns=lambda name: f"{name} (theirs)" if name in left else name)
     )
-    return Match(left, right, chosen, our_labels, their_labels, partners, notes)
+    return Match(left, right, chosen, our_labels, their_labels, partners, notes, model, others)
 
 
 def _fold(name: str) -> str:

@@ -8,7 +8,7 @@ import pandas as pd
 
 from pacebridge.core.arrays import Bools, Floats
 from pacebridge.core.result import Result
-from pacebridge.core.tolerance import Tolerance
+from pacebridge.core.tolerance import Tolerance, Unit
 from pacebridge.parity.differences import (
     AGREES,
     DIFFERS,
@@ -74,10 +74,7 @@ class Rules:
         if not column.endswith("p_value"):
             yield Tolerance("*", _ROUNDING, "largest", "The digits that R writes."), every
         if self.carried and (ours[column] % 1 > 0).any():
-            bounded = column.endswith("p_value")
-            yield (
-                Tolerance("*", self.carried, "absolute" if bounded else "largest", _CARRIED),
-                every,
-            )
+            unit: Unit = "log" if column.endswith("p_value") else "largest"
+            yield Tolerance("*", self.carried, unit, _CARRIED), every
             if column == "estimate" and "std_error" in ours:
                 yield Tolerance("*", self.carried, "std_error", _CARRIED), every

@@ -1,6 +1,6 @@
 """Opens one side of a comparison: a table, an R object, a saved result or a folder of tables."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from os import PathLike
@@ -27,6 +27,8 @@ class Side:
     tables: dict[str, Table]
     result: Result | None = None
     """The saved result that the tables belong to, which knows their tolerances."""
+    unread: Sequence[str] = ()
+    """What else an R file holds."""
 
 
 def open_side(source: object) -> Side:
@@ -43,7 +45,7 @@ def open_side(source: object) -> Side:
             raise InputError(f"{path} holds no table. Name a file, or a folder of CSV files.")
         return Side({file.stem: _table(file, file.name) for file in files})
     if path.is_file() and is_r_file(path):
-        return Side(_r_tables(path))
+        return _r_side(path)
     with suppress(InputError):
         result = load_result(path.parent)
         if path.suffix == ".csv" and path.stem in result.tables:
@@ -58,10 +60,10 @@ def _tables_of(result: Result) -> dict[str, Table]:
     return {name: _table(frame, name) for name, frame in frames.items()}
 
 
-def _r_tables(path: Path) -> dict[str, Table]:
+def _r_side(path: Path) -> Side:
     objects = read_r_objects(path)
-    if len(objects) == 1 and isinstance(inner := next(iter(objects.values())), dict):
-        objects = inner
+    if len(objects) == 1 and isinstance(inner := next(iter(objects.values())), dict | list):
+        objects = dict(_members(inner))
     tables = {
         name: _table(value, path.name)
         for name, value in objects.items()
@@ -72,7 +74,12 @@ def _r_tables(path: Path) -> dict[str, Table]:
             f"{path} holds no data frame, matrix or vector. In R, save a table, as in "
             'saveRDS(coef(summary(fit)), "fit.rds").'
         )
-    return tables
+    return Side(tables, unread=[name for name in objects if name not in tables])
+
+
+def _members(value: dict[str, object] | list[object]) -> Iterable[tuple[str, object]]:
+    numbered = ((f"[[{at}]]", one) for at, one in enumerate(value, 1))
+    return value.items() if isinstance(value, dict) else numbered
 
 
 def _table(source: object, origin: str) -> Table:

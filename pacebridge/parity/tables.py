@@ -111,7 +111,7 @@ def compare(
     if not given, and columns by name, R's usual spellings included; `rename` maps others of theirs
     to ours. `tolerance` is relative. By default a saved result has its stage's own tolerances,
     and any other table 1e-6. Rows on one side only are a difference, unless `shared_rows`.
-    Columns on one side only are listed as not checked.
+    Columns, tables and models that were not compared are listed as not checked.
     """
     given = {"table": table, "key": key, "rename": rename, "tolerance": tolerance}
     judge = _Judge(_Settings.parse(given | {"shared_rows": shared_rows}))
@@ -165,21 +165,52 @@ class _Judge:
         wanted = self.settings.table
         names = [choose([*ours.tables], wanted)] if wanted else [*ours.tables]
         namesakes = set(names) & set(theirs.tables)
+        for name in theirs.unread:
+            self._unchecked(prefix + name, "theirs is no data frame, matrix or vector.")
         if not namesakes or (len(theirs.tables) == 1 and not prefix):
-            self._judge(prefix, *self._likeliest(ours, sorted(namesakes) or names, theirs), ours)
+            self._by_likeness(prefix, ours, names, theirs)
             return
         whole = bool(prefix) or len(names) > 1
-        for name in dict.fromkeys([*names, *(theirs.tables if whole else ())]):
+        for name in dict.fromkeys([*names, *(() if wanted else theirs.tables)]):
             if name in namesakes:
                 self._judge(prefix, name, self._match(ours, name, theirs, name), ours)
-            else:
+            elif whole:
                 self._one_sided(prefix + name, name in ours.tables, "table")
+            else:
+                self._unchecked(name, "no table of ours is like theirs of this name.")
+
+    def _by_likeness(self, prefix: str, ours: Side, names: list[str], theirs: Side) -> None:
+        """Each of their tables against our likeliest, and the rest of both sides by name."""
+        found = self._likeliest(ours, sorted(set(names) & set(theirs.tables)) or names, theirs)
+        models: dict[tuple[str, str | None], list[str]] = {}
+        for other, (mine, pair) in found.items():
+            # Beside a better match, a table with other rows is another model, and no mistake.
+            is_ours = pair.fit[0] == 1 or (pair.fit[0] > 0 and (mine, pair.model) not in models)
+            if models and not (pair.keys and is_ours):
+                continue
+            self._judge(f"{prefix}{other}/" if models else prefix, mine, pair, ours)
+            models[mine, pair.model] = [*models.get((mine, pair.model), []), other]
+            if len(names) * len(theirs.tables) > 1:
+                self.notes.append(f"Their {other!r} is compared with our table {mine!r}.")
+        compared = {other for others in models.values() for other in others}
+        for other in (other for other in theirs.tables if other not in compared):
+            self._unchecked(prefix + other, "no table of ours is like theirs of this name.")
+        for mine in (mine for mine in names if mine not in {table for table, _ in models}):
+            self._unchecked(prefix + mine, "only ours has such a table.")
+        spare = {
+            (mine, model): None for mine, pair in found.values() for model in pair.other_models
+        }
+        for mine, model in (one for one in spare if one not in models):
+            self._unchecked(f"{prefix}{mine} of {model}", "only ours has a model of this score.")
 
     def _match(self, ours: Side, mine: str, theirs: Side, other: str) -> Match:
         settings = self.settings
         return match(ours.tables[mine], theirs.tables[other], settings.key, settings.rename)
 
-    def _likeliest(self, ours: Side, names: list[str], theirs: Side) -> tuple[str, Match]:
+    def _likeliest(
+        self, ours: Side, names: list[str], theirs: Side
+    ) -> dict[str, tuple[str, Match]]:
+        """For each of their tables, the best match first."""
         found, refusals = {}, []
         for pair in ((mine, other) for mine in names for other in theirs.tables):
             try:
@@ -188,10 +219,13 @@ class _Judge:
                 refusals.append(refusal)
         if not found:
             raise refusals[0]
-        mine, other = max(found, key=lambda pair: found[pair].fit)
-        if len(names) * len(theirs.tables) > 1:
-            self.notes.append(f"Only our table {mine!r} and their {other!r} were compared.")
-        return mine, found[mine, other]
+        best: dict[str, tuple[str, Match]] = {}
+        for mine, other in sorted(found, key=lambda pair: found[pair].fit, reverse=True):
+            best.setdefault(other, (mine, found[mine, other]))
+        return best
+
+    def _unchecked(self, quantity: str, reason: str) -> None:
+        self.findings.append(Finding(quantity, np.nan, np.nan, "", NOT_CHECKED, reason))
 
     def _one_sided(self, quantity: str, is_ours: bool, what: str, detail: str = "") -> None:
         excused = self.settings.shared_rows or what == "column" or quantity.endswith(SUMMARY)
@@ -210,8 +244,7 @@ class _Judge:
             if column not in ours or column not in theirs:
                 self._one_sided(quantity, column in ours, "column")
             elif rules.carried and column.startswith("checksum"):
-                reason = "a checksum of weights changes with their last digit."
-                self.findings.append(Finding(quantity, np.nan, np.nan, "", NOT_CHECKED, reason))
+                self._unchecked(quantity, "a checksum of weights changes with their last digit.")
             elif column not in pair.keys and len(ours):
                 excess, finding = rules.judge(f"{name}.{column}", column, ours, theirs)
                 self._record(

@@ -134,7 +134,9 @@ def test_rs_own_output(fitted, code, name, agreeing):
     comparison = compare(*fitted(code, name))
     assert comparison, comparison
     assert (comparison.columns["status"] == "agrees").sum() >= agreeing
-    assert comparison.columns["quantity"].str.startswith("coefficients.").all()
+    checked = comparison.columns.query("status == 'agrees'")
+    assert checked["quantity"].str.startswith("coefficients.").all()
+    assert statuses(comparison)["estimates"] == "not checked"
 
 
 @pytest.mark.r
@@ -166,3 +168,43 @@ def test_a_small_difference_fails_and_points_to_rs_convergence():
         comparison = compare(OURS, OURS.assign(slope=OURS["slope"] * factor))
         assert not comparison
         assert ("stops iterating" in repr(comparison)) == hinted
+
+
+@pytest.mark.r
+@pytest.mark.parametrize(
+    ("second", "outcome"),
+    [
+        ("b = fit(~ scale(age) + sex)", {"b/coefficients.estimate": "agrees"}),
+        ("fit(~ scale(age) + sex)", {"[[2]]/coefficients.estimate": "agrees"}),
+        ("b = 1.01 * fit(~ scale(age) + sex)", {"b/coefficients.estimate": "DIFFERS"}),
+        ("b = 1.01 * fit(~ scale(toy) + sex)", {"b/coefficients.estimate": "DIFFERS"}),
+        ("a = 1.01 * fit(~ scale(age) + sex)", {"a (2)/coefficients.estimate": "DIFFERS"}),
+        (
+            "b = fit(~ scale(toy) + sex + smoker)",
+            {"b": "not checked", "coefficients of age": "not checked"},
+        ),
+        ("b = list(fit(~ scale(age) + sex))", {"b": "not checked"}),
+    ],
+)
+def test_every_model_of_a_list_is_checked_or_named(project, r_code, second, outcome):
+    people, file = project.people.assign(toy=project.toy), project.folder / "fits.rds"
+    ours = pacebridge.cox(people, scores=["age", "toy"], adjust="sex", time="years", event="died")
+    r_code(
+        "model <- \\(terms) update(survival::Surv(years, died) ~ 1, terms)\n"
+        "fit <- \\(terms) coef(summary(survival::coxph(model(terms), d)))\n"
+        f"saveRDS(list({'a = ' * (' = ' in second)}fit(~ scale(toy) + sex), {second}), file)\nNULL",
+        d=people,
+        file=str(file),
+    )
+    found = statuses(compare(ours, file))
+    assert found["coefficients.estimate"] == "agrees"
+    assert {name: found[name] for name in outcome} == outcome
+
+
+def test_p_values_are_compared_on_the_log_scale():
+    people = pacebridge.simulate_biomarkers(1500).people
+    ours = pacebridge.cox(people, scores="age", time="years_followed", event="died")
+    assert ours.table["p_value"][0] < 1e-30
+    assert compare(ours, ours.table, table="estimates")
+    for wrong in (1.9e-8, ours.table["p_value"] * 2):
+        assert not compare(ours, ours.table.assign(p_value=wrong), table="estimates")
