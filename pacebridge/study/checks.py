@@ -13,10 +13,11 @@ from pacebridge.clocks.catalogue import load_clocks
 from pacebridge.clocks.weights_table import probe_column
 from pacebridge.core.errors import InputError
 from pacebridge.core.notes import collect_notes
+from pacebridge.core.result import Result
 from pacebridge.core.terms import parse_terms
 from pacebridge.io.atomic import StrPath
 from pacebridge.io.tables import Table, read_table
-from pacebridge.study.cohorts import describe_cohort
+from pacebridge.study.cohorts import describe_cohort, read_roles
 from pacebridge.study.file import StudyFile, read_study_file
 from pacebridge.study.inputs import Inputs
 from pacebridge.study.mistakes import Mistakes
@@ -37,7 +38,16 @@ class Study:
 
     file: StudyFile
     tasks: list[Task]
-    cohorts: list[dict[str, object]]
+    sheets: dict[str, tuple[Sheet, pd.DataFrame]]
+    """Each cohort's table, with the ID, age and sex of its rows."""
+
+    def describe_cohorts(self, results: Mapping[str, Result]) -> list[dict[str, object]]:
+        return [
+            describe_cohort(name, *self.sheets[name], self.tasks, results)
+            if name in self.sheets
+            else {"Cohort": name}
+            for name in self.file.cohorts
+        ]
 
     def input_paths(self) -> Iterator[Path]:
         yield self.file.path
@@ -51,12 +61,14 @@ def open_study(path: StrPath) -> Study:
     mistakes = Mistakes(path := Path(path).expanduser())
     file = read_study_file(path, mistakes)
     planner = Planner(file, mistakes)
-    cohorts, unsound = [], set()
+    sheets, unsound = {}, set()
     with collect_notes():
         for name, cohort in file.cohorts.items():
             before = len(mistakes)
             table = next(iter(planner.files[name].get("table", [])), None)
-            cohorts.append(describe_cohort(name, cohort, table, planner.tasks, mistakes))
+            roles = read_roles(name, cohort, table, planner.tasks, mistakes)
+            if roles is not None and isinstance(table, Path):
+                sheets[name] = Sheet(table), roles
             if len(mistakes) > before:
                 unsound.add(name)
         for task in planner.tasks:
@@ -64,7 +76,7 @@ def open_study(path: StrPath) -> Study:
                 sound = task.name not in planner.flawed and task.cohort_name not in unsound
                 _check_task(task, sound, mistakes)
     mistakes.refuse()
-    return Study(file, planner.tasks, cohorts)
+    return Study(file, planner.tasks, sheets)
 
 
 def _check_task(task: Task, sound: bool, mistakes: Mistakes) -> None:

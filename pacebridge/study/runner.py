@@ -182,7 +182,7 @@ def _manifest(study: Study, results: Mapping[str, Result]) -> saved.Manifest:
         file=study.file.path.name,
         title=study.file.title,
         description=heading.description,
-        cohorts=study.cohorts,
+        cohorts=study.describe_cohorts(results) if results else [],
         steps=entries,
     )
 

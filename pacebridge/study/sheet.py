@@ -103,18 +103,21 @@ class Rows:
     def join(self, earlier: Task, result: Result) -> Join:
         """Rows that the result lacks get gaps, and each stage then drops and counts them."""
         name, numbers = joined_table(result)
-        task, theirs = earlier.name, numbers.iloc[:, 0]
-        ours = self.ids(self._key_column(earlier, theirs))
-        offered = read_table(theirs.to_frame(), self.reading)
-        offered.origin = f"the result of {task}"
-        with collect_notes():
-            found = _match(ours.dropna(), offered, self.table.origin)
-        rows = found.reindex(ours.index, fill_value=-1).to_numpy()
+        task, rows = earlier.name, self.partners(earlier, numbers.iloc[:, 0])
         wanted = rows[self._selected]
         if lacking := int((wanted < 0).sum()):
             note(f"{lacking:,} of the {len(wanted):,} rows have no match in the result of {task}.")
         matched = numbers.reindex(rows).reset_index(drop=True)
         return Join(task, name, matched.iloc[:, 0], matched.iloc[:, 1:].astype(float))
+
+    def partners(self, earlier: Task, theirs: pd.Series) -> Ints:
+        """For each row, its place among the samples or people of a task's result, or -1."""
+        ours = self.ids(self._key_column(earlier, theirs))
+        offered = read_table(theirs.to_frame(), self.reading)
+        offered.origin = f"the result of {earlier.name}"
+        with collect_notes():
+            found = _match(ours.dropna(), offered, self.table.origin)
+        return found.reindex(ours.index, fill_value=-1).to_numpy()
 
     def _key_column(self, earlier: Task, theirs: pd.Series) -> str:
         role = str(theirs.name)

@@ -92,3 +92,28 @@ def test_a_join_uses_the_id_that_made_the_result(project, first_ages):
             slopes = results["pace"].table.astype({"id": int}).sort_values("id")["slope"]
         expected = np.polyfit(first_ages * 365.25, slopes, 1)[0]
         assert results["age-trend"].table["estimate"].item() == pytest.approx(expected, rel=1e-4)
+
+
+@pytest.mark.parametrize("cause", ["no betas", "where", "no score", "no covariate"])
+def test_the_cohort_table_describes_the_people_analysed(project, cause):
+    people, text = project.people.assign(toy=project.toy, wave=np.arange(60) // 45), project.text
+    if cause == "no betas":
+        betas = pd.read_csv(project.folder / "betas.csv", index_col=0)
+        betas[people["array"][:45]].to_csv(project.folder / "betas.csv")
+        people = people.drop(columns="toy")
+    else:
+        text = project.cohort + '[steps.cox]\nscores = "toy"\ntime = "years"\nevent = "died"\n'
+        text += 'adjust = "smoker"\n' + "where = { wave = 0 }" * (cause == "where")
+        if cause != "where":
+            people.loc[45:, "toy" if cause == "no score" else "smoker"] = np.nan
+    project.save(people)
+    project.run(text)
+    row, ages = load_studies(project.results)[0].cohorts.iloc[0], people["age"][:45]
+    assert row[["Rows", "People", "Rows not analysed"]].tolist() == ["45", "45", "15"]
+    assert row["First age, mean (SD)"] == f"{ages.mean():.1f} ({ages.std():.1f})"
+
+
+def test_as_published_reaches_every_step_but_one_that_says_otherwise(project):
+    results = project.run("as_published = true\n" + project.text + "as_published = false")
+    switches = [result.options["as_published"] for result in results.values()]
+    assert switches == [True, False, False]
