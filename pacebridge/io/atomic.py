@@ -1,8 +1,8 @@
 """Outputs that appear whole or not at all, and never in place of anything but our own.
 
 Everything is written beside its destination, flushed, and then renamed. A folder of ours lists its
-files and their checksums in a hidden manifest, which is how we tell them from any that the user adds
-or edits.
+files and their checksums in a hidden manifest, which is how we tell them from any that the user
+adds or edits.
 """
 
 import ctypes

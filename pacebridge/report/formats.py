@@ -8,7 +8,8 @@ import pandas as pd
 from pacebridge.core.result import Result
 from pacebridge.report.contents import Step
 
-_UNREPORTED = ("sample_names", "probe_names", "scheduler", "jobs")  # private, or of no consequence
+# Private, as a reference level can be, or of no consequence.
+_UNREPORTED = ("sample_names", "probe_names", "reference", "scheduler", "jobs")
 
 
 def number(value: Any, digits: int = 3) -> str:

@@ -23,6 +23,17 @@ from pacebridge.report.style import GREY, styled
 
 _PIXELS_IN_AN_INCH = 80
 _LARGEST_DOWNLOAD = 500_000  # cells; a larger table would make the page too heavy to open
+# Individuals' values, exact event times, and terms that can be IDs.
+_WITHHELD = (
+    "points",
+    "normalised",
+    "survival",
+    "groups",
+    "knots",
+    "coefficients",
+    "covariates",
+    "weights",
+)
 
 
 @dataclass(frozen=True)
@@ -104,9 +115,7 @@ def _downloads(result: Result, include_ids: bool) -> Iterator[tuple[str, str]]:
 
 def is_personal(name: str, table: pd.DataFrame) -> bool:
     """Whether its rows are people or samples. Normalised betas have them as columns."""
-    return bool({"id", "sample", "person"} & set(table.columns)) or name.startswith(
-        ("points", "normalised")
-    )
+    return bool({"id", "sample", "person"} & set(table.columns)) or name.startswith(_WITHHELD)
 
 
 def _address(kind: str, content: bytes) -> str:

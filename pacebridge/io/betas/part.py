@@ -12,7 +12,14 @@ from pacebridge.core.arrays import Ints
 from pacebridge.core.errors import InputError, name_some
 from pacebridge.core.notes import note
 from pacebridge.io.betas.grid import PREVIEW, Grid
-from pacebridge.io.betas.probes import AnyIllumina, Wanted, is_probe, matcher, positions, restore_case
+from pacebridge.io.betas.probes import (
+    AnyIllumina,
+    Wanted,
+    is_probe,
+    matcher,
+    positions,
+    restore_case,
+)
 from pacebridge.io.betas.records import BetaReading, Chunk
 from pacebridge.io.betas.scales import Rescaling
 

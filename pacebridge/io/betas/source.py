@@ -103,7 +103,9 @@ class BetaSource:
             size = sys.maxsize if whole and part.in_memory else TILE_VALUES
             yield part, part._stacked(wanted, size, first_sample)
 
-    def _stacked(self, wanted: frozenset[str] | None, size: int, first_sample: int) -> Iterator[Chunk]:
+    def _stacked(
+        self, wanted: frozenset[str] | None, size: int, first_sample: int
+    ) -> Iterator[Chunk]:
         """The tiles of files that have the same samples, one file below the other."""
         earlier: set[str] = set()
         first_probe = 0
