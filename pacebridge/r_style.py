@@ -1,8 +1,8 @@
 """The functions of the R packages DunedinPACE and FraminghamPACE, under their R names.
 
-Each wraps `pacebridge.score` or `load_clock`. Beyond R's arguments, `model` names a model file, for
-a clock that has not been added, and other keywords go to `score`. Where R would return only NAs,
-these raise an InputError that says why.
+Each wraps `pacebridge.score`, as published, or `load_clock`. Beyond R's arguments, `model` names a
+model file, for a clock that has not been added, and other keywords go to `score`. Where R would
+return only NAs, these raise an InputError that says why.
 """
 
 from typing import Any
@@ -12,6 +12,7 @@ import pandas as pd
 from pacebridge.clocks.catalogue import load_clock
 from pacebridge.clocks.clock import Clock
 from pacebridge.clocks.score import STAGE, ScoreOptions
+from pacebridge.clocks.trained import by_published_rules
 from pacebridge.core.errors import InputError
 from pacebridge.core.result import Result
 from pacebridge.engines import run_stage
@@ -84,7 +85,8 @@ def _framingham(model_type: str, model: object) -> Clock:
 
 def _score(betas: object, clock: Clock, **options: Any) -> Result:
     engine = options.pop("engine", "native")
-    return run_stage(STAGE, ScoreOptions.parse({"betas": betas, "clock": clock} | options), engine)
+    given = {"betas": betas, "clock": clock, "as_published": True} | options
+    return run_stage(STAGE, ScoreOptions.parse(given), engine)
 
 
 def _by_sample(result: Result, column: str) -> "pd.Series[float]":
@@ -92,4 +94,5 @@ def _by_sample(result: Result, column: str) -> "pd.Series[float]":
 
 
 def _probes(clock: Clock, background: bool) -> list[str]:
+    clock = by_published_rules(clock)
     return (clock.probes if background else clock.weights.index).tolist()

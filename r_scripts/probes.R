@@ -1,4 +1,5 @@
-# Finds probes in a beta matrix whose IDs may have EPICv2's or MSA's suffixes, and averages them.
+# Finds probes in a beta matrix whose IDs may have EPICv2's or MSA's suffixes, averages them,
+# and normalises them.
 
 # A row for each of `probes`: the mean of its replicates, or NA where the matrix lacks it.
 select_probes <- function(betas, probes) {
@@ -32,4 +33,14 @@ exact_means <- function(betas, add_up = \(values) rowSums(values, na.rm = TRUE),
   neighbour <- rough + sign(rest) * abs(rough) * (2^-53 + 2^-105)
   step <- pmax(abs(neighbour - rough) / 2^11, .Machine$double.xmin)
   rough + round(rest / step) * step
+}
+
+# As preprocessCore::normalize.quantiles.use.target(), but ranking only `values` among `betas`.
+to_quantiles <- function(values, betas, target) {
+  sorted <- sort.int(betas, method = "radix")
+  rank <- (findInterval(values, sorted, left.open = TRUE) + findInterval(values, sorted) + 1) / 2
+  position <- 1 + (length(target) - 1) * (rank - 1) / max(length(sorted) - 1, 1)
+  below <- floor(position)
+  share <- position - below
+  (1 - share) * target[below] + share * target[pmin(below + 1, length(target))]
 }

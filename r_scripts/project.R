@@ -59,11 +59,12 @@ trained_clock <- function(name) {
   chosen <- probes[probes$weight != 0, ]
   means <- list(probe = probes$probe, value = probes$mean)
   list(list(
-    name = name, rules = "framinghampace", transform = "identity",
+    name = name, rules = "trained", transform = "identity",
     intercept = result(name)$summary$intercept, age_weight = 0, female_weight = 0,
     weights = list(probe = chosen$probe, value = chosen$weight),
     importance = list(probe = chosen$probe, value = chosen$importance),
-    fill = means, background = means, checksum = NA_character_
+    fill = means, background = if (isTRUE(result(name)$summary$normalised)) means,
+    checksum = NA_character_
   ))
 }
 

@@ -11,7 +11,7 @@ source("common.R", local = TRUE)
 source("probes.R", local = TRUE)
 
 pb_score <- function(betas, clock, samples = NULL, sample = NULL, age = NULL, sex = NULL,
-                     impute = "cohort", min_coverage = NULL, normalised = FALSE,
+                     impute = NULL, min_coverage = NULL, normalised = FALSE,
                      as_published = FALSE) {
   people <- data.frame(sample = colnames(betas), age = NA_real_, female = NA)
   if (!is.null(samples)) {
@@ -19,7 +19,9 @@ pb_score <- function(betas, clock, samples = NULL, sample = NULL, age = NULL, se
     people$age <- as.numeric(sheet[[or(age, "age")]])
     people$female <- or(sheet[[or(sex, "sex")]], NA) == "female"
   }
-  results <- lapply(clock, score_clock, betas, people, impute, min_coverage, normalised)
+  if (as_published) clock <- lapply(clock, by_published_rules)
+  results <- lapply(clock, score_clock, betas, people, impute, min_coverage, normalised,
+                    as_published)
   gather <- function(name) stack_rows(lapply(results, `[[`, name))
 
   scores <- gather("scores")
@@ -48,14 +50,26 @@ or <- function(value, default) if (is.null(value)) default else value
 
 by_probe <- function(field, probes) as.numeric(field$value)[match(probes, field$probe)]
 
-score_clock <- function(clock, betas, people, impute, min_coverage, normalised) {
-  normalises <- clock$rules != "linear"
+has_background <- function(clock) clock$rules != "linear" && length(clock$background$probe) > 0
+
+has_importance <- function(clock) clock$rules %in% c("framinghampace", "trained")
+
+# FraminghamPACE's authors normalise to the training means, though they train on raw betas.
+by_published_rules <- function(clock) {
+  if (clock$rules == "trained") clock[c("rules", "background")] <- list("framinghampace", clock$fill)
+  clock
+}
+
+score_clock <- function(clock, betas, people, impute, min_coverage, normalised, as_published) {
+  normalises <- has_background(clock)
+  # A trained clock's gaps take the training means, as they did in training.
+  impute <- or(impute, if (clock$rules == "trained") "per_sample" else "cohort")
   probes <- if (normalises) clock$background$probe else clock$weights$probe
   scoring <- match(clock$weights$probe, probes)
   panel <- select_probes(betas, probes)
   gaps <- is.na(panel$betas)
 
-  published <- switch(clock$rules, framinghampace = 0.75, linear = 0.8,
+  published <- switch(clock$rules, framinghampace = , trained = 0.75, linear = 0.8,
                       dunedinpace = if (panel$suffixed) 0.7 else 0.8)
   threshold <- or(min_coverage, published)
   checked <- check_coverage(clock, gaps, panel$absent, scoring, threshold)
@@ -66,8 +80,10 @@ score_clock <- function(clock, betas, people, impute, min_coverage, normalised) 
     gaps <- gaps[, passed, drop = FALSE]
   }
   missing <- rowSums(gaps)
-  fills <- fill_values(clock, x, probes, panel$absent, missing,
-                       if (clock$rules == "dunedinpace") threshold else 0.8)
+  needed <- if (clock$rules == "dunedinpace") threshold else 0.8
+  sparse <- !panel$absent & missing > 0 & (missing == ncol(x) | 1 - missing / ncol(x) < needed)
+  fills <- fill_values(clock, x, probes, panel$absent, missing, sparse)
+  if (!as_published) fills$cohort$replaced[scoring] <- FALSE
 
   # Only the samples that the two ways to impute treat differently are ranked twice.
   used <- prepare_betas(x, gaps, fills$cohort, clock, scoring)
@@ -89,6 +105,14 @@ score_clock <- function(clock, betas, people, impute, min_coverage, normalised) 
   for (reason in setdiff(status, "ok")) {
     message(clock$name, ": ", sum(status == reason), " of ", length(status),
             " samples have no score: ", reason, ".")
+  }
+
+  if (clock$rules == "trained" && !normalises) {
+    message(clock$name, ": scored on raw betas, as it was trained. --as-published normalises them.")
+  }
+  if (any(passed)) {
+    remark_on_scoring_probes(clock, impute, missing[scoring] == ncol(x), sparse[scoring],
+                             fills[[impute]]$replaced[scoring])
   }
 
   weight <- replace(numeric(length(probes)), scoring, clock$weights$value)
@@ -113,9 +137,24 @@ score_clock <- function(clock, betas, people, impute, min_coverage, normalised) 
   result
 }
 
+remark_on_scoring_probes <- function(clock, impute, absent, sparse, replaced) {
+  say <- function(which, ...) {
+    counts <- prettyNum(c(sum(which), length(which)), big.mark = ",")
+    if (any(which)) message(clock$name, ": ", counts[1], " of ", counts[2], " scoring probes ", ...)
+  }
+  say(absent, "are absent, or blank in every sample.")
+  say(sparse & !absent, "are missing in many samples. ", if (any(replaced)) {
+    "The published rules replace them in every sample; see imputation_shift."
+  } else if (has_background(clock) && impute == "cohort") {
+    "Only their gaps were filled; --as-published replaces them in every sample."
+  } else {
+    "The table `probes` has their fill values."
+  })
+}
+
 check_coverage <- function(clock, gaps, absent, scoring, threshold) {
   importance <- rep(1, length(scoring))
-  if (clock$rules == "framinghampace") importance <- by_probe(clock$importance, clock$weights$probe)
+  if (has_importance(clock)) importance <- by_probe(clock$importance, clock$weights$probe)
   coverage <- colSums(importance * !gaps[scoring, , drop = FALSE]) / sum(importance)
   lacking <- colSums(gaps)
 
@@ -133,8 +172,8 @@ check_coverage <- function(clock, gaps, absent, scoring, threshold) {
 }
 
 # For each way to impute: every probe's fill value, its source, and whether it replaces all betas.
-fill_values <- function(clock, x, probes, absent, missing, threshold) {
-  normalises <- clock$rules != "linear"
+fill_values <- function(clock, x, probes, absent, missing, sparse) {
+  normalises <- has_background(clock)
   own <- by_probe(clock$fill, probes)
   from_background <- normalises & (absent | is.na(own))
   per_sample <- data.frame(
@@ -143,9 +182,7 @@ fill_values <- function(clock, x, probes, absent, missing, threshold) {
     replaced = FALSE
   )
 
-  gappy <- !absent & missing > 0
-  common <- gappy & missing < ncol(x) & 1 - missing / ncol(x) >= threshold
-  sparse <- gappy & !common
+  common <- !absent & missing > 0 & !sparse
   cohort <- per_sample
   cohort$fill[common] <- exact_means(x[common, , drop = FALSE], n = ncol(x) - missing[common])
   cohort$fill_source[common] <- "cohort mean"
@@ -166,19 +203,9 @@ prepare_betas <- function(x, gaps, way, clock, rows, columns = seq_len(ncol(x)))
     betas <- x[, column]
     filled <- c(which(gaps[, column]), replaced)
     betas[filled] <- way$fill[filled]
-    if (clock$rules == "linear") betas[rows] else normalise(betas[rows], betas, target)
+    if (has_background(clock)) to_quantiles(betas[rows], betas, target) else betas[rows]
   }
   matrix(vapply(columns, one, numeric(length(rows))), length(rows))
-}
-
-# As preprocessCore::normalize.quantiles.use.target(), but ranking only `values` among `betas`.
-normalise <- function(values, betas, target) {
-  sorted <- sort.int(betas, method = "radix")
-  rank <- (findInterval(values, sorted, left.open = TRUE) + findInterval(values, sorted) + 1) / 2
-  position <- 1 + (length(target) - 1) * (rank - 1) / max(length(sorted) - 1, 1)
-  below <- floor(position)
-  share <- position - below
-  (1 - share) * target[below] + share * target[pmin(below + 1, length(target))]
 }
 
 describe_clock <- function(clock, threshold, scored, coverage) {
@@ -187,7 +214,7 @@ describe_clock <- function(clock, threshold, scored, coverage) {
   data.frame(
     clock = clock$name, rules = clock$rules, probes = length(clock$weights$probe),
     background_probes = length(clock$background$probe), threshold = threshold, scored = scored,
-    coverage = coverage, rating = if (clock$rules == "framinghampace") rating else NA_character_,
+    coverage = coverage, rating = if (has_importance(clock)) rating else NA_character_,
     checksum = clock$checksum
   )
 }

@@ -81,15 +81,23 @@ def probes(
 
 
 @app.command
-def export(clock: str, /, *, output: Annotated[Path, _OUTPUT]) -> None:
+def export(
+    clock: str,
+    /,
+    *,
+    output: Annotated[Path, _OUTPUT],
+    as_published: Annotated[bool, Parameter(negative=())] = False,
+) -> None:
     """Write a clock for R, in the layout of the FraminghamPACE package. It needs no R.
 
     Parameters
     ----------
     clock
-        A trained clock's folder, or any other clock that normalises.
+        A trained clock's folder, or any other clock without a transform, age or sex.
     output
         The .rda file to write. Its one object is named after it.
+    as_published
+        Give a clock that was trained on raw betas a background, so that it normalises them.
     """
-    export_clock(clock, output)
+    export_clock(clock, output, as_published)
     say(f"Wrote {output}")

@@ -12,7 +12,7 @@ from pacebridge.clocks.clock import Clock
 from pacebridge.clocks.published import BUNDLED, PUBLISHED, how_to_add
 from pacebridge.clocks.r_model import read_r_models, write_r_model
 from pacebridge.clocks.store import added_names, retrieve
-from pacebridge.clocks.trained import trained_clock
+from pacebridge.clocks.trained import by_published_rules, trained_clock
 from pacebridge.clocks.weights_table import read_weights
 from pacebridge.core.errors import InputError, name_some
 from pacebridge.core.result import Result
@@ -76,12 +76,16 @@ def clock_probes(clock: object, scoring_only: bool = False) -> pd.DataFrame:
     return pd.concat(tables, ignore_index=True)
 
 
-def export_clock(clock: object, file: str | os.PathLike[str]) -> None:
-    """Write a clock as an .rda file, in the layout of FraminghamPACE's and DunedinPACE's."""
+def export_clock(clock: object, file: str | os.PathLike[str], as_published: bool = False) -> None:
+    """Write a clock as an .rda file, in the layout of FraminghamPACE's and DunedinPACE's.
+
+    A clock that was trained on raw betas gets no background, unless `as_published`.
+    """
     if Path(file).suffix.lower() not in _R_SUFFIXES:
         raise InputError(f"Cannot write to {file}: the name must end in .rda or .RData.")
     check_destination(file, [clock], _R_SUFFIXES)
-    write_r_model(load_clock(clock), Path(file))
+    loaded = load_clock(clock)
+    write_r_model(by_published_rules(loaded) if as_published else loaded, Path(file))
 
 
 def _load(source: object, reading: TableReading) -> list[Clock]:
@@ -116,8 +120,8 @@ def _from_path(path: Path, reading: TableReading) -> list[Clock]:
         raise InputError(f"{path} is only a part of a trained clock. Name its folder instead.")
     stem = Path(path.name.removesuffix(".gz")).stem
     models = read_r_models(path) if is_r_file(path) else []
-    if len(models) == 1 and models[0].rules == "framinghampace":
-        # Its variants come in a file each, and their keys need not differ.
+    if len(models) == 1 and models[0].has_importance:
+        # FraminghamPACE's variants come in a file each, and their keys need not differ.
         return [replace(models[0], name=stem)]
     return models or read_weights(path, stem, reading)
 

@@ -11,7 +11,7 @@ import pandas as pd
 from pacebridge.core.errors import InputError, name_some
 from pacebridge.io.betas.scales import RANGES
 
-Rules = Literal["linear", "dunedinpace", "framinghampace"]
+Rules = Literal["linear", "dunedinpace", "framinghampace", "trained"]
 Transform = Literal["identity", "horvath"]
 BY_PROBE = ("weights", "fill", "background", "importance")
 
@@ -31,13 +31,16 @@ class Clock:
     transform: Transform = "identity"
     """Horvath's turns x into years: 21·eˣ − 1 below zero, and 21x + 20 above."""
     rules: Rules = "linear"
-    """Whose rules of coverage and imputation apply. All but linear clocks normalise."""
+    """Whose rules of coverage and imputation apply."""
     fill: "pd.Series[float]" = field(default_factory=_no_probes)
     """By probe: the beta that stands in where the cohort cannot supply one."""
     background: "pd.Series[float]" = field(default_factory=_no_probes)
-    """By probe: the means whose distribution each sample is normalised to."""
+    """By probe: the means whose distribution each sample is normalised to.
+
+    A linear clock has none, nor has one that was trained on raw betas.
+    """
     importance: "pd.Series[float]" = field(default_factory=_no_probes)
-    """By scoring probe: its part in a sample's coverage, under FraminghamPACE's rules."""
+    """By scoring probe: its part in a sample's coverage, for FraminghamPACE and a trained clock."""
     age_weight: float = 0.0
     female_weight: float = 0.0
 
@@ -50,7 +53,7 @@ class Clock:
             raise self._refusal("has an intercept or a covariate weight that is not a number")
         if self.normalises:
             self._needs_all_probes("background", "a background mean")
-        if self.rules == "framinghampace":
+        if self.has_importance:
             self._needs_all_probes("importance", "an importance")
 
     def _checked(self, name: str, values: "pd.Series[float]") -> "pd.Series[float]":
@@ -76,7 +79,11 @@ class Clock:
 
     @property
     def normalises(self) -> bool:
-        return self.rules != "linear"
+        return not self.background.empty if self.rules == "trained" else self.rules != "linear"
+
+    @property
+    def has_importance(self) -> bool:
+        return self.rules in ("framinghampace", "trained")
 
     @property
     def probes(self) -> "pd.Index[str]":

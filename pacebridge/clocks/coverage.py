@@ -1,7 +1,7 @@
 """How much of a clock each sample has, and whether that is enough for a score.
 
-coverage             the observed share of the scoring probes; by FraminghamPACE's rules, of
-                     their importance
+coverage             the observed share of the scoring probes; for FraminghamPACE and a trained
+                     clock, of their importance
 background_coverage  the observed share of the probes that normalisation ranks
 """
 
@@ -63,8 +63,9 @@ class Requirements:
             _published_threshold(clock, panel) if min_coverage is None else min_coverage
         )
         self._importance = np.zeros(len(clock.probes))
-        weighted = clock.rules == "framinghampace"
-        self._importance[self.scoring] = clock.importance[clock.weights.index] if weighted else 1
+        self._importance[self.scoring] = (
+            clock.importance[clock.weights.index] if clock.has_importance else 1
+        )
 
     def survey(self, values: Floats) -> Survey:
         panel, samples = self.panel, values.shape[1]
@@ -104,7 +105,7 @@ def survey_block(clocks: Sequence[Requirements], block: Block) -> list[Survey]:
 
 
 def _published_threshold(clock: Clock, panel: Panel) -> float:
-    if clock.rules == "framinghampace":
+    if clock.has_importance:
         return 0.75
     return 0.7 if clock.rules == "dunedinpace" and panel.suffixed else 0.8
 

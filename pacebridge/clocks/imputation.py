@@ -7,6 +7,7 @@ from typing import Literal
 import numpy as np
 import pandas as pd
 
+from pacebridge.clocks.clock import Clock
 from pacebridge.clocks.cohort import Block
 from pacebridge.clocks.coverage import Requirements, Survey
 from pacebridge.clocks.panel import take_rows
@@ -20,6 +21,11 @@ SOURCES = pd.Index(["none", "clock reference", "background mean", "cohort mean"]
 _NONE, _REFERENCE, _BACKGROUND, _COHORT = range(len(SOURCES))
 
 
+def way_to_impute(clock: Clock, stated: Impute | None) -> Impute:
+    """A trained clock's gaps take the training means, as they did in training."""
+    return stated or ("per_sample" if clock.rules == "trained" else "cohort")
+
+
 @dataclass(frozen=True)
 class Fills:
     """By probe, in the panel's order."""
@@ -30,13 +36,16 @@ class Fills:
     """Positions in SOURCES."""
     replaced: Bools
     """Whether the value also takes the place of the observed betas."""
+    sparse: Bools
+    """Whether the probe is in the matrix, but in too few samples for a cohort mean."""
 
 
 class Imputer:
     """One clock's fill values for one cohort. Only the samples that passed count."""
 
-    def __init__(self, requirements: Requirements, survey: Survey) -> None:
+    def __init__(self, requirements: Requirements, survey: Survey, as_published: bool) -> None:
         self._clock, self._panel = requirements.clock, requirements.panel
+        self._spared = requirements.scoring[:0] if as_published else requirements.scoring
         self._passed = survey.passed
         self._observed = self._passed.sum() - survey.gaps
         share = 1 - survey.gaps / max(1, self._passed.sum())
@@ -62,15 +71,19 @@ class Imputer:
         from_background = (absent | np.isnan(fill)) & clock.normalises
         reference = np.where(from_background, background, fill)
         sources = np.where(from_background, _BACKGROUND, _REFERENCE)
-        replaced = np.zeros(len(fill), bool)
-        per_sample = Fills(reference, np.where(np.isnan(reference), _NONE, sources), replaced)
+        replaced, sparse = np.zeros((2, len(fill)), bool)
+        sparse[self._sparse] = True
+        per_sample = Fills(
+            reference, np.where(np.isnan(reference), _NONE, sources), replaced, sparse
+        )
 
         values, sources, replaced = reference.copy(), sources.copy(), replaced.copy()
         values[self.averaged] = mean_of_sums(sums, self._observed[self.averaged])
         sources[self.averaged] = _COHORT
         values[self._sparse] = fill[self._sparse]
         replaced[self._sparse] = clock.normalises
-        cohort = Fills(values, np.where(np.isnan(values), _NONE, sources), replaced)
+        replaced[self._spared] = False
+        cohort = Fills(values, np.where(np.isnan(values), _NONE, sources), replaced, sparse)
         return {"cohort": cohort, "per_sample": per_sample}
 
     def _by_probe(self, values: "pd.Series[float]") -> Floats:

@@ -1,15 +1,18 @@
 """The R object in which the authors of DunedinPACE and FraminghamPACE keep a model.
 
 It is a list or an environment. `model_names` holds the keys, and each other field is a list by key.
+A model without a background, such as DunedinPoAm38, weighs raw betas. Two fields are ours:
+`pacebridge_rules`, and `training_means`, of every probe that a raw clock was offered.
 """
 
 from pathlib import Path
-from typing import Any
+from typing import Any, cast, get_args
 
 import numpy as np
 import pandas as pd
 
-from pacebridge.clocks.clock import Clock
+from pacebridge.clocks.clock import Clock, Rules
+from pacebridge.clocks.trained import from_version_1
 from pacebridge.core.errors import InputError
 from pacebridge.io.atomic import atomic_file
 from pacebridge.io.rfiles import read_r_objects
@@ -35,20 +38,44 @@ class _Model:
         }
 
     def clock(self) -> Clock:
-        weighted = "model_importance_pct" in self._fields
+        rules, none = self._rules(), pd.Series(dtype=float)
+        means = "training_means" if "training_means" in self._fields else "model_means"
         # The authors score everyone at the centring age, and as half female.
         half_female = self._number("female_weight") / 2 if "female_weight" in self._fields else 0
-        return Clock(
+        clock = Clock(
             self._key,
             self._in_order("model_weights", "model_probes"),
             self._number("model_intercept") + half_female,
-            rules="framinghampace" if weighted else "dunedinpace",
-            fill=self._by_name("model_means", "model_probes").dropna(),
-            background=self._background(),
+            rules=rules,
+            fill=self._by_name(means, "model_probes").dropna(),
+            background=self._background() if self._has_background else none,
             importance=self._by_name("model_importance_pct", "model_probes")
-            if weighted
-            else pd.Series(dtype=float),
+            if rules in ("framinghampace", "trained")
+            else none,
         )
+        return from_version_1(clock, self._path) if self._exported_by_version_1 else clock
+
+    @property
+    def _has_background(self) -> bool:
+        return "gold_standard_probes" in self._fields or "gold_standard_means" in self._fields
+
+    @property
+    def _exported_by_version_1(self) -> bool:
+        """It wrote covariate weights of zero, which a fitted model never has."""
+        return "pacebridge_rules" not in self._fields and all(
+            name in self._fields and self._number(name) == 0
+            for name in ("age_weight", "female_weight")
+        )
+
+    def _rules(self) -> Rules:
+        if "pacebridge_rules" in self._fields:
+            stated = " ".join(map(str, self._vector("pacebridge_rules")))
+            if stated not in get_args(Rules):
+                raise self._refusal(f"has the unknown rules {stated!r}")
+            return cast(Rules, stated)
+        if "model_importance_pct" in self._fields:
+            return "framinghampace"
+        return "dunedinpace" if self._has_background else "linear"
 
     def _background(self) -> "pd.Series[float]":
         means = self._by_name("gold_standard_means", "gold_standard_probes")
@@ -95,20 +122,24 @@ def write_r_model(clock: Clock, path: Path) -> None:
     """Write an .rda file whose one object is named after the file, as R's `data()` expects."""
     import rdata
 
-    if not clock.normalises or clock.transform != "identity":
+    if clock.transform != "identity" or clock.age_weight or clock.female_weight:
         raise InputError(
-            f"The authors' layout always normalises, so {clock.name!r}, a linear clock, would get "
-            "other scores from it. Export a trained clock, DunedinPACE or FraminghamPACE."
+            f"The authors' layout has no transform and takes no one's age or sex, so "
+            f"{clock.name!r} would get other scores from it. Use `pacebridge clocks probes`."
         )
     fields: dict[str, object] = {
         "model_probes": clock.weights.index.to_numpy(str),
         "model_weights": clock.weights,
         "model_intercept": float(clock.intercept),
-        "model_means": clock.fill,
-        "gold_standard_probes": clock.background.index.to_numpy(str),
-        "gold_standard_means": clock.background,
+        "model_means": clock.fill if clock.normalises else clock.fill.reindex(clock.weights.index),
+        "pacebridge_rules": clock.rules,
     }
-    if clock.rules == "framinghampace":
+    if clock.normalises:
+        fields["gold_standard_probes"] = clock.background.index.to_numpy(str)
+        fields["gold_standard_means"] = clock.background
+    elif clock.rules == "trained":
+        fields["training_means"] = clock.fill
+    if clock.has_importance:
         # The intercept already holds the covariates at their reference values.
         fields |= {
             "age_weight": 0.0,

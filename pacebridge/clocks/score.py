@@ -15,6 +15,7 @@ from pacebridge.clocks.cohort import WantedBetas
 from pacebridge.clocks.imputation import Impute
 from pacebridge.clocks.scorer import Scored, score_cohort
 from pacebridge.clocks.sheet import read_sexes, read_sheet, read_years
+from pacebridge.clocks.trained import by_published_rules
 from pacebridge.core.errors import InputError, name_some
 from pacebridge.core.options import BetasInput, Input, PythonOnly, StageOptions, TableInput
 from pacebridge.core.parallel import Parallel
@@ -47,12 +48,16 @@ class ScoreOptions(BetaReading, Parallel, StageOptions):
     """The sheet's column of sexes, read only if a clock needs it; `sex` by default."""
     female: Annotated[str | None, PythonOnly] = None
     """The code for women, where the sheet has codes such as 1 and 2."""
-    impute: Impute = "cohort"
-    """Fill gaps by the published rules, which use the other samples, or from the reference only."""
+    impute: Impute | None = None
+    """Fill gaps from the other samples (cohort), or from the clock's reference only (per_sample).
+    By default cohort, but per_sample for a trained clock, as in training."""
     min_coverage: Annotated[float | None, Field(ge=0, le=1)] = None
     """The coverage that a score needs; by default each clock's published threshold."""
     normalised: bool = False
     """Add the table `normalised`: the betas as each clock used them, filled and normalised."""
+    as_published: bool = False
+    """Follow the authors' packages: replace a scoring probe with many gaps in every sample, and
+    normalise for a trained clock even if it was trained on raw betas."""
 
 
 @dataclass(frozen=True)
@@ -64,6 +69,8 @@ class ScoreData:
 
 def read(options: ScoreOptions) -> ScoreData:
     clocks = load_clocks(options.clock, options)
+    if options.as_published:
+        clocks = list(map(by_published_rules, clocks))
     wanted = frozenset(chain.from_iterable(clock.probes.tolist() for clock in clocks))
     source = open_betas(options.betas, options, wanted)
     columns = {"sample", *(f"{one.name}_residual" for one in clocks if options.samples is not None)}
@@ -86,20 +93,27 @@ def _sheet(
     sheet = read_table(options.samples, options, "sample sheet")
     age, sex = options.age or "age", options.sex or "sex"
     weighs_age = any(clock.age_weight for clock in clocks)
-    columns = {age: read_years(sheet, age) if weighs_age else sheet.numbers(age)}
+    columns = {age: read_years(sheet, age) if weighs_age else sheet.ages(age)}
     if any(clock.female_weight for clock in clocks):
         columns[sex] = read_sexes(sheet, sex, options.female)
     return read_sheet(sheet, samples, options.sample, columns)
 
 
 def native(data: ScoreData, options: ScoreOptions) -> Output:
-    source, impute = data.betas.source, options.impute
+    source = data.betas.source
     with data.betas.blocks(options) as blocks:
-        keep_betas = impute if options.normalised else None
-        clocks = score_cohort(blocks, data.clock, options.min_coverage, keep_betas, options)
+        clocks = score_cohort(
+            blocks,
+            data.clock,
+            options.min_coverage,
+            options.impute,
+            options,
+            keep_betas=options.normalised,
+            as_published=options.as_published,
+        )
     people = _people(source.samples, data.samples, options)
-    scores = [tables.scores_table(scored, people, impute) for scored in clocks]
-    probes = [tables.probes_table(scored, impute) for scored in clocks]
+    scores = [tables.scores_table(scored, people) for scored in clocks]
+    probes = list(map(tables.probes_table, clocks))
     _judge(source.origin, clocks, scores, probes)
     if data.samples is not None:
         scores = [tables.with_residuals(one, people["age"].to_numpy(float)) for one in scores]
@@ -133,7 +147,7 @@ def _judge(
     if all(table["score"].isna().all() for table in scores):
         reasons = " ".join(map(tables.explain_failure, clocks, scores, probes))
         raise InputError(f"{origin} has no sample that can be scored. {reasons}")
-    for outcome in zip(clocks, scores, probes, strict=True):
+    for outcome in zip(clocks, scores, strict=True):
         tables.remark(*outcome)
 
 

@@ -8,9 +8,9 @@ import pandas as pd
 from pacebridge.clocks import coverage
 from pacebridge.clocks.clock import Clock
 from pacebridge.clocks.coverage import NO_COVARIATES, NO_FILL, OK
-from pacebridge.clocks.imputation import SOURCES, Impute
+from pacebridge.clocks.imputation import SOURCES
 from pacebridge.clocks.scorer import Scored
-from pacebridge.core.arrays import Floats
+from pacebridge.core.arrays import Floats, Ints
 from pacebridge.core.errors import name_some
 from pacebridge.core.notes import note
 
@@ -27,9 +27,9 @@ _WAYS_OUT = {
 }
 
 
-def scores_table(scored: Scored, people: pd.DataFrame, impute: Impute) -> pd.DataFrame:
+def scores_table(scored: Scored, people: pd.DataFrame) -> pd.DataFrame:
     """`people` has a row for each sample: its `sample`, `age` and `female`."""
-    clock, survey = scored.requirements.clock, scored.survey
+    clock, survey, impute = scored.requirements.clock, scored.survey, scored.impute
     offset = np.full(len(people), clock.intercept)
     for column, weight in (("age", clock.age_weight), ("female", clock.female_weight)):
         if weight:
@@ -71,12 +71,11 @@ def with_residuals(scores: pd.DataFrame, ages: Floats) -> pd.DataFrame:
     return scores.assign(age=ages, residual=residuals)
 
 
-def probes_table(scored: Scored, impute: Impute) -> pd.DataFrame:
+def probes_table(scored: Scored) -> pd.DataFrame:
     """The probes that are absent, or that a sample of sufficient coverage lacks."""
     clock, panel = scored.requirements.clock, scored.requirements.panel
-    fills = scored.fills[impute]
-    missing = np.full(len(panel.order), scored.survey.passed.sum())
-    missing[: panel.present] = scored.survey.gaps
+    fills = scored.fills[scored.impute]
+    missing = _missing(scored)
     weights = np.zeros(len(panel.order))
     weights[scored.requirements.scoring] = clock.weights
     listed = panel.places[(panel.places >= panel.present) | (missing[panel.places] > 0)]
@@ -94,6 +93,14 @@ def probes_table(scored: Scored, impute: Impute) -> pd.DataFrame:
     )
 
 
+def _missing(scored: Scored) -> Ints:
+    """By probe, in the panel's order: how many samples of sufficient coverage lack it."""
+    panel = scored.requirements.panel
+    missing = np.full(len(panel.order), scored.survey.passed.sum())
+    missing[: panel.present] = scored.survey.gaps
+    return missing
+
+
 def clock_row(scored: Scored, scores: pd.DataFrame) -> pd.DataFrame:
     clock = scored.requirements.clock
     mean = scores["coverage"][scored.survey.passed].mean()
@@ -108,7 +115,7 @@ def clock_row(scored: Scored, scores: pd.DataFrame) -> pd.DataFrame:
             "threshold": scored.requirements.threshold,
             "scored": (scores["status"] == OK).sum(),
             "coverage": mean,
-            "rating": pd.array([rating if clock.rules == "framinghampace" else None], dtype="str"),
+            "rating": pd.array([rating if clock.has_importance else None], dtype="str"),
             "checksum": clock.checksum,
         }
     )
@@ -128,7 +135,7 @@ def by_sample_table(scores: Sequence[pd.DataFrame]) -> pd.DataFrame:
     return pd.DataFrame(columns)
 
 
-def remark(scored: Scored, scores: pd.DataFrame, probes: pd.DataFrame) -> None:
+def remark(scored: Scored, scores: pd.DataFrame) -> None:
     """Note whatever makes these scores less than they seem."""
     requirements = scored.requirements
     name = requirements.clock.name
@@ -137,21 +144,35 @@ def remark(scored: Scored, scores: pd.DataFrame, probes: pd.DataFrame) -> None:
             note(f"{name}: {count:,} of {len(scores):,} samples have no score: {status}.")
     if requirements.panel.suffixed and requirements.clock.rules == "dunedinpace":
         note(f"{name}: EPICv2 or MSA probe IDs; the threshold is {requirements.threshold:.0%}.")
-    scoring = probes[probes["weight"] != 0]
-    if absent := scoring["absent"].sum():
-        note(f"{name}: {absent:,} of {len(requirements.scoring):,} scoring probes are absent.")
-    if replaced := scoring["replaced"].sum():
-        note(
-            f"{name}: {replaced:,} of {len(requirements.scoring):,} scoring probes have so many "
-            "gaps that the published rules replace them in every sample. See imputation_shift, "
-            "and --impute per_sample."
-        )
+    if requirements.clock.rules == "trained" and not requirements.clock.normalises:
+        note(f"{name}: scored on raw betas, as it was trained. --as-published normalises them.")
+    if scored.survey.passed.any():
+        _remark_on_scoring_probes(scored)
     thin = (scores["status"] == OK) & (scores["background_coverage"] < _THIN_BACKGROUND)
     if thin.any():
         note(
             f"{name}: {thin.sum():,} of {len(thin):,} samples were normalised on under 80% of the "
             "background."
         )
+
+
+def _remark_on_scoring_probes(scored: Scored) -> None:
+    clock, scoring = scored.requirements.clock, scored.requirements.scoring
+    fills = scored.fills[scored.impute]
+    absent = _missing(scored)[scoring] == scored.survey.passed.sum()
+    sparse = fills.sparse[scoring] & ~absent
+    of_all = f"of {len(scoring):,} scoring probes"
+    if absent.any():
+        note(f"{clock.name}: {absent.sum():,} {of_all} are absent, or blank in every sample.")
+    if not sparse.any():
+        return
+    if fills.replaced[scoring].any():
+        treatment = "The published rules replace them in every sample; see imputation_shift."
+    elif clock.normalises and scored.impute == "cohort":
+        treatment = "Only their gaps were filled; --as-published replaces them in every sample."
+    else:
+        treatment = "The table `probes` has their fill values."
+    note(f"{clock.name}: {sparse.sum():,} {of_all} are missing in many samples. {treatment}")
 
 
 def explain_failure(scored: Scored, scores: pd.DataFrame, probes: pd.DataFrame) -> str:

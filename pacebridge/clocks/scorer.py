@@ -15,7 +15,7 @@ import numpy as np
 from pacebridge.clocks.clock import Clock
 from pacebridge.clocks.cohort import Block, over_blocks
 from pacebridge.clocks.coverage import Requirements, Survey, survey_block
-from pacebridge.clocks.imputation import Fills, Impute, Imputer, sum_block
+from pacebridge.clocks.imputation import Fills, Impute, Imputer, sum_block, way_to_impute
 from pacebridge.core.arrays import Floats, Ints
 from pacebridge.core.parallel import Parallel
 from pacebridge.io.betas import SampleBlocks
@@ -46,6 +46,8 @@ class Scored:
 
     requirements: Requirements
     survey: Survey
+    impute: Impute
+    """The way that gives the score."""
     fills: dict[Impute, Fills]
     sums: dict[Impute, Floats]
     betas: Floats
@@ -55,9 +57,13 @@ def score_cohort(
     blocks: SampleBlocks,
     clocks: Sequence[Clock],
     min_coverage: float | None,
-    keep_betas: Impute | None,
+    impute: Impute | None,
     where: Parallel,
+    *,
+    keep_betas: bool,
+    as_published: bool,
 ) -> list[Scored]:
+    ways = [way_to_impute(clock, impute) for clock in clocks]
     # The first two visits take less time than sending the betas to a cluster would.
     here = Parallel(jobs=where.jobs)
     required = [Requirements(clock, blocks.probes, min_coverage) for clock in clocks]
@@ -66,7 +72,7 @@ def score_cohort(
         over_blocks(survey_block, required, blocks, here, "Checking coverage"),
     )
 
-    imputers = list(map(Imputer, required, surveys))
+    imputers = [Imputer(*pair, as_published) for pair in zip(required, surveys, strict=True)]
     sums = [np.zeros((2, len(imputer.averaged))) for imputer in imputers]
     if any(total.size for total in sums):
         for more in over_blocks(sum_block, imputers, blocks, here, "Averaging probes"):
@@ -74,14 +80,15 @@ def score_cohort(
     fills = list(map(Imputer.fills, imputers, sums))
 
     scorers = [
-        _Scorer(requirements, survey, fill, keep_betas)
-        for requirements, survey, fill in zip(required, surveys, fills, strict=True)
+        _Scorer(requirements, survey, fill, way if keep_betas else None)
+        for requirements, survey, fill, way in zip(required, surveys, fills, ways, strict=True)
     ]
     by_block = list(over_blocks(_weigh_block, scorers, blocks, where, "Scoring"))
     return [
         Scored(
             required[at],
             surveys[at],
+            ways[at],
             fills[at],
             dict(zip(fills[at], np.hstack([block[at].sums for block in by_block]), strict=True)),
             np.vstack([block[at].betas for block in by_block]),

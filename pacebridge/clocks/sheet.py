@@ -25,7 +25,7 @@ def read_sheet(
 
 def read_years(sheet: Table, column: str) -> pd.Series:
     """Ages for a clock that weighs them, and so needs years."""
-    ages = sheet.numbers(column)
+    ages = sheet.ages(column)
     if (odd := (ages < 0) | (ages > _OLDEST)).any():
         raise InputError(
             f"In {sheet.origin}, {sheet.place(int(odd.argmax()))}: {ages[odd].iloc[0]:g} in column "

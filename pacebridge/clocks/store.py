@@ -8,11 +8,12 @@ from pathlib import Path
 import pandas as pd
 
 from pacebridge.clocks.clock import BY_PROBE, Clock
+from pacebridge.clocks.trained import from_version_1
 from pacebridge.core.errors import InputError
 from pacebridge.core.home import home
 from pacebridge.io.atomic import atomic_file
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 NAME = re.compile(r"[a-z0-9][a-z0-9_-]{0,63}")
 
 
@@ -36,10 +37,11 @@ def store(clock: Clock) -> Path:
 def retrieve(name: str) -> Clock:
     try:
         content = json.loads(_path(name).read_bytes())
-        if content.pop("format_version") != FORMAT_VERSION:
+        if (version := content.pop("format_version")) not in (1, FORMAT_VERSION):
             raise ValueError("another version of pacebridge wrote it")
-        return Clock(**content | {key: pd.Series(content[key], dtype=float) for key in BY_PROBE})
+        clock = Clock(**content | {key: pd.Series(content[key], dtype=float) for key in BY_PROBE})
     except (ValueError, KeyError, TypeError, AttributeError) as error:
         raise InputError(
             f"Cannot read {_path(name)} ({error}). Delete it, and add the clock again."
         ) from None
+    return from_version_1(clock, _path(name)) if version == 1 else clock

@@ -11,10 +11,11 @@ import pacebridge
 STORED = Path(__file__).parent / "1"
 PROBES = ["cg00000001", "cg00000002", "cg00000003", "cg00000004"]
 BETAS = pd.DataFrame({"a": [0.2, 0.4, 0.6, 0.8], "b": [0.9, 0.7, 0.1, 0.3]}, PROBES)
-# From R: two bags of glmnet(alpha = 0, lambda = 0.05), averaged. The scores are their product
-# with sort(training means)[rank(betas)].
+# From R: two bags of glmnet(alpha = 0, lambda = 0.05), averaged. As published, the scores are their
+# product with sort(training means)[rank(betas)].
 WEIGHTS = [1.1054833594780, 0.2891737023453, -0.2317523880560, 0.0398738720246, -0.0265537079397]
-TRAINED_SCORES = [1.12631870962, 1.14844863553]
+PUBLISHED_SCORES = [1.12631870962, 1.14844863553]
+TRAINED_SCORES = (WEIGHTS[0] + BETAS.T @ WEIGHTS[1:]).tolist()
 
 
 @pytest.fixture
@@ -23,8 +24,8 @@ def added(monkeypatch, tmp_path):
     monkeypatch.setenv("PACEBRIDGE_HOME", str(tmp_path))
 
 
-def scores(betas, clock):
-    return pacebridge.score(betas, clock=clock).table["score"].tolist()
+def scores(betas, clock, **options):
+    return pacebridge.score(betas, clock=clock, **options).table["score"].tolist()
 
 
 def test_slopes_are_those_of_nlme():
@@ -51,3 +52,8 @@ def test_added_clocks_score_by_name(added):
     assert scores(BETAS, "from-train") == pytest.approx(TRAINED_SCORES, abs=1e-10)
     by_hand = [12.5 + 3 * 0.2 - 0.5 * 0.4, 12.5 + 3 * 0.9 - 0.5 * 0.7]
     assert scores(BETAS, "from-weights") == pytest.approx(by_hand, abs=1e-12)
+
+
+@pytest.mark.parametrize("clock", [STORED / "train", "from-train"], ids=["saved", "added"])
+def test_as_published_a_trained_clock_normalises(added, clock):
+    assert scores(BETAS, clock, as_published=True) == pytest.approx(PUBLISHED_SCORES, abs=1e-10)
