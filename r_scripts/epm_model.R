@@ -127,7 +127,9 @@ note_left_out <- function(kept, what, prefix = "") {
   }
 }
 
-# The age of each column of the matrix. The sample sheet's first column holds the names.
-ages_of <- function(betas, samples, age) {
-  as.numeric(samples[[age]][match(colnames(betas), samples[[1]])])
+# The name, age and person of each column of the matrix. The sheet's first column holds the names.
+samples_of <- function(betas, sheet, age, id) {
+  sheet <- sheet[match(colnames(betas), sheet[[1]]), ]
+  ids <- sheet[[if (is.null(id)) "id" else id]]
+  data.frame(sample = colnames(betas), age = as.numeric(sheet[[age]]), id = if (is.null(ids)) NA else ids)
 }

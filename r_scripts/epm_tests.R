@@ -1,5 +1,23 @@
 # The tests of the Epigenetic Pacemaker.
 
+# A row of the table of tests.
+finding <- function(test, statistic = NA, p_value = NA, df = NA, n) {
+  data.frame(test, statistic = as.numeric(statistic), p_value = as.numeric(p_value), df = as.numeric(df), n)
+}
+
+# A draw that moves nothing must count, whatever its rounding error.
+simulated_p_value <- function(observed, null) {
+  (1 + sum(null >= observed * (1 - 1e-7 * sign(observed)))) / (1 + length(null))
+}
+
+correlation_test <- function(x, y) {
+  x <- x[!is.na(y)]
+  y <- y[!is.na(y)]
+  if (length(x) < 3 || var(x) == 0 || var(y) == 0) return(finding("signal", n = length(x)))
+  test <- cor.test(x, y)
+  finding("signal", test$estimate, test$p.value, test$parameter, length(x))
+}
+
 likelihood_ratio <- function(rss, rss_clock, cells) {
   if (rss_clock <= rss) 0 else cells * log(rss_clock / rss)
 }
@@ -56,31 +74,24 @@ mann_kendall <- function(x, y) {
   list(s = s, variance = variance, z = if (s == 0) 0 else (s - sign(s)) / sqrt(variance))
 }
 
-test_pacemaker <- function(betas, ages, fit, trend_rss, permutations, seed) {
-  n <- length(ages)
-  ratio <- likelihood_ratio(fit$rss, fit$rss_clock, sum(!is.na(betas)))
-  null <- null_statistics(betas, ages, permutations, seed)
-  p_permutation <- if (permutations) (1 + sum(null >= ratio * (1 - 1e-7))) / (1 + permutations) else NA
-
-  positive <- ages > 0 & fit$e > 0
+# The paper's test of whether t/e rises with t.
+ratio_test <- function(t, e) {
+  positive <- t > 0 & e > 0
   if (!all(positive)) {
-    message("The Mann-Kendall test leaves out ", format(sum(!positive), big.mark = ","),
-            " of the ", format(n, big.mark = ","), " samples, whose age or epigenetic age is not above zero.")
+    message("The paper's Mann-Kendall test leaves out ", format(sum(!positive), big.mark = ","), " of the ",
+            format(length(t), big.mark = ","), " samples, whose age or epigenetic age is not above zero.")
   }
-  kendall <- mann_kendall(ages[positive], round(log(ages[positive] / fit$e[positive]), 10))
-  f <- max(trend_rss[["linear"]] / trend_rss[["quadratic"]] - 1, 0) * (n - 3)
+  kendall <- mann_kendall(t[positive], round(log(t[positive] / e[positive]), 10))
+  p_value <- pnorm(kendall$z, lower.tail = FALSE)
+  c(kendall, list(test = finding("mann_kendall", kendall$z, p_value, NA, sum(positive))))
+}
 
-  tables <- list(tests = data.frame(
-    test = c("likelihood_ratio", "permutation", "mann_kendall", "quadratic"),
-    statistic = c(ratio, ratio, kendall$z, f),
-    p_value = c(pchisq(ratio, n - 2, lower.tail = FALSE), p_permutation,
-                pnorm(kendall$z, lower.tail = FALSE), pf(f, 1, n - 3, lower.tail = FALSE)),
-    df = c(n - 2, NA, NA, n - 3),
-    n = c(n, n, sum(positive), n)
-  ))
-  if (permutations) tables$permutations <- data.frame(statistic = null)
-  list(tables = tables, summary = list(
-    clock_rejected = if (permutations >= 19) p_permutation <= 0.05 else NA,
-    mann_kendall_s = kendall$s, mann_kendall_variance = kendall$variance
-  ))
+# The paper's test of the pacemaker against the clock, and the permutation test.
+test_clock <- function(fit, cells, null) {
+  n <- length(fit$e)
+  ratio <- likelihood_ratio(fit$rss, fit$rss_clock, cells)
+  rbind(
+    finding("likelihood_ratio", ratio, pchisq(ratio, n - 2, lower.tail = FALSE), n - 2, n),
+    finding("permutation", ratio, if (length(null)) simulated_p_value(ratio, null) else NA, NA, n)
+  )
 }

@@ -45,32 +45,29 @@ curves <- list(
   }
 )
 
-# The table of trends, each one's RSS, and the residuals from the best.
+parameters <- c(2, 3, 2, 3, 3)
+
+# Marks the trend with the fewest parameters among those within 2 of the lowest AIC.
+simplest <- function(aic) {
+  close <- which(aic <= min(aic, na.rm = TRUE) + 2)
+  seq_along(aic) == close[order(parameters[close], round(aic[close], 6))[1]]
+}
+
+# The table of trends, and each one's RSS and residuals.
 fit_trends <- function(t, e) {
   n <- length(t)
-  parameters <- c(2, 3, 2, 3, 3)
   fits <- Map(\(curve, p) if (length(unique(t)) >= p && n > p) curve(t, e), curves, parameters)
   total <- sum((e - mean(e))^2)
   rss <- vapply(fits, \(fit) if (is.null(fit)) NA else max(sum(fit$residuals^2), 1e-18 * total), 0)
   aic <- n * (log(2 * pi * rss / n) + 1) + 2 * (parameters + 1)
-  close <- which(aic <= min(aic, na.rm = TRUE) + 2)
-  best <- close[order(parameters[close], round(aic[close], 6))[1]]
   coefficients <- vapply(fits, \(fit) as.numeric(fit$coefficients)[1:3], numeric(3))
   table <- data.frame(
     trend = names(curves), r_squared = 1 - rss / total,
     adjusted_r_squared = 1 - rss / total * (n - 1) / (n - parameters), aic = aic,
     a = coefficients[1, ], b = coefficients[2, ], c = coefficients[3, ],
-    best = seq_along(curves) == best, row.names = NULL
+    best = simplest(aic), row.names = NULL
   )
-  list(table = table, rss = rss, residuals = unname(fits[[best]]$residuals))
+  list(table = table, rss = rss, residuals = lapply(fits, \(fit) unname(fit$residuals)))
 }
 
-note_trends <- function(table, ages, prefix = "") {
-  if (min(ages) <= 0) {
-    message("The logarithmic trend needs ages above zero; the shifted logarithmic one does not.")
-  }
-  if (max(table$r_squared, na.rm = TRUE) < 0.25) {
-    message(prefix, "The pattern that these sites share follows age only weakly. ",
-            "It may be sex, batch or cell mix rather than ageing.")
-  }
-}
+best_trend <- function(table) table$trend[table$best][1]

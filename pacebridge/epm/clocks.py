@@ -15,10 +15,12 @@ from pacebridge.core.errors import InputError
 from pacebridge.core.options import Input
 from pacebridge.core.stage import Output, Stage
 from pacebridge.epm import tolerances
-from pacebridge.epm.cohort import CohortOptions, Matrix, names_and_ages, read_ages
+from pacebridge.epm.cohort import CohortOptions, Matrix, read_ages, with_fixed_names
 from pacebridge.epm.coverage import find_usable
 from pacebridge.epm.selection import FEWEST_VALUES
-from pacebridge.epm.trends import fit_trends, note_trends
+from pacebridge.epm.significance import correlation_test
+from pacebridge.epm.trends import fit_trends
+from pacebridge.epm.verdict import judge, note_trends, note_verdict
 from pacebridge.io.betas import open_betas
 from pacebridge.numerics.pacemaker import fit_pacemaker, unit
 
@@ -30,6 +32,8 @@ class ClocksOptions(CohortOptions):
 
     clock: Annotated[Any, Input("model", many=True)] = ("horvath", "hannum")
     """A clock, by name or path, as for `score`."""
+    as_published: bool = False
+    """Name each best trend by AIC alone, without testing for a trend or for a bend."""
 
 
 @dataclass(frozen=True)
@@ -57,17 +61,17 @@ def native(cohort: ClockCohort, options: ClocksOptions) -> Output:
         score.ScoreOptions(betas=None, clock=None),
     ).tables["by_sample"]
 
-    names, ages = names_and_ages(cohort.samples)
+    everyone = with_fixed_names(cohort.samples)
     by_clock = []
     for clock in cohort.clock:
-        samples = pd.DataFrame({"sample": names, "age": ages, "score": scored[clock.name]}).dropna()
+        samples = everyone.assign(score=scored[clock.name]).dropna(subset=["age", "score"])
         if len(samples) < FEWEST_VALUES or samples[["age", "score"]].nunique().min() < 2:
             raise InputError(
                 f"{origin} has too few samples that {clock.name} can score: the comparison needs "
                 f"{FEWEST_VALUES}, of different ages. `pacebridge score` gives each one's status."
             )
         betas = matrix.take(clock.weights.index.tolist()).to_numpy()[:, samples.index]
-        tables = _compare(clock, betas, samples, options.min_coverage, origin)
+        tables = _compare(clock, betas, samples, options, origin)
         for table in tables.values():
             table.insert(0, "clock", clock.name)
         by_clock.append(tables)
@@ -75,10 +79,9 @@ def native(cohort: ClockCohort, options: ClocksOptions) -> Output:
 
 
 def _compare(
-    clock: Clock, betas: Floats, samples: pd.DataFrame, min_coverage: float, origin: str
+    clock: Clock, betas: Floats, samples: pd.DataFrame, options: ClocksOptions, origin: str
 ) -> dict[str, pd.DataFrame]:
-    usable = find_usable(betas, samples["age"].to_numpy(), min_coverage, origin)
-    usable.note_left_out(f"{clock.name}: ")
+    usable = find_usable(betas, samples["age"].to_numpy(), options.min_coverage, origin)
     samples = samples.loc[usable.samples]
     ages, scores = samples["age"].to_numpy(), samples["score"].to_numpy()
     model = fit_pacemaker(usable.of(betas), ages)
@@ -89,7 +92,7 @@ def _compare(
     weights = clock.weights.loc[usable.sites]
     sites = pd.DataFrame({"probe": weights.index, "rate": model.rates, "start": model.starts})
     sites["weight"] = weights.to_numpy()
-    correlation, p_value = _correlation_test(model.rates, sites["weight"].to_numpy())
+    weights_test = correlation_test(model.rates, sites["weight"].to_numpy())
     comparison = [
         {
             "measure": name,
@@ -97,20 +100,34 @@ def _compare(
             "n_sites": len(sites),
             "r_squared": (unit(values) @ unit(model.ages)) ** 2,
             "scaled_r_squared": _identity_r_squared(min_max(values), min_max(model.ages)),
-            "weight_correlation": correlation,
-            "p_value": p_value,
+            "weight_correlation": weights_test.statistic,
+            "p_value": weights_test.p_value,
         }
         for name, values in measures.items()
         if name != "epigenetic_age"
     ]
-    trends = {name: fit_trends(ages, values) for name, values in measures.items()}
-    note_trends(trends["epigenetic_age"], ages, f"{clock.name}: ")
+    prefix, tests = f"{clock.name}: ", {}
+    if options.as_published:
+        trends = {name: fit_trends(ages, values) for name, values in measures.items()}
+    else:
+        verdicts = {name: judge(samples, values, options.seed) for name, values in measures.items()}
+        note_verdict(verdicts["epigenetic_age"], prefix)
+        trends = {name: one.trends for name, one in verdicts.items()}
+        found = {name: pd.DataFrame([one.signal, one.quadratic]) for name, one in verdicts.items()}
+        tests["tests"] = _by_measure(found)
+    usable.note_left_out(prefix)
+    note_trends(trends["epigenetic_age"], ages, prefix)
     return {
         "comparison": pd.DataFrame(comparison),
-        "samples": samples,
+        "samples": samples.drop(columns="id"),
         "sites": sites,
-        "trends": pd.concat(trends).reset_index(level=0, names="measure"),
+        "trends": _by_measure(trends),
+        **tests,
     }
+
+
+def _by_measure(tables: dict[str, pd.DataFrame]) -> pd.DataFrame:
+    return pd.concat(tables).reset_index(level=0, names="measure")
 
 
 def _before_horvath(years: Floats) -> Floats:
@@ -123,16 +140,6 @@ def min_max(values: Floats) -> Floats:
 
 def _identity_r_squared(values: Floats, predicted: Floats) -> float:
     return float(1 - np.mean((values - predicted) ** 2) / values.var())
-
-
-def _correlation_test(x: Floats, y: Floats) -> tuple[float, float]:
-    """Pearson's r and its two-sided p-value."""
-    from scipy.special import betainc
-
-    if len(x) < 3 or not np.ptp(y):
-        return np.nan, np.nan
-    r = float(np.clip(unit(x) @ unit(y), -1, 1))
-    return r, float(betainc((len(x) - 2) / 2, 0.5, 1 - r**2))
 
 
 STAGE = Stage(

@@ -9,7 +9,6 @@ import numpy as np
 import pandas as pd
 from pydantic import Field
 
-from pacebridge.core.arrays import Floats
 from pacebridge.core.errors import InputError
 from pacebridge.core.matrix import NamedMatrix
 from pacebridge.core.notes import note
@@ -20,6 +19,7 @@ from pacebridge.io.betas.probes import is_probe, mostly_probes
 from pacebridge.io.join import match_samples
 from pacebridge.io.reading import TableReading
 from pacebridge.io.tables import read_table
+from pacebridge.numerics.r_random import LARGEST_SEED
 
 Coverage = Annotated[float, Field(gt=0, le=1)]
 
@@ -33,8 +33,12 @@ class CohortOptions(BetaReading, StageOptions):
     """The column of chronological ages. Ages before birth are negative."""
     sample: Annotated[str | None, PythonOnly] = None
     """The column of sample names; by default, the one that holds the matrix's names."""
+    id: str | None = None
+    """The column that identifies a person with several samples; by default `id`, if it exists."""
     min_coverage: Coverage = 0.5
     """The share of the samples that a site needs, and of the sites that a sample needs."""
+    seed: Annotated[int, Field(ge=0, le=LARGEST_SEED)] = 1
+    """Seed of the random draws."""
 
 
 @dataclass(frozen=True)
@@ -70,7 +74,7 @@ def _with_stems(probes: Sequence[str]) -> set[str]:
 
 
 def read_ages(source: BetaSource, options: CohortOptions) -> pd.DataFrame:
-    """The matrix's samples, in its order, with their ages."""
+    """The matrix's samples, in its order, with their ages and any IDs."""
     sheet = read_table(options.samples, options, "sample sheet")
     column = sheet.ages(options.age)
     names = source.samples.tolist()
@@ -89,11 +93,18 @@ def read_ages(source: BetaSource, options: CohortOptions) -> pd.DataFrame:
         )
     if unknown := int((ages.isna() & (rows >= 0)).sum()):
         note(f"{unknown:,} of the {len(ages):,} samples have no age, and were left out.")
-    return pd.concat([pd.Series(names, name="sample", dtype="str"), ages], axis=1)
+    columns = [pd.Series(names, name="sample", dtype="str"), ages]
+    person = options.id or "id"
+    if (options.id or sheet.has(person)) and person not in ("sample", options.age):
+        ids = sheet.as_written(person).str.strip().replace("", None)
+        columns.append(pd.Series(ids.reindex(rows).to_numpy(), name=person, dtype="str"))
+    return pd.concat(columns, axis=1)
 
 
-def names_and_ages(samples: pd.DataFrame) -> tuple[pd.Series, Floats]:
-    return samples.iloc[:, 0], samples.iloc[:, 1].to_numpy(float)
+def with_fixed_names(samples: pd.DataFrame) -> pd.DataFrame:
+    """What `read_ages` gives, as the columns sample, age and id."""
+    names = ["sample", "age", "id"]
+    return samples.set_axis(names[: samples.shape[1]], axis=1).reindex(columns=names)
 
 
 def read_site_list(source: object, reading: TableReading) -> list[str]:

@@ -49,6 +49,8 @@ def _read_sites(model: object) -> pd.DataFrame:
     if isinstance(model, Result):
         if model.stage != "epm":
             raise InputError(f"The model is a result of `{model.stage}`. Give one of `epm`.")
+        if model.summary.get("follows_age") is False:
+            note("The model showed no trend with age in its own cohort, so these may not be ages.")
         model = model["sites"]
     table = read_table(model, TableReading(), "model")
     sites = pd.concat([table.ids("probe", unique=True), table.select(["rate", "start"])], axis=1)

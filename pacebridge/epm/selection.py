@@ -2,6 +2,7 @@
 
 A site's criterion needs six sums over its observed samples: of 1, t, t², s, s·t and s², where t is
 age and s is methylation. Sums add up across tiles, so no more than a tile of values is ever held.
+They add up across samples too, so sets that are made of a few folds need only those folds' sums.
 """
 
 from collections.abc import Iterator
@@ -31,17 +32,31 @@ def select_sites(
 ) -> list[list[str]]:
     """The best `count` probes, best first, for each column of `sets`, which is samples by sets."""
     known = np.nan_to_num((ages - np.nanmean(ages)) / np.nanstd(ages))
-    design = np.vander(known, 3, increasing=True)[:, :, None] * sets[:, None, :]
+    groups, in_sets = _groups(sets)
+    design = np.vander(known, 3, increasing=True)[:, :, None] * groups[:, None, :]
     needed = np.maximum(FEWEST_VALUES, min_coverage * sets.sum(axis=0))
     leaders: list[pd.DataFrame] = []
     for probes, sums in _site_sums(source, design):
-        scores = pd.DataFrame(_scores(sums, criterion, needed), index=probes)
-        leaders = [_contenders(pd.concat([*leaders, scores]), count)]
+        for first in range(0, len(probes), _BLOCK):
+            some = slice(first, first + _BLOCK)
+            of_sets = np.ascontiguousarray(sums[some].transpose(1, 0, 2)) @ in_sets
+            scores = pd.DataFrame(_scores(of_sets, criterion, needed), index=probes[some])
+            leaders = [_contenders(pd.concat([*leaders, scores]), count)]
     by_name = leaders[0].sort_index()
+    names, scores_by_set = by_name.index.to_numpy(), by_name.to_numpy().T
+    best = [np.argsort(-column, kind="stable")[:count] for column in scores_by_set]
     return [
-        scores[scores > -np.inf].sort_values(ascending=False, kind="stable").index[:count].tolist()
-        for _, scores in by_name.items()
+        names[rows[column[rows] > -np.inf]].tolist()
+        for rows, column in zip(best, scores_by_set, strict=True)
     ]
+
+
+def _groups(sets: Bools) -> tuple[Bools, Floats]:
+    """Samples by groups, and groups by sets. A group's samples are all in the same sets."""
+    patterns = np.unique(sets[sets.any(axis=1)], axis=0)
+    if len(patterns) >= sets.shape[1]:
+        return sets, np.eye(sets.shape[1])
+    return np.asarray((sets[:, None, :] == patterns).all(axis=2)), patterns.astype(float)
 
 
 def _site_sums(source: BetaSource, design: Floats) -> Iterator[tuple["pd.Index[str]", Floats]]:
@@ -103,7 +118,7 @@ def _sums(values: Floats, design: Floats) -> Floats:
 
 def _scores(sums: Floats, criterion: Criterion, needed: Floats) -> Floats:
     """The criterion's logarithm, or −∞ for a site that cannot be used."""
-    n, t, tt, s, st, ss = sums.transpose(1, 0, 2)
+    n, t, tt, s, st, ss = sums
     with np.errstate(invalid="ignore", divide="ignore"):
         age_variance = (tt - t * t / n) / (n - 1)
         variance = (ss - s * s / n) / (n - 1)

@@ -1,18 +1,16 @@
-"""The tests: pacemaker against clock, and a straight trend against a slowing one."""
+"""Tests of the pacemaker against the clock, and of a correlation with age."""
 
 from typing import NamedTuple
 
 import numpy as np
-import pandas as pd
 
 from pacebridge.core.arrays import Floats
-from pacebridge.core.notes import note
 from pacebridge.core.parallel import Parallel, run_tasks
-from pacebridge.numerics.mann_kendall import MannKendall, mann_kendall
-from pacebridge.numerics.pacemaker import Pacemaker, likelihood_ratio
+from pacebridge.numerics.pacemaker import Pacemaker, likelihood_ratio, unit
 from pacebridge.numerics.pacemaker_null import ClockNull
 from pacebridge.numerics.r_random import LARGEST_SEED, RRandom
 
+LEVEL = 0.05
 _PERMUTATIONS_A_TASK = 10
 
 
@@ -24,6 +22,10 @@ class Finding(NamedTuple):
     p_value: float
     df: float
     n: int
+
+    @classmethod
+    def untested(cls, test: str, n: int) -> "Finding":
+        return cls(test, np.nan, np.nan, np.nan, n)
 
 
 def likelihood_ratio_test(model: Pacemaker, cells: int) -> Finding:
@@ -51,32 +53,22 @@ def _statistics(null: ClockNull, seeds: list[int]) -> list[float]:
 
 
 def permutation_test(observed: Finding, null: Floats) -> Finding:
-    # A permutation that moves nothing must count, whatever its rounding error.
-    as_large = np.sum(null >= observed.statistic * (1 - 1e-7))
-    p_value = (1 + as_large) / (1 + len(null)) if len(null) else np.nan
+    p_value = simulated_p_value(observed.statistic, null) if len(null) else np.nan
     return Finding("permutation", observed.statistic, p_value, np.nan, observed.n)
 
 
-def ratio_test(ages: Floats, epigenetic_ages: Floats) -> tuple[Finding, MannKendall]:
-    """Whether t/e rises with t, as it does if epigenetic ageing slows."""
-    positive = (ages > 0) & (epigenetic_ages > 0)
-    if not positive.all():
-        note(
-            f"The Mann-Kendall test leaves out {np.sum(~positive):,} of the {len(ages):,} samples, "
-            "whose age or epigenetic age is not above zero."
-        )
-    # Rounded, so that equal ratios tie.
-    ratios = np.log(ages[positive] / epigenetic_ages[positive]).round(10)
-    result = mann_kendall(ages[positive], ratios)
-    return Finding("mann_kendall", result.z, result.p_value, np.nan, len(ratios)), result
+def simulated_p_value(observed: float, null: Floats) -> float:
+    # A draw that moves nothing must count, whatever its rounding error.
+    as_large = np.sum(null >= observed * (1 - 1e-7 * np.sign(observed)))
+    return float((1 + as_large) / (1 + len(null)))
 
 
-def quadratic_test(trends: pd.DataFrame, n: int) -> Finding:
-    """The F test of the quadratic trend against the linear one."""
-    from scipy.special import fdtrc
+def correlation_test(x: Floats, y: Floats) -> Finding:
+    """Pearson's r and its two-sided p-value, over the pairs that have a y."""
+    from scipy.special import betainc
 
-    aic = dict(zip(trends["trend"], trends["aic"], strict=True))
-    # The ratio of the two RSS, which R² would lose when it is near 1.
-    gain = np.expm1((aic["linear"] - aic["quadratic"] + 2) / n)
-    statistic = float(np.maximum(gain, 0) * (n - 3))
-    return Finding("quadratic", statistic, float(fdtrc(1, n - 3, statistic)), n - 3, n)
+    x, y = x[~np.isnan(y)], y[~np.isnan(y)]
+    if len(x) < 3 or not np.ptp(x) or not np.ptp(y):
+        return Finding.untested("signal", len(x))
+    r, df = float(np.clip(unit(x) @ unit(y), -1, 1)), len(x) - 2
+    return Finding("signal", r, float(betainc(df / 2, 0.5, 1 - r**2)), df, len(x))

@@ -16,20 +16,24 @@ _MODEL = (
     ),
     _COVERAGE,
 )
+_TESTS = (
+    Tolerance(
+        "tests.p_value",
+        1e-14,
+        "log",
+        "The engines draw the same permutations, so they count the same number.",
+        rows={"test": "permutation"},
+    ),
+    Tolerance("tests.*statistic", 1e-6, "mixed", "A difference of sums of squares."),
+    Tolerance("tests.*p_value", 1e-6, "log", "A difference of sums of squares."),
+)
 
 FIT = (
     *_MODEL,
     Tolerance("samples.acceleration", 1e-7, "mixed", _CONVERGED),
     Tolerance("summary.rss*", 1e-10, "relative", "The order of summation, at a flat optimum."),
     Tolerance("summary.mann_kendall_variance", 1e-12, "relative", "The order of summation."),
-    Tolerance(
-        "tests.p_value",
-        1e-14,
-        "absolute",
-        "The engines draw the same permutations, so they count the same number.",
-        rows={"test": "permutation"},
-    ),
-    Tolerance("tests.statistic|tests.p_value", 1e-6, "mixed", "A difference of sums of squares."),
+    *_TESTS,
     Tolerance("permutations.statistic", 1e-6, "mixed", "These fits stop at a step of 1e-6."),
 )
 PREDICTION = (
@@ -38,7 +42,8 @@ PREDICTION = (
 )
 CLOCKS = (
     *_MODEL,
+    *_TESTS[1:],
     Tolerance("samples.score|samples.untransformed", 1e-10, "absolute", "The order of summation."),
-    Tolerance("comparison.p_value", 1e-8, "absolute", _CONVERGED),
+    Tolerance("comparison.p_value", 1e-8, "log", _CONVERGED),
     Tolerance("sites.weight", 1e-15, "mixed", "R can read a decimal's last bit differently."),
 )

@@ -12,6 +12,7 @@ way, leave c at the end of the grid, where the curve is all but a line.
 """
 
 from collections.abc import Callable
+from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
@@ -19,7 +20,6 @@ import pandas as pd
 from numpy.polynomial import Polynomial
 
 from pacebridge.core.arrays import Floats
-from pacebridge.core.notes import note
 
 PARAMETERS = {
     "linear": 2,
@@ -29,8 +29,7 @@ PARAMETERS = {
     "exponential": 3,
 }
 _GRID = 60
-_WEAK_R_SQUARED = 0.25
-_EXACT = 1e-18
+EXACT = 1e-18
 """Curves that leave less than this share of the variance fit equally well."""
 
 Shape = Callable[[float], tuple[Floats, Floats]]
@@ -66,31 +65,29 @@ def fit_trends(ages: Floats, values: Floats) -> pd.DataFrame:
     n, parameters = len(ages), np.array(list(PARAMETERS.values()))
     total = np.sum((values - values.mean()) ** 2)
     with np.errstate(invalid="ignore", divide="ignore"):
-        rss = np.maximum([np.sum((values - curve(ages)) ** 2) for curve in curves], _EXACT * total)
+        rss = np.maximum([np.sum((values - curve(ages)) ** 2) for curve in curves], EXACT * total)
         adjusted = 1 - rss / total * (n - 1) / (n - parameters)
     aic = n * (np.log(2 * np.pi * rss / n) + 1) + 2 * (parameters + 1)
-    close = np.flatnonzero(aic <= np.nanmin(aic) + 2)
-    best = min(close, key=lambda row: (parameters[row], round(aic[row], 6)))
     table = pd.DataFrame(curves)
     table.insert(1, "r_squared", 1 - rss / total)
     table.insert(2, "adjusted_r_squared", adjusted)
     table.insert(3, "aic", aic)
-    return table.assign(best=table.index == best)
+    return table.assign(best=table.index == simplest(table))
+
+
+def simplest(trends: pd.DataFrame) -> int:
+    """The row of the trend with the fewest parameters among those within 2 of the lowest AIC."""
+    close = trends[trends["aic"] <= trends["aic"].min() + 2]
+    rows = zip(close["trend"], close["aic"], close.index, strict=True)
+    return int(min((PARAMETERS[trend], round(aic, 6), row) for trend, aic, row in rows)[2])
 
 
 def best_curve(trends: pd.DataFrame) -> Curve:
     return Curve.from_table(trends[trends["best"]])[0]
 
 
-def note_trends(trends: pd.DataFrame, ages: Floats, prefix: str = "") -> None:
-    """What to know before reading the trends of a pacemaker's ages."""
-    if ages.min() <= 0:
-        note("The logarithmic trend needs ages above zero; the shifted logarithmic one does not.")
-    if trends["r_squared"].max() < _WEAK_R_SQUARED:
-        note(
-            f"{prefix}The pattern that these sites share follows age only weakly. It may be sex, "
-            "batch or cell mix rather than ageing."
-        )
+def best_trend(trends: pd.DataFrame) -> str | None:
+    return next(compress(trends["trend"], trends["best"]), None)
 
 
 def _fit(trend: str, ages: Floats, values: Floats) -> Curve:

@@ -31,22 +31,23 @@ class MannKendall(NamedTuple):
 
 
 def mann_kendall(x: Floats, y: Floats) -> MannKendall:
-    """In O(n log n). Fewer than three points give NaN."""
+    """Fewer than three points give NaN."""
     n = len(x)
     if n < 3:
         return MannKendall(math.nan, math.nan)
-    _, x_ranks, x_runs = np.unique(x, return_inverse=True, return_counts=True)
-    _, y_ranks, y_runs = np.unique(y, return_inverse=True, return_counts=True)
-    joint, joint_runs = np.unique(x_ranks * n + y_ranks, return_counts=True)
-    whole, t, u, both = map(_run_sums, (np.array([n]), x_runs, y_runs, joint_runs))
-    untied_pairs = (whole.twos - t.twos - u.twos + both.twos) / 2
-    s = untied_pairs - 2 * _inversions(np.repeat(joint % n, joint_runs))
+    whole = _run_sums(np.array([n]))
+    t, u = (_run_sums(np.unique(values, return_counts=True)[1]) for values in (x, y))
     variance = (
         (whole.spread - t.spread - u.spread) / 18
         + t.threes * u.threes / (9 * whole.threes)
         + t.twos * u.twos / (2 * whole.twos)
     )
-    return MannKendall(s, variance)
+    return MannKendall(float(kendall_s(x, y[None, :])[0]), variance)
+
+
+def kendall_s(x: Floats, rows: Floats) -> Floats:
+    """S of each row of y, by merge sort."""
+    return np.asarray(_falling_pairs(x, -rows) - _falling_pairs(x, rows), dtype=float)
 
 
 class _RunSums(NamedTuple):
@@ -60,18 +61,30 @@ def _run_sums(runs: Ints) -> _RunSums:
     return _RunSums(float(twos.sum()), float(twos @ (runs - 2)), float(twos @ (2 * runs + 5)))
 
 
-def _inversions(ranks: Ints) -> int:
-    """The pairs in which the earlier rank is the higher, counted with a Fenwick tree."""
-    tree = [0] * (len(ranks) + 1)
-    inversions = 0
-    for seen, rank in enumerate(ranks.tolist()):
-        inversions += seen
-        node = rank + 1
-        while node:
-            inversions -= tree[node]
-            node &= node - 1
-        node = rank + 1
-        while node < len(tree):
-            tree[node] += 1
-            node += node & -node
+def _falling_pairs(x: Floats, rows: Floats) -> Ints:
+    """In each row, the pairs in which x rises and y falls."""
+    by_y = np.argsort(rows, axis=1)
+    # The order of y, with ties in the order of x, has an inversion for each such pair.
+    x_ranks = np.unique(x, return_inverse=True)[1]
+    steps = np.diff(np.take_along_axis(rows, by_y, axis=1), axis=1, prepend=-np.inf) > 0
+    return _inversions(np.sort(steps.cumsum(axis=1) * len(x) + x_ranks[by_y], axis=1) % len(x))
+
+
+def _inversions(ranks: Ints) -> Ints:
+    """In each row, the pairs in which the earlier rank is the higher."""
+    rows, n = ranks.shape
+    keys = np.full((rows, 1 << (n - 1).bit_length()), 2 * n, dtype=np.int32)
+    keys[:, :n] = 2 * ranks  # the last bit will mark the later half of a merge
+    inversions = np.zeros(rows, dtype=np.intp)
+    half = 1
+    while half < keys.shape[1]:
+        merged = keys.reshape(rows, -1, 2 * half)
+        merged[:, :, half:] += 1
+        merged.sort(axis=2)
+        later = merged & 1
+        # Each place that a later rank moves forward is one inversion.
+        places = later.sum(axis=1) @ np.arange(2 * half)
+        inversions += merged.shape[1] * sum(range(half, 2 * half)) - places
+        merged -= later
+        half *= 2
     return inversions

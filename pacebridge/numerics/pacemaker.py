@@ -103,6 +103,14 @@ def fit_pacemaker(betas: Floats, ages: Floats) -> Pacemaker:
     return Pacemaker(ages.mean() + scale * direction, rates, starts, rss, rss_clock, steps)
 
 
+def fit_clock(betas: Floats, ages: Floats) -> tuple[Floats, Floats]:
+    """The rates and starts of the molecular clock."""
+    data = Centred.of(betas)
+    lines = regress(data, unit(ages))
+    rates = lines.rates / np.linalg.norm(ages - ages.mean())
+    return rates, data.means + lines.intercepts - rates * ages.mean()
+
+
 def predict_ages(betas: Floats, rates: Floats, starts: Floats) -> Floats:
     """e_j = Σ rate_i·(s_ij − start_i) / Σ rate_i², over the sites that sample j has."""
     observed = ~np.isnan(betas)

@@ -12,8 +12,8 @@ LIFESPAN = [FIXTURES / "epm-clocks/lifespan" / name for name in ("betas.csv", "s
 
 def test_a_clock_that_is_the_pacemaker_before_its_transform(engine):
     # With weights in proportion to the rates, the clock's sum is a line in e, which is ln t.
-    ages, rates = np.array([2.0, 5, 10, 20, 40, 80]), np.array([0.1, -0.05, 0.02, 0.08])
-    probes, names = [f"cg{n:08}" for n in range(4)], list("abcdef")
+    ages, rates = np.geomspace(2, 80, 16), np.array([0.1, -0.05, 0.02, 0.08])
+    probes, names = [f"cg{n:08}" for n in range(4)], list("abcdefghijklmnop")
     betas = pd.DataFrame(0.5 + np.outer(rates, np.log(ages / 20)), probes, names)
     weights = pd.Series(rates / (rates @ rates), probes)
     clock = pacebridge.Clock("exact", weights, -weights.sum() / 2, transform="horvath")
@@ -50,7 +50,24 @@ def test_real_blood_in_both_engines(reference_data):
     paths = [reference_data / f"lolipop_{name}" for name in ("betas.csv.gz", "samples.csv")]
     result = pacebridge.compare_epm_clocks(*paths, age="age", verify=True)
     assert result.table.set_index("clock")["r_squared"]["hannum"] > 0.9  # the paper has 0.957
-    assert any(note.startswith("horvath: The pattern") for note in result.notes)
+    assert any(note.startswith("horvath: No trend") for note in result.notes)
+    best = result["trends"].query("best").set_index(["clock", "measure"])["trend"]
+    assert best["hannum"].tolist() == ["linear", "linear"]  # adults only
+
+
+def test_noise_at_a_clocks_sites_has_no_trend(engine):
+    cohort = pacebridge.simulate_epm(40, 2, idle_sites=71)
+    betas = cohort.betas[2:].set_axis(pacebridge.load_clock("hannum").probes)
+    found, published = (
+        pacebridge.compare_epm_clocks(
+            betas, cohort.samples, age="age", clock="hannum", as_published=switch, engine=engine
+        )
+        for switch in (False, True)
+    )
+    assert not found["trends"]["best"].any()
+    assert found.notes[0].startswith("hannum: No trend")
+    assert published["trends"]["best"].sum() == 2
+    found.plot().draw_without_rendering()
 
 
 def test_betas_that_a_clock_cannot_score_are_refused(cohort, engine):

@@ -11,6 +11,8 @@ from tests.recorded import load_case
     ("case", "names"),
     [
         ("epm/gaps", ["trend", "ratio", "permutations", "sites", "cross_validation"]),
+        ("epm/repeats", ["trend", "ratio", "permutations", "sites", "cross_validation"]),
+        ("epm/noise", ["trend", "permutations", "sites"]),
         ("epm-predict/gaps", ["ages"]),
         ("epm-clocks/lifespan", ["trends", "weights"]),
     ],
@@ -28,6 +30,6 @@ def test_the_trend_figure_shows_the_samples_and_the_best_curve(cohort, fit):
     for figure in (result.plot(), pacebridge.plot_epm_fits({"Simulated": result})):
         axes = figure.axes[0]
         ages, fitted = np.asarray(axes.collections[0].get_offsets()).T
-        np.testing.assert_array_equal(fitted, result.table["epigenetic_age"])
+        np.testing.assert_array_equal(fitted, result.table["cv_age"])
         on_curve = np.interp(ages, *axes.lines[0].get_data())
         np.testing.assert_allclose(fitted - on_curve, result.table["acceleration"], atol=0.01)

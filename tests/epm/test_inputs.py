@@ -74,7 +74,7 @@ def test_thin_samples_and_sites_are_left_out_and_counted(cohort, fit, engine):
     betas.iloc[2:, 0] = betas.iloc[5, 4:] = np.nan
     betas.iloc[6] = 0.5
     result = fit(betas, cohort.samples, site_list=listed, engine=engine)
-    without = fit(betas.iloc[:20, 1:].drop(betas.index[[5, 6]]), cohort.samples)
+    without = fit(betas.iloc[:20, 1:].drop(betas.index[[5, 6]]), cohort.samples, select="variance")
 
     assert np.isnan(result.table["epigenetic_age"][0])
     assert result.table["coverage"][0] == pytest.approx(2 / 18)
@@ -83,10 +83,12 @@ def test_thin_samples_and_sites_are_left_out_and_counted(cohort, fit, engine):
     assert any(note.startswith("1 of the 30 samples") for note in result.notes)
 
 
-def test_a_pattern_that_is_not_age_gets_a_note(cohort, fit, engine):
+def test_a_pattern_that_is_not_age_has_no_trend(cohort, fit, engine):
     cohort.betas.iloc[40:] = 0.1 + 0.8 * (cohort.samples["age"].rank().to_numpy() % 2)
     result = fit(cohort.betas, cohort.samples, select="variance", sites=25, engine=engine)
-    assert any("follows age only weakly" in note for note in result.notes)
+    assert result.summary["best_trend"] is None
+    published = fit(cohort.betas, cohort.samples, select="variance", sites=25, as_published=True)
+    assert any("follows age only weakly" in note for note in published.notes)
 
 
 @pytest.mark.parametrize(
@@ -133,6 +135,9 @@ def test_unusable_betas_are_refused(cohort, fit, engine, change, options, messag
         ({"sample": [f"x{n}" for n in range(30)]}, [], "holds even half of the samples' names"),
         ({}, ["--sample", "barcode"], "There is no column 'barcode'"),
         ({}, ["--folds", 31], "30 samples cannot be cross-validated in 31 folds"),
+        ({"id": [n % 5 for n in range(30)]}, [], "5 people are too few"),
+        ({}, ["--id", "donor"], "There is no column 'donor'"),
+        ({"age": [*range(29), 999]}, [], "cannot be an age"),
         ({}, ["--folds", 1], "2 folds or more"),
         ({}, ["--sites", 1], "'sites' cannot be 1"),
     ],

@@ -38,13 +38,15 @@ def check_gse74193(result, rss_within, ages_within):
 
 
 def test_gse74193(gse74193, fit, engine):
-    check_gse74193(fit(*gse74193, engine=engine), rss_within=5e-10, ages_within=5e-7)
+    result = fit(*gse74193, as_published=True, engine=engine)
+    check_gse74193(result, rss_within=5e-10, ages_within=5e-7)
 
 
 def test_the_bundled_extract_differs_only_by_its_rounding(fit, engine):
     paths = map(pacebridge.dataset, ("gse74193_betas", "gse74193_samples"))
     # Rounding to 1e-7 moves RSS by about 2·√RSS·1e-7/√12 = 1.4e-6.
-    check_gse74193(fit(*paths, engine=engine), rss_within=3e-6, ages_within=1e-6)
+    result = fit(*paths, as_published=True, engine=engine)
+    check_gse74193(result, rss_within=3e-6, ages_within=1e-6)
 
 
 def test_a_case_worked_by_hand(fit, engine):
@@ -54,7 +56,7 @@ def test_a_case_worked_by_hand(fit, engine):
     values = [0.1 + 0.02 * e + 0.001 * noise, 0.3 + 0.01 * e - 0.002 * noise]
     betas = pd.DataFrame(values, ["cg1", "cg2"], list("abcd"))
     sheet = pd.DataFrame({"id": list("abcd"), "age": [10, 20, 30, 40]})
-    result = fit(betas, sheet, site_list=["cg1", "cg2"], engine=engine)
+    result = fit(betas, sheet, site_list=["cg1", "cg2"], as_published=True, engine=engine)
 
     assert result["samples"]["epigenetic_age"].tolist() == approx(e)
     assert result["sites"]["rate"].tolist() == approx([0.02, 0.01])

@@ -5,8 +5,34 @@ import pytest
 from pytest import approx  # noqa: PT013
 
 import pacebridge
-from benchmarks.epm_size import rejection_rates
+from pacebridge.core.parallel import Parallel
+from pacebridge.epm import significance
+from pacebridge.epm.selection import select_sites
+from pacebridge.io.betas import open_betas
+from pacebridge.numerics.pacemaker import fit_pacemaker
 from pacebridge.numerics.pacemaker_null import ClockNull
+
+SAMPLES = SITES = 30
+
+
+def rejection_rates(runs, select=None, age_noise=0, **design):
+    """The permutation test's, and the paper's. With 19 permutations the 5% level is exact."""
+    p_values = []
+    for seed in range(runs):
+        cohort = pacebridge.simulate_epm(
+            SAMPLES, trend=1, age_noise=age_noise, noise_ratio=10, seed=seed, **design
+        )
+        betas, ages = cohort.betas, cohort.samples["age"].to_numpy()
+        if select:
+            everyone = np.ones((SAMPLES, 1), dtype=bool)
+            (chosen,) = select_sites(open_betas(betas), ages, everyone, select, SITES, 0.5)
+            betas = betas.loc[chosen]
+        values = betas.to_numpy()
+        model = fit_pacemaker(values, ages)
+        papers = significance.likelihood_ratio_test(model, np.isfinite(values).sum())
+        null = significance.null_statistics(values, ages, 19, seed, Parallel(jobs=1))
+        p_values.append((significance.permutation_test(papers, null).p_value, papers.p_value))
+    return np.mean(np.array(p_values) <= 0.05, axis=0)
 
 
 @pytest.mark.parametrize(
@@ -63,4 +89,5 @@ def test_an_exact_clock_is_not_rejected(fit):
     cohort = pacebridge.simulate_epm(20, 5, trend=1, age_noise=0, site_noise=0)
     result = fit(cohort.betas, cohort.samples, permutations=19, verify=True)
     assert (result.summary["rss"], result.summary["best_trend"]) == (0, "linear")
-    assert result["tests"]["p_value"].tolist() == [1, 1, 0.5, 1]
+    assert result["tests"]["p_value"][:4].tolist() == [1, 1, 1, 1]
+    assert result["tests"]["classical_p_value"].dropna().tolist() == [1, 0.5, 1]

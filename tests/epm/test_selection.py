@@ -97,25 +97,38 @@ def test_selection_holds_far_less_than_the_matrix(tmp_path, monkeypatch, turned)
     assert peak < betas.to_numpy().nbytes / 3
 
 
-def test_all_folds_select_in_one_pass(cohort, fit, monkeypatch):
+@pytest.mark.parametrize("folds", [None, 30])
+def test_all_folds_select_in_one_pass(cohort, fit, monkeypatch, folds):
     calls, chunks = [], BetaSource.chunks
     monkeypatch.setattr(BetaSource, "chunks", lambda self: calls.append(self) or chunks(self))
-    fit(cohort.betas, cohort.samples, folds=30, sites=10)
+    fit(cohort.betas, cohort.samples, folds=folds, sites=10)
     assert len(calls) == 1
 
 
-def test_a_held_out_age_is_the_prediction_of_a_model_that_never_saw_the_sample(gappy, fit):
+@pytest.mark.parametrize("as_published", [False, True])
+def test_a_held_out_age_is_the_prediction_of_a_model_that_never_saw_the_sample(
+    gappy, fit, as_published
+):
     betas, sheet = gappy
-    samples = fit(betas, sheet, sites=12, folds=3).table
+    samples = fit(betas, sheet, sites=12, folds=3, as_published=as_published).table
     assert samples["fold"].value_counts().to_dict() == {1: 8, 2: 8, 3: 8}
+    expected = np.empty(24)
     for _, held_out in samples.groupby("fold"):
         model = fit(betas.drop(columns=held_out["sample"]), sheet, sites=12)
         predicted = pacebridge.predict_epm(betas[held_out["sample"]], model=model).table
-        assert held_out["cv_age"].tolist() == approx(predicted["epigenetic_age"].tolist())
+        expected[held_out.index] = predicted["epigenetic_age"]
+    slope, intercept = (1, 0) if as_published else np.polyfit(samples["age"], expected, 1)
+    assert samples["cv_age"].tolist() == approx((expected - intercept) / slope)
 
 
-def test_cross_validation_exposes_sites_that_were_selected_by_chance(fit):
-    cohort = pacebridge.simulate_epm(60, 2, idle_sites=3000, noise_ratio=1)
-    result = fit(cohort.betas[2:], cohort.samples, sites=50, folds=5)
-    assert result["trends"]["r_squared"][0] > 0.7
-    assert abs(result.summary["cv_correlation"]) < 0.4
+def test_every_fold_spans_the_ages(cohort, fit):
+    by_age = fit(cohort.betas, cohort.samples).table.sort_values("age")["fold"].to_numpy()
+    assert (np.sort(by_age.reshape(6, 5)) == [1, 2, 3, 4, 5]).all()
+
+
+def test_no_folds_is_obeyed_and_the_test_of_a_signal_stays(cohort, fit, engine):
+    without = fit(cohort.betas, cohort.samples, folds=0, engine=engine)
+    assert without.summary["trend_of"] == "epigenetic_age"
+    assert "cv_age" not in without.table
+    usual = fit(cohort.betas, cohort.samples)
+    assert without["tests"]["statistic"].iloc[-1] == approx(usual["tests"]["statistic"].iloc[-1])

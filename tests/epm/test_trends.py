@@ -8,7 +8,7 @@ from pytest import approx  # noqa: PT013
 
 import pacebridge
 from pacebridge.epm.trends import best_curve, fit_trends
-from pacebridge.numerics.mann_kendall import mann_kendall
+from pacebridge.numerics.mann_kendall import kendall_s, mann_kendall
 
 AGES = np.linspace(1, 90, 40)
 
@@ -46,7 +46,8 @@ def test_two_distinct_ages_allow_only_two_parameters():
 @pytest.mark.r
 def test_trends_and_tests_are_those_of_lm_nls_anova_and_cor_test(fit, r_code):
     cohort = pacebridge.simulate_epm(80, 60, age_noise=3)
-    result = fit(cohort.betas, cohort.samples.assign(age=cohort.samples["age"] // 5 * 5 + 5))
+    sheet = cohort.samples.assign(age=cohort.samples["age"] // 5 * 5 + 5)
+    result = fit(cohort.betas, sheet, as_published=True)
     r = r_code(
         """
         fits <- list(
@@ -72,6 +73,26 @@ def test_trends_and_tests_are_those_of_lm_nls_anova_and_cor_test(fit, r_code):
     assert result.table["acceleration"].tolist() == approx(r["residuals"].tolist(), abs=1e-3)
 
 
+@pytest.mark.r
+def test_the_default_tests_are_those_of_plain_r_on_the_held_out_ages(fit, r_code):
+    cohort = pacebridge.simulate_epm(50, 40, trend=0.8, age_noise=6)
+    result = fit(cohort.betas, cohort.samples, sites=20)
+    r = r_code(
+        """
+        curve <- lm(e ~ t + I(t^2))
+        pace <- (e - fitted(curve)[which.min(t)]) / (t - min(t))
+        z <- function(y, used) cor.test(t[used], y[used], method = "kendall", exact = FALSE,
+                                        continuity = TRUE)$statistic
+        f <- anova(lm(e ~ t), curve)$F[2]
+        list(ours = unname(c(z(-pace, t > min(t)), f)), papers = unname(c(z(t / e, e > 0), f)))
+        """,
+        t=result.table["age"],
+        e=result.table["cv_age"],
+    )
+    assert result["tests"]["statistic"][2:4].tolist() == approx(r["ours"].tolist())
+    assert result["tests"]["classical_statistic"][2:4].tolist() == approx(r["papers"].tolist())
+
+
 @given(st.lists(st.tuples(st.integers(0, 3), st.integers(0, 3)), min_size=3, max_size=6))
 def test_mann_kendall_with_ties_matches_a_count_over_all_orders(points):
     from itertools import permutations
@@ -81,3 +102,4 @@ def test_mann_kendall_with_ties_matches_a_count_over_all_orders(points):
     signs = np.sign(x[:, None] - x) * np.sign(orders[:, :, None] - orders[:, None, :])
     every_s = signs.sum(axis=(1, 2)) / 2
     assert mann_kendall(x, y) == approx((every_s[0], every_s.var()), abs=1e-9)
+    assert kendall_s(x, orders).tolist() == every_s.tolist()

@@ -7,23 +7,26 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import LogLocator
 
 from pacebridge.core.result import Result
-from pacebridge.epm.trends import Curve, best_curve
+from pacebridge.epm.significance import LEVEL
+from pacebridge.epm.trends import Curve, best_curve, best_trend
 from pacebridge.report.style import BLUE, GREEN, GREY, ORANGE, PURPLE, VERMILION, new_figure
 
 AGE, EPIGENETIC_AGE = "Chronological age", "Epigenetic age"
+NO_TREND = "No trend with age"
 _OTHER_TRENDS = ((GREY, "--"), (GREEN, "-."), (ORANGE, "-"), (PURPLE, ":"))
 
 
 def trend(result: Result) -> Figure:
     """Epigenetic age against chronological age, with the trend that fits best and the others."""
-    samples, trends = _fitted(result), result["trends"]
-    ages = samples["age"]
+    (ages, values, label), trends = trend_points(result), result["trends"]
+    if not best_trend(trends):
+        return _no_trend(result)
     others = trends[~trends["best"] & trends["r_squared"].notna()]
     figure = new_figure(9.6, 4.2)
     left, right = figure.subplots(1, 2, sharey=True)
-    draw_best_trend(left, ages, samples["epigenetic_age"], trends)
-    left.set(title=_equation(best_curve(trends)), ylabel=EPIGENETIC_AGE)
-    draw_points(right, ages, samples["epigenetic_age"])
+    draw_best_trend(left, ages, values, trends)
+    left.set(title=_equation(best_curve(trends)), ylabel=label)
+    draw_points(right, ages, values)
     for at, (colour, dashes) in enumerate(_OTHER_TRENDS[: len(others)]):
         draw_trend(right, ages, others.iloc[[at]], colour, dashes)
     right.set(title="Other trends", xlabel=AGE)
@@ -32,23 +35,53 @@ def trend(result: Result) -> Figure:
     return figure
 
 
+def _no_trend(result: Result) -> Figure:
+    ages, values, label = trend_points(result)
+    figure = new_figure()
+    axes = figure.subplots()
+    draw_points(axes, ages, values)
+    axes.plot(*[(ages.min(), ages.max())] * 2, "--", color=GREY, linewidth=1, label="Equal to age")
+    p_value = _test(result, "signal")[1]
+    title = f"{NO_TREND} ({show_p(p_value)})" if p_value > LEVEL else NO_TREND
+    axes.set(title=title, xlabel=AGE, ylabel=label)
+    axes.legend()
+    return figure
+
+
 def ratio(result: Result) -> Figure | None:
-    """Chronological over epigenetic age, where both are positive. A rise means that epigenetic
-    ageing slows."""
-    samples = _fitted(result).query("age > 0 and epigenetic_age > 0")
+    """The series of the Mann–Kendall test: the mean pace since the youngest age, which falls if
+    epigenetic ageing slows; or, as published, chronological over epigenetic age, which rises."""
+    ages, values, _ = trend_points(result)
     z, p_value = _test(result, "mann_kendall")
     if np.isnan(z):
         return None
     figure = new_figure()
     axes = figure.subplots()
-    draw_points(axes, samples["age"], samples["age"] / samples["epigenetic_age"])
     axes.axhline(1, color=GREY, linestyle="--", linewidth=1)
-    axes.set(xlabel=AGE, ylabel="Chronological age / epigenetic age", yscale="log")
+    axes.set(xlabel=AGE, title=f"Mann–Kendall z = {z:.2f}, one-sided {show_p(p_value)}")
+    if "follows_age" in result.summary:
+        _draw_pace(axes, ages, values, result["trends"])
+    else:
+        _draw_ratio(axes, ages, values)
+    return figure
+
+
+def _draw_pace(axes: Axes, ages: pd.Series, values: pd.Series, trends: pd.DataFrame) -> None:
+    (quadratic,) = Curve.from_table(trends[trends["trend"] == "quadratic"])
+    older, start = ages > ages.min(), quadratic(np.array([ages.min()]))[0]
+    draw_points(axes, ages[older], (values[older] - start) / (ages[older] - ages.min()))
+    axes.set_yscale("symlog", linthresh=2, linscale=2)  # paces over short spans are wild
+    axes.set_ylabel("Mean pace since the youngest age")
+    axes.yaxis.set_major_formatter("{x:,g}")
+
+
+def _draw_ratio(axes: Axes, ages: pd.Series, values: pd.Series) -> None:
+    positive = (ages > 0) & (values > 0)
+    draw_points(axes, ages[positive], (ages / values)[positive])
+    axes.set(ylabel="Chronological age / epigenetic age", yscale="log")
     axes.yaxis.set_major_formatter("{x:g}")
     low, high = axes.get_ylim()
     axes.yaxis.set_minor_formatter(lambda x, _: f"{x:g}" if _labels_tick(x, high / low) else "")
-    axes.set_title(f"Mann–Kendall z = {z:.2f}, one-sided {show_p(p_value)}")
-    return figure
 
 
 def permutations(result: Result) -> Figure | None:
@@ -86,7 +119,7 @@ def sites(result: Result) -> Figure:
 def cross_validation(result: Result) -> Figure | None:
     """Epigenetic ages from models that never saw the sample, against those of the full fit."""
     samples = result["samples"]
-    if "cv_age" not in samples:
+    if "cv_age" not in samples or not samples["epigenetic_age"].count():
         return None
     figure = new_figure(4.8, 4.6)
     axes = figure.subplots()
@@ -120,9 +153,20 @@ def draw_trend(
 
 def draw_best_trend(axes: Axes, ages: pd.Series, values: pd.Series, trends: pd.DataFrame) -> None:
     draw_points(axes, ages, values)
-    draw_trend(axes, ages, trends[trends["best"]], VERMILION)
     axes.set_xlabel(AGE)
+    if best_trend(trends):
+        draw_trend(axes, ages, trends[trends["best"]], VERMILION)
+    else:
+        axes.plot([], [], " ", label=NO_TREND)
     axes.legend(loc="lower right")
+
+
+def trend_points(result: Result) -> tuple[pd.Series, pd.Series, str]:
+    """The ages and the epigenetic ages that the trends were fitted to, and the latter's label."""
+    column = str(result.summary.get("trend_of", "epigenetic_age"))
+    samples = result["samples"].dropna(subset=column)
+    label = f"{EPIGENETIC_AGE}, held out" if column == "cv_age" else EPIGENETIC_AGE
+    return samples["age"], samples[column], label
 
 
 def show_p(p_value: float) -> str:
@@ -144,10 +188,6 @@ def _equation(curve: Curve) -> str:
         "exponential": f"exp({curve.c:.4g}·t)",
     }[curve.trend]
     return f"Best: e = {a}{b}·{term}".replace("-", "−")
-
-
-def _fitted(result: Result) -> pd.DataFrame:
-    return result["samples"].dropna(subset="epigenetic_age")
 
 
 def _test(result: Result, name: str) -> tuple[float, float]:

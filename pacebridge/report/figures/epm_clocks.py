@@ -7,7 +7,7 @@ from matplotlib.figure import Figure
 
 from pacebridge.core.result import Result
 from pacebridge.epm.clocks import min_max
-from pacebridge.epm.trends import best_curve
+from pacebridge.epm.trends import best_curve, best_trend
 from pacebridge.report.figures.epm import AGE, draw_points, show_p
 from pacebridge.report.style import BLUE, GREY, VERMILION, literal, new_figure
 
@@ -53,6 +53,9 @@ def _draw_scaled(
 ) -> None:
     ages, values = samples["age"], samples[measure].to_numpy()
     draw_points(axes, ages, pd.Series(min_max(values)), colour)
+    if not best_trend(fits):
+        axes.plot([], [], "o", color=colour, markersize=3, label=f"{who}: no trend with age")
+        return
     curve, grid = best_curve(fits), np.linspace(ages.min(), ages.max(), 300)
     r_squared = fits[fits["best"]]["r_squared"].item()
     label = f"{who}: {curve.trend.replace('_', ' ')}, R² = {r_squared:.3f}"

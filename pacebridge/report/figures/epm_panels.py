@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from matplotlib.figure import Figure
 
 from pacebridge.core.result import Result
-from pacebridge.report.figures.epm import EPIGENETIC_AGE, draw_best_trend
+from pacebridge.report.figures.epm import draw_best_trend, trend_points
 from pacebridge.report.style import literal, new_figure, styled
 
 
@@ -15,8 +15,7 @@ def plot_epm_fits(fits: Mapping[str, Result]) -> Figure:
         figure = new_figure(3.6 * len(fits), 3.6)
         panels = figure.subplots(1, len(fits), squeeze=False)[0]
         for axes, (title, fit) in zip(panels, fits.items(), strict=True):
-            samples = fit["samples"].dropna(subset="epigenetic_age")
-            draw_best_trend(axes, samples["age"], samples["epigenetic_age"], fit["trends"])
-            axes.set_title(literal(title))
-        panels[0].set_ylabel(EPIGENETIC_AGE)
+            ages, values, label = trend_points(fit)
+            draw_best_trend(axes, ages, values, fit["trends"])
+            axes.set(title=literal(title), ylabel=label)
     return figure
