@@ -3,6 +3,7 @@ source("follow_up.R", local = TRUE)
 
 pb_cox <- function(table, scores, time, event, adjust = NULL, age = NULL, reference = NULL,
                    entry = NULL, standardise = TRUE, strata = NULL, cluster = NULL,
+                   id = NULL, independent_rows = as_published && is.null(id),
                    as_published = FALSE) {
   times <- rep_len(time, length(event))
   each_model(scores, event, function(score, position, label) {
@@ -17,13 +18,22 @@ pb_cox <- function(table, scores, time, event, adjust = NULL, age = NULL, refere
 
     keep <- informative_rows(rows, terms, event, reference, label)
     x <- exposure_design(terms, rows[keep, ], reference, label, stratum[keep])[, -1, drop = FALSE]
-    family <- numbered(rows[keep, cluster, drop = FALSE])
-    if (!is.null(family) && max(family) == 1) {
-      refuse("For ", label, ", '", cluster, "' has only one cluster. Leave it out.")
-    }
-    fit <- fit_cox(y[keep], x, stratum[keep], family, label)
+    person <- dependent_people(repeated_people(table, rows, id, independent_rows, label), y)
+    family <- if (is.null(cluster)) person else numbered(rows[cluster])
+    if (!is.null(person)) family <- joined(family, person)
+    fit <- fit_cox(y[keep], x, stratum[keep], label)
+    coefficients <- cox_coefficients(fit, stratum[keep], family[keep], as_published, label)
+    coefficients <- with_ratio(coefficients, "hazard_ratio")
+
+    counts <- data.frame(n = nrow(rows), events = fit$nevent)
     z <- (rows[[score]] - mean(table[[score]], na.rm = TRUE)) / sd(table[[score]], na.rm = TRUE)
-    tables <- cox_tables(fit, colnames(x), nrow(rows), harrell_c(fit, y, stratum, keep), label)
+    tables <- list(
+      estimates = cbind(coefficients[1, ], counts, attr(table, "unit")),
+      coefficients = keyed(coefficients, term = colnames(x)),
+      models = cbind(counts, log_likelihood = fit$loglik[2],
+                     concordance = harrell_c(fit, y, stratum, keep),
+                     proportionality(fit, person, label), clusters = count_clusters(family[keep]))
+    )
     c(tables, group_curves(y, z))
   })
 }
@@ -35,15 +45,14 @@ numbered <- function(columns) {
   match(key, unique(key))
 }
 
-fit_cox <- function(y, x, stratum, family, label) {
+fit_cox <- function(y, x, stratum, label) {
   strata <- survival::strata # coxph() knows it by this name
   formula <- if (is.null(stratum)) y ~ x else y ~ x + strata(stratum)
   control <- survival::coxph.control(eps = 1e-11, toler.chol = 1e-13, iter.max = 100,
                                      timefix = FALSE) # aeqSurv() has merged the times
   # Its warnings are of divergence, which require_finite() turns into an error.
-  fit <- suppressWarnings(survival::coxph(formula, cluster = family, control = control, x = TRUE))
-  covariance <- if (is.null(family)) fit$var else fit$naive.var
-  require_finite(x, coef(fit), list(covariance), label, converged = fit$iter < 100)
+  fit <- suppressWarnings(survival::coxph(formula, control = control, x = TRUE))
+  require_finite(x, coef(fit), list(fit$var), label, converged = fit$iter < 100)
   fit
 }
 
@@ -55,21 +64,43 @@ harrell_c <- function(fit, y, stratum, keep) {
   survival::concordancefit(y, risk, stratum, reverse = TRUE, timefix = FALSE)$concordance
 }
 
-cox_tables <- function(fit, terms, n, concordance, label) {
-  clustered <- !is.null(fit$naive.var)
-  errors <- if (clustered) robust_errors(fit$var, fit$naive.var) else sqrt(diag(fit$var))
-  coefficients <- with_ratio(tidy(coef(fit), errors), "hazard_ratio")
-  counts <- data.frame(n, events = fit$nevent)
+cox_coefficients <- function(fit, stratum, family, as_published, label) {
+  if (is.null(family)) return(wald_tidy(coef(fit), fit$var))
+  scores <- as.matrix(residuals(fit, "score"))
+  if (as_published) return(lin_wei(fit, scores, family, label))
+  refuse_few(family, label)
+  # Leverage is that of a Poisson regression of the events, with an intercept for the baseline.
+  martingale <- residuals(fit, "martingale")
+  expected <- pmax(fit$y[, "status"] - martingale, 0)
+  if (is.null(stratum)) stratum <- rep(1, length(expected))
+  means <- rowsum(fit$x * expected, stratum) / pmax(c(rowsum(expected, stratum)), 1e-300)
+  centred <- fit$x - means[as.character(stratum), , drop = FALSE]
+  robust_tidy(coef(fit), cbind(martingale, scores), cbind(1, centred) * sqrt(expected),
+              rbind(0, cbind(0, fit$var)), cbind(0, diag(ncol(scores))), family, label)
+}
+
+# The errors of coxph(cluster = family).
+lin_wei <- function(fit, scores, family, label) {
+  count <- count_clusters(family)
+  if (count == 1) refuse("For ", label, ", there is only one cluster. Leave out --cluster or --id.")
+  if (count < 50) {
+    message("For ", label, ", coxph's errors are too small with ", count, " clusters. ",
+            "Without --as-published they are corrected.")
+  }
+  sandwich <- crossprod(rowsum(scores %*% fit$var, family))
+  data.frame(tidy(coef(fit), plain_errors(sandwich, fit$var)), df = NA_real_)
+}
+
+proportionality <- function(fit, person, label) {
   p <- tryCatch(survival::cox.zph(fit, terms = FALSE)$table[, "p"], error = function(error) {
     message("For ", label, ", there are too few event times to test proportional hazards.")
     NA_real_
   })
-  list(
-    estimates = cbind(coefficients[1, ], counts),
-    coefficients = keyed(coefficients, term = terms),
-    models = cbind(counts, log_likelihood = fit$loglik[2], concordance,
-                   ph_p_value = p[[1]], ph_global_p_value = p[[length(p)]])
-  )
+  if (!is.null(person)) {
+    message("For ", label, ", proportional hazards are not tested: the test needs independent rows.")
+    p <- NA_real_
+  }
+  data.frame(ph_p_value = p[[1]], ph_global_p_value = p[[length(p)]])
 }
 
 # Kaplan-Meier curves for the paper's groups, which are cut half an SD from the mean.

@@ -1,12 +1,15 @@
 # Scores as exposures: what cox, hazards, poisson and multinomial share.
-source("validation.R", local = TRUE)
+source("clusters.R", local = TRUE)
 
-# The table with the score residualised and z-scored, before any row is dropped.
+# The table with the score residualised and z-scored, before any row is dropped. Its attribute
+# "unit" has the columns that say what an effect is per.
 as_exposure <- function(table, score, age, standardise) {
   refuse_constant(table[[score]], score)
   if (!is.null(age)) table[[score]] <- residualise(table, score, age)
+  unit <- data.frame(unit = if (standardise) "per SD" else "per unit",
+                     score_sd = sd(table[[score]], na.rm = TRUE))
   if (standardise) table[[score]] <- c(scale(table[[score]]))
-  table
+  structure(table, unit = unit)
 }
 
 # Fits each score to each outcome, by fit(score, the outcome's position, label for messages).
@@ -39,8 +42,8 @@ informative_rows <- function(rows, terms, outcome, reference, label) {
              "' has no events. Give --reference another level.")
     }
     message("For ", label, ", ", sum(eventless), " of ", nrow(rows), " rows have a level of '",
-            variable$column, "' with no events: ", name_some(levels), ". Their fitted risk is ",
-            "zero (separation), and such a level gets no coefficient.")
+            variable$column, "' with no events (", length(levels), " of its levels). Their fitted ",
+            "risk is zero (separation), and such a level gets no coefficient.")
     keep <- keep & !eventless
   }
   keep
@@ -51,14 +54,17 @@ informative_rows <- function(rows, terms, outcome, reference, label) {
 exposure_design <- function(terms, rows, reference, label, stratum = NULL) {
   x <- term_matrix(terms, term_frame(terms, rows, reference))
   tested <- x
-  if (!is.null(stratum)) tested[, -1] <- x[, -1] - x[match(stratum, stratum), -1]
+  if (!is.null(stratum)) {
+    tested[, -1] <- x[, -1] - x[match(stratum, stratum), -1]
+    tested[, sqrt(colSums(tested^2)) <= 1e-7 * sqrt(colSums(x^2))] <- 0
+  }
   # R would drop a covariate instead, and report an effect that is not adjusted for it.
   if (!tail(independent_columns(cbind(tested[, -2], tested[, 2])), 1)) {
     refuse("For ", label, ", the score is constant or fixed by the covariates in the ", nrow(rows),
            " rows used, so it has no effect of its own. Use fewer covariates.")
   }
   kept <- independent_columns(tested)
-  note_aliased(colnames(x)[!kept])
+  note_aliased(attr(x, "terms")[!kept])
   structure(x[, kept, drop = FALSE], kept = kept)
 }
 
@@ -81,8 +87,13 @@ stop_unconverged <- function(label) {
        "Use a simpler model, or more events.")
 }
 
+# A tidy table with the model's own errors, which have no degrees of freedom.
+wald_tidy <- function(estimate, covariance) {
+  data.frame(tidy(estimate, sqrt(diag(covariance))), df = NA_real_)
+}
+
 # NA where the residuals cancel, as in a group of one, and a sandwich would claim certainty.
-robust_errors <- function(sandwich, covariance) {
+plain_errors <- function(sandwich, covariance) {
   sqrt(ifelse(diag(sandwich) > 1e-8 * diag(covariance), diag(sandwich), NA_real_))
 }
 

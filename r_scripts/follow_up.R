@@ -14,6 +14,18 @@ followed_rows <- function(rows, time, entry, label) {
   rows[followed, , drop = FALSE]
 }
 
+# `person`, or NULL where each person's rows are successive episodes with an event in the last at
+# most: the likelihood is then that of one row a person.
+dependent_people <- function(person, y) {
+  if (is.null(person) || ncol(y) < 3) return(person)
+  sorted <- order(person, y[, "start"])
+  earlier <- head(sorted, -1)
+  later <- sorted[-1]
+  rounding <- sqrt(.Machine$double.eps) * max(1, abs(y[, "stop"]))
+  again <- y[earlier, "stop"] - y[later, "start"] > rounding | y[earlier, "status"] == 1
+  if (any(again & person[earlier] == person[later])) person
+}
+
 follow_up <- function(rows, time, event, entry) {
   if (is.null(entry)) return(survival::Surv(rows[[time]], rows[[event]] == 1))
   survival::Surv(rows[[entry]], rows[[time]], rows[[event]] == 1)

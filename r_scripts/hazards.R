@@ -2,8 +2,8 @@
 source("follow_up.R", local = TRUE)
 
 pb_hazards <- function(table, scores, time, event, adjust = NULL, age = NULL, reference = NULL,
-                       entry = NULL, values = NULL, times = NULL, knots = 3,
-                       as_published = FALSE) {
+                       entry = NULL, values = NULL, times = NULL, knots = 3, id = NULL,
+                       independent_rows = as_published && is.null(id), as_published = FALSE) {
   time <- rep_len(time, length(event))
   each_model(scores, event, function(score, position, label) {
     time <- time[position]
@@ -14,12 +14,15 @@ pb_hazards <- function(table, scores, time, event, adjust = NULL, age = NULL, re
     rows <- followed_rows(rows, time, if (is.null(entry)) 0 else rows[[entry]], label)
     n <- nrow(rows)
     values <- curve_values(rows[[score]], values, label)
-    rows <- rows[informative_rows(rows, terms, event, reference, label), ]
-    x <- exposure_design(terms, rows, reference, label)
+    keep <- informative_rows(rows, terms, event, reference, label)
+    x <- exposure_design(terms, rows[keep, ], reference, label)
+    y <- follow_up(rows, time, event, entry)
+    person <- dependent_people(repeated_people(table, rows, id, independent_rows, label), y)[keep]
+    rows <- rows[keep, ]
 
     event_times <- rows[[time]][rows[[event]] == 1]
     require_distinct_knots(event_times, knots, label)
-    fit <- fit_spline(follow_up(rows, time, event, entry), x, knots, label)
+    fit <- fit_spline(y[keep], x, knots, label)
     if (is.null(times)) times <- seq(min(event_times), max(event_times), length.out = 100)
     curves <- lapply(values, function(value) {
       rows[[score]] <- value
@@ -28,8 +31,9 @@ pb_hazards <- function(table, scores, time, event, adjust = NULL, age = NULL, re
     })
     list(
       curves = stack_rows(curves),
-      coefficients = fit$coefficients,
-      models = data.frame(n, events = length(event_times), log_likelihood = fit$log_likelihood),
+      coefficients = spline_coefficients(fit, y[keep], x, person, label),
+      models = data.frame(n, events = length(event_times), log_likelihood = fit$log_likelihood,
+                          clusters = count_clusters(person)),
       knots = data.frame(log_time = fit$knots)
     )
   })
@@ -100,12 +104,28 @@ fit_spline <- function(y, x, k, label) {
   covariance <- back %*% array(fit$cov, dim(back)) %*% t(back)
   require_finite(x[, -1, drop = FALSE], estimate[-gamma], list(covariance[-gamma, -gamma]), label,
                  converged = fit$settled)
-  names <- c(paste0("gamma", gamma - 1), colnames(x)[-1])
-  list(
-    coefficients = keyed(tidy(estimate, sqrt(diag(covariance))), term = names),
-    gamma = estimate[gamma], beta = estimate[-gamma], knots = unname(fit$knots),
-    log_likelihood = fit$loglik
-  )
+  list(gamma = estimate[gamma], beta = estimate[-gamma], covariance = covariance,
+       knots = unname(fit$knots), log_likelihood = fit$loglik)
+}
+
+spline_coefficients <- function(fit, y, x, person, label) {
+  estimate <- c(fit$gamma, fit$beta)
+  names <- c(paste0("gamma", seq_along(fit$gamma) - 1), colnames(x)[-1])
+  if (is.null(person)) return(keyed(wald_tidy(estimate, fit$covariance), term = names))
+  refuse_few(person, label)
+  exit <- y[, ncol(y) - 1]
+  entry <- if (ncol(y) == 3) y[, "start"] else 0 * exit
+  # The gradients of the log cumulative hazard at either end, and of the log of its slope.
+  at_exit <- cbind(flexsurv::basis(fit$knots, log(exit)), x[, -1])
+  at_entry <- cbind(flexsurv::basis(fit$knots, log(ifelse(entry > 0, entry, exit))), x[, -1])
+  slope <- cbind(flexsurv::dbasis(fit$knots, log(exit)), 0 * x[, -1])
+  slope <- slope * ifelse(y[, "status"] == 1, 1 / c(slope %*% estimate), 0)
+  by_exit <- c(exp(at_exit %*% estimate))
+  by_entry <- c(exp(at_entry %*% estimate)) * (entry > 0)
+  scores <- at_exit * (y[, "status"] - by_exit) + at_entry * by_entry + slope
+  weighted <- rbind(at_exit * sqrt(pmax(by_exit - by_entry, 0)), slope)
+  keyed(robust_tidy(estimate, scores, weighted, fit$covariance, diag(length(estimate)), person,
+                    label), term = names)
 }
 
 # NA where the spline falls, as it can between sparse events: no hazard is negative.

@@ -1,8 +1,9 @@
-# Risk ratios for each score and category, from nnet::multinom().
+# Relative risk ratios for each score and category, from nnet::multinom().
 source("exposures.R", local = TRUE)
 
 pb_multinomial <- function(table, scores, outcome, adjust = NULL, age = NULL, reference = NULL,
-                           standardise = TRUE, as_published = FALSE) {
+                           standardise = TRUE, id = NULL,
+                           independent_rows = as_published && is.null(id), as_published = FALSE) {
   each_model(scores, outcome, function(score, position, label) {
     outcome <- outcome[position]
     table <- as_exposure(table, score, age, standardise)
@@ -13,11 +14,13 @@ pb_multinomial <- function(table, scores, outcome, adjust = NULL, age = NULL, re
       refuse("There are no events for ", label, ": '", outcome, "' is '", levels(y), "' in all ",
              nrow(rows), " rows used. Check that column and the gaps in the others.")
     }
-    multinomial_tables(y, exposure_design(terms, rows, reference, label), label)
+    x <- exposure_design(terms, rows, reference, label)
+    person <- repeated_people(table, rows, id, independent_rows, label)
+    multinomial_tables(y, x, person, attr(table, "unit"), label)
   })
 }
 
-multinomial_tables <- function(y, x, label) {
+multinomial_tables <- function(y, x, person, unit, label) {
   to_basis <- orthogonaliser(x)
   basis <- x %*% to_basis
   # Indicators, because with a factor of two levels multinom() cuts the logits off at 15.
@@ -25,22 +28,35 @@ multinomial_tables <- function(y, x, label) {
   fit <- nnet::multinom(indicators ~ 0 + basis, Hess = TRUE, trace = FALSE, maxit = 2000,
                         reltol = 1e-16, abstol = 0, MaxNWts = 1e5)
   # vcov() would take a generalised inverse, which hides separation.
-  covariance <- tryCatch(solve(fit$Hessian), error = \(error) NA * fit$Hessian)
+  on_basis <- tryCatch(solve(fit$Hessian), error = \(error) NA * fit$Hessian)
   back <- diag(nlevels(y) - 1) %x% to_basis
   estimate <- matrix(back %*% c(t(coef(fit))), ncol(x))
-  covariance <- back %*% covariance %*% t(back)
+  covariance <- back %*% on_basis %*% t(back)
   blocks <- apply(matrix(seq_along(estimate), ncol(x)), 2, \(i) covariance[i[-1], i[-1]],
                   simplify = FALSE)
   require_finite(x[, -1, drop = FALSE], estimate[-1, , drop = FALSE], blocks, label,
                  converged = fit$convergence == 0)
 
-  ratios <- with_ratio(tidy(c(estimate), sqrt(diag(covariance))), "risk_ratio")
+  found <- wald_tidy(c(estimate), covariance)
+  if (!is.null(person)) {
+    refuse_few(person, label)
+    p <- fitted(fit)
+    scores <- function(observed) {
+      do.call(cbind, lapply(2:ncol(p), \(k) basis * (observed[, k] - p[, k])))
+    }
+    # A row's information is the expected square of its score, over the categories.
+    weighted <- lapply(seq_len(ncol(p)), \(k) scores(col(p) == k) * sqrt(p[, k]))
+    found <- robust_tidy(c(estimate), scores(indicators), do.call(rbind, weighted), on_basis, back,
+                         person, label)
+  }
+  ratios <- with_ratio(found, "relative_risk_ratio")
   coefficients <- keyed(ratios, level = rep(levels(y)[-1], each = ncol(x)),
                         reference = levels(y)[1], term = colnames(x))
   estimates <- coefficients[c(row(estimate)) == 2, names(coefficients) != "term"]
   list(
-    estimates = cbind(estimates, n = length(y), events = tabulate(y)[-1]),
+    estimates = cbind(estimates, n = length(y), events = tabulate(y)[-1], unit),
     coefficients = coefficients,
-    models = data.frame(n = length(y), log_likelihood = -fit$value)
+    models = data.frame(n = length(y), log_likelihood = -fit$value,
+                        clusters = count_clusters(person))
   )
 }

@@ -1,19 +1,33 @@
-# Rate ratios for each score, from glm(), with profile-likelihood intervals.
+# Rate ratios for each score, from glm(), with robust errors.
 source("exposures.R", local = TRUE)
 
 pb_poisson <- function(table, scores, outcome, adjust = NULL, age = NULL, reference = NULL,
-                       standardise = TRUE, baseline = NULL, offset = NULL, as_published = FALSE) {
+                       standardise = TRUE, baseline = NULL, offset = NULL, id = NULL,
+                       independent_rows = as_published && is.null(id), as_published = FALSE) {
   offset <- parse_terms(offset, names(table))
   each_model(scores, outcome, function(score, position, label) {
     outcome <- outcome[position]
     table <- as_exposure(table, score, age, standardise)
     terms <- model_terms(table, c(score, age, baseline[position]), adjust)
     rows <- complete_rows(table, c(terms$columns, outcome, offset$columns), label)
-    n <- nrow(rows)
-    rows <- rows[informative_rows(rows, terms, outcome, reference, label), ]
-    x <- exposure_design(terms, rows, reference, label)
+    keep <- informative_rows(rows, terms, outcome, reference, label)
+    x <- exposure_design(terms, rows[keep, ], reference, label)
+    person <- repeated_people(table, rows, id, independent_rows, label)[keep]
+    rows <- rows[keep, ]
     known <- rowSums(term_matrix(offset, term_frame(offset, rows))[, -1, drop = FALSE])
-    poisson_tables(fit_poisson(rows[[outcome]], x, known, label), colnames(x), n, label)
+    fit <- fit_poisson(rows[[outcome]], x, known, label)
+    found <- poisson_coefficients(fit, person, as_published, label)
+
+    counts <- data.frame(n = length(keep), events = sum(fit$y > 0))
+    dispersion <- NA_real_
+    if (fit$df.residual > 0) dispersion <- sum(residuals(fit, "pearson")^2) / fit$df.residual
+    list(
+      estimates = cbind(with_ratio(found[2, 1:6], "rate_ratio"), counts, found[2, -(1:6)],
+                        attr(table, "unit")),
+      coefficients = keyed(found[!grepl("conf_", names(found))], term = colnames(x)),
+      models = cbind(counts, log_likelihood = c(logLik(fit)), dispersion,
+                     clusters = count_clusters(person))
+    )
   })
 }
 
@@ -30,25 +44,20 @@ fit_poisson <- function(y, x, known, label) {
   fit_from(coef(fit))
 }
 
-poisson_tables <- function(fit, terms, n, label) {
-  wald <- tidy(coef(fit), sqrt(diag(vcov(fit))))
-  robust <- tidy(coef(fit), robust_errors(sandwich::sandwich(fit), vcov(fit)))
-  beside <- data.frame(robust_std_error = robust$std_error, robust_p_value = robust$p_value)
-  effect <- wald[2, ]
-  effect[c("conf_low", "conf_high")] <- as.list(score_interval(fit, label))
-
-  dispersion <- NA_real_
-  if (fit$df.residual > 0) dispersion <- sum(residuals(fit, "pearson")^2) / fit$df.residual
-  if (isTRUE(dispersion > 1.5)) {
-    message("For ", label, ", the counts vary ", sprintf("%.1f", dispersion), " times as much as ",
-            "Poisson counts, so the interval is too narrow. See robust_std_error.")
+# The leading errors, with the other kind beside them.
+poisson_coefficients <- function(fit, person, as_published, label) {
+  classical <- wald_tidy(coef(fit), vcov(fit))
+  classical[2, c("conf_low", "conf_high")] <- as.list(score_interval(fit, label))
+  if (as_published && is.null(person)) {
+    robust <- tidy(coef(fit), plain_errors(sandwich::sandwich(fit), vcov(fit)))
+    note_difference(robust$std_error[2], classical$std_error[2], label, TRUE)
+    return(cbind(classical, robust_std_error = robust$std_error, robust_p_value = robust$p_value))
   }
-  counts <- data.frame(n, events = sum(fit$y > 0))
-  list(
-    estimates = cbind(with_ratio(effect, "rate_ratio"), counts, beside[2, ]),
-    coefficients = keyed(cbind(wald[c("estimate", "std_error", "p_value")], beside), term = terms),
-    models = cbind(counts, log_likelihood = c(logLik(fit)), dispersion)
-  )
+  if (is.null(person)) person <- seq_along(fit$y) else refuse_few(person, label)
+  robust <- robust_tidy(coef(fit), sandwich::estfun(fit), model.matrix(fit) * sqrt(fit$weights),
+                        vcov(fit), diag(length(coef(fit))), person, label)
+  note_difference(robust$std_error[2], classical$std_error[2], label, FALSE)
+  beside(robust, classical, "classical_")
 }
 
 score_interval <- function(fit, label) {

@@ -30,8 +30,9 @@ replicate_data <- function(table, score, id, terms, reference) {
   rows <- complete_rows(table, c(score, id, terms$columns), paste0("'", score, "'"))
   y <- as.double(rows[[score]])
   refuse_constant(y, score)
+  x <- build_design(terms, rows, reference)
   if (length(terms$columns)) {
-    y <- unname(lm.fit(build_design(terms, rows, reference), y)$residuals)
+    y <- unname(lm.fit(x, y)$residuals)
     if (sd(y) < 1e-7 * sd(rows[[score]])) {
       refuse("Nothing is left of '", score, "' once the covariates are taken out.")
     }
@@ -45,7 +46,19 @@ replicate_data <- function(table, score, id, terms, reference) {
     refuse("The replicates of '", score, "' are identical, so there is no error to estimate. ",
            "Check that rows were not copied, as by a join.")
   }
-  data.frame(y, id = person)
+  structure(data.frame(y, id = person), design = x)
+}
+
+# rptR's test of an ICC of zero. With few samples the likelihood ratio is far from its chi-square.
+icc_p_value <- function(data, ratio, as_published) {
+  if (nlevels(data$id) < 30 && !as_published) {
+    message("With fewer than 30 samples, p is the exact F test's, and not rptR's.")
+    x <- attr(data, "design")
+    p <- anova(lm(y ~ 0 + x, data), lm(y ~ 0 + x + id, data))[2, "Pr(>F)"]
+    return(as.double(p))
+  }
+  # At an ICC of zero, rounding alone would decide between rptR's p of 1 and of one half.
+  if (ratio > 1e-8) pchisq(ratio, 1, lower.tail = FALSE) / 2 else 1
 }
 
 pb_reliability <- function(table, scores, id, adjust = NULL, age = NULL, reference = NULL,
@@ -63,8 +76,7 @@ pb_reliability <- function(table, scores, id, adjust = NULL, age = NULL, referen
       estimates = data.frame(
         icc = found$icc, conf_low = interval[1], conf_high = interval[2],
         std_error = sd(found$draws), likelihood_ratio = found$ratio,
-        # At an ICC of zero, rounding alone would decide between rptR's p of 1 and of one half.
-        p_value = if (found$ratio > 1e-8) pchisq(found$ratio, 1, lower.tail = FALSE) / 2 else 1,
+        p_value = icc_p_value(data, found$ratio, as_published),
         within_sd = sigma(found$fit),
         total_sd = sqrt(sum(as.data.frame(lme4::VarCorr(found$fit))$vcov)),
         n = nrow(data), people = nlevels(data$id)

@@ -108,7 +108,7 @@ term_frame <- function(terms, table, reference = NULL) {
 }
 
 # Every column of the model matrix, under its real name. `frame` is a term_frame(), or other rows
-# with the same levels.
+# with the same levels. Its attribute "terms" has each column's term.
 term_matrix <- function(terms, frame) {
   # Levels get stand-ins too, because one could hold a colon.
   real <- lapply(terms$variables, variable_name)
@@ -123,13 +123,16 @@ term_matrix <- function(terms, frame) {
   x <- model.matrix(terms$formula, frame, contrasts.arg = contrasts)
   restore <- \(parts) paste(unlist(real[parts]), collapse = ":")
   dimnames(x) <- list(NULL, vapply(strsplit(colnames(x), ":"), restore, ""))
-  x
+  by_term <- vapply(strsplit(labels(terms(terms$formula)), ":"), restore, "")
+  structure(x, terms = c("(Intercept)", by_term)[attr(x, "assign") + 1])
 }
 
-note_aliased <- function(names) {
-  if (length(names)) {
-    message("Dropped as constant, or aliased with other terms: ", name_some(names), ".")
-  }
+# Given each dropped column's term. A level is never named, since it may be a person's ID.
+note_aliased <- function(terms, cause = "constant, or aliased with other terms") {
+  if (!length(terms)) return()
+  counts <- table(factor(terms, unique(terms)))
+  listed <- paste0("'", names(counts), "' (", counts, ifelse(counts > 1, " columns)", " column)"))
+  message("Dropped as ", cause, ": ", toString(listed), ".")
 }
 
 independent_columns <- function(x) {
@@ -142,6 +145,6 @@ independent_columns <- function(x) {
 build_design <- function(terms, table, reference = NULL) {
   x <- term_matrix(terms, term_frame(terms, table, reference))
   kept <- independent_columns(x)
-  note_aliased(colnames(x)[!kept])
-  structure(x[, kept, drop = FALSE], kept = kept)
+  note_aliased(attr(x, "terms")[!kept])
+  structure(x[, kept, drop = FALSE], kept = kept, terms = attr(x, "terms")[kept])
 }

@@ -42,7 +42,7 @@ change_data <- function(scored, score, roles, terms, enrolled) {
     message("Left out, for lack of a baseline or a follow-up of '", score, "': ",
             enrolled - length(each), " of ", enrolled, " people.")
   }
-  if (min(each) == max(each)) {
+  if (is_constant(each)) {
     refuse("'", score, "' does not vary at baseline. Give scores, not their changes.")
   }
   arm <- as_labelled_factor(rows[[roles$arm]], roles$arm)
@@ -72,11 +72,11 @@ trial_design <- function(data, cells, roles, terms, reference) {
   crossed <- function(visit, arm) {
     build_design(parse_terms(treatment, columns), setNames(data.frame(visit, arm), columns))
   }
-  covariates <- cbind(baseline = data$baseline,
-                      build_design(terms, data$rows, reference)[, -1, drop = FALSE])
+  design <- build_design(terms, data$rows, reference)
+  covariates <- cbind(baseline = data$baseline, design[, -1, drop = FALSE])
   x <- cbind(crossed(data$visit, data$arm), covariates)
   kept <- independent_columns(x)
-  note_aliased(colnames(x)[!kept])
+  note_aliased(c("baseline", attr(design, "terms")[-1])[!tail(kept, ncol(covariates))])
   means <- cbind(crossed(cells$visit, cells$arm), outer(rep(1, nrow(cells)), colMeans(covariates)))
   list(x = x[, kept, drop = FALSE], means = means[, kept, drop = FALSE])
 }
@@ -136,7 +136,7 @@ test_contrasts <- function(model, data, contrasts, use_cr2) {
              model_std_error = contrast_errors(contrasts, vcov(model$fit)), row.names = NULL)
 }
 
-trial_tables <- function(data, score, roles, terms, reference, use_cr2) {
+trial_tables <- function(data, score, roles, terms, reference, use_cr2, as_published) {
   cells <- trial_cells(data, score)
   design <- trial_design(data, cells, roles, terms, reference)
   back <- orthogonaliser(design$x)
@@ -148,9 +148,14 @@ trial_tables <- function(data, score, roles, terms, reference, use_cr2) {
                     means = design$means, coefficients = diag(ncol(back)))
   found <- test_contrasts(model, data, do.call(rbind, contrasts) %*% back, use_cr2)
   found <- split(found, rep(names(contrasts), vapply(contrasts, nrow, 0)))
+  if (as_published) {
+    normal <- data.frame(tidy(found$means$estimate, found$means$std_error), df = NA_real_)
+    found$means[names(normal)] <- normal
+  }
   list(
     estimates = data.frame(cells[treated, c("visit", "arm")], found$effects,
-                           n = nrow(data$rows), people = nlevels(data$person)),
+                           n = nrow(data$rows), people = nlevels(data$person),
+                           unit = "baseline SD", baseline_sd = data$baseline_sd),
     means = data.frame(cells[c("visit", "arm")], found$means, n = cells$n),
     coefficients = data.frame(term = colnames(design$x), found$coefficients),
     variances = data.frame(intercept = model$variances[1], slope = model$variances[2],
@@ -175,7 +180,7 @@ pb_trial <- function(table, scores, id, visit, arm, baseline, control, follow_up
   effects <- function(score) {
     scored <- corrected_rows(table, score, roles, technical, reference)
     data <- change_data(scored, score, roles, terms, length(unique(table[[id]])))
-    trial_tables(data, score, roles, terms, reference, use_cr2)
+    trial_tables(data, score, roles, terms, reference, use_cr2, as_published)
   }
   each_score(scores, effects)
 }

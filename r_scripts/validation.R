@@ -39,8 +39,13 @@ residualise <- function(table, score, age) {
   residuals
 }
 
+# Even if they differ by rounding, as 0.3 and 0.1 + 0.2 do.
+is_constant <- function(values) {
+  !length(values) || diff(range(values)) <= 1e-12 * max(abs(values))
+}
+
 refuse_constant <- function(values, score) {
-  if (length(unique(values[!is.na(values)])) < 2) {
+  if (is_constant(values[!is.na(values)])) {
     refuse("The score '", score, "' does not vary. Leave it out.")
   }
 }

@@ -3,18 +3,17 @@ source("people.R", local = TRUE)
 
 demeaned <- function(x, person) x - (rowsum(x, person) / tabulate(person))[person, , drop = FALSE]
 
-# The columns that the people's intercepts do not make aliased.
-within_columns <- function(x, person) {
+# The columns of a design that the people's intercepts do not make aliased.
+within_columns <- function(design, person) {
+  x <- design[, -1, drop = FALSE]
   varying <- demeaned(x, person)
   varying[, sqrt(colSums(varying^2)) <= 1e-7 * sqrt(colSums(x^2))] <- 0
   kept <- independent_columns(varying)
-  if (!all(kept)) {
-    message("Dropped as constant or aliased within people: ", name_some(colnames(x)[!kept]), ".")
-  }
+  note_aliased(attr(design, "terms")[-1][!kept], "constant or aliased within people")
   x[, kept, drop = FALSE]
 }
 
-within_contrasts <- function(x, y, person, contrasts, score) {
+within_contrasts <- function(x, y, person, contrasts, score, as_published) {
   back <- orthogonaliser(demeaned(x, person))
   data <- data.frame(person, occasion = ave(person, person, FUN = seq_along), y,
                      scale(x, scale = FALSE) %*% back)
@@ -26,10 +25,18 @@ within_contrasts <- function(x, y, person, contrasts, score) {
   refuse_exact_fit(as.numeric(residuals(fit)), y, df, score)
   contrasts <- contrasts %*% back
   estimate <- drop(contrasts %*% coef(fit))
-  robust <- plm::vcovHC(fit, "arellano", type = "sss", cluster = "group")
-  clustered <- tidy(estimate, contrast_errors(contrasts, robust), sum(tabulate(person) > 1) - 1)[-1]
-  names(clustered) <- paste0("cluster_", names(clustered))
-  cbind(tidy(estimate, contrast_errors(contrasts, vcov(fit)), df.residual(fit)), clustered)
+  classical <- data.frame(tidy(estimate, contrast_errors(contrasts, vcov(fit)), df), df)
+  label <- paste0("'", score, "'")
+  if (as_published) {
+    covariance <- plm::vcovHC(fit, "arellano", type = "sss", cluster = "group")
+    robust <- tidy(estimate, contrast_errors(contrasts, covariance), sum(tabulate(person) > 1) - 1)
+  } else {
+    robust <- robust_least_squares(estimate, model.matrix(fit), as.numeric(residuals(fit)),
+                                   contrasts, person, label)
+  }
+  note_difference(robust$std_error[1], classical$std_error[1], label, as_published)
+  if (as_published) return(beside(classical, robust, "cluster_"))
+  beside(robust, classical, "classical_")
 }
 
 # The fitted change, at the level where its mean over the rows is the score's mean.
@@ -41,7 +48,7 @@ mean_trend <- function(times, y, slopes) {
 
 # `age` is not used: each person's intercept absorbs their age at the start.
 pb_within <- function(table, scores, id, time, quadratic = FALSE, adjust = NULL, age = NULL,
-                      reference = NULL, as_published = FALSE) {
+                      reference = NULL, wave = NULL, as_published = FALSE) {
   summary <- NULL
   if (!is.numeric(table[[time]])) {
     summary <- list(time_unit = "Years since the first visit")
@@ -62,14 +69,20 @@ pb_within <- function(table, scores, id, time, quadratic = FALSE, adjust = NULL,
       refuse("Fewer than two people have '", score, "' at two times. Check --id and --time; ",
              "age-trend is for one row a person.")
     }
-    x <- within_columns(build_design(terms, rows, reference)[, -1, drop = FALSE], person)
+    x <- within_columns(build_design(terms, rows, reference), person)
     if (!identical(colnames(x)[seq_along(powers)], powers)) {
       refuse("'", time, "' varies too little within people for this model.")
     }
     slope <- c(1, 2 * mean(times) * quadratic, numeric(ncol(x)))[seq_len(ncol(x))]
-    found <- within_contrasts(x, y, person, rbind(slope, diag(ncol(x))), score)
+    found <- within_contrasts(x, y, person, rbind(slope, diag(ncol(x))), score, as_published)
     coefficients <- found[-1, ]
-    baseline_sd <- sd(y[!duplicated(person)])
+    first <- y[!duplicated(person)]
+    scheduled <- as_published && length(unique(times)) <= max(tabulate(person))
+    if (!is.null(wave) || scheduled) {
+      waves <- table[[c(wave, time)[1]]][match(rownames(rows), rownames(table))]
+      first <- y[which(rank(waves, "keep", "min") == 1)]
+    }
+    baseline_sd <- if (is_constant(first)) 0 else sd(first)
     per_sd <- if (baseline_sd > 0) found$estimate[1] / baseline_sd else NA_real_
     list(
       estimates = data.frame(found[1, ], estimate_per_sd = per_sd, baseline_sd,

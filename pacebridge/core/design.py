@@ -1,8 +1,10 @@
 """Model matrices as R's `model.matrix` builds them: an intercept, and treatment contrasts."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import compress
+from math import prod
 
 import numpy as np
 import pandas as pd
@@ -36,6 +38,9 @@ class Design:
         """The same columns for other rows, as for a prediction."""
         return model_matrix(self.terms, table, self.levels)[0][:, self.kept]
 
+    def column_terms(self) -> list[str]:
+        return list(compress(column_terms(self.terms, self.levels), self.kept))
+
 
 def build_design(
     terms: Sequence[Term], table: pd.DataFrame, reference: Mapping[str, str]
@@ -44,13 +49,17 @@ def build_design(
     levels = factor_levels(terms, table, reference)
     matrix, names = model_matrix(terms, table, levels)
     kept = independent_columns(matrix)
-    note_aliased(list(compress(names, ~kept)))
+    note_aliased(compress(column_terms(terms, levels), ~kept))
     return Design(matrix[:, kept], list(compress(names, kept)), terms, levels, kept)
 
 
-def note_aliased(names: Sequence[str]) -> None:
-    if names:
-        note(f"Dropped as constant, or aliased with other terms: {name_some(names, 10)}.")
+def note_aliased(
+    terms: Iterable[str], cause: str = "constant, or aliased with other terms"
+) -> None:
+    """Given each dropped column's term. A level is never named, since it may be a person's ID."""
+    if counts := Counter(terms):
+        listed = (f"{term!r} ({n} column{'s' * (n > 1)})" for term, n in counts.items())
+        note(f"Dropped as {cause}: {', '.join(listed)}.")
 
 
 def independent_columns(matrix: Floats) -> Bools:
@@ -122,15 +131,28 @@ def model_matrix(
     for position, term in enumerate(terms):
         crossed: list[tuple[tuple[str, ...], Floats]] = [((), np.ones(len(table)))]
         for variable in term:
-            # A factor loses its reference level if the term without it is already in the model.
-            margin = set(term) - {variable}
-            covered = any(margin.issubset(earlier) for earlier in [(), *terms[:position]])
-            parts = coded[variable][1 if covered and len(coded[variable]) > 1 else 0 :]
+            parts = coded[variable][_omitted(variable, terms, position, levels) :]
             crossed = [
                 ((*names, name), left * right) for name, right in parts for names, left in crossed
             ]
         columns += [(":".join(names), values) for names, values in crossed]
     return np.array([values for _, values in columns]).T, [name for name, _ in columns]
+
+
+def column_terms(terms: Sequence[Term], levels: Levels) -> list[str]:
+    """The name of the term that each column of `model_matrix` belongs to."""
+    names = [INTERCEPT]
+    for position, term in enumerate(terms):
+        widths = (len(levels.get(v, [""])) - _omitted(v, terms, position, levels) for v in term)
+        names += [":".join(variable.name for variable in term)] * prod(widths)
+    return names
+
+
+def _omitted(variable: Variable, terms: Sequence[Term], position: int, levels: Levels) -> int:
+    """A factor loses its reference level if the term without it is already in the model."""
+    margin = set(terms[position]) - {variable}
+    covered = any(margin.issubset(earlier) for earlier in [(), *terms[:position]])
+    return int(covered and len(levels.get(variable, [])) > 1)
 
 
 def _code(

@@ -8,10 +8,12 @@ from pacebridge.core.errors import InputError, name_some
 from pacebridge.core.notes import note
 from pacebridge.io.column import TRUTH, Column, blank
 
+ROUNDED_ID = r"^[0-9](?:[.,][0-9]+)?E\+[0-9]+$"
 _SEXES = {
     **dict.fromkeys(("f", "female", "females", "woman", "women", "girl"), "female"),
     **dict.fromkeys(("m", "male", "males", "man", "men", "boy"), "male"),
 }
+_MOST_LISTED = 10
 _CASE_ADVICE = (
     "only in letter case. Correct it, or give --letter-case ignore if they are the same, "
     "or --letter-case keep if they are not."
@@ -64,7 +66,7 @@ def read_ids(column: Column, unique: bool) -> pl.Series:
     rounded = (
         column.cells.abs() >= (2**24 if column.cells.dtype == pl.Float32 else 2**53)
         if column.cells.dtype.is_float()
-        else text.str.contains(r"^[0-9]([.,][0-9]+)?E\+[0-9]+$")
+        else text.str.contains(ROUNDED_ID)
     )
     column.refuse(
         rounded, "is an ID that was rounded as a number. Export the column again, as text."
@@ -100,7 +102,21 @@ def read_event_labels(column: Column, value: str) -> pl.Series:
             f"In {column.origin}, column {column.name!r} never holds {value!r}. Give "
             f"--event-value one of its values: {name_some(text.drop_nulls().unique().sort(), 10)}."
         )
+    _note_censored(column.name, value, text.filter(~happened))
     return pl.Series(happened, dtype=pl.Float64)
+
+
+def _note_censored(name: str, value: str, others: pl.Series) -> None:
+    counts = others.rename("value").value_counts().sort("count", "value", descending=[True, False])
+    if counts.is_empty():
+        return
+    listed = [f"{other!r} ({count:,})" for other, count in counts.head(_MOST_LISTED).iter_rows()]
+    more = f" and {len(counts) - len(listed):,} more" if len(counts) > len(listed) else ""
+    note(
+        f"In {name!r}, {value!r} is the event. Censored, with their numbers of rows: "
+        f"{', '.join(listed)}{more}."
+        + (" If one of these means unknown, give it to --missing-value." if len(counts) > 1 else "")
+    )
 
 
 def read_indicator(column: Column) -> pl.Series:
@@ -111,7 +127,8 @@ def read_indicator(column: Column) -> pl.Series:
     if other.any():
         column.refuse(
             other,
-            "is neither 0 nor 1. Say which value marks an event with --event-value; "
+            "is neither 0 nor 1. If it means unknown, give it to --missing-value. Otherwise say "
+            "which value marks an event with --event-value, which censors all the others; "
             f"the column holds {name_some(text.drop_nulls().unique().sort(), 10)}.",
         )
     return key.cast(pl.Float64)

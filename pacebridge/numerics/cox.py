@@ -17,6 +17,7 @@ import numpy as np
 
 from pacebridge.core.arrays import Floats, Ints
 from pacebridge.numerics.risk_sets import RiskSets
+from pacebridge.numerics.sandwich import Sandwich
 
 _SINGULAR = 1e-9
 
@@ -38,17 +39,22 @@ class PartialLikelihood:
         finite = value if np.isfinite(value) else -np.inf
         return finite, self._gradient(self._evenly), self._information(self._evenly)
 
-    def clustered(self, covariance: Floats, cluster: Ints) -> Floats:
-        """The sandwich of Lin and Wei (1989), from each cluster's sum of score residuals."""
+    def sandwich(self, covariance: Floats, stratum: Ints) -> Sandwich:
+        """Lin and Wei's (1989), with an intercept in front of β, which stands for the baseline.
+
+        Leverage is that of the Poisson regression of δ with the means e, centred in each stratum.
+        """
         sets = self._sets
-        hazard = sets.over_events(self._step)
-        sums = []
+        expected = self._risk * sets.over_events(self._step)
+        totals = np.maximum(np.bincount(stratum, expected), np.finfo(float).tiny)
+        scores, centred = [sets.event - expected], [np.ones(len(expected))]
         for x, mean in zip(self._x.T, self._mean.T, strict=True):
-            residuals = self._risk * (sets.over_events(self._step * mean) - x * hazard)
+            residuals = self._risk * sets.over_events(self._step * mean) - x * expected
             residuals[sets.failed] += x[sets.failed] - sets.tied_mean(mean)
-            sums.append(np.bincount(cluster, residuals))
-        influence = covariance @ np.array(sums)
-        return np.asarray(influence @ influence.T)
+            scores.append(residuals)
+            centred.append(x - (np.bincount(stratum, x * expected) / totals)[stratum])
+        roots = np.column_stack(centred) * np.sqrt(np.maximum(expected, 0))[:, None]
+        return Sandwich(np.column_stack(scores), roots[:, None], np.pad(covariance, (1, 0)))
 
     def proportionality(self, u: Floats, direction: Floats) -> tuple[float, float]:
         """χ² for the covariate x'direction alone, and for all together. `u` is by event.

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from pacebridge.core.arrays import Floats
+from pacebridge.numerics.sandwich import Sandwich
 
 
 @dataclass(frozen=True)
@@ -24,6 +25,11 @@ class LeastSquares:
     def std_errors(self, contrasts: Floats, df: int) -> Floats:
         """The classical standard error of each row of `contrasts` times β."""
         return np.asarray(np.linalg.norm(contrasts @ self.root, axis=1) * np.sqrt(self.rss / df))
+
+    def sandwich(self, design: Floats) -> Sandwich:
+        """On the orthonormal columns Q, so a contrast c of β becomes c·`root`."""
+        basis = design @ self.root
+        return Sandwich(basis * self.residuals[:, None], basis[:, None], np.eye(len(self.root)))
 
 
 def least_squares(design: Floats, response: Floats) -> LeastSquares:

@@ -13,6 +13,7 @@ from itertools import combinations_with_replacement
 import numpy as np
 
 from pacebridge.core.arrays import Floats, Ints
+from pacebridge.numerics.sandwich import Sandwich
 
 
 class Multinomial:
@@ -32,14 +33,22 @@ class Multinomial:
     def objective(self, parameters: Floats) -> tuple[float, Floats, Floats]:
         """ℓ, g and I."""
         x = self._x
-        logits = np.vstack([np.zeros(len(x)), parameters.reshape(self._shape) @ x.T])
-        logits -= logits.max(axis=0)
-        odds = np.exp(logits)
-        total = odds.sum(axis=0)
-        value = (logits * self._observed).sum() - np.log(total).sum()
-        p = odds[1:] / total
+        logs = self._log_probabilities(parameters)
+        value, p = (logs * self._observed).sum(), np.exp(logs[1:])
         information = np.empty(self._shape * 2)
         for k, m in combinations_with_replacement(range(len(p)), 2):
             information[k, :, m] = information[m, :, k] = (x.T * (p[k] * ((k == m) - p[m]))) @ x
         gradient = (self._observed[1:] - p) @ x
         return value, gradient.ravel(), information.reshape(len(parameters), -1)
+
+    def sandwich(self, parameters: Floats, covariance: Floats) -> Sandwich:
+        """A row's information is the expected square of its score, over the categories."""
+        p = np.exp(self._log_probabilities(parameters)).T
+        residuals = np.eye(p.shape[1])[:, 1:] - p[:, None, 1:]
+        possible = (residuals[..., None] * self._x[:, None, None]).reshape(*p.shape, -1)
+        return Sandwich(possible[self._observed.T], possible * np.sqrt(p)[..., None], covariance)
+
+    def _log_probabilities(self, parameters: Floats) -> Floats:
+        logits = np.vstack([np.zeros(len(self._x)), parameters.reshape(self._shape) @ self._x.T])
+        logits -= logits.max(axis=0)
+        return np.asarray(logits - np.log(np.exp(logits).sum(axis=0)))

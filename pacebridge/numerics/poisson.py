@@ -9,6 +9,7 @@ import numpy as np
 from scipy.special import gammaln, xlogy
 
 from pacebridge.core.arrays import Floats
+from pacebridge.numerics.sandwich import Sandwich
 
 
 @dataclass(frozen=True)
@@ -44,7 +45,8 @@ class Poisson:
         mean, df = self.mean(beta), len(self.counts) - len(beta)
         return float(((self.counts - mean) ** 2 / mean).sum() / df) if df else np.nan
 
-    def sandwich(self, beta: Floats, covariance: Floats) -> Floats:
-        """White's covariance (HC0), which holds whatever the variance of the counts."""
-        influence = covariance @ (self.x.T * (self.counts - self.mean(beta)))
-        return np.asarray(influence @ influence.T)
+    def sandwich(self, beta: Floats, covariance: Floats) -> Sandwich:
+        """For errors that hold whatever the variance of the counts."""
+        mean = self.mean(beta)[:, None]
+        scores = self.x * (self.counts[:, None] - mean)
+        return Sandwich(scores, (self.x * np.sqrt(mean))[:, None], covariance)

@@ -13,6 +13,7 @@ H is the cumulative hazard, h the hazard, and δ the indicator of an event.
 import numpy as np
 
 from pacebridge.core.arrays import Bools, Floats
+from pacebridge.numerics.sandwich import Sandwich
 
 
 def place_knots(event_times: Floats, inner: int) -> Floats:
@@ -83,3 +84,15 @@ class SplineLikelihood:
             return -np.inf, gradient, information
         curvature, axes = np.linalg.eigh(information)
         return value, gradient, (axes * np.abs(curvature)) @ axes.T
+
+    def sandwich(self, parameters: Floats, covariance: Floats) -> Sandwich:
+        """A row's Z is its share of I, with all its expected events put at its last time."""
+        expected, late = np.exp(self._exit @ parameters), self._entry_time > 0
+        at_entry = np.exp(self._entry @ parameters)
+        relative = np.zeros_like(self._exit)
+        relative[self._event] = self._slopes / (self._slopes @ parameters)[:, None]
+        scores = self._exit * (self._event - expected)[:, None] + relative
+        scores[late] += self._entry * at_entry[:, None]
+        expected[late] -= at_entry
+        roots = np.stack([self._exit * np.sqrt(np.maximum(expected, 0))[:, None], relative], axis=1)
+        return Sandwich(scores, roots, covariance)

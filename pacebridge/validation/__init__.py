@@ -33,7 +33,7 @@ STAGES = (
         "multinomial",
         "multinomial",
         "pacebridge.validation.multinomial",
-        "Risk ratios for an outcome with several categories.",
+        "Relative risk ratios for an outcome with several categories.",
     ),
     Listing(
         "trial",

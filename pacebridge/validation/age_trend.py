@@ -2,9 +2,9 @@
 
 import numpy as np
 import pandas as pd
-from scipy.special import fdtrc
+from scipy.special import chdtrc, fdtrc
 
-from pacebridge.core.arrays import Floats
+from pacebridge.core.arrays import Floats, Ints
 from pacebridge.core.design import ALIASING, build_design, independent_columns
 from pacebridge.core.errors import InputError
 from pacebridge.core.notes import note
@@ -13,6 +13,14 @@ from pacebridge.core.terms import columns_of
 from pacebridge.core.tolerance import Tolerance
 from pacebridge.io.tables import read_table
 from pacebridge.numerics.least_squares import least_squares
+from pacebridge.validation.clusters import (
+    RowOptions,
+    count_clusters,
+    refuse_few,
+    repeated_people,
+    robust_tidy,
+    with_ids,
+)
 from pacebridge.validation.people import (
     LEAST_SQUARES,
     other_terms,
@@ -21,7 +29,6 @@ from pacebridge.validation.people import (
 )
 from pacebridge.validation.shared import (
     Tables,
-    ValidationOptions,
     complete_rows,
     each_score,
     keyed,
@@ -34,10 +41,10 @@ from pacebridge.validation.shared import (
 _POINTS = 21
 
 
-class AgeTrendOptions(ValidationOptions):
+class AgeTrendOptions(RowOptions):
     """The slope of each score on age, between people, by least squares.
 
-    Give one row for each person; `within` is for repeated measures.
+    Where people have several rows, errors are clustered on them. `within` gives their own change.
     """
 
     age: str
@@ -45,10 +52,11 @@ class AgeTrendOptions(ValidationOptions):
 
 
 def read(options: AgeTrendOptions) -> pd.DataFrame:
-    frame = read_columns(read_table(options.table, options), options, {})
+    table = read_table(options.table, options)
+    frame = read_columns(table, options, {})
     covariates = other_terms(model_terms(frame, [], options.adjust), options.age)
     refuse_roles(covariates, options.age, *options.scores)
-    return frame
+    return with_ids(frame, table, options)
 
 
 def native(table: pd.DataFrame, options: AgeTrendOptions) -> Output:
@@ -66,41 +74,60 @@ def _trend(table: pd.DataFrame, score: str, options: AgeTrendOptions) -> Tables:
     fit, df = least_squares(design.matrix, values), len(rows) - len(design.names)
     refuse_exact_fit(fit.residuals, values, df, score)
 
-    def estimate(contrasts: Floats) -> pd.DataFrame:
-        return tidy(contrasts @ fit.coefficients, fit.std_errors(contrasts, df), df)
-
-    coefficients = estimate(np.eye(len(design.names)))
-    statistic = _reset(design.matrix, values, fit.residuals)
+    label = f"'{score}'"
+    person = repeated_people(table, rows, options, label)
+    line = np.tile(design.matrix.mean(axis=0), (_POINTS, 1))
+    line[:, 1] = np.linspace(ages.min(), ages.max(), _POINTS)
+    contrasts = np.vstack([np.eye(len(design.names)), line])
+    estimates = contrasts @ fit.coefficients
+    if person is None:
+        found = tidy(estimates, fit.std_errors(contrasts, df), df).assign(df=float(df))
+    else:
+        refuse_few(person, label)
+        sandwich = fit.sandwich(design.matrix)
+        found = robust_tidy(estimates, sandwich, contrasts @ fit.root, person, label)
+    coefficients, trend = found[:-_POINTS], found[-_POINTS:].drop(columns=["p_value", "df"])
+    statistic, p_value = _reset(design.matrix, values, fit.residuals, person)
     if np.isnan(statistic):
         note(f"The RESET test of '{score}' needs more distinct fitted values, or more rows.")
     slope = coefficients.iloc[[1]].assign(
         r=np.corrcoef(ages, values)[0, 1],
         reset_statistic=statistic,
-        reset_p_value=fdtrc(2, df - 2, statistic),
+        reset_p_value=p_value,
         n=len(rows),
+        clusters=count_clusters(person),
     )
-    line = np.tile(design.matrix.mean(axis=0), (_POINTS, 1))
-    line[:, 1] = np.linspace(ages.min(), ages.max(), _POINTS)
     return {
         "estimates": slope,
         "coefficients": keyed(coefficients, term=design.names),
-        "trend": keyed(estimate(line).drop(columns="p_value"), age=line[:, 1]),
+        "trend": keyed(trend, age=line[:, 1]),
         "points": pd.DataFrame({"age": ages, "value": values}),
     }
 
 
-def _reset(design: Floats, values: Floats, residuals: Floats) -> float:
-    """The F statistic for adding the square and the cube of the fitted values."""
+def _reset(
+    design: Floats, values: Floats, residuals: Floats, person: Ints | None
+) -> tuple[float, float]:
+    """F and p for adding the square and the cube of the fitted values.
+
+    With people, it is the clustered score test on their scores S: 2F = χ² = 1ᵀS(SᵀS)⁻¹Sᵀ1.
+    """
     fitted, df = values - residuals, len(design) - design.shape[1] - 2
     if df < 1 or fitted.std() < ALIASING * values.std():
-        return np.nan
+        return np.nan, np.nan
     # The same test as with raw powers, which for a score near 1 are almost collinear.
     standard = (fitted - fitted.mean()) / fitted.std()
     wider = np.column_stack([design, standard**2, standard**3])
     if not independent_columns(wider).all():
-        return np.nan
+        return np.nan, np.nan
+    if person is not None:
+        added = (least_squares(design, power).residuals for power in wider.T[-2:])
+        scores = np.column_stack([np.bincount(person, power * residuals) for power in added])
+        chi_square = len(scores) - least_squares(scores, np.ones(len(scores))).rss
+        return chi_square / 2, chdtrc(2, chi_square)
     fit = least_squares(wider, residuals)
-    return float(((residuals - fit.residuals) ** 2).sum() / 2 / (fit.rss / df))
+    statistic = float(((residuals - fit.residuals) ** 2).sum() / 2 / (fit.rss / df))
+    return statistic, fdtrc(2, df, statistic)
 
 
 STAGE = Stage(

@@ -17,23 +17,32 @@ from pacebridge.numerics.concordance import concordance
 from pacebridge.numerics.cox import PartialLikelihood
 from pacebridge.numerics.kaplan_meier import kaplan_meier
 from pacebridge.numerics.risk_sets import RiskSets, merge_close
+from pacebridge.numerics.sandwich import Sandwich
+from pacebridge.validation.clusters import count_clusters, joined, refuse_few, robust_tidy
 from pacebridge.validation.exposures import (
     SCORE,
     ExposureOptions,
     Model,
     as_exposure,
     build_model,
+    coefficient_table,
     each_model,
     informative_rows,
     model_rows,
+    plain_errors,
     ratio_tolerances,
-    robust_errors,
-    transformed,
     with_ratio,
     z_score,
 )
-from pacebridge.validation.follow_up import FollowUpOptions, followed_rows, read_follow_up
+from pacebridge.validation.follow_up import (
+    FollowUpOptions,
+    dependent_people,
+    followed_rows,
+    read_follow_up,
+)
 from pacebridge.validation.shared import Tables, keyed, stack_tables, tidy
+
+_MANY_CLUSTERS = 50
 
 
 class CoxOptions(ExposureOptions, FollowUpOptions):
@@ -43,6 +52,9 @@ class CoxOptions(ExposureOptions, FollowUpOptions):
     """Columns whose combinations each get a baseline hazard of their own."""
     cluster: str | None = None
     """The column that groups related rows, such as families, for robust standard errors."""
+    as_published: bool = False
+    """Follow the authors' procedure: rows are independent unless --id is given, and clustered
+    errors are coxph's, with no correction for few clusters."""
 
 
 @dataclass(frozen=True)
@@ -77,7 +89,7 @@ def native(table: pd.DataFrame, options: CoxOptions) -> Output:
 def _fit(table: pd.DataFrame, score: str, position: int, options: CoxOptions) -> Tables:
     time, event = options.time_of(position), options.event[position]
     label = f"{score!r} and {event!r}"
-    table = as_exposure(table, score, options)
+    table, unit = as_exposure(table, score, options)
     needed = [time, event, options.entry, *options.strata, options.cluster]
     terms, rows = model_rows(table, score, options, needed, label)
     if options.entry is not None:
@@ -88,11 +100,17 @@ def _fit(table: pd.DataFrame, score: str, position: int, options: CoxOptions) ->
     informative = informative_rows(rows, terms, event, options.reference, label)
     fitted, stratum = rows[informative], everyone.stratum[informative]
     model = build_model(terms, fitted, options, label, stratum if options.strata else None)
-    cluster = None if options.cluster is None else _numbered(fitted, (options.cluster,))
-    if cluster is not None and cluster.max() == 0:
-        raise InputError(f"For {label}, {options.cluster!r} has only one cluster. Leave it out.")
-    z = z_score(table[score]).loc[rows.index].to_numpy()
-    return _regress(model, everyone, informative, cluster) | _curves(everyone, z)
+    person = dependent_people(table, rows, position, options, label)
+    cluster = person
+    if options.cluster is not None:
+        cluster = _numbered(rows, (options.cluster,))
+        cluster = cluster if person is None else joined(cluster, person)
+    tables = _regress(model, everyone, informative, cluster, options)
+    tables["estimates"] = tables["estimates"].assign(**unit)
+    if person is not None:
+        note(f"For {label}, proportional hazards are not tested: the test needs independent rows.")
+        tables["models"][["ph_p_value", "ph_global_p_value"]] = np.nan
+    return tables | _curves(everyone, z_score(table[score]).loc[rows.index].to_numpy())
 
 
 def _numbered(rows: pd.DataFrame, columns: tuple[str, ...]) -> Ints:
@@ -107,7 +125,9 @@ def _follow_up(rows: pd.DataFrame, time: str, event: str, options: CoxOptions) -
     return FollowUp(times[0], rows[event].to_numpy() == 1, entry, _numbered(rows, options.strata))
 
 
-def _regress(model: Model, everyone: FollowUp, informative: Bools, cluster: Ints | None) -> Tables:
+def _regress(
+    model: Model, everyone: FollowUp, informative: Bools, cluster: Ints | None, options: CoxOptions
+) -> Tables:
     follow_up = everyone[informative]
     sets, x = follow_up.risk_sets, model.basis[:, 1:]
     fit = model.maximise(
@@ -117,10 +137,13 @@ def _regress(model: Model, everyone: FollowUp, informative: Bools, cluster: Ints
     )
     fitted = PartialLikelihood(sets, x, fit.estimate)
     back = model.back[1:, 1:]
-    beta, std_error = transformed(back, fit.estimate, fit.covariance)
-    if cluster is not None:
-        std_error = robust_errors(back, fitted.clustered(fit.covariance, cluster), std_error)
-    coefficients = with_ratio(tidy(beta, std_error), "hazard_ratio")
+    beta = back @ fit.estimate
+    if cluster is None:
+        found = coefficient_table(fit, back, model.label)
+    else:
+        cluster, sandwich = cluster[informative], fitted.sandwich(fit.covariance, follow_up.stratum)
+        found = _clustered(beta, sandwich, model, cluster, options)
+    coefficients = with_ratio(found, "hazard_ratio")
 
     drift = _fraction_failed_before(follow_up, follow_up.time[sets.failed])
     alone, together = fitted.proportionality(drift, model.triangle[1:, SCORE])
@@ -135,12 +158,30 @@ def _regress(model: Model, everyone: FollowUp, informative: Bools, cluster: Ints
         "concordance": concordance(everyone.risk_sets, risk),
         "ph_p_value": chdtrc(1, alone),
         "ph_global_p_value": chdtrc(len(beta), together),
+        "clusters": count_clusters(cluster),
     }
     return {
         "estimates": coefficients[:1].assign(**counts),
         "coefficients": keyed(coefficients, term=model.design.names[1:]),
         "models": pd.DataFrame([counts | checks]),
     }
+
+
+def _clustered(
+    beta: Floats, sandwich: Sandwich, model: Model, cluster: Ints, options: CoxOptions
+) -> pd.DataFrame:
+    contrasts, label = model.back[1:], model.label
+    if not options.as_published:
+        refuse_few(cluster, label)
+        return robust_tidy(beta, sandwich, contrasts, cluster, label)
+    if (count := count_clusters(cluster)) == 1:
+        raise InputError(f"For {label}, there is only one cluster. Leave out --cluster or --id.")
+    if count < _MANY_CLUSTERS:
+        note(
+            f"For {label}, coxph's errors are too small with {count:.0f} clusters. "
+            "Without --as-published they are corrected."
+        )
+    return tidy(beta, plain_errors(sandwich, contrasts, cluster)).assign(df=np.nan)
 
 
 def _fraction_failed_before(follow_up: FollowUp, times: Floats) -> Floats:

@@ -10,8 +10,10 @@ import pandas as pd
 
 from pacebridge.core.arrays import Bools, Floats, Ints
 from pacebridge.core.design import (
+    ALIASING,
     Design,
     as_labelled_factor,
+    column_terms,
     factor_levels,
     independent_columns,
     is_factor,
@@ -25,6 +27,8 @@ from pacebridge.core.stage import Output
 from pacebridge.core.terms import Term, columns_of
 from pacebridge.core.tolerance import Tolerance
 from pacebridge.numerics.newton import Maximum, Objective, maximise
+from pacebridge.numerics.sandwich import Sandwich
+from pacebridge.validation.clusters import RowOptions, refuse_few, robust_tidy
 from pacebridge.validation.shared import (
     Settings,
     Tables,
@@ -36,6 +40,7 @@ from pacebridge.validation.shared import (
     refuse_constant,
     residualise,
     stack_tables,
+    tidy,
 )
 
 SCORE = 1
@@ -44,20 +49,25 @@ _UNBOUNDED = 100  # the standard error of a row's log risk; separation sends it 
 _SUSPECT = 10  # a term's effect on log risk, over its range
 
 
-class ExposureOptions(ValidationOptions):
+class ExposureOptions(RowOptions):
     age: str | None = None
     """The column of ages. Each score is residualised on age, and age joins the covariates."""
     standardise: bool = True
     """Give effects per standard deviation of the score, rather than per unit."""
 
 
-def as_exposure(table: pd.DataFrame, score: str, options: ExposureOptions) -> pd.DataFrame:
-    """The table with the score residualised and z-scored, before any row is dropped."""
+def as_exposure(
+    table: pd.DataFrame, score: str, options: ExposureOptions
+) -> tuple[pd.DataFrame, dict[str, str | float]]:
+    """The table with the score residualised and z-scored, before any row is dropped; and the
+    columns that say what an effect is per."""
     values = table[score]
     refuse_constant(values)
     if options.age is not None:
         values = residualise(values, table[options.age])
-    return pd.DataFrame({**table, score: z_score(values) if options.standardise else values})
+    exposed = pd.DataFrame({**table, score: z_score(values) if options.standardise else values})
+    unit = "per SD" if options.standardise else "per unit"
+    return exposed, {"unit": unit, "score_sd": values.std()}
 
 
 def z_score(values: pd.Series) -> pd.Series:
@@ -138,8 +148,8 @@ def informative_rows(
             )
         note(
             f"For {label}, {eventless.sum()} of {len(rows)} rows have a level of "
-            f"{variable.column!r} with no events: {name_some(levels, 10)}. Their fitted risk is "
-            "zero (separation), and such a level gets no coefficient."
+            f"{variable.column!r} with no events ({len(levels)} of its levels). Their fitted risk "
+            "is zero (separation), and such a level gets no coefficient."
         )
         keep &= ~eventless
     return keep
@@ -226,6 +236,7 @@ def build_model(
     if stratum is not None:
         _, first, position = np.unique(stratum, return_index=True, return_inverse=True)
         tested = matrix - matrix[first[position]]
+        tested *= np.linalg.norm(tested, axis=0) > ALIASING * np.linalg.norm(matrix, axis=0)
         tested[:, 0] = 1
     kept = independent_columns(tested)
     if not kept.all():
@@ -235,20 +246,31 @@ def build_model(
                 f"For {label}, the score is constant or fixed by the covariates in the "
                 f"{len(rows)} rows used, so it has no effect of its own. Use fewer covariates."
             )
-        note_aliased(list(compress(names, ~kept)))
+        note_aliased(compress(column_terms(terms, levels), ~kept))
         matrix = matrix[:, kept]
     return Model(label, Design(matrix, list(compress(names, kept)), terms, levels, kept))
 
 
-def transformed(back: Floats, estimate: Floats, covariance: Floats) -> tuple[Floats, Floats]:
-    """The estimates `back @ estimate`, and their standard errors."""
-    return back @ estimate, np.sqrt(np.diag(back @ covariance @ back.T))
+def coefficient_table(
+    fit: Maximum,
+    back: Floats,
+    label: str,
+    cluster: Ints | None = None,
+    sandwich: Callable[[Floats, Floats], Sandwich] | None = None,
+) -> pd.DataFrame:
+    """The tidy table of `back @ fit.estimate`, with the model's own errors or clustered ones."""
+    estimate = back @ fit.estimate
+    if cluster is None or sandwich is None:
+        return tidy(estimate, np.sqrt(np.diag(back @ fit.covariance @ back.T))).assign(df=np.nan)
+    refuse_few(cluster, label)
+    return robust_tidy(estimate, sandwich(fit.estimate, fit.covariance), back, cluster, label)
 
 
-def robust_errors(back: Floats, sandwich: Floats, std_error: Floats) -> Floats:
+def plain_errors(sandwich: Sandwich, contrasts: Floats, cluster: Ints) -> Floats:
     """NaN where the residuals cancel, as in a group of one: a sandwich would claim certainty."""
-    variance = np.diag(back @ sandwich @ back.T)
-    return np.sqrt(np.where(variance > 1e-8 * std_error**2, variance, np.nan))
+    errors = sandwich.plain(contrasts, cluster)
+    own = np.diag(contrasts @ sandwich.covariance @ contrasts.T)
+    return np.where(errors**2 > 1e-8 * own, errors, np.nan)
 
 
 def with_ratio(table: pd.DataFrame, name: str) -> pd.DataFrame:
@@ -261,11 +283,11 @@ def with_ratio(table: pd.DataFrame, name: str) -> pd.DataFrame:
 def ratio_tolerances(limit: float, reason: str) -> tuple[Tolerance, ...]:
     """For a tidy table with ratios, where `limit` is that of the coefficients."""
     return (
-        Tolerance("*.estimate|*.conf_*|*.log_likelihood", limit, "mixed", reason),
+        Tolerance("*.estimate|*conf_*|*.log_likelihood", limit, "mixed", reason),
         Tolerance("*std_error", limit, "relative", reason),
-        Tolerance(
-            "*p_value", 10 * limit, "absolute", "It follows from the estimate and its error."
-        ),
+        Tolerance("*.df", 10 * limit, "relative", "It follows from the fitted risks."),
+        Tolerance("*.score_sd", 1e-10, "relative", "Rounding."),
+        Tolerance("*p_value", 10 * limit, "log", "It follows from the estimate and its error."),
         Tolerance(
             "*_ratio|*.ratio_*", round(100 * limit, 15), "relative", "exp() magnifies a difference."
         ),

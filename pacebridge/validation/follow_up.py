@@ -1,29 +1,35 @@
 """Times to an event: the options and the rows of cox and hazards. `follow_up.R` is its twin."""
 
 from collections.abc import Iterable
+from copy import copy
 from typing import Annotated, Self
 
+import numpy as np
 import pandas as pd
 from pydantic import model_validator
 
+from pacebridge.core.arrays import Ints
 from pacebridge.core.errors import InputError
 from pacebridge.core.notes import note
 from pacebridge.core.options import Names, PythonOnly
 from pacebridge.io.tables import Table, read_table
 from pacebridge.numerics.risk_sets import SAME_TIME
+from pacebridge.validation.clusters import RowOptions, refuse_rounded, repeated_people, with_ids
 from pacebridge.validation.exposures import check_outcomes
-from pacebridge.validation.shared import ValidationOptions, read_columns, refuse_cells
+from pacebridge.validation.shared import read_columns, refuse_cells
 
 _MOST_BLANK = 0.05
+_SURVIVED = ("0", "0.0", "false", "no", "alive", "living", "censored")
 
 
-class FollowUpOptions(ValidationOptions):
+class FollowUpOptions(RowOptions):
     time: Names
     """The column of times to the event or to censoring: one for all events, or one for each."""
     event: Names
     """The columns that say whether each event happened: 0 and 1, or FALSE and TRUE."""
     event_value: Annotated[str | None, PythonOnly] = None
-    """The value that marks an event, in a column that is coded otherwise."""
+    """The value that marks an event, in a column that is coded otherwise. Every other value is
+    censored, so give a code for unknown to --missing-value."""
     entry: str | None = None
     """The column of times at which people came under observation, on the scale of --time."""
 
@@ -47,6 +53,7 @@ def read_follow_up(
     own = {name: table.typed(name) for name in groups}
     if cluster is not None:
         own[cluster] = table.labels(cluster)
+        refuse_rounded(table, own[cluster])
     for name in filter(None, [*options.time, options.entry, options.age]):
         own[name] = table.numbers(name)
     for name in options.time if options.entry is None else ():
@@ -59,17 +66,23 @@ def read_follow_up(
     own |= {name: table.events(name, options.event_value) for name in options.event}
     for position, name in enumerate(options.event):
         _refuse_blank_survivors(table, own[name], own[options.time_of(position)], options)
-    return read_columns(table, options, own)
+    return with_ids(read_columns(table, options, own), table, options)
 
 
 def _refuse_blank_survivors(
     table: Table, events: pd.Series, times: pd.Series, options: FollowUpOptions
 ) -> None:
     """A column of causes of death is blank for the living. Without them, everyone would die."""
+    uncoded = copy(table)  # a stated code for unknown is not a blank
+    uncoded.reading = options.model_copy(update={"missing_value": ()})
     name, blank = str(events.name), events.isna()
+    if not blank.any():
+        return
+    written = uncoded.as_written(name)
     if (events == 0).any():
-        if options.event_value is None or table.as_written(name).isin(["0", "0.0"]).any():
+        if options.event_value is None or written.str.lower().isin(_SURVIVED).any():
             return
+        blank = written.isna()
         blank = blank[times.notna()]
     if blank.mean() > _MOST_BLANK:
         raise InputError(
@@ -77,6 +90,22 @@ def _refuse_blank_survivors(
             "rows, which may be the survivors. Leaving them out would bias the hazards. Give "
             "them a code, such as 0, or remove the rows if their outcome is unknown."
         )
+
+
+def dependent_people(
+    table: pd.DataFrame, rows: pd.DataFrame, position: int, options: FollowUpOptions, label: str
+) -> Ints | None:
+    """As `repeated_people`, but None where each person's rows are successive episodes with an event
+    in the last at most: the likelihood is then that of one row a person."""
+    person = repeated_people(table, rows, options, label)
+    if person is None or options.entry is None:
+        return person
+    columns = options.entry, options.time_of(position), options.event[position]
+    order = np.lexsort((rows[options.entry], person))
+    start, end, event = (rows[name].to_numpy(float)[order] for name in columns)
+    overlaps = end[:-1] - start[1:] > SAME_TIME * max(1, np.abs(end).max())
+    same = np.diff(person[order]) == 0
+    return person if (same & (overlaps | (event[:-1] == 1))).any() else None
 
 
 def followed_rows(

@@ -14,17 +14,23 @@ from pacebridge.core.stage import Output, Stage
 from pacebridge.core.tolerance import Tolerance
 from pacebridge.numerics.newton import Maximum
 from pacebridge.numerics.royston_parmar import SplineLikelihood, hazard, place_knots
+from pacebridge.validation.clusters import count_clusters
 from pacebridge.validation.exposures import (
     Model,
     build_model,
+    coefficient_table,
     each_model,
     informative_rows,
     model_rows,
     ratio_tolerances,
-    transformed,
 )
-from pacebridge.validation.follow_up import FollowUpOptions, followed_rows, read_follow_up
-from pacebridge.validation.shared import Tables, keyed, refuse_constant, tidy
+from pacebridge.validation.follow_up import (
+    FollowUpOptions,
+    dependent_people,
+    followed_rows,
+    read_follow_up,
+)
+from pacebridge.validation.shared import Tables, keyed, refuse_constant
 
 PACES = (0.5, 0.75, 1.0, 1.25, 1.5)
 _POINTS = 100
@@ -72,16 +78,18 @@ def _fit(table: pd.DataFrame, score: str, position: int, options: HazardsOptions
     terms, rows = model_rows(table, score, options, [time, event, options.entry], label)
     rows = followed_rows(rows, time, 0 if options.entry is None else rows[options.entry], label)
     n, values = len(rows), _values(rows[score], options, label)
-    rows = rows[informative_rows(rows, terms, event, options.reference, label)]
-    model = build_model(terms, rows, options, label)
+    informative = informative_rows(rows, terms, event, options.reference, label)
+    model = build_model(terms, rows[informative], options, label)
+    person = dependent_people(table, rows, position, options, label)
+    rows, person = rows[informative], None if person is None else person[informative]
 
     ends, failed = rows[time].to_numpy(float), rows[event].to_numpy() == 1
     entry = 0 * ends if options.entry is None else rows[options.entry].to_numpy(float)
     knots = _knots(ends[failed], options.knots, label)
     likelihood = SplineLikelihood(ends, failed, entry, model.basis[:, 1:], knots)
     fit = _highest(model, likelihood)
-    estimate, std_error = transformed(_back(likelihood, model), fit.estimate, fit.covariance)
-    gamma, beta = np.split(estimate, [len(knots)])
+    found = coefficient_table(fit, _back(likelihood, model), label, person, likelihood.sandwich)
+    gamma, beta = np.split(found["estimate"].to_numpy(), [len(knots)])
 
     times = np.array(options.times or np.linspace(ends[failed].min(), ends[failed].max(), _POINTS))
     curves = []
@@ -97,8 +105,8 @@ def _fit(table: pd.DataFrame, score: str, position: int, options: HazardsOptions
     counts = {"n": n, "events": failed.sum(), "log_likelihood": fit.log_likelihood}
     return {
         "curves": pd.concat(curves, ignore_index=True),
-        "coefficients": keyed(tidy(estimate, std_error), term=names),
-        "models": pd.DataFrame([counts]),
+        "coefficients": keyed(found, term=names),
+        "models": pd.DataFrame([counts | {"clusters": count_clusters(person)}]),
         "knots": pd.DataFrame({"log_time": knots}),
     }
 

@@ -1,4 +1,4 @@
-"""The `multinomial` stage: risk ratios for an outcome such as normal, impaired or dementia."""
+"""The `multinomial` stage: relative risk ratios for an outcome such as normal or impaired."""
 
 from typing import Self
 
@@ -12,25 +12,26 @@ from pacebridge.core.options import Names
 from pacebridge.core.stage import Output, Stage
 from pacebridge.io.tables import read_table
 from pacebridge.numerics.multinomial import Multinomial
+from pacebridge.validation.clusters import count_clusters, repeated_people, with_ids
 from pacebridge.validation.exposures import (
     SCORE,
     ExposureOptions,
     as_exposure,
     build_model,
     check_outcomes,
+    coefficient_table,
     each_model,
     model_rows,
     ratio_tolerances,
-    transformed,
     with_ratio,
 )
-from pacebridge.validation.shared import Tables, keyed, read_columns, tidy
+from pacebridge.validation.shared import Tables, keyed, read_columns
 
 _MOST_CATEGORIES = 20
 
 
 class MultinomialOptions(ExposureOptions):
-    """Risk ratios for each score and category, against a reference category."""
+    """Relative risk ratios for each score and category, against a reference category."""
 
     outcome: Names
     """The columns of categories. Name the reference with --reference COLUMN=LEVEL."""
@@ -50,7 +51,7 @@ def read(options: MultinomialOptions) -> pd.DataFrame:
                 f"In {table.origin}, column {name!r} has {values.nunique():,} different values, "
                 f"too many for categories. Group them into {_MOST_CATEGORIES} or fewer."
             )
-    return read_columns(table, options, own, factors=options.outcome)
+    return with_ids(read_columns(table, options, own, factors=options.outcome), table, options)
 
 
 def native(table: pd.DataFrame, options: MultinomialOptions) -> Output:
@@ -60,7 +61,7 @@ def native(table: pd.DataFrame, options: MultinomialOptions) -> Output:
 def _fit(table: pd.DataFrame, score: str, position: int, options: MultinomialOptions) -> Tables:
     outcome = options.outcome[position]
     label = f"{score!r} and {outcome!r}"
-    table = as_exposure(table, score, options)
+    table, unit = as_exposure(table, score, options)
     terms, rows = model_rows(table, score, options, [outcome], label)
     category = as_labelled_factor(rows[outcome], options.reference.get(outcome))
     reference, *levels = category.categories
@@ -76,7 +77,10 @@ def _fit(table: pd.DataFrame, score: str, position: int, options: MultinomialOpt
     fit = model.maximise(likelihood.objective, likelihood.start(), slopes)
 
     back = np.kron(np.eye(len(levels)), model.back).astype(float)
-    ratios = with_ratio(tidy(*transformed(back, fit.estimate, fit.covariance)), "risk_ratio")
+    person = repeated_people(table, rows, options, label)
+    found = coefficient_table(fit, back, label, person, likelihood.sandwich)
+    ratios = with_ratio(found, "relative_risk_ratio")
+    checks = {"log_likelihood": fit.log_likelihood, "clusters": count_clusters(person)}
     coefficients = keyed(
         ratios,
         level=[level for level in levels for _ in range(size)],
@@ -85,9 +89,9 @@ def _fit(table: pd.DataFrame, score: str, position: int, options: MultinomialOpt
     )
     estimates = coefficients[SCORE::size].drop(columns="term")
     return {
-        "estimates": estimates.assign(n=len(rows), events=np.bincount(category.codes)[1:]),
+        "estimates": estimates.assign(n=len(rows), events=np.bincount(category.codes)[1:], **unit),
         "coefficients": coefficients,
-        "models": pd.DataFrame({"n": [len(rows)], "log_likelihood": fit.log_likelihood}),
+        "models": pd.DataFrame({"n": [len(rows)], **checks}),
     }
 
 

@@ -5,8 +5,8 @@ from collections.abc import Iterable
 import numpy as np
 import pandas as pd
 
-from pacebridge.core.arrays import Floats, Ints
-from pacebridge.core.design import ALIASING
+from pacebridge.core.arrays import Bools, Floats, Ints
+from pacebridge.core.design import ALIASING, independent_columns
 from pacebridge.core.errors import InputError
 from pacebridge.core.terms import Term, Variable, columns_of
 from pacebridge.core.tolerance import Tolerance
@@ -14,9 +14,9 @@ from pacebridge.io.tables import Table
 
 _ROUNDING = "Rounding in the least-squares fit."
 LEAST_SQUARES = (
-    Tolerance("*.estimate|*.conf_*|*.cluster_conf_*", 1e-10, "std_error", _ROUNDING),
-    Tolerance("*std_error", 1e-10, "relative", _ROUNDING),
-    Tolerance("*p_value", 1e-10, "absolute", _ROUNDING),
+    Tolerance("*.estimate|*conf_*", 1e-10, "std_error", _ROUNDING),
+    Tolerance("*std_error|*.df", 1e-10, "relative", _ROUNDING),
+    Tolerance("*p_value", 1e-10, "log", _ROUNDING),
 )
 
 
@@ -62,6 +62,14 @@ def refuse_exact_fit(residuals: Floats, values: Floats, df: int, score: str) -> 
             f"The model fits '{score}' exactly, which leaves no error to estimate. "
             "It needs more rows, or fewer covariates."
         )
+
+
+def demeaned(matrix: Floats, person: Ints) -> tuple[Floats, Bools]:
+    """The columns less each person's means, and which of them are then not aliased."""
+    sums = np.array([np.bincount(person, column) for column in matrix.T], dtype=float).T
+    rest = matrix - (sums / np.bincount(person)[:, None])[person]
+    varies = np.linalg.norm(rest, axis=0) > ALIASING * np.linalg.norm(matrix, axis=0)
+    return rest, independent_columns(rest * varies)
 
 
 def number_people(ids: pd.Series) -> Ints:

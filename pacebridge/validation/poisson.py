@@ -6,10 +6,12 @@ import numpy as np
 import pandas as pd
 from pydantic import Field, model_validator
 
+from pacebridge.core.arrays import Ints
 from pacebridge.core.design import is_number, model_matrix
 from pacebridge.core.errors import FitError, InputError
 from pacebridge.core.notes import note
 from pacebridge.core.options import Names
+from pacebridge.core.result import Result
 from pacebridge.core.stage import Output, Stage
 from pacebridge.core.terms import Term, columns_of, parse_terms, variables_of
 from pacebridge.core.tolerance import Tolerance
@@ -17,6 +19,14 @@ from pacebridge.io.tables import read_table
 from pacebridge.numerics.newton import Maximum
 from pacebridge.numerics.poisson import Poisson
 from pacebridge.numerics.profile import profile_interval
+from pacebridge.validation.clusters import (
+    beside,
+    count_clusters,
+    note_difference,
+    repeated_people,
+    robust_tidy,
+    with_ids,
+)
 from pacebridge.validation.exposures import (
     SCORE,
     ExposureOptions,
@@ -24,21 +34,19 @@ from pacebridge.validation.exposures import (
     as_exposure,
     build_model,
     check_outcomes,
+    coefficient_table,
     each_model,
     informative_rows,
     model_rows,
+    plain_errors,
     ratio_tolerances,
-    robust_errors,
-    transformed,
     with_ratio,
 )
 from pacebridge.validation.shared import Tables, keyed, read_columns, refuse_cells, tidy
 
-_OVERDISPERSED = 1.5
-
 
 class PoissonOptions(ExposureOptions):
-    """Rate ratios for each score, from Poisson regression, with profile-likelihood intervals."""
+    """Rate ratios for each score, from Poisson regression, with robust errors."""
 
     outcome: Names
     """The columns of counts."""
@@ -46,6 +54,9 @@ class PoissonOptions(ExposureOptions):
     """The count at baseline, as a covariate: one column for each outcome, in order."""
     offset: Annotated[str | None, Field(min_length=1)] = None
     """A term whose coefficient is fixed at 1, as in R: log(years) for rates per year."""
+    as_published: bool = False
+    """Follow the authors' procedure: classical errors and profile-likelihood intervals, with rows
+    taken to be independent unless --id is given."""
 
     @model_validator(mode="after")
     def _paired(self) -> Self:
@@ -74,7 +85,7 @@ def read(options: PoissonOptions) -> pd.DataFrame:
     frame = read_columns(table, options, own, filter(None, [options.offset]))
     if options.offset is not None:
         _check_offset(frame, options)
-    return frame
+    return with_ids(frame, table, options)
 
 
 def _check_offset(frame: pd.DataFrame, options: PoissonOptions) -> None:
@@ -96,40 +107,66 @@ def native(table: pd.DataFrame, options: PoissonOptions) -> Output:
 def _fit(table: pd.DataFrame, score: str, position: int, options: PoissonOptions) -> Tables:
     outcome, baseline = options.outcome[position], options.baseline[position : position + 1]
     label = f"{score!r} and {outcome!r}"
-    table = as_exposure(table, score, options)
+    table, unit = as_exposure(table, score, options)
     offset = options.offset_terms(table)
     needed = [outcome, *columns_of(offset)]
     terms, rows = model_rows(table, score, options, needed, label, baseline)
-    n, rows = len(rows), rows[informative_rows(rows, terms, outcome, options.reference, label)]
-    model = build_model(terms, rows, options, label)
+    informative = informative_rows(rows, terms, outcome, options.reference, label)
+    model = build_model(terms, rows[informative], options, label)
+    person = repeated_people(table, rows, options, label)
+    rows, person = rows[informative], None if person is None else person[informative]
     counts = rows[outcome].to_numpy(float)
     likelihood = Poisson(model.basis, counts, model_matrix(offset, rows, {})[0][:, 1:].sum(axis=1))
     fit = model.maximise(likelihood.objective, likelihood.start(), [slice(1, None)])
-    return _tables(model, likelihood, fit, n)
-
-
-def _tables(model: Model, likelihood: Poisson, fit: Maximum, n: int) -> Tables:
-    beta, std_error = transformed(model.back, fit.estimate, fit.covariance)
-    sandwich = likelihood.sandwich(fit.estimate, fit.covariance)
-    wald, robust = tidy(beta, std_error), tidy(beta, robust_errors(model.back, sandwich, std_error))
-    beside = {"robust_std_error": robust["std_error"], "robust_p_value": robust["p_value"]}
-    low, high = _interval(model, likelihood, fit)
-    effect = with_ratio(wald.loc[[SCORE]].assign(conf_low=low, conf_high=high), "rate_ratio")
-
-    dispersion = likelihood.dispersion(fit.estimate)
-    if dispersion > _OVERDISPERSED:
-        note(
-            f"For {model.label}, the counts vary {dispersion:.1f} times as much as Poisson counts, "
-            "so the interval is too narrow. See robust_std_error."
-        )
-    counts = {"n": n, "events": int((likelihood.counts > 0).sum())}
-    checks = {"log_likelihood": likelihood.log_likelihood(fit.estimate), "dispersion": dispersion}
-    coefficients = wald.drop(columns=["conf_low", "conf_high"]).assign(**beside)
-    return {
-        "estimates": effect.assign(**counts).assign(**beside),
-        "coefficients": keyed(coefficients, term=model.design.names),
-        "models": pd.DataFrame([counts | checks]),
+    if options.as_published and person is None:
+        coefficients = _published(model, likelihood, fit)
+    else:
+        coefficients = _robust(model, likelihood, fit, person)
+    sizes = {"n": len(informative), "events": int((counts > 0).sum())}
+    checks = {
+        "log_likelihood": likelihood.log_likelihood(fit.estimate),
+        "dispersion": likelihood.dispersion(fit.estimate),
+        "clusters": count_clusters(person),
     }
+    effect = with_ratio(coefficients.loc[[SCORE], :"df"], "rate_ratio").assign(**sizes)
+    limits = [name for name in coefficients.columns if "conf_" in name]
+    return {
+        "estimates": effect.join(coefficients.drop(columns=effect.columns, errors="ignore")).assign(
+            **unit
+        ),
+        "coefficients": keyed(coefficients.drop(columns=limits), term=model.design.names),
+        "models": pd.DataFrame([sizes | checks]),
+    }
+
+
+def _classical(model: Model, likelihood: Poisson, fit: Maximum) -> pd.DataFrame:
+    """Wald's errors and p-values. The score's interval is the profile likelihood's."""
+    table = coefficient_table(fit, model.back, model.label)
+    table.loc[SCORE, ["conf_low", "conf_high"]] = _interval(model, likelihood, fit)
+    return table
+
+
+def _robust(model: Model, likelihood: Poisson, fit: Maximum, person: Ints | None) -> pd.DataFrame:
+    classical = _classical(model, likelihood, fit)
+    if person is None:
+        sandwich, each = (
+            likelihood.sandwich(fit.estimate, fit.covariance),
+            np.arange(len(model.basis)),
+        )
+        robust = robust_tidy(model.back @ fit.estimate, sandwich, model.back, each, model.label)
+    else:
+        robust = coefficient_table(fit, model.back, model.label, person, likelihood.sandwich)
+    note_difference(robust["std_error"][SCORE], classical["std_error"][SCORE], model.label, False)
+    return beside(robust, classical, "classical_")
+
+
+def _published(model: Model, likelihood: Poisson, fit: Maximum) -> pd.DataFrame:
+    classical = _classical(model, likelihood, fit)
+    sandwich = likelihood.sandwich(fit.estimate, fit.covariance)
+    errors = plain_errors(sandwich, model.back, np.arange(len(model.basis)))
+    note_difference(errors[SCORE], classical["std_error"][SCORE], model.label, True)
+    robust = tidy(classical["estimate"], errors)
+    return classical.assign(robust_std_error=errors, robust_p_value=robust["p_value"])
 
 
 def _interval(model: Model, likelihood: Poisson, fit: Maximum) -> tuple[float, float]:
@@ -143,6 +180,20 @@ def _interval(model: Model, likelihood: Poisson, fit: Maximum) -> tuple[float, f
 
 _INTERPOLATED = "R interpolates the profile between a few fits; we solve for the limit."
 
+
+def _tolerances(result: Result) -> tuple[Tolerance, ...]:
+    leading = (
+        Tolerance("estimates.conf_*", 1e-3, "mixed", _INTERPOLATED),
+        Tolerance("estimates.ratio_*", 1e-3, "relative", _INTERPOLATED),
+    )
+    return (
+        *(leading if "robust_std_error" in result.table else ()),
+        Tolerance("estimates.classical_conf_*", 1e-3, "mixed", _INTERPOLATED),
+        Tolerance("models.dispersion", 1e-7, "mixed", "It follows from the estimates."),
+        *ratio_tolerances(1e-7, "glm stops when the deviance settles, just short of the top."),
+    )
+
+
 STAGE = Stage(
     name="poisson",
     options=PoissonOptions,
@@ -150,10 +201,5 @@ STAGE = Stage(
     read=read,
     native=native,
     r_packages=("sandwich",),
-    tolerances=(
-        Tolerance("estimates.conf_*", 1e-3, "mixed", _INTERPOLATED),
-        Tolerance("estimates.ratio_*", 1e-3, "relative", _INTERPOLATED),
-        Tolerance("models.dispersion", 1e-7, "mixed", "It follows from the estimates."),
-        *ratio_tolerances(1e-7, "glm stops when the deviance settles, just short of the top."),
-    ),
+    tolerances=_tolerances,
 )

@@ -5,12 +5,13 @@ from typing import Annotated
 import numpy as np
 import pandas as pd
 from pydantic import Field, field_validator
-from scipy.special import chdtrc
+from scipy.special import chdtrc, fdtrc
 
 from pacebridge.core.arrays import Floats
 from pacebridge.core.design import ALIASING, build_design
 from pacebridge.core.errors import InputError
 from pacebridge.core.levels import as_factor
+from pacebridge.core.notes import note
 from pacebridge.core.progress import progress
 from pacebridge.core.stage import CrossCheck, Output, Stage
 from pacebridge.core.terms import columns_of
@@ -19,7 +20,7 @@ from pacebridge.io.tables import read_table
 from pacebridge.numerics.least_squares import least_squares
 from pacebridge.numerics.one_way import Groups, OneWayFit, fit_one_way, refit_iccs, simulate_sums
 from pacebridge.numerics.r_random import LARGEST_SEED
-from pacebridge.validation.people import refuse_roles
+from pacebridge.validation.people import demeaned, refuse_roles
 from pacebridge.validation.shared import (
     Tables,
     ValidationOptions,
@@ -32,6 +33,7 @@ from pacebridge.validation.shared import (
 
 # At an ICC of zero, rounding alone would decide between rptR's p of 1 and of one half.
 _NO_EVIDENCE = 1e-8
+_MANY_SAMPLES = 30  # with fewer, the likelihood ratio is far from its χ²
 
 
 class ReliabilityOptions(ValidationOptions):
@@ -48,6 +50,8 @@ class ReliabilityOptions(ValidationOptions):
     """Bootstrap replicates; 0 for no interval."""
     seed: Annotated[int, Field(ge=-LARGEST_SEED, le=LARGEST_SEED)] = 1
     """Gives the draws of R's set.seed(), afresh for each score."""
+    as_published: bool = False
+    """Follow the authors' procedure: rptR's p-value, even with fewer than 30 samples."""
 
     @field_validator("boot")
     @classmethod
@@ -73,21 +77,24 @@ def _agreement(table: pd.DataFrame, score: str, options: ReliabilityOptions) -> 
     rows = complete_rows(table, [score, options.id, *columns_of(terms)], f"'{score}'")
     refuse_constant(rows[score])
     values = rows[score].to_numpy()
+    design = build_design(terms, rows, options.reference).matrix
     if terms:
-        values = least_squares(
-            build_design(terms, rows, options.reference).matrix, values
-        ).residuals
+        values = least_squares(design, values).residuals
         if values.std() < ALIASING * rows[score].std():
             raise InputError(f"Nothing is left of '{score}' once the covariates are taken out.")
     groups = Groups(as_factor(rows[options.id]).codes.astype(np.intp))  # the order of R's draws
     _refuse_without_replicates(values, groups, score, options.id)
     fit = fit_one_way(values, groups)
     ratio = fit.likelihood_ratio
+    p_value = chdtrc(1, ratio) / 2 if ratio > _NO_EVIDENCE else 1.0
+    if len(groups.sizes) < _MANY_SAMPLES and not options.as_published:
+        note(f"With fewer than {_MANY_SAMPLES} samples, p is the exact F test's, and not rptR's.")
+        p_value = _f_test(values, design, groups)
     estimates = {
         "icc": fit.icc,
         **_bootstrap(fit, groups, options),
         "likelihood_ratio": ratio,
-        "p_value": chdtrc(1, ratio) / 2 if ratio > _NO_EVIDENCE else 1.0,
+        "p_value": p_value,
         "within_sd": np.sqrt(fit.within),
         "total_sd": np.sqrt(fit.within + fit.between),
         "n": len(rows),
@@ -95,6 +102,19 @@ def _agreement(table: pd.DataFrame, score: str, options: ReliabilityOptions) -> 
     }
     replicates = pd.DataFrame({"person": groups.codes + 1, "value": values})
     return {"estimates": pd.DataFrame([estimates]), "replicates": replicates}
+
+
+def _f_test(values: Floats, design: Floats, groups: Groups) -> float:
+    """The analysis of variance of the samples, after the covariates. `values` are free of those."""
+    varying, kept = demeaned(design, groups.codes)
+    inside = least_squares(varying[:, kept], demeaned(values[:, None], groups.codes)[0][:, 0]).rss
+    fitted = len(groups.sizes) + kept.sum()
+    between, within = fitted - design.shape[1], len(values) - fitted
+    if min(between, within) < 1:
+        return np.nan
+    return float(
+        fdtrc(between, within, max(values.var() * len(values) / inside - 1, 0) * within / between)
+    )
 
 
 def _refuse_without_replicates(values: Floats, groups: Groups, score: str, column: str) -> None:
@@ -137,7 +157,8 @@ STAGE = Stage(
     native=native,
     r_packages=("rptR", "lme4"),
     tolerances=(
-        Tolerance("estimates.icc|*.p_value", 1e-6, "absolute", "Where lme4's optimiser stops."),
+        Tolerance("estimates.icc", 1e-6, "absolute", "Where lme4's optimiser stops."),
+        Tolerance("estimates.p_value", 1e-6, "log", "It follows from the likelihood ratio."),
         Tolerance("estimates.conf_*|*.std_error", 1e-4, "absolute", "The same, in each refit."),
         Tolerance("estimates.likelihood_ratio", 1e-6, "mixed", "Rounding in lme4's deviance."),
         Tolerance(

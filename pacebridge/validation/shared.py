@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterable, Mapping
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from pydantic import field_validator
 from scipy.special import stdtr, stdtrit
 
-from pacebridge.core.design import ALIASING, is_factor
+from pacebridge.core.design import ALIASING, is_factor, is_number
 from pacebridge.core.errors import InputError, name_some
 from pacebridge.core.notes import note
 from pacebridge.core.options import Names, Pairs, StageOptions, TableInput
@@ -20,6 +20,12 @@ from pacebridge.io.reading import TableReading
 from pacebridge.io.tables import Table
 
 _FEW_LEVELS = 50
+_ROUNDING = 1e-12
+_AGE = re.compile(
+    r"(baseline|base|bl|chron|chronological|entry|exit|visit|exam)?age"
+    r"(at.+|(in)?(years?|yrs?|y|months?|weeks?|days?)|baseline|base|bl|entry|exit|visit|exam)?\d*"
+)
+"""A name that is plainly an age's, once in lower case and without separators. GrimAge is not."""
 
 
 class ValidationOptions(TableReading, StageOptions):
@@ -84,8 +90,15 @@ def read_columns(
     typed = [column for column in columns_of(terms) if column not in own]
     _refuse_two_spellings(table, [*own, *numbers, *typed])
     frame = pd.DataFrame({**table.select(numbers=numbers, typed=typed), **own})
+    for name in frame.columns.difference(options.scores):
+        if name == options.age or (_is_named_age(name) and is_number(frame[name])):
+            table.ages(name)
     _check_factors(frame, terms, options.reference, factors)
     return frame
+
+
+def _is_named_age(name: str) -> bool:
+    return bool(_AGE.fullmatch(re.sub(r"[\W_]", "", name.lower())))
 
 
 def _other_spellings(table: Table, texts: Iterable[str]) -> list[str]:
@@ -141,16 +154,25 @@ def complete_rows(table: pd.DataFrame, columns: Iterable[str], model: str) -> pd
 
 def residualise(score: pd.Series, age: pd.Series) -> pd.Series:
     """What a straight line in age leaves of a score, over the rows that have both."""
-    both = score.notna() & age.notna()
-    y, x = (values.where(both) - values[both].mean() for values in (score, age))
-    residuals = y - x * (x * y).sum() / (x * x).sum() if age[both].nunique() > 1 else y
-    if residuals.std() < ALIASING * y.std():
+    residuals, ages = score.to_numpy(float) + 0 * age.to_numpy(float), age.to_numpy(float)
+    both = ~np.isnan(residuals)
+    if not both.any():
+        return pd.Series(residuals, score.index, name=score.name)
+    y, x = residuals[both] - residuals[both].mean(), ages[both] - ages[both].mean()
+    residuals[both] = y if is_constant(ages[both]) else y - x * (x @ y) / (x @ x)
+    if residuals[both].std() < ALIASING * y.std():
         raise InputError(f"Nothing is left of {score.name!r} once {age.name!r} is taken out.")
-    return pd.Series(residuals, name=score.name)
+    return pd.Series(residuals, score.index, name=score.name)
+
+
+def is_constant(values: ArrayLike) -> bool:
+    """Even if they differ by rounding, as 0.3 and 0.1 + 0.2 do."""
+    numbers = np.asarray(values, dtype=float)
+    return not numbers.size or bool(np.ptp(numbers) <= _ROUNDING * np.abs(numbers).max())
 
 
 def refuse_constant(score: pd.Series) -> None:
-    if score.count() == 0 or score.min() == score.max():
+    if is_constant(score.dropna()):
         raise InputError(f"The score {score.name!r} does not vary. Leave it out.")
 
 
@@ -172,14 +194,19 @@ def tidy(estimate: ArrayLike, std_error: ArrayLike, df: ArrayLike | None = None)
     )
 
 
-def keyed(table: pd.DataFrame, **keys: object) -> pd.DataFrame:
+def keyed(table: pd.DataFrame, **keys: Any) -> pd.DataFrame:
     """The table with these columns in front, such as the score."""
-    return pd.concat([pd.DataFrame(keys, index=table.index), table], axis="columns")
+    table = table.copy(deep=False)
+    for position, (name, values) in enumerate(keys.items()):
+        table.insert(position, name, values)
+    return table
 
 
 def stack_tables(models: Iterable[Tables]) -> Tables:
     """Each model's tables, one below another."""
     listed = list(models)
+    if len(listed) == 1:
+        return {name: table.reset_index(drop=True) for name, table in listed[0].items()}
     return {
         name: pd.concat([tables[name] for tables in listed], ignore_index=True)
         for name in listed[0]

@@ -35,6 +35,7 @@ from pacebridge.validation.shared import (
     Tables,
     complete_rows,
     each_score,
+    is_constant,
     keyed,
     model_terms,
     refuse_constant,
@@ -89,11 +90,16 @@ def _effects(table: pd.DataFrame, score: str, options: TrialOptions) -> Tables:
     effects = (means - means[~treated].repeat(len(data.arm.categories), axis=0))[treated]
     contrasts = np.vstack([effects, means, np.eye(len(names))])
     errors, df = cr2(panel, fit, contrasts)
-    found = tidy(contrasts @ fit.coefficients, errors, df).assign(
-        df=df, model_std_error=np.sqrt(((contrasts @ fit.covariance) * contrasts).sum(axis=1))
-    )
     ends = len(effects), len(effects) + len(means)
-    estimates = found.iloc[: ends[0]].assign(n=len(data.rows), people=len(panel.seen))
+    if options.as_published:
+        df[slice(*ends)] = np.inf
+    found = tidy(contrasts @ fit.coefficients, errors, df).assign(
+        df=np.where(np.isinf(df), np.nan, df),
+        model_std_error=np.sqrt(((contrasts @ fit.covariance) * contrasts).sum(axis=1)),
+    )
+    estimates = found.iloc[: ends[0]].assign(
+        n=len(data.rows), people=len(panel.seen), unit="baseline SD", baseline_sd=data.baseline_sd
+    )
     averages = found.iloc[ends[0] : ends[1]].assign(n=cells["n"].to_numpy())
     variances = {"intercept": np.nan, "slope": np.nan} | dict(
         zip(components, fit.variances, strict=True)
@@ -161,7 +167,7 @@ def _changes(table: pd.DataFrame, score: str, options: TrialOptions) -> Changes:
             f"Left out, for lack of a baseline or a follow-up of '{score}': "
             f"{left_out} of {enrolled} people."
         )
-    if each.min() == each.max():
+    if is_constant(each):
         raise InputError(f"'{score}' does not vary at baseline. Give scores, not their changes.")
     sd = each.std(ddof=1)
     if rows[options.arm].eq(options.control).nunique() < 2:
@@ -203,7 +209,8 @@ def _design(data: Changes, options: TrialOptions) -> tuple[Floats, list[str], Fl
     matrix = np.column_stack([crossed[data.cell], data.baseline, covariates.matrix[:, 1:]])
     names += ["baseline", *covariates.names[1:]]
     kept = independent_columns(matrix)
-    note_aliased(list(compress(names, ~kept)))
+    labels = ["baseline", *covariates.column_terms()[1:]]
+    note_aliased(compress(labels, ~kept[len(crossed) :]))
     means = np.tile(matrix.mean(axis=0), (len(crossed), 1))
     means[:, : len(crossed)] = crossed
     return matrix[:, kept], list(compress(names, kept)), means[:, kept]
@@ -237,8 +244,9 @@ STAGE = Stage(
     native=native,
     r_packages=("clubSandwich", "lme4"),
     tolerances=(
-        Tolerance("*.estimate|*.conf_*|*.p_value", 1e-4, "mixed", _STOPS),
-        Tolerance("*std_error|*.df|variances.baseline_sd", 1e-4, "relative", _STOPS),
+        Tolerance("*.estimate|*.conf_*", 1e-4, "mixed", _STOPS),
+        Tolerance("*.p_value", 1e-4, "log", _STOPS),
+        Tolerance("*std_error|*.df|*.baseline_sd", 1e-4, "relative", _STOPS),
         Tolerance("variances.intercept|*.slope|*.residual", 1e-4, "mixed", _STOPS),
     ),
     cross_check=lambda _, installed: None if installed("clubSandwich") else _WITHOUT_CR2,

@@ -44,6 +44,8 @@ class TrialOptions(ValidationOptions):
     """Terms such as plate or control-probe components, taken out of each score first."""
     age: str | None = None
     """The column of ages. The age at baseline joins the covariates."""
+    as_published: bool = False
+    """Follow the authors' procedure: normal intervals for each arm's mean, as emmeans gave them."""
 
 
 def read(options: TrialOptions) -> pd.DataFrame:

@@ -1,9 +1,10 @@
 """Change over time within people: least squares with an intercept for each person.
 
-With each person's means taken from X and y, N rows, G people and p columns,
+With each person's means taken from X and y, errors are CR2, clustered on person (`sandwich.py`).
+The authors' are classical, with plm's clustered ones beside them. For N rows, G people, p columns:
 
     classical   (XᵀX)⁻¹·eᵀe/(N − G − p)
-    clustered   (XᵀX)⁻¹·Σᵢ XᵢᵀeᵢeᵢᵀXᵢ·(XᵀX)⁻¹ · G/(G − 1) · (N − 1)/(N − p)
+    plm's       (XᵀX)⁻¹·Σᵢ XᵢᵀeᵢeᵢᵀXᵢ·(XᵀX)⁻¹ · G/(G − 1) · (N − 1)/(N − p)
 """
 
 from itertools import compress
@@ -12,8 +13,8 @@ import numpy as np
 import pandas as pd
 
 from pacebridge.core.arrays import Floats, Ints
-from pacebridge.core.design import ALIASING, build_design, independent_columns
-from pacebridge.core.errors import InputError, name_some
+from pacebridge.core.design import Design, build_design, note_aliased
+from pacebridge.core.errors import InputError
 from pacebridge.core.notes import note
 from pacebridge.core.result import Scalar
 from pacebridge.core.stage import Output, Stage
@@ -21,8 +22,10 @@ from pacebridge.core.terms import Variable, columns_of
 from pacebridge.core.tolerance import Tolerance
 from pacebridge.io.tables import read_table
 from pacebridge.numerics.least_squares import LeastSquares, least_squares
+from pacebridge.validation.clusters import beside, note_difference, robust_tidy
 from pacebridge.validation.people import (
     LEAST_SQUARES,
+    demeaned,
     number_people,
     other_terms,
     refuse_exact_fit,
@@ -35,6 +38,7 @@ from pacebridge.validation.shared import (
     ValidationOptions,
     complete_rows,
     each_score,
+    is_constant,
     keyed,
     model_terms,
     read_columns,
@@ -49,7 +53,7 @@ _YEAR = 365.25 * 24 * 3600
 class WithinOptions(ValidationOptions):
     """Change in each score over time, within people, by fixed-effects regression.
 
-    Errors are classical, as published, with errors clustered on person beside them.
+    Errors are clustered on person, so they hold where people change at different rates.
     """
 
     id: str
@@ -60,13 +64,20 @@ class WithinOptions(ValidationOptions):
     """Add the square of time. The estimate is then the slope at the mean time."""
     age: str | None = None
     """Not needed: each person's intercept absorbs their age at the start."""
+    wave: str | None = None
+    """A column that numbers the waves, to give `estimate_per_sd` in SDs of the first wave. By
+    default it is in SDs of each person's first score."""
+    as_published: bool = False
+    """Follow the authors' procedure: classical errors, and `estimate_per_sd` in SDs of the first
+    wave. That needs --wave, unless --time itself has one value for each wave."""
 
 
 def read(options: WithinOptions) -> pd.DataFrame:
     table = read_table(options.table, options)
     refuse_same_column(table, id=options.id, time=options.time)
     people, times = table.ids(options.id), table.times(options.time)
-    frame = read_columns(table, options, {options.id: people, options.time: times})
+    own = {options.wave: table.numbers(options.wave)} if options.wave else {}
+    frame = read_columns(table, options, own | {options.id: people, options.time: times})
     covariates = other_terms(model_terms(frame, [], options.adjust), options.time)
     refuse_roles(covariates, options.id, options.time, *options.scores)
     refuse_repeats(table, people, times)
@@ -95,31 +106,32 @@ def _change(table: pd.DataFrame, score: str, options: WithinOptions) -> Tables:
     values, times = rows[score].to_numpy(), rows[options.time].to_numpy()
     person = number_people(rows[options.id])
     sizes = np.bincount(person)
-    if (followed := int((sizes > 1).sum())) < 2:
+    if (sizes > 1).sum() < 2:
         raise InputError(
             f"Fewer than two people have '{score}' at two times. Check --id and --time; "
             "age-trend is for one row a person."
         )
     design = build_design(terms, rows, options.reference)
-    matrix, names = _within_columns(design.matrix[:, 1:], design.names[1:], person)
+    matrix, names = _within_columns(design, person)
     if names[: len(powers)] != [power.name for power in powers]:
         raise InputError(f"'{options.time}' varies too little within people for this model.")
-    fit = least_squares(matrix, _demeaned(values[:, None], person)[:, 0])
+    fit = least_squares(matrix, demeaned(values[:, None], person)[0][:, 0])
     df = len(rows) - len(sizes) - len(names)
     refuse_exact_fit(fit.residuals, values, df, score)
 
     slope = np.zeros(len(names))
     slope[: len(powers)] = [1, 2 * times.mean()][: len(powers)]
     contrasts = np.vstack([slope, np.eye(len(names))])
-    estimates = contrasts @ fit.coefficients
-    clustered = tidy(estimates, _cluster_errors(fit, matrix, person, contrasts), followed - 1)
-    found = tidy(estimates, fit.std_errors(contrasts, df), df).join(
-        clustered.drop(columns="estimate").add_prefix("cluster_")
-    )
+    found = _errors(fit, matrix, person, contrasts, f"'{score}'", options)
     order = np.lexsort((times, person))
-    baseline_sd = values[order[np.cumsum(sizes) - sizes]].std(ddof=1)
+    first = values[order[np.cumsum(sizes) - sizes]]
+    scheduled = options.as_published and len(np.unique(times)) <= sizes.max()
+    if options.wave is not None or scheduled:
+        waves = table[options.wave or options.time].loc[rows.index]
+        first = values[waves == waves.min()]
+    baseline_sd = 0.0 if is_constant(first) else first.std(ddof=1)
     main = found.iloc[:1].assign(
-        estimate_per_sd=estimates[0] / baseline_sd if baseline_sd else np.nan,
+        estimate_per_sd=found["estimate"][0] / baseline_sd if baseline_sd else np.nan,
         baseline_sd=baseline_sd,
         n=len(rows),
         people=len(sizes),
@@ -133,32 +145,35 @@ def _change(table: pd.DataFrame, score: str, options: WithinOptions) -> Tables:
     }
 
 
-def _person_sums(matrix: Floats, person: Ints) -> Floats:
-    return np.array([np.bincount(person, column) for column in matrix.T], dtype=float).T
-
-
-def _demeaned(matrix: Floats, person: Ints) -> Floats:
-    return matrix - (_person_sums(matrix, person) / np.bincount(person)[:, None])[person]
-
-
-def _within_columns(matrix: Floats, names: list[str], person: Ints) -> tuple[Floats, list[str]]:
+def _within_columns(design: Design, person: Ints) -> tuple[Floats, list[str]]:
     """The columns less each person's means, without those that the intercepts make aliased."""
-    demeaned = _demeaned(matrix, person)
-    varies = np.linalg.norm(demeaned, axis=0) > ALIASING * np.linalg.norm(matrix, axis=0)
-    kept = independent_columns(demeaned * varies)
-    if not kept.all():
-        dropped = name_some(compress(names, ~kept), 10)
-        note(f"Dropped as constant or aliased within people: {dropped}.")
-    return demeaned[:, kept], list(compress(names, kept))
+    matrix, kept = demeaned(design.matrix[:, 1:], person)
+    note_aliased(compress(design.column_terms()[1:], ~kept), "constant or aliased within people")
+    return matrix[:, kept], list(compress(design.names[1:], kept))
 
 
-def _cluster_errors(fit: LeastSquares, matrix: Floats, person: Ints, contrasts: Floats) -> Floats:
-    influence = _person_sums(matrix @ fit.root * fit.residuals[:, None], person)
-    (rows, columns), people = matrix.shape, len(influence)
-    correction = people / (people - 1) * (rows - 1) / (rows - columns)
-    return np.asarray(
-        np.linalg.norm(influence @ (contrasts @ fit.root).T, axis=0) * np.sqrt(correction)
-    )
+def _errors(
+    fit: LeastSquares,
+    matrix: Floats,
+    person: Ints,
+    contrasts: Floats,
+    label: str,
+    options: WithinOptions,
+) -> pd.DataFrame:
+    (rows, columns), sizes = matrix.shape, np.bincount(person)
+    estimates, df = contrasts @ fit.coefficients, rows - len(sizes) - columns
+    classical = tidy(estimates, fit.std_errors(contrasts, df), df).assign(df=float(df))
+    sandwich, on_basis = fit.sandwich(matrix), contrasts @ fit.root
+    if options.as_published:
+        correction = len(sizes) / (len(sizes) - 1) * (rows - 1) / (rows - columns)
+        errors = sandwich.plain(on_basis, person) * np.sqrt(correction)
+        robust = tidy(estimates, errors, (sizes > 1).sum() - 1)
+        found = beside(classical, robust, "cluster_")
+    else:
+        robust = robust_tidy(estimates, sandwich, on_basis, person, label)
+        found = beside(robust, classical, "classical_")
+    note_difference(robust["std_error"][0], classical["std_error"][0], label, options.as_published)
+    return found
 
 
 def _trend(times: Floats, values: Floats, slopes: Floats) -> pd.DataFrame:

@@ -136,7 +136,8 @@ def test_aliased_and_constant_columns_are_named(design):
     with collect_notes() as notes:
         names, _ = design(["x", "twice", "country"], TABLE.assign(country="UK"))
     assert names == ["(Intercept)", "x"]
-    assert notes == ["Dropped as constant, or aliased with other terms: 'twice', 'country'."]
+    dropped = "'twice' (1 column), 'country' (1 column)"
+    assert notes == [f"Dropped as constant, or aliased with other terms: {dropped}."]
 
 
 @pytest.mark.parametrize(

@@ -19,7 +19,7 @@ TABLE = simulate_trial(30, missed=0.1)
 TRIAL = {"id": "id", "visit": "month", "arm": "arm", "baseline": "0", "control": "control"}
 OPTIONS = {
     "reliability": {"id": "id", "age": "age", "boot": 10},
-    "age_trend": {"age": "age"},
+    "age_trend": {"age": "age", "id": "id"},
     "within_change": {"id": "id", "time": "month"},
     "trial": {**TRIAL, "age": "age"},
 }
@@ -84,6 +84,14 @@ def test_a_column_named_like_code_is_only_a_name(function):
 def test_an_unknown_column_is_named(function, option):
     with pytest.raises(InputError, match=r"'paec'.*Did you mean 'pace'"):
         run(function, **{option: "paec"})
+
+
+@each_stage
+def test_impossible_ages_and_rounding_errors_are_refused(function):
+    with pytest.raises(InputError, match=r"cannot be an age.*--missing-value"):
+        run(function, TABLE.assign(age=TABLE["age"].mask(TABLE.index == 3, 999)), adjust="age")
+    with pytest.raises(InputError, match="does not vary"):
+        run(function, TABLE.assign(pace=0.3 + 1e-16 * (TABLE.index % 2)))
 
 
 @pytest.mark.r

@@ -16,14 +16,13 @@ PER_UNIT = {"scores": "x", "standardise": False}
 def test_rate_ratio_worked_by_hand(engine):
     """4 events in 4 years against 12 in 6, with residuals of ±1 and ±4."""
     result = pacebridge.poisson(
-        COUNTS, outcome="count", offset="log(years)", engine=engine, **PER_UNIT
+        COUNTS, outcome="count", offset="log(years)", as_published=True, engine=engine, **PER_UNIT
     )
     effect = result.table.iloc[0]
     assert effect["rate_ratio"] == pytest.approx(2)
     assert effect["std_error"] == pytest.approx(np.sqrt(1 / 4 + 1 / 12))
     assert effect["robust_std_error"] == pytest.approx(np.sqrt(2 / 4**2 + 32 / 12**2))
     assert result["models"]["dispersion"][0] == pytest.approx((2 / 2 + 32 / 6) / 2)
-    assert "3.2 times as much" in result.notes[0]
 
     # The profile likelihood is the binomial one of how the 16 events divide.
     for limit in effect[["ratio_low", "ratio_high"]]:
@@ -52,7 +51,7 @@ def test_counts_that_cannot_be_used(engine, changes, options, message):
         )
 
 
-def test_risk_ratios_worked_by_hand(engine):
+def test_relative_risk_ratios_worked_by_hand(engine):
     """In a table of counts, each is a ratio of odds, with Woolf's standard error."""
     cells = {(0, "well"): 8, (0, "frail"): 4, (0, "ill"): 2}
     cells |= {(1, "well"): 5, (1, "frail"): 5, (1, "ill"): 10}
@@ -64,9 +63,17 @@ def test_risk_ratios_worked_by_hand(engine):
         ["frail", "well", 9],
         ["ill", "well", 12],
     ]
-    np.testing.assert_allclose(effects["risk_ratio"], [2, 8], 1e-6)
+    np.testing.assert_allclose(effects["relative_risk_ratio"], [2, 8], 1e-6)
     woolf = np.sqrt(1 / 8 + 1 / 5 + np.array([1 / 4 + 1 / 5, 1 / 2 + 1 / 10]))
     np.testing.assert_allclose(effects["std_error"], woolf, 1e-6)
+
+
+def test_classical_errors_that_mislead_get_a_note(engine):
+    table = pd.concat([COUNTS.assign(count=[0, 20, 1, 40])] * 5)
+    result = pacebridge.poisson(
+        table, outcome="count", as_published=True, engine=engine, **PER_UNIT
+    )
+    assert "do not rely on the interval" in result.notes[0]
 
 
 def test_a_measurement_is_not_taken_for_categories():
@@ -83,7 +90,20 @@ def test_both_recover_a_simulated_effect():
     np.testing.assert_allclose(risks.table["estimate"], [0, LOG_RATIO], atol=0.05)
 
 
-def test_a_sandwich_of_no_residuals_is_a_gap(engine):
-    effect = pacebridge.poisson(COUNTS[1:3], outcome="count", engine=engine, **PER_UNIT).table
+def test_robust_errors_worked_by_hand(engine):
+    """Each row is half its group, so HC2 doubles the squared residuals. The groups have 1/4 and
+    1/12 of the variance, on one degree of freedom each, which Welch's formula combines."""
+    result = pacebridge.poisson(COUNTS, outcome="count", engine=engine, **PER_UNIT)
+    effect = result.table.iloc[0]
+    assert effect["std_error"] == pytest.approx(np.sqrt(4 / 4**2 + 64 / 12**2))
+    assert effect["df"] == pytest.approx((1 / 4 + 1 / 12) ** 2 / (1 / 4**2 + 1 / 12**2))
+    assert effect["classical_std_error"] == pytest.approx(np.sqrt(1 / 4 + 1 / 12))
+    assert "1.4 times the classical one" in result.notes[0]
+
+
+@pytest.mark.parametrize(("published", "prefix"), [(False, ""), (True, "robust_")])
+def test_a_sandwich_of_no_residuals_is_a_gap(engine, published, prefix):
+    options = {"outcome": "count", "as_published": published, "engine": engine} | PER_UNIT
+    effect = pacebridge.poisson(COUNTS[1:3], **options).table
     assert effect["rate_ratio"][0] == pytest.approx(2 / 3)
-    assert effect[["robust_std_error", "robust_p_value"]].isna().all(axis=None)
+    assert effect[[f"{prefix}std_error", f"{prefix}p_value"]].isna().all(axis=None)

@@ -113,7 +113,7 @@ def test_a_level_without_events_gives_what_plain_coxph_tends_to(r_code, engine, 
     """
     ours = [*result.table.loc[0, ["estimate", "std_error", "n"]], *result["models"]["concordance"]]
     np.testing.assert_allclose(ours, r_code(plain, table=table), atol=1e-6)
-    assert "a level of 'site' with no events: 'abroad'" in result.notes[0]
+    assert "a level of 'site' with no events (1 of its levels)" in result.notes[0]
     with pytest.raises(InputError, match="reference level 'abroad' of 'site' has no events"):
         pacebridge.cox(table, adjust="site", reference="site=abroad", **options)
 
@@ -140,7 +140,7 @@ def test_an_event_coded_otherwise_needs_its_value(engine):
     table = cohort(80, seed=5)
     coded = table.assign(died=np.where(table["died"], 2, table["stroke"]))
     options = {"scores": "pace", "engine": engine} | FOLLOW_UP
-    with pytest.raises(InputError, match="--event-value"):
+    with pytest.raises(InputError, match=r"--missing-value.*--event-value"):
         pacebridge.cox(coded, **options)
     result = pacebridge.cox(coded, event_value=2, **options)
     pd.testing.assert_frame_equal(result.table, pacebridge.cox(table, **options).table)
@@ -151,7 +151,9 @@ def test_an_event_coded_otherwise_needs_its_value(engine):
     [
         ({"years": -9}, {}, "row 1, column 'years': -9 is a negative time"),
         ({"entry": 99}, {"entry": "entry"}, "later than its entry"),
-        ({"family": 1}, {"cluster": "family"}, "only one cluster"),
+        ({"family": 1}, {"cluster": "family", "as_published": True}, "only one cluster"),
+        ({}, {"cluster": "site"}, "at least 4 people or clusters, and the rows have 3"),
+        ({"chip": "2.00E+11"}, {"cluster": "chip"}, "rounded as a number"),
         ({}, {"time": ["years", "entry"]}, "one for each --event"),
         ({}, {"entry": "years"}, "different columns"),
     ],
@@ -160,6 +162,16 @@ def test_follow_up_that_cannot_be_used(engine, changes, options, message):
     table = cohort(40, seed=6).assign(**changes)
     with pytest.raises(InputError, match=message):
         pacebridge.cox(table, scores="pace", engine=engine, **FOLLOW_UP | options)
+
+
+def test_censored_values_are_listed_and_unknown_ones_can_be_left_out():
+    table = cohort(200, seed=5).assign(
+        died=lambda rows: (rows["died"] + 1).mask(rows.index < 30, 99)
+    )
+    options = {"scores": "pace", "event_value": 2} | FOLLOW_UP
+    listed = f"'1' ({(table['died'] == 1).sum()}), '99' (30). If one of these means unknown"
+    assert listed in pacebridge.cox(table, **options).notes[0]
+    assert pacebridge.cox(table, missing_value="99", **options).table["n"].item() == 170
 
 
 def test_command(cli, tmp_path):

@@ -35,6 +35,9 @@ def run(stage, table, engine="native", **options):
     [
         ({"died": 0}, {}, "no events for 'pace' and 'died'"),
         ({"pace": 1.0}, {}, "'pace' does not vary"),
+        ({"pace": np.resize([0.3, 0.1 + 0.2], 80)}, {}, "'pace' does not vary"),
+        ({"age": [999, *TABLE["age"][1:]]}, {"age": "age"}, "cannot be an age.*--missing-value"),
+        ({"age": [-999, *TABLE["age"][1:]]}, {"adjust": "age*sex"}, "cannot be an age"),
         ({"bmi": np.nan}, {"adjust": "bmi"}, "No row is complete.*gaps in 'bmi'"),
         ({"bmi": 3 * TABLE["pace"]}, {"adjust": "bmi"}, "no effect of its own"),
         ({}, {"scores": "pase"}, "no column 'pase'.*Did you mean 'pace'"),
@@ -119,6 +122,8 @@ def some(*choices):
 SHARED = {
     "scores": some("pace", "clock", "visits"),
     "age": some(None, "age"),
+    "id": some(None, "family"),
+    "as_published": some(False, True),
     "adjust": some([], ["sex*site"], ["log(bmi)", "I(age^2)"], ["factor(before)"], ["bmi:sex"]),
 }
 OWN = {

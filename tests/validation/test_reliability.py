@@ -36,13 +36,15 @@ def test_three_pairs_worked_by_hand(engine):
     assert found["icc"] == pytest.approx(0.8, abs=1e-7)
     assert [found["within_sd"], found["total_sd"]] == pytest.approx(np.sqrt([2, 10]))
     assert found["likelihood_ratio"] == pytest.approx(ratio)
-    assert found["p_value"] == pytest.approx(chi2.sf(ratio, 1) / 2)
+    assert found["p_value"] == pytest.approx(7**-1.5)  # the tail of F(2, 3) beyond 18/2
+    published = icc(PAIRS, as_published=True, engine=engine).table
+    assert published["p_value"].item() == pytest.approx(chi2.sf(ratio, 1) / 2)
     assert (found["n"], found["people"]) == (6, 3)
     assert found[["conf_low", "conf_high", "std_error"]].isna().all()
 
 
 def test_less_spread_between_samples_than_within_gives_zero(engine):
-    found = icc(PAIRS.assign(y=[1, 9, 3, 8, 4, 6]), engine=engine).table.iloc[0]
+    found = icc(PAIRS.assign(y=[1, 9, 3, 8, 4, 6]), as_published=True, engine=engine).table.iloc[0]
     assert (found["icc"], found["p_value"]) == pytest.approx((0, 1), abs=1e-9)
 
 
@@ -65,7 +67,7 @@ def test_interval_equals_that_of_rptr_with_its_own_defaults(r_code):
         unname(unlist(c(fit$R, fit$CI_emp, fit$se, fit$P$LRT_P)))""",
         table=table,
     )
-    ours = icc(table, boot=80, seed=42).table.iloc[0]
+    ours = icc(table, boot=80, seed=42, as_published=True).table.iloc[0]
     columns = ["icc", "conf_low", "conf_high", "std_error", "p_value"]
     assert list(ours[columns]) == pytest.approx(list(theirs), abs=1e-5)
 

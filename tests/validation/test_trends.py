@@ -23,7 +23,7 @@ def test_age_trend_worked_by_hand(engine):
 
 @pytest.mark.r
 def test_reset_equals_that_of_the_raw_score(r_code):
-    table = COHORT.assign(y=COHORT["pace"] + (COHORT["age"] / 60) ** 3)
+    table = COHORT.assign(y=COHORT["pace"] + (COHORT["age"] / 60) ** 3).drop(columns="id")
     theirs = r_code(
         "unname(unlist(lmtest::resettest(y ~ age + sex, data = table)[c('statistic', 'p.value')]))",
         table=table,
@@ -49,7 +49,7 @@ def test_within_worked_by_hand(engine):
     # Between people the score falls with time. Within them it rises by 1, 2 and 6, which have the
     # mean 3 and the variance 7. The baselines 9, 5 and 1 have the SD 4.
     result = pacebridge.within_change(THREE, scores="y", id="id", time="t", engine=engine)
-    columns = ["estimate", "std_error", "cluster_std_error", "estimate_per_sd", "n", "people"]
+    columns = ["estimate", "std_error", "classical_std_error", "estimate_per_sd", "n", "people"]
     assert list(result.table.iloc[0][columns]) == pytest.approx(
         [3, np.sqrt(7 / 3), np.sqrt(7 / 3), 0.75, 6, 3]
     )
@@ -57,7 +57,9 @@ def test_within_worked_by_hand(engine):
 
 def test_known_answer_for_framingham(reference_data):
     table = pd.read_csv(reference_data / "framingham_teaching.csv.gz").eval("t = TIME / 365.25")
-    found = pacebridge.within_change(table, scores="SYSBP", id="RANDID", time="t").table.iloc[0]
+    found = pacebridge.within_change(
+        table, scores="SYSBP", id="RANDID", time="t", as_published=True
+    ).table.iloc[0]
     assert [found["estimate"], found["std_error"]] == pytest.approx(
         [0.831669377, 0.025539546], abs=1e-9
     )
@@ -71,9 +73,25 @@ def test_within_coefficients_equal_those_of_plain_plm(r_code):
         unname(c(lmtest::coeftest(fit)[, c(1, 2, 4)], robust[, 2]))""",
         table=COHORT,
     )
-    ours = pacebridge.within_change(COHORT, scores="pace", id="id", time="age", quadratic=True)
+    ours = pacebridge.within_change(
+        COHORT, scores="pace", id="id", time="age", quadratic=True, as_published=True
+    )
     columns = ours["coefficients"][["estimate", "std_error", "p_value", "cluster_std_error"]]
     np.testing.assert_allclose(columns.to_numpy().T.ravel(), theirs, rtol=1e-9)
+
+
+@pytest.mark.parametrize(
+    ("options", "sd"),
+    [({}, np.std([9, 5, 1], ddof=1)), ({"as_published": True}, 8**0.5), ({"wave": "t"}, 8**0.5)],
+)
+def test_someone_who_joins_late_is_not_in_the_first_wave(options, sd, engine):
+    table = pd.DataFrame(
+        {"id": list("aaabbcc"), "t": [0, 1, 2, 0, 1, 1, 2], "y": [9, 10, 12, 5, 7, 1, 7]}
+    )
+    result = pacebridge.within_change(
+        table, scores="y", id="id", time="t", engine=engine, **options
+    )
+    assert result.table["baseline_sd"][0] == pytest.approx(sd)
 
 
 def test_quadratic_slope_does_not_depend_on_the_origin_of_time():

@@ -78,7 +78,11 @@ def test_equals_the_plain_analysis_in_r(r_code):
         tests <- clubSandwich::coef_test(fit, "CR2")
         means <- emmeans::emmeans(fit, ~ arm * visit, weights = "proportional",
                                   lmer.df = "asymptotic")
-        list(terms = as.data.frame(tests), means = summary(means)$emmean)""",
+        robust <- emmeans::emmeans(fit, ~ arm * visit, weights = "proportional",
+                                   lmer.df = "asymptotic",
+                                   vcov. = as.matrix(clubSandwich::vcovCR(fit, type = "CR2")))
+        list(terms = as.data.frame(tests), means = summary(means)$emmean,
+             low = summary(robust)$asymp.LCL)""",
         table=TRIAL,
     )
     result = trial(TRIAL, adjust="sex")
@@ -94,6 +98,8 @@ def test_equals_the_plain_analysis_in_r(r_code):
         atol=1e-4,
     )
     np.testing.assert_allclose(result["means"]["estimate"], theirs["means"], atol=1e-5)
+    published = trial(TRIAL, adjust="sex", as_published=True)["means"]
+    np.testing.assert_allclose(published["conf_low"], theirs["low"], atol=1e-4)
 
 
 def test_one_follow_up_is_an_ancova(engine):

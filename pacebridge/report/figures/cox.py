@@ -14,7 +14,7 @@ _COLOURS = {"low": BLUE, "middle": GREY, "high": VERMILION}
 
 def hazard_ratios(result: Result) -> Figure:
     """Hazard ratios from Cox models, with 95% confidence intervals."""
-    return forest(result, "hazard_ratio")
+    return forest(result, "Hazard ratio")
 
 
 def survival(result: Result) -> Figure:

@@ -10,8 +10,8 @@ from pacebridge.core.result import Result
 from pacebridge.report.style import GREY, colour, literal, new_figure
 
 
-def forest(result: Result, ratio: str, outcomes: pd.Series | None = None) -> Figure:
-    """A row for each score, under a heading for each outcome. `ratio` names the column."""
+def forest(result: Result, name: str, outcomes: pd.Series | None = None) -> Figure:
+    """A row for each score, under a heading for each outcome. `name` is the kind of ratio."""
     estimates = result["estimates"]
     groups = estimates.groupby(estimates["outcome"] if outcomes is None else outcomes, sort=False)
     scores = list(estimates["score"].unique())
@@ -19,7 +19,6 @@ def forest(result: Result, ratio: str, outcomes: pd.Series | None = None) -> Fig
     longest = max(len(str(text)) for text in [*scores, *groups.groups])
     figure = new_figure(6.0 + 0.09 * longest, 1.0 + 0.28 * lines)
     axes = figure.subplots()
-    name = ratio.replace("_", " ").capitalize()
     digits = 3 if (estimates["ratio_high"] - estimates["ratio_low"]).min() < 0.04 else 2
     labels: dict[int, str] = {}
     line = 0
@@ -27,15 +26,17 @@ def forest(result: Result, ratio: str, outcomes: pd.Series | None = None) -> Fig
         labels[line] = literal(outcome)
         line += 1
         for _, row in rows.iterrows():
-            low, middle, high = row["ratio_low"], row[ratio], row["ratio_high"]
+            low, middle, high = row["ratio_low"], np.exp(row["estimate"]), row["ratio_high"]
             shade = colour(scores.index(row["score"]))
             axes.plot([low, high], [line, line], color=shade, linewidth=1.5)
             axes.plot(middle, line, "s", color=shade, markersize=5.5)
             interval = f"{middle:.{digits}f} ({low:.{digits}f} to {high:.{digits}f})"
+            if np.isnan(low):
+                interval = f"{middle:.{digits}f}"
             _beside(axes, line, interval, f"{row['events']:,} / {row['n']:,}")
             labels[line] = literal(row["score"])
             line += 1
-    _beside(axes, 0, f"{name} (95% CI)", "Events / n", weight="bold")
+    _beside(axes, 0, f"{name if len(name) < 15 else 'Ratio'} (95% CI)", "Events / n", weight="bold")
 
     axes.set_yticks(list(labels), list(labels.values()))
     for heading in np.cumsum([0, *groups.size()[:-1] + 1]):

@@ -6,12 +6,12 @@ from pacebridge.core.result import Result
 from pacebridge.report.figures.forest import forest
 
 
-def risk_ratios(result: Result) -> Figure:
+def relative_risk_ratios(result: Result) -> Figure:
     """Relative risk ratios from multinomial models, with 95% confidence intervals. Events are the
-    people in the category."""
+    rows in the category."""
     rows = result["estimates"]
     contrasts = rows["outcome"] + ": " + rows["level"] + " vs " + rows["reference"]
-    return forest(result, "risk_ratio", contrasts)
+    return forest(result, "Relative risk ratio", contrasts)
 
 
-FIGURES = {"forest": risk_ratios}
+FIGURES = {"forest": relative_risk_ratios}

@@ -10,7 +10,7 @@ from pacebridge.report.figures import Captioned
 from pacebridge.report.figures.forest import forest
 from pacebridge.report.style import styled
 
-_RATIOS = {"cox": "hazard_ratio", "poisson": "rate_ratio", "multinomial": "risk_ratio"}
+_RATIOS = {"cox": "hazard ratio", "poisson": "rate ratio", "multinomial": "relative risk ratio"}
 
 
 def overview(steps: Sequence[Step]) -> Iterator[Captioned]:
@@ -23,7 +23,7 @@ def overview(steps: Sequence[Step]) -> Iterator[Captioned]:
         return
     estimates = pd.concat(map(_labelled, per_sd), ignore_index=True)
     with styled():
-        figure = forest(replace(per_sd[0].result, tables={"estimates": estimates}), "ratio")
+        figure = forest(replace(per_sd[0].result, tables={"estimates": estimates}), "Ratio")
     yield Captioned(
         "forest", figure, "Every outcome's ratio per SD of each score, with its 95% interval."
     )
@@ -34,5 +34,5 @@ def _labelled(step: Step) -> pd.DataFrame:
     outcome = estimates["outcome"]
     if "level" in estimates:
         outcome = outcome + " " + estimates["level"]
-    label = outcome + f": {ratio.replace('_', ' ')} ({step.name})"
-    return estimates.assign(ratio=estimates[ratio], outcome=label)
+    label = outcome + f": {ratio} ({step.name})"
+    return estimates.assign(outcome=label)

@@ -7,9 +7,9 @@ from pacebridge.report.figures.forest import forest
 
 
 def rate_ratios(result: Result) -> Figure:
-    """Rate ratios from Poisson models, with 95% profile-likelihood intervals. Events are the
-    people whose count is above zero."""
-    return forest(result, "rate_ratio")
+    """Rate ratios from Poisson models, with 95% confidence intervals. Events are the rows whose
+    count is above zero."""
+    return forest(result, "Rate ratio")
 
 
 FIGURES = {"forest": rate_ratios}

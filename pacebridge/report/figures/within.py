@@ -17,7 +17,7 @@ from pacebridge.report.style import BLUE, VERMILION, literal
 
 
 def trajectories(result: Result) -> Figure:
-    """A thin line for each person, and the mean trend within people. The interval is classical."""
+    """A thin line for each person, and the mean trend within people."""
 
     time = result.summary.get("time_unit", result.options["time"])
 

@@ -1,0 +1,133 @@
+"""Rows that are not independent: people with several rows, and clusters. See `clusters.R`."""
+
+from collections.abc import Mapping
+
+import numpy as np
+import pandas as pd
+
+from pacebridge.core.arrays import Floats, Ints
+from pacebridge.core.errors import InputError
+from pacebridge.core.notes import note
+from pacebridge.io.labels import ROUNDED_ID
+from pacebridge.io.tables import Table
+from pacebridge.numerics.sandwich import Sandwich
+from pacebridge.validation.shared import ValidationOptions, tidy
+
+FEWEST_CLUSTERS = 4
+_MATTERS = 1.2  # a ratio of standard errors that turns a test at 5% into one at 10%
+
+
+class RowOptions(ValidationOptions):
+    """For the stages whose models take rows to be independent."""
+
+    id: str | None = None
+    """The column that identifies a person; by default `id`, if there is one. Where people have
+    several rows, errors are clustered on them. A row without an ID is a person of its own."""
+    independent_rows: bool = False
+    """Count every row as another person, whatever the IDs say."""
+    as_published: bool = False
+    """Follow the authors' procedure, which takes rows to be independent unless --id is given."""
+
+    @classmethod
+    def published(cls, stated: Mapping[str, object]) -> dict[str, object]:
+        return {"independent_rows": stated.get("id") is None}
+
+
+def with_ids(frame: pd.DataFrame, table: Table, options: RowOptions) -> pd.DataFrame:
+    """The frame with the column of IDs, if there is one."""
+    name = options.id or _id_column(table.columns)
+    if name is None or name in frame:
+        return frame
+    ids = table.as_written(name)
+    if not options.independent_rows:
+        refuse_rounded(table, ids)
+    return frame.assign(**{name: ids})
+
+
+def _id_column(columns: list[str]) -> str | None:
+    found = ["id"] if "id" in columns else [name for name in columns if name.lower() == "id"]
+    return found[0] if found else None
+
+
+def refuse_rounded(table: Table, ids: pd.Series) -> None:
+    """A spreadsheet writes long IDs as 2.00E+11, and so merges them."""
+    rounded = ids[ids.astype("str").str.contains(ROUNDED_ID)]
+    if len(merged := rounded[rounded.duplicated()]):
+        raise InputError(
+            f"In {table.origin}, {table.place(merged.index[0])}, column {ids.name!r}: "
+            f"{merged.iloc[0]!r} is an ID that was rounded as a number, so it is now the same as "
+            "others. Export the column again, as text."
+        )
+
+
+def repeated_people(
+    table: pd.DataFrame, rows: pd.DataFrame, options: RowOptions, label: str
+) -> Ints | None:
+    """The person of each of `rows`, if some have several and that is to be allowed for."""
+    name = options.id or _id_column(list(table.columns))
+    if name is None:
+        return None
+    person, known = table[name].loc[rows.index].factorize()
+    blank = person < 0
+    person[blank] = len(known) + np.arange(blank.sum())
+    if person.max() + 1 == len(rows):
+        return None
+    note(
+        f"For {label}, the {len(rows)} rows come from {person.max() + 1} people, by {name!r}."
+        + (" Each row was counted as another person." if options.independent_rows else "")
+    )
+    return None if options.independent_rows else np.asarray(person, dtype=np.intp)
+
+
+def joined(cluster: Ints, person: Ints) -> Ints:
+    """Clusters that share a person become one."""
+    from scipy.sparse import coo_array
+    from scipy.sparse.csgraph import connected_components
+
+    _, first, position = np.unique(person, return_index=True, return_inverse=True)
+    pairs = cluster, cluster[first[position]]
+    links = coo_array((np.ones(len(cluster)), pairs), (cluster.max() + 1,) * 2)
+    return np.asarray(connected_components(links, directed=False)[1][cluster], dtype=np.intp)
+
+
+def count_clusters(cluster: Ints | None) -> float:
+    """NaN where rows are independent."""
+    return np.nan if cluster is None else float(np.count_nonzero(np.bincount(cluster)))
+
+
+def refuse_few(cluster: Ints, label: str) -> None:
+    if (count := count_clusters(cluster)) < FEWEST_CLUSTERS:
+        raise InputError(
+            f"For {label}, clustered errors need at least {FEWEST_CLUSTERS} people or clusters, "
+            f"and the rows have {count:.0f}. If these are sites or batches, give their column to "
+            "--adjust, and not to --cluster or --id. If the column of IDs does not identify "
+            "people, give --independent-rows."
+        )
+
+
+def robust_tidy(
+    estimate: Floats, sandwich: Sandwich, contrasts: Floats, cluster: Ints, label: str
+) -> pd.DataFrame:
+    """A tidy table with corrected sandwich errors, and their degrees of freedom."""
+    errors, df = sandwich.corrected(contrasts, cluster)
+    if np.isnan(errors).any():
+        note(f"For {label}, a term that rests on one person or cluster has no robust error.")
+    return tidy(estimate, errors, df).assign(df=df)
+
+
+def beside(table: pd.DataFrame, other: pd.DataFrame, prefix: str) -> pd.DataFrame:
+    """The table, with another's errors, intervals and p-values for the same estimates."""
+    return table.join(other[["std_error", "conf_low", "conf_high", "p_value"]].add_prefix(prefix))
+
+
+def note_difference(robust: float, classical: float, label: str, as_published: bool) -> None:
+    ratio = robust / classical
+    if ratio > _MATTERS or ratio < 1 / _MATTERS:
+        note(
+            f"For {label}, the robust error is {ratio:.1f} times the classical one. "
+            + (
+                "The classical one leads, as published, so do not rely on the interval or p-value."
+                if as_published
+                else "The robust one leads; the authors' procedure uses the classical one."
+            )
+        )

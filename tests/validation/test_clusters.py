@@ -1,0 +1,135 @@
+"""People with several rows, and clusters."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import pacebridge
+from pacebridge import InputError
+from pacebridge.stages import LISTINGS
+from pacebridge.validation.simulate_trial import simulate_trial
+from tests.validation.cohorts import cohort
+
+MODELS = {
+    "cox": {"time": "years", "event": "died"},
+    "hazards": {"time": "years", "event": "died", "knots": 0},
+    "poisson": {"outcome": "count"},
+    "multinomial": {"outcome": "status"},
+    "age-trend": {},
+}
+PEOPLE = cohort(300, seed=1, decimals=4).rename_axis("id").reset_index()
+THRICE = pd.concat([PEOPLE] * 3, ignore_index=True)
+each_stage = pytest.mark.parametrize("stage", MODELS)
+
+
+def run(stage, table, **options):
+    function = getattr(pacebridge, LISTINGS[stage].function)
+    return function(table, **{"scores": "pace", "age": "age"} | MODELS[stage] | options)
+
+
+def errors(result):
+    return result["coefficients"]["std_error"].to_numpy()
+
+
+@each_stage
+def test_copies_of_a_person_add_no_certainty(stage, engine):
+    once = errors(run(stage, PEOPLE))
+    copied = run(stage, THRICE.rename(columns={"id": "ID"}), engine=engine)
+    np.testing.assert_allclose(errors(copied), once, rtol=0.2)
+    assert "900 rows come from 300 people" in copied.notes[0]
+
+
+@each_stage
+@pytest.mark.parametrize("option", ["independent_rows", "as_published"])
+def test_rows_can_be_taken_as_independent(stage, option):
+    result = run(stage, THRICE, **{option: True})
+    without = run(stage, THRICE.drop(columns="id"), **{option: True})
+    pd.testing.assert_frame_equal(result.table, without.table)
+    assert "Each row was counted as another person" in result.notes[0]
+
+
+@each_stage
+def test_a_stated_id_wins_over_the_authors_procedure(stage):
+    stated = run(stage, THRICE, id="id", as_published=True)
+    np.testing.assert_allclose(errors(stated), errors(run(stage, THRICE)), rtol=0.05)
+
+
+@each_stage
+def test_distinct_and_blank_ids_change_nothing(stage, engine):
+    blanks = run(stage, PEOPLE.assign(id=PEOPLE["id"].mask(PEOPLE.index < 40)), engine=engine)
+    without = run(stage, PEOPLE.drop(columns="id"), engine=engine)
+    pd.testing.assert_frame_equal(blanks["coefficients"], without["coefficients"])
+    assert blanks.notes == without.notes
+
+
+@each_stage
+def test_too_few_people_are_refused_with_a_way_out(stage, engine):
+    with pytest.raises(InputError, match=r"the rows have 3.*--independent-rows"):
+        run(stage, PEOPLE.assign(id=PEOPLE["site"]), engine=engine)
+
+
+@pytest.mark.parametrize("stage", ["cox", "hazards"])
+def test_episodes_of_a_person_give_the_fit_of_one_row(stage, engine):
+    half = PEOPLE["years"] / 2
+    episodes = pd.concat([PEOPLE.assign(entry=0, years=half, died=0), PEOPLE.assign(entry=half)])
+    options = {"age": None} | ({"standardise": False} if stage == "cox" else {})
+    split = run(stage, episodes, entry="entry", engine=engine, **options)
+    np.testing.assert_allclose(errors(split), errors(run(stage, PEOPLE, **options)), rtol=1e-4)
+    recurrent = run(stage, episodes.assign(died=1), entry="entry", engine=engine, **options)
+    assert recurrent["models"]["clusters"].item() == len(PEOPLE)
+
+
+def test_clusters_that_share_a_person_are_one(engine):
+    chips = THRICE.assign(chip=THRICE.index // 10)  # a person's rows are on three chips
+    assert run("cox", chips, cluster="chip", engine=engine)["models"]["clusters"].item() == 30
+
+
+@pytest.mark.r
+def test_as_published_errors_are_those_of_coxph(r_code, engine):
+    theirs = r_code(
+        """y <- survival::Surv(table$years, table$died)
+        fit <- survival::coxph(y ~ scale(pace), table, cluster = family)
+        sqrt(c(fit$var))""",
+        table=PEOPLE,
+    )
+    ours = run("cox", PEOPLE, age=None, cluster="family", as_published=True, engine=engine)
+    np.testing.assert_allclose(errors(ours), theirs, rtol=1e-6)
+
+
+@pytest.mark.r("clubSandwich")
+def test_errors_and_degrees_of_freedom_are_those_of_clubsandwich(r_code):
+    table = simulate_trial(12, (0, 0, 0), missed=0.3)
+    table["count"] = np.random.default_rng(1).negative_binomial(1, 0.3, len(table))
+    theirs = r_code(
+        """test <- \\(fit, by) clubSandwich::coef_test(fit, "CR2", cluster = by)[c("SE", "df_Satt")]
+        panel <- plm::plm(pace ~ age + I(age^2), table, model = "within", index = c("id", "month"))
+        counts <- glm(count ~ scale(pace), poisson, table, epsilon = 1e-14)
+        as.data.frame(rbind(test(lm(pace ~ age + sex, table), table$id), test(panel, "individual"),
+                            test(counts, seq_len(nrow(table)))))""",
+        table=table,
+    )
+    results = [
+        pacebridge.age_trend(table, scores="pace", age="age", adjust="sex"),
+        pacebridge.within_change(table, scores="pace", id="id", time="age", quadratic=True),
+        pacebridge.poisson(table, scores="pace", outcome="count", independent_rows=True),
+    ]
+    ours = pd.concat([result["coefficients"][["std_error", "df"]] for result in results])
+    np.testing.assert_allclose(ours, theirs, rtol=1e-6)
+
+
+@pytest.mark.parametrize("stage", ["cox", "poisson", "multinomial"])
+def test_the_table_says_what_an_effect_is_per(stage, engine):
+    per_sd, per_unit = (
+        run(stage, PEOPLE, age=None, standardise=choice, engine=engine).table.iloc[-1]
+        for choice in (True, False)
+    )
+    assert (per_sd["unit"], per_unit["unit"]) == ("per SD", "per unit")
+    assert per_sd["score_sd"] == pytest.approx(PEOPLE["pace"].std())
+    assert per_sd["estimate"] == pytest.approx(per_unit["estimate"] * per_sd["score_sd"], 1e-5)
+
+
+@each_stage
+def test_no_note_names_a_level(stage, engine):
+    table = PEOPLE.assign(lab="secret" + PEOPLE["sex"], copy="secret" + PEOPLE["sex"])
+    notes = run(stage, table, adjust=["lab", "copy"], engine=engine).notes
+    assert notes[0] == "Dropped as constant, or aliased with other terms: 'copy' (1 column)."
