@@ -8,28 +8,41 @@ source("terms.R", local = TRUE)
 # samples  a row for each sample, named in the first column
 # check    for comparing large fits only: list(thresh, lambda, steps) runs glmnet at that threshold,
 #          reports that many steps of the grid, and fits the bags at that lambda
-pb_train <- function(betas, samples, outcome, covariates = NULL, reference = NULL, group = NULL,
-                     alpha = 0.5, bags = 100, bag_fraction = 0.9, folds = 10, seed = 123,
-                     solver = "exact", lambda_ = NULL, lambda_min_ratio = NULL, patience = NULL,
+pb_train <- function(betas, samples, outcome, covariates = NULL, reference = NULL, id = NULL,
+                     group = NULL, sex = NULL, normalise = FALSE, alpha = 0.5, bags = 100,
+                     bag_fraction = 0.9, folds = 10, seed = 123,
+                     solver = if (as_published) "glmnet" else "exact", lambda_ = NULL,
+                     lambda_min_ratio = NULL, patience = NULL,
                      min_observed = 0.8, check = NULL, as_published = FALSE) {
   terms <- parse_terms(covariates, names(samples))
-  cohort <- complete_cohort(betas, samples, c(outcome, terms$columns, group), min_observed)
+  needed <- c(outcome, terms$columns, group, if (as_published) sex)
+  cohort <- complete_cohort(betas, samples, needed, min_observed, normalise)
   samples <- cohort$samples
-  splits <- draw_splits(samples, group, folds, seed, bags, bag_fraction)
+  together <- samples[union(group, person_column(samples, id, group, as_published))]
+  splits <- draw_splits(together, folds, seed, bags, bag_fraction)
   design <- covariate_matrix(terms, samples)
   references <- at_reference(terms, samples, design, reference)
   y <- as.double(samples[[outcome]])
+  if (as_published && !is.null(sex)) {
+    message("The outcome was shifted to a mean of 1 within each level of '", sex, "'.")
+    y <- y - ave(y, samples[[sex]]) + 1
+  } else if (!is.null(sex)) {
+    message("The outcome is used as it is. Only --as-published shifts it within each sex.")
+  }
   check_splits(cohort$x, design, y, splits)
 
-  x <- cbind(design, cohort$x)
-  is_probe <- seq_len(ncol(x)) > ncol(design)
+  # glmnet's defaults stop short of the optimum, at a point that depends on the columns' order.
+  x <- if (as_published) cbind(cohort$x, design) else cbind(design, cohort$x)
+  is_probe <- rep(c(FALSE, TRUE), c(ncol(design), ncol(cohort$x)))
+  if (as_published) is_probe <- rev(is_probe)
   if (alpha == 1) x <- silence_copies(x, is_probe)
   thresh <- if (solver == "glmnet") 1e-7 else if (is.null(check)) tight(cohort$x) else check$thresh
   run <- function(fitter, ...) {
     converged(fitter, thresh, ..., alpha = alpha, penalty.factor = as.numeric(is_probe))
   }
 
-  cv <- cross_validate(run, x, y, is_probe, splits$fold, lambda_min_ratio, patience, check$steps)
+  cv <- cross_validate(run, x, y, is_probe, splits$fold, lambda_min_ratio, patience, check$steps,
+                       as_published, choosing = is.null(lambda_))
   lambda <- if (is.null(lambda_)) choose_lambda(cv, outcome) else lambda_
   fits <- vapply(splits$bags, function(used) {
     at <- if (is.null(check)) lambda else check$lambda
@@ -44,12 +57,14 @@ pb_train <- function(betas, samples, outcome, covariates = NULL, reference = NUL
   average <- rowMeans(fits)
   slopes <- average[c(FALSE, !is_probe)]
   intercept <- average[1] + sum(slopes * references)
-  probes <- describe_probes(cohort$x, of_probes)
+  probes <- describe_probes(cohort$x, cohort$means, of_probes)
   score <- intercept + as.numeric(cohort$x %*% probes$weight)
   held_out <- describe_bags(x, y, is_probe, splits$bags, fits)
+  r_squared <- holdout_r_squared(x, y, is_probe, splits$bags, fits, held_out, as_published)
   list(
     tables = list(
-      weights = data.frame(term = c("(Intercept)", colnames(x)), weight = average),
+      weights = data.frame(term = c("(Intercept)", colnames(design), probes$probe),
+                           weight = c(average[1], slopes, probes$weight)),
       cv = cv,
       bags = held_out,
       probes = probes,
@@ -65,16 +80,19 @@ pb_train <- function(betas, samples, outcome, covariates = NULL, reference = NUL
       probes = nrow(probes),
       selected = sum(probes$weight != 0),
       r_squared_score = squared_correlation(score, y),
-      holdout_r_squared = mean(held_out$r_squared, na.rm = TRUE),
-      holdout_r_squared_score = mean(held_out$r_squared_score, na.rm = TRUE)
+      holdout_r_squared = r_squared[1],
+      holdout_r_squared_score = r_squared[2],
+      groups = splits$groups,
+      normalised = normalise
     )
   )
 }
 
 # The data ----
 
-# list(x, samples): samples by probes without gaps, and their rows of the sheet.
-complete_cohort <- function(betas, samples, columns, min_observed) {
+# list(x, means, samples): samples by probes without gaps, the probes' observed means, and the
+# samples' rows of the sheet.
+complete_cohort <- function(betas, samples, columns, min_observed, normalise) {
   probes <- unique(sub("_[TB][CON][0-9]{2,3}$", "", rownames(betas)))
   x <- t(select_probes(betas, probes)$betas)
   dimnames(x) <- list(colnames(betas), probes)
@@ -107,8 +125,13 @@ complete_cohort <- function(betas, samples, columns, min_observed) {
     message("Gaps took their probes' means: ", count(sum(gaps)), " of ", count(length(x)),
             " betas.")
   }
-  for (j in which(colSums(gaps) > 0)) x[gaps[, j], j] <- mean(x[, j], na.rm = TRUE)
-  list(x = remove_rounding(x), samples = samples[good, , drop = FALSE])
+  means <- if (normalise) exact_means(t(x)) else apply(x, 2, mean, na.rm = TRUE)
+  for (j in which(colSums(gaps) > 0)) x[gaps[, j], j] <- means[j]
+  if (normalise) {
+    target <- sort(unname(means))
+    x[] <- t(apply(unname(x), 1, \(betas) to_quantiles(betas, betas, target)))
+  }
+  list(x = remove_rounding(x), means = means, samples = samples[good, , drop = FALSE])
 }
 
 # Where most of a probe's values are its median but for rounding, they become the median.
@@ -139,18 +162,46 @@ left_out <- function(kept, what, why) {
   }
 }
 
-# Whole groups are drawn, numbered as they first appear. Without groups, each sample is one.
-draw_splits <- function(samples, group, folds, seed, bags, bag_fraction) {
-  labels <- if (is.null(group)) seq_len(nrow(samples)) else samples[[group]]
-  unit <- match(labels, unique(labels))
+# The column of people, if any has several samples and they are to stay together.
+person_column <- function(samples, id, group, as_published) {
+  column <- if (is.null(id)) "id" else id
+  if (!anyDuplicated(na.omit(samples[[column]]))) return(NULL)
+  if (as_published && is.null(id)) {
+    if (!identical(group, column)) {
+      message("Column 'id' repeats people. As published, their samples are drawn apart, which ",
+              "flatters the hold-out R\u00b2. --id id keeps them together.")
+    }
+    return(NULL)
+  }
+  message("Column '", column, "' repeats people, whose samples share their folds and bags.")
+  column
+}
+
+# Samples that share a label in any column are one group, numbered as it first appears.
+linked <- function(labels) {
+  unit <- seq_len(nrow(labels))
+  repeat {
+    before <- unit
+    for (column in labels) {
+      known <- !is.na(column)
+      unit[known] <- ave(unit[known], as.character(column[known]), FUN = min)
+    }
+    if (all(unit == before)) return(match(unit, unique(unit)))
+  }
+}
+
+draw_splits <- function(together, folds, seed, bags, bag_fraction) {
+  unit <- linked(together)
   units <- max(unit)
   if (units < folds) {
-    refuse("There are ", units, if (is.null(group)) " samples" else " groups", " to train on, ",
-           "fewer than the ", folds, " folds. Add samples, or lower --folds.")
+    grouped <- units < length(unit)
+    refuse("There are ", units, if (grouped) " groups" else " samples", " to train on, ",
+           "fewer than the ", folds, " folds. Add samples, or lower --folds.",
+           if (grouped) " Check the columns of --group and --id, which is `id` by default.")
   }
   set.seed(seed)
   fold <- sample(rep(seq_len(folds), length.out = units))[unit]
-  list(fold = fold, bags = lapply(seq_len(bags), function(bag) {
+  list(fold = fold, groups = units, bags = lapply(seq_len(bags), function(bag) {
     set.seed(bag)
     unit %in% sample(units, floor(bag_fraction * units))
   }))
@@ -269,14 +320,35 @@ converged <- function(fitter, thresh, ...) {
   )
 }
 
-cross_validate <- function(run, x, y, is_probe, fold, ratio, patience, steps) {
+# Unless the user chose the grid, it grows at the same spacing until the least error is inside it.
+cross_validate <- function(run, x, y, is_probe, fold, ratio, patience, steps, as_published,
+                           choosing) {
+  fixed <- as_published || !is.null(ratio) || !choosing
   if (is.null(ratio)) ratio <- if (nrow(x) < ncol(x)) 0.01 else 1e-4
-  if (!is.null(steps)) {  # where a path ends depends on how far its fits have converged
-    before <- glmnet::glmnet.control()
-    on.exit(glmnet::glmnet.control(fdev = before$fdev, devmax = before$devmax))
-    glmnet::glmnet.control(fdev = 0, devmax = 1)
+  before <- glmnet::glmnet.control()
+  on.exit(glmnet::glmnet.control(fdev = before$fdev, devmax = before$devmax, eps = before$eps))
+  glmnet::glmnet.control(eps = 1e-12)  # the lowest lambda.min.ratio that glmnet obeys
+  # Where a path ends depends on how far its fits have converged.
+  if (!is.null(steps)) glmnet::glmnet.control(fdev = 0, devmax = 1)
+
+  nlambda <- max(100, 50 * ceiling(steps / 50))
+  repeat {
+    depth <- ratio^((nlambda - 1) / 99)
+    cv <- error_curve(run, x, y, is_probe, fold, nlambda, depth, patience, steps)
+    # Some folds' grids end a few steps sooner, and the error is then flat, but not least.
+    if (nrow(cv) < nlambda || which.min(cv$mse) <= nlambda - 5) return(cv)
+    if (fixed || depth < 1e-8 || !is.null(steps)) break
+    nlambda <- nlambda + 50
   }
-  fit <- run(glmnet::cv.glmnet, x, y, foldid = fold, lambda.min.ratio = ratio,
+  if (choosing) {
+    message("The least cross-validation error is at the end of the grid, so a smaller lambda may ",
+            "be better. A lower --lambda-min-ratio extends the grid.")
+  }
+  cv
+}
+
+error_curve <- function(run, x, y, is_probe, fold, nlambda, depth, patience, steps) {
+  fit <- run(glmnet::cv.glmnet, x, y, foldid = fold, nlambda = nlambda, lambda.min.ratio = depth,
              grouped = length(y) / max(fold) >= 3)
   # The first fit is at an infinite lambda, where ridge's weights are merely tiny.
   selected <- c(0, Matrix::colSums(fit$glmnet.fit$beta[is_probe, -1] != 0))
@@ -295,17 +367,13 @@ choose_lambda <- function(cv, outcome) {
     refuse("No probe is selected: cross-validation finds that none helps to predict '", outcome,
            "'. Check the outcome and the samples' names, or give --lambda.")
   }
-  if (best == 100) {
-    message("The least cross-validation error is at the grid's last lambda, so a smaller one may ",
-            "be better. A lower --lambda-min-ratio extends the grid.")
-  }
   cv$lambda[best]
 }
 
 # The tables ----
 
-describe_probes <- function(x, weights) {
-  probes <- data.frame(probe = colnames(x), weight = rowMeans(weights), mean = colMeans(x),
+describe_probes <- function(x, means, weights) {
+  probes <- data.frame(probe = colnames(x), weight = rowMeans(weights), mean = means,
                        sd = apply(x, 2, sd), row.names = NULL)
   probes$importance <- proportions(abs(probes$weight) * probes$sd)
   probes$selection_frequency <- rowSums(weights != 0) / ncol(weights)
@@ -320,6 +388,34 @@ describe_bags <- function(x, y, is_probe, bags, fits) {
     data.frame(bag = bag, n = sum(bags[[bag]]), selected = sum(weights[is_probe] != 0),
                r_squared = explained(weights), r_squared_score = explained(weights * is_probe))
   }))
+}
+
+# With the covariates, and for the score alone, whose level is arbitrary. Each sample's prediction is
+# its mean over the bags that left it out. The authors average the bags' squared correlations.
+holdout_r_squared <- function(x, y, is_probe, bags, fits, by_bag, as_published) {
+  out_of_bag <- function(x) {
+    rowMeans(replace(cbind(1, x) %*% fits, do.call(cbind, bags), NA), na.rm = TRUE)
+  }
+  errors <- y - out_of_bag(x)
+  x[, !is_probe] <- rep(colMeans(x[, !is_probe, drop = FALSE]), each = nrow(x))
+  score_errors <- y - out_of_bag(x)
+  known <- !is.na(errors)
+  pooled <- c(NA_real_, NA_real_)
+  if (sum(known) >= 3 && sd(y[known]) > 0) {
+    pooled <- 1 - c(sum(errors[known]^2) / (sum(known) - 1), var(score_errors[known])) / var(y[known])
+  }
+  averaged <- unname(colMeans(by_bag[c("r_squared", "r_squared_score")], na.rm = TRUE))
+
+  if (isTRUE(pooled[2] <= 0)) {
+    message("In held-out samples the score predicts no better than the outcome's mean does.")
+  }
+  if (isTRUE(abs(averaged[2] - pooled[2]) > 0.05)) {
+    message(sprintf(paste(
+      "The score's hold-out R\u00b2 is %.2f from the pooled predictions, and %.2f as published:",
+      "the bags' mean squared correlation, which small hold-outs inflate."
+    ), pooled[2], averaged[2]))
+  }
+  if (as_published) averaged else pooled
 }
 
 squared_correlation <- function(prediction, y) {

@@ -22,8 +22,12 @@ _LOOSE_THRESHOLD = 1e-12
 
 _WEIGHTS = "weights.weight|probes.weight|probes.importance"
 _R_SQUARED = "bags.r_squared*|summary.*r_squared*"
+"""A pooled hold-out R² has no lower bound, so below −1 its tolerance is relative."""
 _DATA = Tolerance(
-    "probes.mean|probes.sd|covariates.reference", 1e-12, "mixed", "The order of summation."
+    "probes.mean|probes.sd|covariates.reference|fitted.outcome",
+    1e-12,
+    "mixed",
+    "The order of summation.",
 )
 
 
@@ -68,7 +72,7 @@ def _converged(lambdas: float, weights: float, fits: float, reason: str) -> tupl
         Tolerance(f"{_WEIGHTS}|covariates.weight", weights, "largest", reason),
         Tolerance("summary.intercept", weights, "mixed", reason),
         Tolerance("cv.mse|cv.mse_se|fitted.score", fits, "largest", reason),
-        Tolerance(_R_SQUARED, fits, "absolute", reason),
+        Tolerance(_R_SQUARED, fits, "mixed", reason),
     )
 
 
@@ -89,7 +93,7 @@ def _unconverged(result: Result) -> tuple[Tolerance, ...]:
         Tolerance("covariates.weight", share * slopes, "absolute", reason),
         Tolerance("fitted.score", 0.014, "sd", "It implies a correlation of 0.9999 or more."),
         Tolerance("cv.mse|cv.mse_se", 0.01, "largest", reason),
-        Tolerance(_R_SQUARED, 0.005, "absolute", reason),
+        Tolerance(_R_SQUARED, 0.005, "mixed", reason),
         Tolerance("*.selected", 2 + 0.02 * most, "absolute", edge),
         Tolerance("probes.selection_frequency", 0.03 + 2 / len(result["bags"]), "absolute", edge),
     )

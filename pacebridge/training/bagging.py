@@ -13,6 +13,7 @@ from pacebridge.core.parallel import run_tasks
 from pacebridge.numerics.glmnet import cyclic, exact
 from pacebridge.numerics.glmnet.problem import Fit, Problem, Subset, violations
 from pacebridge.numerics.glmnet.quadratic import WAYS_OUT
+from pacebridge.training.holdout import squared_correlation
 from pacebridge.training.options import TrainOptions
 
 # Fixed, so that the rounding is the same on any number of cores.
@@ -27,6 +28,8 @@ class Ensemble:
     """The mean of the bags, on the problem's standardised scale."""
     selection_frequency: Floats
     bags: pd.DataFrame
+    out_of_bag: Floats
+    """By sample, over the bags that lack it: the mean prediction, and the mean score alone."""
     kkt_violation: float
     """The largest over all bags and probes."""
 
@@ -35,6 +38,8 @@ class _Batch(NamedTuple):
     total: Fit
     selections: Floats
     rows: list[dict[str, float]]
+    out_of_bag: Floats
+    """Summed."""
     kkt_violation: float
 
 
@@ -47,7 +52,8 @@ def fit_bags(
         start = exact.start_at(whole, typical, lambda_)
     size = _BAGS_AT_ONCE[options.solver]
     tasks = [bags[first : first + size] for first in range(0, len(bags), size)]
-    batches = run_tasks(_fit_batch, (problem, lambda_, start), tasks, options, "Fitting bags")
+    shared = problem, lambda_, start, options.as_published
+    batches = run_tasks(_fit_batch, shared, tasks, options, "Fitting bags")
 
     worst = float(np.max([batch.kkt_violation for batch in batches]))
     if start is not None and not worst <= _CERTIFIED:
@@ -55,19 +61,23 @@ def fit_bags(
     totals = zip(*(batch.total for batch in batches), strict=True)
     table = pd.DataFrame([row for batch in batches for row in batch.rows])
     table.insert(0, "bag", range(1, len(bags) + 1))
+    left_out = np.count_nonzero(~np.array(bags), axis=0)
     return Ensemble(
         Fit(*(np.sum(parts, axis=0) / len(bags) for parts in totals)),
         np.sum([batch.selections for batch in batches], axis=0) / len(bags),
         table,
+        np.sum([one.out_of_bag for one in batches], axis=0) / np.where(left_out, left_out, np.nan),
         worst,
     )
 
 
-def _fit_batch(shared: tuple[Problem, float, exact.Start | None], bags: Sequence[Bools]) -> _Batch:
-    problem, lambda_, start = shared
+def _fit_batch(
+    shared: tuple[Problem, float, exact.Start | None, bool], bags: Sequence[Bools]
+) -> _Batch:
+    problem, lambda_, start, covariates_last = shared
     subsets = Subset.each(problem, bags)
     if start is None:
-        fits = [cyclic.fit(subset, lambda_) for subset in subsets]
+        fits = [cyclic.fit(subset, lambda_, covariates_last) for subset in subsets]
     else:
         fits = exact.fits(subsets, start)
     unpenalised, weights = (np.array(parts) for parts in zip(*fits, strict=True))
@@ -79,6 +89,8 @@ def _fit_batch(shared: tuple[Problem, float, exact.Start | None], bags: Sequence
         Fit(unpenalised.sum(axis=0), weights.sum(axis=0)),
         np.count_nonzero(weights, axis=0),
         [*map(_describe, subsets, weights, scores, predictions)],
+        # The covariates are centred, so each bag's constant holds them at their means.
+        (np.array([predictions, scores + unpenalised[:, :1]]) * ~np.array(bags)).sum(axis=1),
         max(map(_kkt_violation, subsets, weights, gradients, [lambda_] * len(bags))),
     )
 
@@ -98,10 +110,3 @@ def _describe(
         "r_squared": squared_correlation(prediction[subset.held_out], outcome),
         "r_squared_score": squared_correlation(score[subset.held_out], outcome),
     }
-
-
-def squared_correlation(prediction: Floats, outcome: Floats) -> float:
-    """NaN for fewer than three samples, or where either is constant."""
-    if len(outcome) < 3 or np.ptp(prediction) == 0 or np.ptp(outcome) == 0:
-        return np.nan
-    return float(np.corrcoef(prediction, outcome)[0, 1] ** 2)

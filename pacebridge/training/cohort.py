@@ -1,4 +1,4 @@
-"""Chooses the samples and probes to train on, and fills their gaps."""
+"""Chooses the samples and probes to train on, and fills their gaps and, on request, normalises."""
 
 from dataclasses import dataclass
 
@@ -9,12 +9,17 @@ from pacebridge.clocks.panel import Panel
 from pacebridge.core.arrays import Bools, Floats
 from pacebridge.core.errors import InputError
 from pacebridge.core.notes import note
+from pacebridge.core.terms import columns_of, parse_terms
 from pacebridge.io.betas import cut_suffix
+from pacebridge.numerics.quantile_normalisation import count_below, target_quantiles
+from pacebridge.numerics.r_mean import r_mean
 from pacebridge.training.inputs import TrainingData
+from pacebridge.training.options import TrainOptions
 
 _ROUNDING = 1e-6
 """As a share of a value: above single precision's error, and far below any array's resolution."""
 _PROBES_AT_ONCE = 64
+_SAMPLES_AT_ONCE = 16
 
 
 @dataclass(frozen=True)
@@ -24,16 +29,21 @@ class Cohort:
     betas: Floats
     """Probes by samples. It may be the very array that was read, and may be overwritten."""
     probes: "pd.Index[str]"
+    means: Floats
+    """Of each probe's observed betas: its fill value, and its part in a normalisation's target."""
     samples: pd.DataFrame
 
 
-def complete_cohort(data: TrainingData, min_observed: float) -> Cohort:
+def complete_cohort(data: TrainingData, options: TrainOptions) -> Cohort:
+    min_observed = options.min_observed
     probes = pd.Index([cut_suffix(probe) for probe in data.betas.probes.tolist()]).unique()
     values = Panel(probes, data.betas.probes).take(data.betas.values)
     if len(probes) < len(data.betas.probes):
         note(f"{len(data.betas.probes):,} rows were averaged into {len(probes):,} distinct probes.")
 
-    complete = data.samples.notna().all(axis=1).to_numpy()
+    covariates = columns_of(parse_terms(options.covariates, list(data.samples)))
+    needed = [options.outcome, *covariates, *filter(None, (options.group, options.shifted_by))]
+    complete = data.samples[needed].notna().all(axis=1).to_numpy()
     _note_left_out(complete, "samples", "lack of the outcome, a covariate or the group")
     samples = data.samples[complete]
     columns = data.betas.samples.get_indexer(pd.Index(samples.iloc[:, 0]))
@@ -53,10 +63,13 @@ def complete_cohort(data: TrainingData, min_observed: float) -> Cohort:
     if not good_probes.all() or good_samples.sum() < values.shape[1]:
         values = values[np.ix_(good_probes, columns[good_samples])]
     betas = np.ascontiguousarray(values)
+    means = _means(betas, to_last_bit=options.normalise or not observed.all())
     if not observed.all():
-        _fill(betas)
+        _fill(betas, means)
+    if options.normalise:
+        _normalise(betas, np.sort(means))
     _remove_rounding(betas)
-    return Cohort(betas, probes[good_probes], samples[good_samples].reset_index(drop=True))
+    return Cohort(betas, probes[good_probes], means, samples[good_samples].reset_index(drop=True))
 
 
 def _note_left_out(kept: Bools, what: str, why: str) -> None:
@@ -74,15 +87,27 @@ def _well_observed(observed: Bools, share: float) -> tuple[Bools, Bools]:
     return probes & observed.any(axis=1, where=samples), samples
 
 
-def _fill(betas: Floats) -> None:
+def _means(betas: Floats, to_last_bit: bool) -> Floats:
+    """A filled gap's last bit makes or breaks a tie, or gives a constant probe a variance."""
+    if not to_last_bit:
+        return np.asarray(betas.mean(axis=1))
+    starts = range(0, len(betas), _PROBES_AT_ONCE)
+    return np.concatenate([r_mean(betas[at : at + _PROBES_AT_ONCE], axis=1) for at in starts])
+
+
+def _normalise(betas: Floats, target: Floats) -> None:
+    for first in range(0, betas.shape[1], _SAMPLES_AT_ONCE):
+        samples = betas[:, first : first + _SAMPLES_AT_ONCE].T
+        counts = count_below(np.ascontiguousarray(samples), samples)
+        samples[:] = target_quantiles(target, counts, np.full(len(samples), len(target)))
+
+
+def _fill(betas: Floats, means: Floats) -> None:
     filled = 0
-    for row in betas:
+    for row, mean in zip(betas, means, strict=True):
         gaps = np.isnan(row)
-        if gaps.any():
-            known = row[~gaps]
-            # Rounding must not give a constant probe a variance.
-            row[gaps] = np.clip(known.mean(), known.min(), known.max())
-            filled += gaps.sum()
+        row[gaps] = mean
+        filled += gaps.sum()
     if filled:
         note(f"Gaps took their probes' means: {filled:,} of {betas.size:,} betas.")
 

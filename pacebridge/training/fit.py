@@ -18,10 +18,11 @@ from pacebridge.core.errors import InputError
 from pacebridge.core.notes import note
 from pacebridge.core.stage import Output
 from pacebridge.numerics.glmnet.problem import Problem, Scaling, reciprocal, standardise
-from pacebridge.training.bagging import Ensemble, fit_bags, squared_correlation
+from pacebridge.training.bagging import Ensemble, fit_bags
 from pacebridge.training.checks import check_splits, naming_faint_probes
 from pacebridge.training.cohort import Cohort, complete_cohort
 from pacebridge.training.covariates import Covariates, build_covariates
+from pacebridge.training.holdout import holdout_summary, squared_correlation
 from pacebridge.training.inputs import TrainingData
 from pacebridge.training.options import TrainOptions
 from pacebridge.training.splits import draw_splits
@@ -29,10 +30,10 @@ from pacebridge.training.tuning import choose_lambda, cross_validate
 
 
 def fit_clock(data: TrainingData, options: TrainOptions) -> Output:
-    cohort = complete_cohort(data, options.min_observed)
+    cohort = complete_cohort(data, options)
     splits = draw_splits(cohort.samples, options)
     covariates = build_covariates(cohort.samples, options)
-    outcome = cohort.samples[options.outcome].to_numpy(float)
+    outcome = _outcome(cohort.samples, options)
     check_splits(cohort.betas, covariates, outcome, splits)
 
     unpenalised = covariates.matrix.T.copy()
@@ -60,10 +61,21 @@ def fit_clock(data: TrainingData, options: TrainOptions) -> Output:
         "probes": len(probes),
         "selected": int((probes["weight"] != 0).sum()),
         "r_squared_score": squared_correlation(fitted["score"].to_numpy(), outcome),
-        "holdout_r_squared": bags["r_squared"].mean(),
-        "holdout_r_squared_score": bags["r_squared_score"].mean(),
+        **holdout_summary(outcome, ensemble.out_of_bag, bags, options.as_published),
+        "groups": splits.groups,
+        "normalised": options.normalise,
     }
     return replace(clock, tables=tables, summary=summary)
+
+
+def _outcome(samples: pd.DataFrame, options: TrainOptions) -> Floats:
+    outcome = samples[options.outcome]
+    if options.shifted_by is not None:
+        note(f"The outcome was shifted to a mean of 1 within each level of {options.sex!r}.")
+        outcome = outcome - outcome.groupby(samples[options.shifted_by]).transform("mean") + 1
+    elif options.sex is not None:
+        note("The outcome is used as it is. Only --as-published shifts it within each sex.")
+    return outcome.to_numpy(float)
 
 
 def _silence_copies(probes: Floats) -> None:
@@ -97,7 +109,7 @@ def _clock(
         "probes": {
             "probe": cohort.probes,
             "weight": weights,
-            "mean": of_probes.mean,
+            "mean": cohort.means,
             "sd": of_probes.sd * np.sqrt(count / (count - 1)),
             "importance": np.abs(standardised) / np.abs(standardised).sum(),
             "selection_frequency": ensemble.selection_frequency,

@@ -1,12 +1,13 @@
 """Reads the betas that pass the probe filters, and the sample sheet's raw columns."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 
-from pacebridge.core.errors import InputError
+from pacebridge.core.errors import InputError, name_some
 from pacebridge.core.notes import note
 from pacebridge.core.terms import columns_of, parse_terms
 from pacebridge.io.betas import Betas, cut_suffix, open_betas
@@ -14,6 +15,10 @@ from pacebridge.io.betas.probes import is_probe, mostly_probes
 from pacebridge.io.join import match_samples
 from pacebridge.io.tables import Table, read_table
 from pacebridge.training.options import TrainOptions
+
+_AGE = re.compile(
+    r"(chron(ological)?|baseline)?_?age(_?(in_?)?(y|yrs?|years?|months|weeks|days)|_at_\w+|_?\d)?"
+)
 
 
 @dataclass(frozen=True)
@@ -35,6 +40,11 @@ def read(options: TrainOptions) -> TrainingData:
 
     betas = source.read(None if wanted is None else wanted - excluded)
     kept = np.array([cut_suffix(probe) not in excluded for probe in betas.probes.tolist()], bool)
+    if (in_sheet := betas.probes.str.casefold().isin(columns.columns.str.casefold())).any():
+        note(
+            f"Columns of the sample sheet, and so not probes: {name_some(betas.probes[in_sheet])}."
+        )
+        kept &= ~in_sheet
     if not kept.all():
         betas = Betas(betas.values[kept], betas.probes[kept], betas.samples)
     if len(betas.probes) < 2:
@@ -52,8 +62,15 @@ def _columns(sheet: Table, options: TrainOptions) -> pd.DataFrame:
     if sheet.find(options.outcome) in covariates:
         raise InputError(f"The outcome {options.outcome!r} cannot also be a covariate.")
     columns = sheet.select(numbers=[options.outcome], typed=covariates)
-    if options.group is not None and options.group not in columns:
-        columns[options.group] = sheet.labels(options.group)
+    for name in columns.select_dtypes("number"):
+        if _AGE.fullmatch(re.sub(r"\W+", "_", str(name).lower()).strip("_")):
+            columns[name] = sheet.ages(str(name))
+    person = options.id or ("id" if sheet.has("id") else None)
+    for label in (options.group, person):
+        if label is not None and label not in columns:
+            columns[label] = sheet.labels(label)
+    if options.shifted_by is not None and options.shifted_by not in columns:
+        columns[options.shifted_by] = sheet.sex(options.shifted_by)
     return columns
 
 

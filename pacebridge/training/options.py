@@ -1,6 +1,7 @@
 """The options of `train`."""
 
-from typing import Annotated, Any, Literal
+from collections.abc import Mapping
+from typing import Annotated, Any, ClassVar, Literal
 
 from pydantic import Field
 
@@ -27,6 +28,8 @@ class TrainOptions(BetaReading, Parallel, StageOptions):
     their weights are averaged. The saved result is a clock, which `score` takes.
     """
 
+    PUBLISHED: ClassVar[Mapping[str, object]] = {"solver": "glmnet"}
+
     betas: BetasInput
     """The beta matrix, in one file or several."""
     samples: TableInput
@@ -37,8 +40,14 @@ class TrainOptions(BetaReading, Parallel, StageOptions):
     """A column or term that is fitted without penalty and left out of the clock, such as age."""
     reference: Pairs = Field(default_factory=dict)
     """Where the clock's intercept holds a covariate, such as age=65; by default at its mean."""
+    id: str | None = None
+    """The column of people, whose samples share every fold and bag; `id`, if there is one."""
     group: str | None = None
-    """A column, such as person or family, whose samples stay together in every fold and bag."""
+    """A further column, such as family, whose samples stay together in every fold and bag."""
+    sex: str | None = None
+    """With --as-published: the column of sexes, in each of which the outcome's mean becomes 1."""
+    normalise: bool = False
+    """Quantile-normalise each sample to the probes' means, in training and then in scoring."""
     sample: Annotated[str | None, PythonOnly] = None
     """The sheet's column of sample names. By default, the one that holds them."""
     alpha: float = Field(0.5, ge=0, le=1)
@@ -56,7 +65,8 @@ class TrainOptions(BetaReading, Parallel, StageOptions):
     lambda_: float | None = Field(None, gt=0)
     """Fit the bags at this lambda, not at the one with the least cross-validation error."""
     lambda_min_ratio: float | None = Field(None, ge=1e-8, le=0.9)
-    """The grid's last lambda over its first: 0.01, or 0.0001 with more samples than columns."""
+    """The grid's last lambda over its first. By default the grid goes on until it is past the
+    least error."""
     patience: int | None = Field(None, ge=1)
     """End the grid this many steps past its best lambda. Faster, but may miss a later minimum."""
     probes: ProbeLists = None
@@ -71,3 +81,10 @@ class TrainOptions(BetaReading, Parallel, StageOptions):
     """The least reliability that a probe needs, given a reliability table."""
     min_observed: float = Field(0.8, gt=0, le=1)
     """The least share of observed betas in a probe, and then in a sample. Gaps take the mean."""
+    as_published: bool = False
+    """Follow FraminghamPACE's authors: glmnet's solver and grid, covariates after the probes, the
+    outcome shifted by --sex, no default --id, and the bags' mean squared correlation as R²."""
+
+    @property
+    def shifted_by(self) -> str | None:
+        return self.sex if self.as_published else None

@@ -11,23 +11,49 @@ from pacebridge.core.notes import note
 from pacebridge.core.parallel import run_tasks
 from pacebridge.core.progress import progress
 from pacebridge.numerics.glmnet import cyclic, exact
-from pacebridge.numerics.glmnet.paths import STEPS, Path, default_depth, error_curve
+from pacebridge.numerics.glmnet.paths import Path, default_depth, error_curve, grid
 from pacebridge.numerics.glmnet.problem import Problem, Subset
 from pacebridge.training.options import TrainOptions
 
 _LABEL = "Cross-validating"
+_EXTENSION = 50
+_DEEPEST = 1e-8
+_MARGIN = 5
+"""Steps. Some folds' grids end that much sooner, and the error is then flat, but not least."""
 
 
 def cross_validate(problem: Problem, folds: Sequence[Bools], options: TrainOptions) -> pd.DataFrame:
-    """The table `cv`."""
+    """The table `cv`. Unless the user chose the grid, it grows until the least error is inside."""
     masks = [np.ones(len(problem.outcome), bool), *folds]
-    for whole, *others in _paths(problem, masks, options):
+    fixed = options.as_published or options.lambda_min_ratio or options.lambda_
+    depth = options.lambda_min_ratio or default_depth(problem)
+    shares = grid(depth)
+    while _least_at_end(cv := _along(shares, problem, masks, options), len(shares)):
+        if fixed or shares[-1] < _DEEPEST:
+            if options.lambda_ is None:
+                note(
+                    "The least cross-validation error is at the end of the grid, so a smaller "
+                    "lambda may be better. A lower --lambda-min-ratio extends the grid."
+                )
+            break
+        shares = grid(depth, len(shares) + _EXTENSION)
+    return cv
+
+
+def _least_at_end(cv: pd.DataFrame, steps: int) -> bool:
+    return len(cv) == steps and int(cv["mse"].argmin()) >= steps - _MARGIN
+
+
+def _along(
+    shares: Floats, problem: Problem, masks: list[Bools], options: TrainOptions
+) -> pd.DataFrame:
+    for whole, *others in _paths(shares, problem, masks, options):
         if options.patience and _given_up(error_curve(whole, others).mse, options.patience):
             break
     curve = error_curve(whole, others)
     table = pd.DataFrame({"lambda": curve.lambdas, "mse": curve.mse, "mse_se": curve.mse_se})
     table["selected"] = whole.selected[: len(table)]
-    return table.iloc[: _given_up(curve.mse, options.patience or STEPS)]
+    return table.iloc[: _given_up(curve.mse, options.patience or len(shares))]
 
 
 def choose_lambda(cv: pd.DataFrame, options: TrainOptions) -> float:
@@ -40,28 +66,26 @@ def choose_lambda(cv: pd.DataFrame, options: TrainOptions) -> float:
             f"No probe is selected: cross-validation finds that none helps to predict "
             f"{options.outcome!r}. Check the outcome and the samples' names, or give --lambda."
         )
-    if best == STEPS - 1:
-        note(
-            "The least cross-validation error is at the grid's last lambda, so a smaller one may "
-            "be better. A lower --lambda-min-ratio extends the grid."
-        )
     return float(cv["lambda"].iloc[best])
 
 
-def _paths(problem: Problem, masks: list[Bools], options: TrainOptions) -> Iterator[list[Path]]:
-    depth = options.lambda_min_ratio or default_depth(problem)
+def _paths(
+    shares: Floats, problem: Problem, masks: list[Bools], options: TrainOptions
+) -> Iterator[list[Path]]:
     if options.solver == "glmnet":
-        yield run_tasks(_glmnet_path, (problem, depth), masks, options, _LABEL)
+        yield run_tasks(
+            _glmnet_path, (problem, shares, options.as_published), masks, options, _LABEL
+        )
         return
-    with progress(_LABEL, STEPS) as advance:
-        for paths in exact.paths(Subset.each(problem, masks), depth):
+    with progress(_LABEL, len(shares)) as advance:
+        for paths in exact.paths(Subset.each(problem, masks), shares):
             advance(1)
             yield paths
 
 
-def _glmnet_path(shared: tuple[Problem, float], mask: Bools) -> Path:
-    problem, depth = shared
-    return cyclic.path(Subset.each(problem, [mask])[0], depth)
+def _glmnet_path(shared: tuple[Problem, Floats, bool], mask: Bools) -> Path:
+    problem, shares, covariates_last = shared
+    return cyclic.path(Subset.each(problem, [mask])[0], shares, covariates_last)
 
 
 def _given_up(mse: Floats, patience: int) -> int | None:

@@ -145,7 +145,7 @@ def test_the_checksum_names_the_weights_in_any_order():
         ({"sex": ["M", "M"]}, {}, [0, 0]),
         ({"sex": [2, 1]}, {}, "--female"),
         ({"sex": [2, 1]}, {"female": 0}, "--female"),
-        ({"sex": ["F", "M"], "age": [50, -9]}, {}, "-9 in column 'age' is not an age"),
+        ({"sex": ["F", "M"], "age": [50, -9]}, {}, "-9.*--missing-value"),
     ],
 )
 def test_codes_for_sex_are_never_guessed(columns, options, outcome):

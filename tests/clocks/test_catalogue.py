@@ -150,11 +150,12 @@ def trained(clocks):
     return Result("train", {"probes": probes}, {"intercept": 1.0}, [], provenance), clock
 
 
-def test_a_trained_clock_scores_by_framinghams_rules(trained, simulate, tmp_path):
+def test_as_published_a_trained_clock_scores_by_framinghams_rules(trained, simulate, tmp_path):
     result, clock = trained
-    expected = score(simulate(), clock=clock).table.drop(columns="clock")
+    expected = score(simulate(), clock=clock, as_published=True).table.drop(columns="clock")
     for source in (result, result.save(tmp_path / "mine")):
-        assert score(simulate(), clock=source).table.drop(columns="clock").equals(expected)
+        table = score(simulate(), clock=source, as_published=True).table
+        assert table.drop(columns="clock").equals(expected)
     with pytest.raises(InputError, match="Name its folder"):
         load_clock(tmp_path / "mine" / "probes.csv")
     with pytest.raises(InputError, match="result of score is not a clock"):
@@ -164,7 +165,7 @@ def test_a_trained_clock_scores_by_framinghams_rules(trained, simulate, tmp_path
 @pytest.mark.r
 def test_r_scores_an_exported_clock_alike(trained, simulate, cli, r_code, tmp_path):
     folder, exported = trained[0].save(tmp_path / "mine"), tmp_path / "my_pace.rda"
-    assert cli("clocks", "export", folder, "-o", exported).status == 0
+    assert cli("clocks", "export", folder, "-o", exported, "--as-published").status == 0
     betas = simulate()
     betas.to_csv(tmp_path / "betas.csv")
     in_r = r_code(
@@ -173,19 +174,19 @@ def test_r_scores_an_exported_clock_alike(trained, simulate, cli, r_code, tmp_pa
         source(script, local = TRUE, chdir = TRUE)
         source(reader, local = TRUE)
         betas <- as.matrix(read.csv(betas, row.names = 1))
-        pb_score(betas, list(read_model(file)))$tables$scores""",
+        pb_score(betas, list(read_model(file)), as_published = TRUE)$tables$scores""",
         file=str(exported),
         betas=str(tmp_path / "betas.csv"),
         script=str(FIXTURES.parent / "r_scripts" / "score.R"),
         reader=str(FIXTURES / "score" / "inputs.R"),
     )
-    ours = score(betas, clock=folder).table["score"]
+    ours = score(betas, clock=folder, as_published=True).table["score"]
     np.testing.assert_allclose(in_r["score"], ours, rtol=0, atol=1e-12)
-    assert score(betas, clock=exported).table["score"].equals(ours)
+    assert score(betas, clock=exported, as_published=True).table["score"].equals(ours)
 
 
 def test_export_refuses_what_r_would_score_differently_and_spares_its_input(cli, tmp_path):
-    assert "linear clock" in cli("clocks", "export", "hannum", "-o", tmp_path / "a.rda").err
+    assert "no transform" in cli("clocks", "export", "horvath", "-o", tmp_path / "a.rda").err
     assert ".rda" in cli("clocks", "export", DUNEDIN, "-o", tmp_path / "a.csv").err
     assert not list(tmp_path.iterdir())
     pacebridge.export_clock(DUNEDIN, copy := tmp_path / "a.rda")

@@ -65,3 +65,14 @@ def test_a_sample_needs_probes_that_tell_the_types_apart(engine):
 def test_faulty_references_are_refused(reference, cause):
     with pytest.raises(InputError, match=cause):
         estimate_cells(PURE, reference=reference)
+
+
+def test_noise_makes_no_absent_cell_type_appear(reference_data):
+    """Simulated: pure neutrophils of the real reference, measured with an SD of 0.02."""
+    path = reference_data / "cellref_idol6_epic.csv.gz"
+    reference = pd.read_csv(path, index_col=0)
+    noise = np.random.default_rng(0).normal(0, 0.02, (len(reference), 200))
+    noisy = pd.DataFrame(noise, reference.index).add(reference["Neu"], axis=0).add_prefix("s")
+    table = estimate_cells(noisy, reference=path).table
+    assert table[reference.columns.drop("Neu")].max(axis=None) < 0.02
+    assert table["rmse"].mean() == pytest.approx(0.02, rel=0.05)

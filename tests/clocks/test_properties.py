@@ -1,5 +1,6 @@
 """What must never change a score."""
 
+from dataclasses import replace
 from fractions import Fraction
 
 import numpy as np
@@ -34,10 +35,18 @@ def assert_same(ours, theirs):
 
 
 @pytest.mark.r
-@given(COHORTS, st.sampled_from(["cohort", "per_sample"]), st.sampled_from([None, 0, 0.7]))
-def test_the_engines_agree(clocks, simulate, shape, impute, min_coverage):
-    options = {"impute": impute, "min_coverage": min_coverage, "normalised": True}
-    result = score(simulate(**shape), clock=clocks, verify=True, **options)
+@given(
+    COHORTS,
+    st.sampled_from([None, "cohort", "per_sample"]),
+    st.sampled_from([None, 0, 0.7]),
+    st.booleans(),
+)
+def test_the_engines_agree(clocks, simulate, shape, impute, min_coverage, as_published):
+    options = {"impute": impute, "min_coverage": min_coverage, "as_published": as_published}
+    trained = replace(clocks[1], name="trained", rules="trained", fill=clocks[1].background)
+    raw = replace(trained, name="raw", background=pd.Series(dtype=float))
+    every = [*clocks, trained, raw]
+    result = score(simulate(**shape), clock=every, normalised=True, verify=True, **options)
     assert set(result["parity"]["status"]) == {"agrees"}
     assert (result.table["score"].notna() == (result.table["status"] == "ok")).all()
 

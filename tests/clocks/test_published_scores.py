@@ -61,10 +61,12 @@ def assert_scores(table, expected):
     assert (table["status"] == "ok").tolist() == expected.notna().tolist()
 
 
+@pytest.mark.parametrize("as_published", [False, True])
 @pytest.mark.parametrize("case", SCORED)
-def test_dunedinpace_equals_its_package(case, cases, expected, dunedinpace, engine):
+def test_dunedinpace_equals_its_package(case, cases, expected, dunedinpace, engine, as_published):
     path, scale = cases / f"{case}.csv", SCALES.get(case, "beta")
-    result = pacebridge.score(path, clock=dunedinpace, scale=scale, engine=engine)
+    options = {"scale": scale, "engine": engine, "as_published": as_published}
+    result = pacebridge.score(path, clock=dunedinpace, **options)
     assert_scores(result.table, expected[case])
 
 

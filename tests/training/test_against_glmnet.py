@@ -75,40 +75,50 @@ def test_r_refuses_an_exact_fit_that_would_take_hours(train):
         train(cohort.betas, cohort.samples, engine="r")
 
 
-def test_the_authors_procedure_written_out_in_r(cohort, r_code):
-    """Their centred age, their reference values, and cv.glmnet drawing its own folds."""
+@pytest.mark.parametrize("alpha", [0, 0.5])
+@pytest.mark.parametrize("probes", [40, 600])
+def test_the_authors_procedure_written_out_in_r(r_code, alpha, probes):
+    """Their shifted outcome, centred age and reference values, and cv.glmnet's own folds."""
+    cohort = pacebridge.simulate_methylation(60, probes=probes, seed=5)
     sheet = cohort.samples.assign(female=cohort.samples["sex"].eq("female").astype(float))
     expected = r_code(
         """
-        x <- cbind(age - mean(age), female, t(betas))
-        penalty <- c(0, 0, rep(1, nrow(betas)))
+        for (sex in 0:1) y[female == sex] <- y[female == sex] - mean(y[female == sex]) + 1
+        x <- cbind(t(betas), age - mean(age), female)
+        penalty <- c(rep(1, nrow(betas)), 0, 0)
         set.seed(123)
-        lambda <- glmnet::cv.glmnet(x, y, alpha = 0.5, penalty.factor = penalty)$lambda.min
+        lambda <- glmnet::cv.glmnet(x, y, alpha = alpha, penalty.factor = penalty)$lambda.min
         fits <- sapply(1:6, function(b) {
           set.seed(b)
           rows <- sample(nrow(x), floor(0.9 * nrow(x)))
-          as.numeric(coef(glmnet::glmnet(x[rows, ], y[rows], alpha = 0.5, lambda = lambda,
-                                         penalty.factor = penalty)))
+          fit <- glmnet::glmnet(x[rows, ], y[rows], alpha = alpha, lambda = lambda,
+                                penalty.factor = penalty)
+          c(cor(predict(fit, x[-rows, ]), y[-rows])^2, as.numeric(coef(fit)))
         })
-        w <- rowMeans(fits)
-        c(lambda, w[1] + w[2] * (65 - mean(age)) + w[3] * 0.5, w)
+        w <- rowMeans(fits)[-1]
+        w <- c(w[1], tail(w, 2), head(w[-1], -2))
+        c(lambda, mean(fits[1, ]), w[1] + w[2] * (65 - mean(age)) + w[3] * 0.5, w)
         """,
+        alpha=alpha,
         betas=cohort.betas.to_numpy(),
         y=sheet["pace"],
         age=sheet["age"],
         female=sheet["female"],
     ).to_numpy()
-    options = {"outcome": "pace", "covariates": ["age", "female"], "solver": "glmnet", "bags": 6}
+    options = {"outcome": "pace", "covariates": ["age", "female"], "sex": "sex", "bags": 6}
     for centre in (0, sheet["age"].mean()):
         result = pacebridge.train_clock(
             cohort.betas,
             sheet.assign(age=sheet["age"] - centre),
             reference={"age": 65 - centre, "female": 0.5},
+            alpha=alpha,
+            as_published=True,
             **options,
         )
-        ours = [result.summary["lambda"], result.summary["intercept"], *result.table["weight"][1:]]
-        np.testing.assert_allclose(ours, np.delete(expected, 2), rtol=0, atol=1e-9)
-    assert result.table["weight"][0] == pytest.approx(expected[2], abs=1e-9)
+        ours = [result.summary[name] for name in ("lambda", "holdout_r_squared", "intercept")]
+        ours.extend(result.table["weight"][1:])
+        np.testing.assert_allclose(ours, np.delete(expected, 3), rtol=0, atol=1e-9)
+    assert result.table["weight"][0] == pytest.approx(expected[3], abs=1e-9)
 
 
 def test_a_covariate_that_is_constant_in_a_fold(train, cohort):

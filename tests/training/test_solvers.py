@@ -10,6 +10,7 @@ import pacebridge
 from pacebridge.numerics.glmnet import cyclic, exact, primal
 from pacebridge.numerics.glmnet.elimination import Elimination
 from pacebridge.numerics.glmnet.gram import Gram
+from pacebridge.numerics.glmnet.paths import grid
 from pacebridge.numerics.glmnet.problem import Fit, Problem, Subset, standardise
 from pacebridge.numerics.r_random import RRandom
 
@@ -111,7 +112,7 @@ def test_the_bags_of_a_large_model_go_a_few_at_a_time(monkeypatch, alpha):
 def test_long_paths_pass_through_the_optima(samples, probes, alpha, most):
     """These select enough probes for the elimination, the dual and Lanczos to take part."""
     subsets = subsets_of(problem_of(samples, probes, alpha))[:2]
-    *_, (_, path) = exact.paths(subsets, 0.01)
+    *_, (_, path) = exact.paths(subsets, grid(0.01))
     fold = subsets[1]
     assert path.selected[-1] > most
     for step in (1, 60, 85, len(path.lambdas) - 1):

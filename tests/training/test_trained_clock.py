@@ -21,8 +21,8 @@ def second():
     return pacebridge.simulate_methylation(300, probes=600, seed=2)
 
 
-def scores_of(cohort, clock):
-    return pacebridge.score(cohort.betas, clock=clock).table["score"]
+def scores_of(cohort, clock, **options):
+    return pacebridge.score(cohort.betas, clock=clock, **options).table["score"]
 
 
 def test_a_saved_clock_tracks_the_true_pace_of_a_second_cohort(clock, second, tmp_path):
@@ -52,24 +52,32 @@ def test_the_training_scores_are_the_weighted_betas(clock):
 
 
 @pytest.mark.r
-def test_exported_it_gives_the_same_scores_in_plain_r(clock, second, cli, r_code, tmp_path):
+@pytest.mark.parametrize("flag", [[], ["--as-published"]])
+def test_exported_it_gives_the_same_scores_in_plain_r(clock, second, cli, r_code, tmp_path, flag):
     folder, file = clock.save(tmp_path / "clock"), tmp_path / "mine.rda"
-    assert cli("clocks", "export", folder, "-o", file).status == 0
+    assert cli("clocks", "export", folder, "-o", file, *flag).status == 0
     in_r = r_code(
         """
         model <- get(load(file))
         part <- function(field) model[[field]][[model$model_names]]
-        background <- betas[part("gold_standard_probes"), ]
-        target <- sort(part("gold_standard_means"))
-        normalised <- apply(background, 2, \\(beta) approx(target, xout = rank(beta))$y)
-        rownames(normalised) <- rownames(background)
+        if (as_published) {
+          background <- betas[part("gold_standard_probes"), ]
+          target <- sort(part("gold_standard_means"))
+          betas <- apply(background, 2, \\(beta) approx(target, xout = rank(beta))$y)
+          rownames(betas) <- rownames(background)
+        } else {
+          stopifnot(is.null(model$gold_standard_probes), is.null(model$gold_standard_means),
+                    identical(names(part("model_means")), part("model_probes")))
+        }
         part("model_intercept") + 0.5 * part("female_weight") + 65 * part("age_weight") +
-          as.numeric(part("model_weights") %*% normalised[part("model_probes"), ])
+          as.numeric(part("model_weights") %*% betas[part("model_probes"), ])
         """,
         file=str(file),
+        as_published=bool(flag),
         betas=NamedMatrix(second.betas.to_numpy(), second.betas.index, second.betas.columns),
     )
-    np.testing.assert_allclose(in_r, scores_of(second, folder), rtol=0, atol=1e-10)
+    ours = scores_of(second, folder, as_published=bool(flag))
+    np.testing.assert_allclose(in_r, ours, rtol=0, atol=1e-10)
 
 
 def test_the_figures_show_the_result(clock):

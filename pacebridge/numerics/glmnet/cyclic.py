@@ -1,6 +1,7 @@
 """glmnet's own algorithm, step for step, so that it stops where glmnet stops.
 
-The covariates and then the probes are columns x of length 1, as is the centred outcome. At each λ:
+The covariates and the probes are columns x of length 1, as is the centred outcome. Which of them
+come first changes where the descent stops. At each λ:
 
 1. Columns with |x'r| > α·v·(2λ − λ_before)/s_y join the strong set, for good.
 2. The active columns are swept, in the order in which they first moved, until the largest squared
@@ -15,7 +16,7 @@ import numpy as np
 
 from pacebridge.core.arrays import Floats, Ints
 from pacebridge.core.errors import FitError
-from pacebridge.numerics.glmnet.paths import SCREENED_FROM, Path, grid
+from pacebridge.numerics.glmnet.paths import SCREENED_FROM, Path
 from pacebridge.numerics.glmnet.problem import Fit, Subset, reciprocal, standardise
 from pacebridge.numerics.glmnet.sweeps import sweep_columns
 
@@ -24,18 +25,18 @@ _MOST_SWEEPS = 100_000
 _INFINITE = 9.9e35
 
 
-def fit(subset: Subset, lambda_: float) -> Fit:
+def fit(subset: Subset, lambda_: float, covariates_last: bool = False) -> Fit:
     """`glmnet(lambda = lambda_)`."""
-    descent = _Descent(subset)
+    descent = _Descent(subset, covariates_last)
     descent.move_to(lambda_, 0)
     return descent.fit()
 
 
-def path(subset: Subset, depth: float) -> Path:
-    """`glmnet(lambda.min.ratio = depth)`."""
-    descent = _Descent(subset)
+def path(subset: Subset, shares: Floats, covariates_last: bool = False) -> Path:
+    """`glmnet(nlambda, lambda.min.ratio)`, whose grid is these shares of λ_max."""
+    descent = _Descent(subset, covariates_last)
     descent.move_to(_INFINITE, 0)
-    steps = Path(grid(descent.largest_lambda(), depth))
+    steps = Path(descent.largest_lambda() * shares)
     steps.add(subset, descent.residuals(), 0)
     while not steps.ended:
         descent.move_to(steps.next_lambda, steps.lambdas[-1])
@@ -44,16 +45,19 @@ def path(subset: Subset, depth: float) -> Path:
 
 
 class _Descent:
-    def __init__(self, subset: Subset) -> None:
+    def __init__(self, subset: Subset, covariates_last: bool) -> None:
         problem, self.subset = subset.problem, subset
-        self.first_probe = len(problem.covariates)
+        cut = len(problem.probes if covariates_last else problem.covariates)
+        first, last = slice(cut), slice(cut, None)
+        self.probes, self.covariates = (first, last) if covariates_last else (last, first)
         self.columns = np.empty((problem.columns, subset.size))
-        self.columns[: self.first_probe] = problem.covariates[:, subset.used]
+        self.columns[self.covariates] = problem.covariates[:, subset.used]
         rows = np.flatnonzero(subset.used)
-        problem.probes.take(rows, axis=1, out=self.columns[self.first_probe :], mode="clip")
+        problem.probes.take(rows, axis=1, out=self.columns[self.probes], mode="clip")
         self.scaling = standardise(self.columns)
         self.columns /= np.sqrt(subset.size)
-        self.factors = problem.penalty_factor * (np.arange(problem.columns) >= self.first_probe)
+        self.factors = np.zeros(problem.columns)
+        self.factors[self.probes] = problem.penalty_factor
 
         outcome = problem.outcome[subset.used]
         self.residual = (outcome - outcome.mean()) / (subset.outcome_sd * np.sqrt(subset.size))
@@ -98,7 +102,7 @@ class _Descent:
         return bool(violators.any())
 
     def largest_lambda(self) -> float:
-        problem, steepest = self.subset.problem, self.gradient[self.first_probe :].max()
+        problem, steepest = self.subset.problem, self.gradient[self.probes].max()
         return float(
             steepest * self.subset.outcome_sd / problem.penalty_factor / max(problem.alpha, 1e-3)
         )
@@ -107,7 +111,7 @@ class _Descent:
         subset = self.subset
         slopes = self.weights * subset.outcome_sd * reciprocal(self.scaling.sd)
         intercept = subset.problem.outcome[subset.used].mean() - slopes @ self.scaling.mean
-        return Fit(np.append(intercept, slopes[: self.first_probe]), slopes[self.first_probe :])
+        return Fit(np.append(intercept, slopes[self.covariates]), slopes[self.probes])
 
     def residuals(self) -> Floats:
         problem, (unpenalised, weights) = self.subset.problem, self.fit()

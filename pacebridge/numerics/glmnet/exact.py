@@ -10,7 +10,7 @@ from pacebridge.numerics.glmnet import dual, primal
 from pacebridge.numerics.glmnet.fours import Matrix
 from pacebridge.numerics.glmnet.gram import Gram
 from pacebridge.numerics.glmnet.lanczos import ridge_scores
-from pacebridge.numerics.glmnet.paths import SCREENED_FROM, Path, grid, largest_lambda
+from pacebridge.numerics.glmnet.paths import SCREENED_FROM, Path, largest_lambda
 from pacebridge.numerics.glmnet.primal import Point, Track
 from pacebridge.numerics.glmnet.problem import Fit, Subset
 
@@ -20,16 +20,19 @@ _MOST_HELD = 25_000_000
 """Elements of G and E, over the subsets that are fitted together."""
 
 
-def paths(subsets: Sequence[Subset], depth: float) -> Iterator[list[Path]]:
-    """Each subset's path. The list is yielded after every step, so the caller may stop early."""
+def paths(subsets: Sequence[Subset], shares: Floats) -> Iterator[list[Path]]:
+    """Each subset's path, at these shares of its λ_max.
+
+    The list is yielded after every step, so the caller may stop early.
+    """
     if subsets[0].problem.alpha == 0:
-        yield _ridge_paths(subsets, depth)
+        yield _ridge_paths(subsets, shares)
         return
     tracks = _from_the_top(subsets)
     # Ten folds select about three probes a sample between them, by the end of the default grid.
     expected = min(int(3.3 * subsets[0].size), 8000)
-    gram = Gram(subsets, depth * min(track.point.lambda_ for track in tracks), expected)
-    walks = [(track, Path(grid(track.point.lambda_, depth))) for track in tracks]
+    gram = Gram(subsets, shares[-1] * min(track.point.lambda_ for track in tracks), expected)
+    walks = [(track, Path(track.point.lambda_ * shares)) for track in tracks]
     every = [path for _, path in walks]
     while True:
         for track, path in walks:
@@ -122,7 +125,7 @@ def _from_the_top(subsets: Sequence[Subset]) -> list[Track]:
     return tracks
 
 
-def _ridge_paths(subsets: Sequence[Subset], depth: float) -> list[Path]:
+def _ridge_paths(subsets: Sequence[Subset], shares: Floats) -> list[Path]:
     problem = subsets[0].problem
     if problem.columns < SCREENED_FROM:
         gradients = _linear_terms(subsets)
@@ -130,7 +133,7 @@ def _ridge_paths(subsets: Sequence[Subset], depth: float) -> list[Path]:
         outcome = problem.outcome
         centred = [(outcome - outcome[subset.used].mean()) * subset.used for subset in subsets]
         gradients = problem.inner(np.array(centred))
-    every = [Path(grid(top, depth)) for top in map(largest_lambda, subsets, gradients)]
+    every = [Path(top * shares) for top in map(largest_lambda, subsets, gradients)]
     all_scores = ridge_scores(subsets, [path.grid for path in every])
     for subset, path, scores in zip(subsets, every, all_scores, strict=True):
         path.add(subset, subset.residual(np.zeros(len(subset.used))), 0)

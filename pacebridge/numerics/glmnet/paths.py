@@ -1,8 +1,9 @@
 """glmnet's path of λ, and cv.glmnet's error along it.
 
 λ_max = max |g/s| / (m·v·max(α, 0.001)), with g the gradient after the covariates alone. The grid is
-100 values, evenly spaced in log λ from λ_max to a given share of it. Its first fit has no probes.
-From the fifth value on, a path ends once R² gains less than 10⁻⁵·R² or passes 0.999.
+100 values, evenly spaced in log λ from λ_max to a given share of it, and may go on at that spacing.
+Its first fit has no probes. From the fifth value on, a path ends once R² gains less than 10⁻⁵·R² or
+passes 0.999.
 
 Each fold has a grid of its own. Its held-out residuals are interpolated linearly in λ onto the grid
 of the whole data set, and stay constant beyond its ends.
@@ -33,8 +34,9 @@ def largest_lambda(subset: Subset, gradient: Floats) -> float:
     return float(steepest / (subset.size * problem.penalty_factor * max(problem.alpha, 1e-3)))
 
 
-def grid(largest: float, depth: float) -> Floats:
-    return largest * depth ** np.linspace(0, 1, STEPS)
+def grid(depth: float, steps: int = STEPS) -> Floats:
+    """As shares of λ_max. The hundredth is `depth`."""
+    return depth ** (np.arange(steps) / (STEPS - 1))
 
 
 @dataclass(eq=False)
@@ -65,7 +67,7 @@ class Path:
         if len(self.errors) < 5:
             return False
         before, now = self.r_squared[-2:]
-        return len(self.errors) == STEPS or now - before < 1e-5 * now or now > 0.999
+        return len(self.errors) == len(self.grid) or now - before < 1e-5 * now or now > 0.999
 
 
 class Curve(NamedTuple):

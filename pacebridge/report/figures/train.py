@@ -35,7 +35,7 @@ def cv(result: Result) -> Figure:
 def fit(result: Result) -> Figure:
     """The clock's score against the outcome in the training samples, with the least-squares line.
 
-    The fit in these samples flatters the clock; the bags' hold-out R² is the fairer figure.
+    The fit in these samples flatters the clock; the hold-out R² is the fairer figure.
     """
     outcome, score = result["fitted"]["outcome"], result["fitted"]["score"]
     figure = new_figure(5.2, 4.6)

@@ -1,0 +1,115 @@
+"""What default settings give, beside the authors' rules, and on files of format version 1."""
+
+import json
+from dataclasses import fields, replace
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import pacebridge
+from pacebridge import Clock, InputError, load_clock, score
+from pacebridge.clocks.clock import BY_PROBE
+from tests.clocks.test_by_hand import DUNEDIN, LINEAR, A, B, betas
+
+nan = np.nan
+
+
+def test_an_observed_scoring_beta_is_never_replaced(engine):
+    data = betas(whole=[0.3, 0.6, 0.1, 0.2, 0.8], gap=[nan, 0.6, 0.1, 0.2, 0.8])
+    clock = replace(DUNEDIN, rules="framinghampace", importance=pd.Series({A: 0.2, B: 0.8}))
+    # Observed, A is third and B fourth: 0.4 + 7. Filled with 0.85, A is last and B third: 0.9 + 4.
+    kept = score(data, clock=clock, engine=engine)
+    assert kept.table["score"].tolist() == pytest.approx([107.4, 104.9])
+    assert any("--as-published replaces them" in note for note in kept.notes)
+    published = score(data, clock=clock, as_published=True, engine=engine)
+    assert published.table["score"].tolist() == pytest.approx([104.9, 104.9])
+
+
+def test_real_samples_keep_their_scores_beside_some_that_lack_scoring_probes(
+    reference_data, dunedinpace
+):
+    data = pd.read_csv(reference_data / "dunedinpace" / "example_betas.csv.gz", index_col=0)
+    data = data.T.fillna(data.mean(axis=1)).T
+    alone = score(data.iloc[:, :3], clock=dunedinpace).table["score"]
+    data.loc[dunedinpace.weights.index[::7], data.columns[3:]] = nan
+    np.testing.assert_allclose(score(data, clock=dunedinpace).table["score"][:3], alone, 0, 1e-12)
+
+
+def test_a_masked_row_is_noted_as_an_absent_one_is(engine):
+    data = betas(a=[0.5] * 5, b=[0.4] * 5)
+    dropped, masked = (
+        score(one, clock=LINEAR, engine=engine) for one in (data[1:], data[1:].reindex(data.index))
+    )
+    assert masked.notes == dropped.notes
+    assert masked.notes == ["sum: 1 of 5 scoring probes are absent, or blank in every sample."]
+
+
+def test_a_code_is_no_age_for_residuals():
+    sheet = pd.DataFrame({"id": list("abcd"), "age": [40, 50, 60, 999]})
+    with pytest.raises(InputError, match=r"999.*--missing-value"):
+        score(betas(**dict.fromkeys("abcd", 0.5)), clock=LINEAR, samples=sheet)
+
+
+def test_scores_of_noise_do_not_follow_age_or_the_gaps():
+    """Simulated blood whose gaps rise with age, and whose betas have nothing to do with it."""
+    random, means = np.random.default_rng(0), load_clock("hannum").fill
+    ages = random.uniform(20, 80, 2000)
+    values = random.normal(means.to_numpy()[:, None], 0.02, (len(means), len(ages))).clip(0, 1)
+    values[random.random(values.shape) < ages / 1000] = nan
+    data = pd.DataFrame(values, means.index).add_prefix("s")
+    scores = score(data, clock="hannum").table["score"]
+    assert abs(scores.corr(pd.Series(ages))) < 3 / np.sqrt(len(ages))
+
+
+@pytest.fixture
+def old_trained(clocks):
+    """A trained clock, in the form that version 1 gave it."""
+    return replace(clocks[1], name="mine", fill=clocks[1].background)
+
+
+def add_as_version_1(clock, folder):
+    content = {one.name: getattr(clock, one.name) for one in fields(clock)}
+    content |= {name: content[name].to_dict() for name in BY_PROBE}
+    folder.mkdir(parents=True, exist_ok=True)
+    (folder / f"{clock.name}.json").write_text(json.dumps({"format_version": 1} | content))
+    return load_clock(clock.name)
+
+
+def test_only_a_trained_clock_of_version_1_stops_normalising(old_trained, clocks, added_clocks):
+    assert not add_as_version_1(old_trained, added_clocks).normalises
+    for published in (replace(old_trained, name="framinghampace-ridge"), *clocks[:2]):
+        assert add_as_version_1(published, added_clocks).normalises
+    pacebridge.add_clock("again", old_trained)
+    assert load_clock("again").normalises
+
+
+def test_a_version_1_clock_that_could_be_either_is_refused(added_clocks):
+    means = pd.Series(0.5, [f"cg{n:08d}" for n in range(14_465)])
+    clock = Clock("pace", means, 0, "identity", "framinghampace", means, means, means)
+    with pytest.raises(InputError, match="Add or export it again"):
+        add_as_version_1(clock, added_clocks)
+
+
+@pytest.mark.r
+def test_a_trained_clock_that_version_1_exported_scores_raw(old_trained, r_code, tmp_path):
+    pacebridge.export_clock(old_trained, path := tmp_path / "mine.rda")
+    assert load_clock(path).normalises
+    r_code("load(file); mine$pacebridge_rules <- NULL; save(mine, file = file)", file=str(path))
+    assert (load_clock(path).rules, load_clock(path).normalises) == ("trained", False)
+    r_code("load(file); mine$age_weight$mine <- 0.01; save(mine, file = file)", file=str(path))
+    assert load_clock(path).normalises
+
+
+@pytest.mark.r
+def test_a_model_without_a_background_weighs_raw_betas(r_code, tmp_path):
+    r_code(
+        """model <- list(model_names = "m", model_probes = list(m = probes),
+             model_weights = list(m = c(2, 10)), model_intercept = list(m = 1),
+             model_means = list(m = c(0.5, 0.5)))
+           save(model, file = file)""",
+        probes=[A, B],
+        file=str(path := tmp_path / "model.rda"),
+    )
+    data = betas(s=[0.3, 0.6, 0.1, 0.2, 0.8])
+    assert score(data, clock=path).table["score"].tolist() == pytest.approx([7.6])
