@@ -15,10 +15,14 @@ list(log_likelihood = c(logLik(fit)), slopes = coef(fit, level = 1)[ids, "t"])
 """
 
 
+def is_singular(panel):
+    return pacebridge.fit_slopes(panel).provenance["diagnostics"]["fits"][0]["singular"]
+
+
 def beside_nlme(people):
     """Returns our seconds a row. nlme is no judge of a singular optimum, so one is passed over."""
     panels = (pacebridge.simulate_biomarkers(people, seed=seed).panel for seed in range(1, 100))
-    panel = next(panel for panel in panels if not pacebridge.fit_slopes(panel).notes)
+    panel = next(panel for panel in panels if not is_singular(panel))
     ours = measure_stage("slopes", panel=panel)
     table = ours.answer.table
     theirs = measure_r(PLAIN_LME, packages=["nlme"], panel=panel, ids=table["id"])

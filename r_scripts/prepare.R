@@ -1,23 +1,26 @@
 # Raw repeated biomarkers to a panel of z-scores that all rise with age.
 source("common.R", local = TRUE)
 
+in_a_year <- c(years = 1, months = 12, weeks = 365.25 / 7, days = 365.25)
+
 pb_prepare <- function(table, people = NULL, id = "id", time = "years", time_unit = "years",
                        biomarkers = NULL, biomarker = NULL, value = NULL, sex = NULL, age = NULL,
                        log = NULL, log1p = NULL, reverse = NULL, keep_direction = NULL,
-                       outlier_sd = 5, visit_effects = NULL, standardise = "first",
-                       reference_ages = NULL, min_per_sex = 0, keep_repeats = FALSE,
-                       as_published = FALSE) {
+                       outlier_sd = 5, visit_effects = NULL, keep_visit_effects = NULL,
+                       standardise = "shared",
+                       reference_ages = if (as_published && standardise == "shared") c(40, 50),
+                       min_per_sex = 0, keep_repeats = FALSE, as_published = FALSE) {
   needs_age <- !is.null(reference_ages) || !is.null(visit_effects)
-  visits <- describe_visits(table, people, id, time, time_unit, sex, if (needs_age) age)
+  visits <- describe_visits(table, people, id, time, time_unit, sex, age)
   if (!is.null(visit_effects)) visits$visit <- table[[visit_effects]]
   if (is.null(biomarkers)) biomarkers <- unique(na.omit(as.character(table[[biomarker]])))
   sexes <- levels(as_factor(visits$sex))
 
-  prepare_one <- function(name) {
+  clean <- function(name) {
     visits$value <- if (is.null(biomarker)) table[[name]] else
       ifelse(table[[biomarker]] %in% name, table[[value]], NA)
     measured <- visits[!is.na(visits$value), ]
-    valid <- complete <- na.omit(measured)
+    valid <- complete <- measured[complete.cases(measured[needs_age | names(measured) != "age"]), ]
     if (!keep_repeats && anyDuplicated(complete[c("id", "years")])) {
       refuse("Someone has two values of '", name, "' at one time. See --keep-repeats.")
     }
@@ -38,31 +41,34 @@ pb_prepare <- function(table, people = NULL, id = "id", time = "years", time_uni
     if (!count$included) return(list(count = count))
     if (!nrow(rows)) refuse("Biomarker '", name, "' has no usable value. Leave it out.")
 
-    if (!is.null(visit_effects)) rows$value <- rows$value - visit_coefficients(rows, name)
-    reference <- reference_moments(rows, name, standardise, reference_ages)
-    own <- reference[match(rows$sex, reference$sex), ]
-    rows$value <- (rows$value - own$mean) / own$sd * if (name %in% reverse) -1 else 1
-    if (sum(twice) >= 2) count[c("change_per_year", "std_error")] <- change_within_people(rows)
-    panel <- data.frame(id = rows$id, biomarker = name, years = rows$years, value = rows$value)
-    list(panel = panel, count = count, reference = reference)
+    if (!is.null(visit_effects) && !name %in% keep_visit_effects) {
+      rows$value <- rows$value - visit_coefficients(rows, name)
+    }
+    list(rows = transform(rows, biomarker = name), count = count)
   }
 
-  prepared <- lapply(biomarkers, prepare_one)
-  gather <- function(part) stack_rows(lapply(prepared, `[[`, part))
-  counts <- gather("count")
+  cleaned <- lapply(biomarkers, clean)
+  counts <- stack_rows(lapply(cleaned, `[[`, "count"))
   if (!any(counts$included)) {
     refuse("No biomarker was measured twice on more than ", min_per_sex,
            " people of each sex. Lower --min-per-sex.")
   }
+  kept <- lapply(cleaned[counts$included], `[[`, "rows")
+  reference <- choose_reference(stack_rows(kept), standardise, reference_ages)
+  moments <- lapply(kept, reference_moments, reference)
+  panel <- stack_rows(Map(function(rows, moments) {
+    own <- moments[match(rows$sex, moments$sex), ]
+    rows$value <- (rows$value - own$mean) / own$sd * ifelse(rows$biomarker %in% reverse, -1, 1)
+    rows[c("id", "biomarker", "years", "value")]
+  }, kept, moments))
+  for (k in which(counts$included & counts$measured_twice >= 2)) {
+    counts[k, c("change_per_year", "std_error")] <-
+      change_within_people(panel[panel$biomarker == biomarkers[k], ])
+  }
   check_directions(counts, reverse, keep_direction)
   note_losses(counts)
-  panel <- gather("panel")
-  if (is.null(reference_ages) && max(tapply(panel$years, panel$biomarker, min)) > max(panel$years) / 20) {
-    message("Some biomarkers were first measured well after baseline. Without --reference-ages ",
-            "their zero lies at a later age, which flattens the slopes.")
-  }
   list(
-    tables = list(panel = panel, biomarkers = counts, reference = gather("reference")),
+    tables = list(panel = panel, biomarkers = counts, reference = stack_rows(moments)),
     summary = list(rows = nrow(panel), participants = length(unique(panel$id)))
   )
 }
@@ -70,9 +76,8 @@ pb_prepare <- function(table, people = NULL, id = "id", time = "years", time_uni
 describe_visits <- function(table, people, id, time, time_unit, sex, age) {
   ids <- as.character(table[[id]])
   if (inherits(table[[time]], "Date")) time_unit <- "days"
-  in_a_year <- c(years = 1, months = 12, weeks = 365.25 / 7, days = 365.25)[[time_unit]]
   elapsed <- ave(as.numeric(table[[time]]), ids, FUN = \(t) t - sort(t)[1])
-  visits <- data.frame(id = ids, years = elapsed / in_a_year, sex = "all")
+  visits <- data.frame(id = ids, years = elapsed / in_a_year[[time_unit]], sex = "all", age = NA_real_)
 
   about <- if (is.null(people)) table else people
   if (!is.null(people)) visits$id[!ids %in% people[[id]]] <- NA
@@ -84,7 +89,7 @@ describe_visits <- function(table, people, id, time, time_unit, sex, age) {
   if (!is.null(age)) {
     at_visit <- is.null(people) && any(table[[age]] != lowest(age), na.rm = TRUE)
     visits$age <- if (at_visit) table[[age]] else lowest(age) + visits$years
-    if (is.null(people) && age == time) visits$age <- table[[age]] / in_a_year
+    if (is.null(people) && age == time) visits$age <- table[[age]] / in_a_year[[time_unit]]
   }
   visits
 }
@@ -100,19 +105,71 @@ visit_coefficients <- function(rows, name) {
   unname(c(0, coef(fit)[startsWith(names(coef(fit)), "visit")]))[rows$visit]
 }
 
-reference_moments <- function(rows, name, standardise, ages) {
-  chosen <- if (!is.null(ages)) {
-    rows$age >= ages[1] & rows$age <= ages[2]
-  } else {
-    standardise == "all" | rows$years == ave(rows$years, rows$id, FUN = min)
+# The model has one intercept, so every biomarker's zero must lie at the same age.
+choose_reference <- function(rows, standardise, ages) {
+  reference <- \(basis, window = c(NA_real_, NA)) list(basis = basis, lower = window[1], upper = window[2])
+  if (!is.null(ages)) return(reference("age", as.numeric(ages)))
+  starts <- colMeans(tapply(rows$years, rows[c("id", "biomarker")], min), na.rm = TRUE)
+  late <- names(which(starts - min(starts) > max(rows$years) / 20))
+  if (standardise != "shared") {
+    if (length(late)) {
+      message("Some biomarkers start well after others, so their zero lies at a later age, which ",
+              "flattens the slopes. The default, --standardise shared, avoids that.")
+    }
+    return(reference(standardise))
   }
+  if (!length(late)) return(reference("first"))
+  words <- c(age = "ages", years = "years since baseline")
+  for (basis in names(words)) {
+    if (is.null(window <- shared_window(rows, rows[[basis]]))) next
+    message("Some biomarkers start well after others, so all were z-scored against the ",
+            words[[basis]], " that they share: ", window[1], " to ", window[2], ".")
+    return(reference(basis, window))
+  }
+  aged <- !all(is.na(rows$age))
+  refuse("These biomarkers start well after others: ", toString(sQuote(late, FALSE)), ". No ",
+         if (aged) "age" else "visit", " is shared by all, and z-scores from different ages would ",
+         "flatten the slopes. ", if (aged) "Keep" else "Give --age, keep",
+         " only biomarkers that overlap, or accept that with --standardise first.")
+}
+
+# Of the windows of x between round numbers, the one with the least 1 / n + (lag / follow-up)^2.
+# n is the fewest values that a biomarker has in a sex, and lag the range of the biomarkers' means.
+shared_window <- function(rows, x) {
+  known <- lapply(split(x, rows$biomarker), sort)
+  if (!all(lengths(known)) || max(sapply(known, min)) > min(sapply(known, max))) return(NULL)
+  ends <- range(x, na.rm = TRUE)
+  power <- floor(log10((if (diff(ends) > 0) diff(ends) else 1) / 20))
+  edges <- floor(ends[1] / 10^power):ceiling(ends[2] / 10^power) * 10^max(power, 0) / 10^max(-power, 0)
+  if (length(edges) < 2) return(NULL)
+  pairs <- combn(length(edges), 2)
+  total <- function(values, of = rep(1, length(values))) {
+    sums <- c(0, cumsum(of))
+    sums[1 + findInterval(edges, values)[pairs[2, ]]] -
+      sums[1 + findInterval(edges, values, left.open = TRUE)[pairs[1, ]]]
+  }
+  groups <- lapply(split(x, rows[c("biomarker", "sex")], drop = TRUE), sort)
+  n <- do.call(pmin, unname(lapply(groups, total)))
+  means <- unname(lapply(known, \(values) total(values, values) / total(values)))
+  lag <- (do.call(pmax, means) - do.call(pmin, means)) / max(rows$years)
+  error <- ifelse(n >= 2 & lag <= 1 / 4, round(1 / n + lag^2, 10), NA)
+  if (!all(is.na(error))) edges[pairs[, order(error, pairs[2, ] - pairs[1, ])[1]]]
+}
+
+reference_moments <- function(rows, reference) {
+  name <- rows$biomarker[1]
+  chosen <- which(switch(reference$basis,
+    all = rep(TRUE, nrow(rows)),
+    first = rows$years == ave(rows$years, rows$id, FUN = min),
+    rows[[reference$basis]] >= reference$lower & rows[[reference$basis]] <= reference$upper
+  ))
   values <- split(rows$value[chosen], as_factor(rows$sex)[chosen])
   if (any(lengths(lapply(values, unique)) < 2)) {
     refuse("Biomarker '", name, "' cannot be z-scored: its reference values are fewer than two, ",
            "or all equal. Change --standardise or --reference-ages, or leave it out.")
   }
   data.frame(biomarker = name, sex = names(values), n = lengths(values),
-             mean = sapply(values, mean), sd = sapply(values, sd))
+             mean = sapply(values, mean), sd = sapply(values, sd), reference)
 }
 
 # The slope on years within people, and its standard error clustered on them.

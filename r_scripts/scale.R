@@ -3,8 +3,8 @@
 source("common.R", local = TRUE)
 
 pb_scale <- function(slopes, people, id = "id", sex = NULL, age = NULL, event = NULL,
-                     event_value = NULL, event_time = NULL, follow_up = NULL, min_share = 0.75,
-                     as_published = FALSE) {
+                     event_value = NULL, event_time = NULL, follow_up = if (as_published) 30,
+                     min_share = 0.75, as_published = FALSE) {
   if (!is.null(age)) people <- people[order(people[[age]]), ]  # of several rows, the baseline
   row <- match(slopes$id, people[[id]])
   column <- function(name, otherwise = NA_real_) if (is.null(name)) otherwise else people[[name]][row]
@@ -28,13 +28,19 @@ pb_scale <- function(slopes, people, id = "id", sex = NULL, age = NULL, event = 
     refuse("Only ", sum(eligible), " of ", nrow(everyone), " people have a slope, a sex and enough ",
            "repeated biomarkers. Lower --min-share.")
   }
-  if (is.null(follow_up) && !is.null(event)) follow_up <- median(slopes$span[eligible])
+  by_span <- is.null(follow_up) && !is.null(event)
+  if (by_span) follow_up <- median(slopes$span[eligible])
 
   sexes <- as_factor(everyone$sex[eligible])
-  scaled <- lapply(split(everyone[eligible, ], sexes), scale_one_sex, if (!is.null(event)) follow_up)
+  scaled <- lapply(split(everyone[eligible, ], sexes), scale_one_sex, if (!is.null(event)) follow_up,
+                   as_published)
   everyone[eligible, ] <- unsplit(lapply(scaled, `[[`, "group"), sexes)
   by_sex <- stack_rows(lapply(scaled, \(one) describe_sex(one$group)))
   explain_gaps(everyone, by_sex, if (is.null(event)) "ratio" else "pace")
+  if (by_span && abs(follow_up / 30 - 1) > 0.1) {
+    message(sprintf("The pace is scaled over %.3g years, the median span of the visits. ", follow_up),
+            sprintf("Over the paper's 30, its SD would be %.2g times this.", follow_up / 30))
+  }
 
   z <- c(scale(everyone$slope[eligible]))
   everyone$group[eligible] <- ifelse(z < -0.5, "slower", ifelse(z > 0.5, "faster", "average"))
@@ -49,7 +55,7 @@ pb_scale <- function(slopes, people, id = "id", sex = NULL, age = NULL, event = 
   )
 }
 
-scale_one_sex <- function(group, follow_up) {
+scale_one_sex <- function(group, follow_up, as_published) {
   models <- NULL
   with_status <- function(reason) list(group = transform(group, status = reason), models = models)
   # Predicted slopes are shrunken, so their errors are added back to their spread.
@@ -67,28 +73,45 @@ scale_one_sex <- function(group, follow_up) {
   }
   if (sum(followed$died) < 5) return(with_status("fewer than 5 deaths"))
   if (20 * sd(followed$age) < follow_up) return(with_status("everyone has nearly the same baseline age"))
-  models <- rbind(gompertz(followed, "age"), gompertz(followed, "ratio"))
+  if (sd(followed$ratio) < 1e-6) return(with_status("everyone has the same slope"))
+  models <- cbind(rbind(gompertz(followed, "age"), gompertz(followed, "ratio")), adjusted(followed))
   b <- models$estimate
   clear <- b > 1.96 * models$std_error
   if (!clear[1]) return(with_status("mortality does not clearly rise with age"))
   if (b[2] <= 0) return(with_status("mortality does not rise with the ratio"))
   if (!clear[2]) {
+    if (!as_published) return(with_status("mortality does not clearly rise with the ratio"))
     message("Sex '", group$sex[1], "': the ratio's hazard is uncertain, and so is the spread of the pace.")
+  } else if (!isTRUE(models$adjusted_estimate[2] > 1.96 * models$adjusted_std_error[2])) {
+    message("Sex '", group$sex[1], "': at a given age, mortality does not clearly rise with the ratio. ",
+            "The spread of the pace may only reflect that older people have steeper slopes.")
   }
   group$pace <- 1 + (group$ratio - 1) * b[2] / (follow_up * b[1])
   with_status("ok")
 }
 
-# optim() stops short on raw days and years, so both are rescaled, and the fit is scaled back.
+# optim() stops short on raw days and years, so both are rescaled, and the fits are scaled back.
+fit_rescaled <- function(followed, terms) {
+  rescaled <- data.frame(time = followed$time / max(followed$time), died = followed$died,
+                         scale(followed[terms]))
+  flexsurv::flexsurvreg(
+    reformulate(terms, quote(survival::Surv(time, died))), data = rescaled, dist = "gompertz",
+    control = list(reltol = 1e-16, maxit = 10000)
+  )
+}
+
+adjusted <- function(followed) {
+  terms <- c("age", "ratio")
+  b <- if (abs(cor(followed$age, followed$ratio)) > 1 - 1e-6) matrix(NA_real_, 2, 2) else
+    fit_rescaled(followed, terms)$res[terms, c("est", "se")] / sapply(followed[terms], sd)
+  data.frame(adjusted_estimate = b[, 1], adjusted_std_error = b[, 2], row.names = NULL)
+}
+
 gompertz <- function(followed, term) {
   x <- followed[[term]]
   longest <- max(followed$time)
-  rescaled <- data.frame(time = followed$time / longest, died = followed$died, x = c(scale(x)))
-  fit <- flexsurv::flexsurvreg(
-    survival::Surv(time, died) ~ x, data = rescaled, dist = "gompertz",
-    control = list(reltol = 1e-16, maxit = 10000)
-  )
-  b <- fit$res["x", c("est", "se")] / sd(x)
+  fit <- fit_rescaled(followed, term)
+  b <- fit$res[term, c("est", "se")] / sd(x)
   data.frame(
     sex = followed$sex[1], term = term, estimate = b[[1]], std_error = b[[2]],
     shape = fit$res["shape", "est"] / longest,
@@ -99,7 +122,7 @@ gompertz <- function(followed, term) {
 
 no_gompertz <- data.frame(
   sex = "", term = "", estimate = 0, std_error = 0, shape = 0, log_rate = 0, log_likelihood = 0,
-  n = 0L, deaths = 0L
+  n = 0L, deaths = 0L, adjusted_estimate = 0, adjusted_std_error = 0
 )[0, ]
 
 describe_sex <- function(group) {

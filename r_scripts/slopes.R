@@ -14,6 +14,7 @@ pb_slopes <- function(panel, id = "id", biomarker = "biomarker", years = "years"
   rows <- transform(rows, id = as_factor(as.character(id)), biomarker = as_met(biomarker), t = years / 5)
   times <- table(unique(rows[c("id", "biomarker", "years")])[c("id", "biomarker")])
   refuse_thin_design(rows, times, model, leave_one_out)
+  refuse_uninformative(rows, times)
 
   curve <- if (model == "quadratic") ~ t + I(t^2) else ~t
   fit_model <- function(rows, number) {
@@ -26,9 +27,17 @@ pb_slopes <- function(panel, id = "id", biomarker = "biomarker", years = "years"
     if (isTRUE(own$log_likelihood > given$log_likelihood + 1e-6)) own else given
   }
   fit <- fit_model(rows, 1)
+  errors <- slope_errors(rows, curve, fit, common_variance)
+  if (sd(fit$slopes) < 1e-3 * median(errors$corrected)) {
+    message("The biomarkers share no differences in slope, so everyone gets the cohort's.")
+  } else if ((widening <- median(errors$corrected / errors$plug_in) - 1) > 0.1) {
+    message(sprintf("Allowing for the uncertain variances widens the slopes' errors by %.0f%%. ", 100 * widening),
+            if (as_published) "These errors do not." else "--as-published does not.")
+  }
   tables <- list(
     participants = data.frame(
-      id = levels(rows$id), slope = fit$slopes, std_error = slope_errors(rows, curve, fit),
+      id = levels(rows$id), slope = fit$slopes,
+      std_error = if (as_published) errors$plug_in else errors$corrected,
       span = c(tapply(rows$years, rows$id, \(x) diff(range(x)))),
       repeated = rowSums(times >= 2), biomarkers = ncol(times), row.names = NULL
     ),
@@ -62,7 +71,7 @@ fit_lme <- function(rows, curve) {
 warn_if_singular <- function(fit, design) {
   root <- chol(crossprod(design) / nrow(design))
   smallest <- \(G) min(eigen(root %*% G %*% t(root), symmetric = TRUE)$values)
-  if (min(smallest(fit$participant), smallest(fit$biomarker)) < 1e-4 * mean(fit$residual)) {
+  if (min(smallest(fit$participant), smallest(fit$biomarker), fit$residual) < 1e-4 * mean(fit$residual)) {
     warning("A covariance matrix is nearly singular. R's optimisers can stop short there, far ",
             "enough to change the slopes: compare log_likelihood with the native engine's.")
   }
@@ -73,10 +82,10 @@ evaluate_lme <- function(rows, curve, at) {
   terms <- colnames(model.matrix(curve, rows))
   # nlme holds variances relative to sigma^2, and needs them positive definite.
   relative <- function(G) {
-    G <- matrix(G / at$residual[1], length(terms), dimnames = list(terms, terms))
+    G <- matrix(G / max(at$residual), length(terms), dimnames = list(terms, terms))
     nlme::pdLogChol(G + diag(1e-12 * (1 + diag(G))), curve)
   }
-  rows$variance <- (at$residual / at$residual[1])[rows$biomarker]
+  rows$variance <- pmax(at$residual / max(at$residual), 1e-12)[rows$biomarker]
   control <- nlme::lmeControl(msMaxIter = 0, niterEM = 0, apVar = FALSE, returnObject = TRUE)
   fit <- suppressWarnings(nlme::lme(
     update(curve, value ~ .), rows,
@@ -112,18 +121,53 @@ fit_lmer <- function(rows, curve) {
   ), model.matrix(curve, rows))
 }
 
-# Neither package gives the error of a predicted slope, so it comes from each person's covariance.
-slope_errors <- function(rows, curve, fit) {
+# Neither package gives the error of a predicted slope, so it comes from each person's covariance V.
+# P is its variance if the variances are known. Allowing for their estimation by the delta method,
+# v = P + 2 Var(slope) (Prasad and Rao), and a t on Satterthwaite's df has about v + Var(P) / v.
+slope_errors <- function(rows, curve, fit, common_variance) {
   design <- model.matrix(curve, rows)
   G <- fit$participant
-  vapply(split(seq_len(nrow(rows)), rows$id), function(own) {
+  C <- fit$covariance
+  entries <- which(lower.tri(G, diag = TRUE))
+  units <- lapply(entries, \(entry) pmax(E <- replace(0 * G, entry, 1), t(E)))
+  sharing <- if (common_variance) matrix(1, nlevels(rows$biomarker)) else diag(nlevels(rows$biomarker))
+  residuals <- rows$value - c(design %*% fit$fixed)
+  biomarkers <- as.integer(rows$biomarker)
+
+  people <- lapply(split(seq_len(nrow(rows)), rows$id), function(own) {
     Z <- design[own, , drop = FALSE]
-    k <- as.integer(rows$biomarker[own])
-    V <- Z %*% G %*% t(Z) + Z %*% fit$biomarker %*% t(Z) * outer(k, k, "==") +
-      diag(fit$residual[k], length(k))
-    unlearnt <- diag(ncol(Z)) - G %*% crossprod(Z, solve(V, Z))
-    sqrt((unlearnt %*% G + unlearnt %*% fit$covariance %*% t(unlearnt))[2, 2])
-  }, 0)
+    k <- biomarkers[own]
+    same <- outer(k, k, "==")
+    precision <- chol2inv(chol(Z %*% G %*% t(Z) + Z %*% fit$biomarker %*% t(Z) * same +
+                                 diag(fit$residual[k], length(k))))
+    # The derivative of V by each variance parameter, times x: a column for each.
+    dV <- function(x) {
+      in_all <- crossprod(Z, x)
+      in_cell <- same %*% (Z * x)
+      do.call(cbind, c(lapply(units, \(E) Z %*% E %*% in_all), lapply(units, \(E) rowSums(Z %*% E * in_cell)),
+                       list(sharing[k, , drop = FALSE] * x)))
+    }
+    weights <- c(precision %*% Z %*% G[, 2])
+    unlearnt <- diag(ncol(Z))[, 2] - c(crossprod(Z, weights))
+    scaled <- c(precision %*% residuals[own])
+    working <- dV(scaled)
+    of_G <- seq_along(units)
+    d_slope <- -c(weights %*% working)
+    d_slope[of_G] <- d_slope[of_G] + vapply(units, \(E) sum(E[2, ] * crossprod(Z, scaled)), 0)
+    d_P <- replace(c(weights %*% dV(weights)), of_G, vapply(units, \(E) unlearnt %*% E %*% unlearnt, 0))
+    list(P = sum(unlearnt * (G[, 2] + C %*% unlearnt)), unlearnt = unlearnt, d_slope = d_slope, d_P = d_P,
+         WW = crossprod(working, precision %*% working), XW = crossprod(Z, precision %*% working))
+  })
+  each <- \(part) sapply(people, `[[`, part, USE.NAMES = FALSE)
+  total <- \(part) Reduce(`+`, lapply(people, `[[`, part))
+  d_fixed <- -C %*% total("XW")
+  information <- (total("WW") + crossprod(total("XW"), d_fixed)) / 2  # REML's average information
+  unit <- sqrt(diag(information))
+  axes <- eigen(information / outer(unit, unit), symmetric = TRUE)
+  known <- axes$values > 1e-10 * axes$values[1]
+  variance <- \(gradients) colSums(crossprod(axes$vectors[, known], gradients / unit)^2 / axes$values[known])
+  v <- each("P") + 2 * variance(each("d_slope") + crossprod(d_fixed, each("unlearnt")))
+  list(plug_in = sqrt(each("P")), corrected = sqrt(v + variance(each("d_P")) / v))
 }
 
 variance_table <- function(fit, biomarkers) {
@@ -138,6 +182,21 @@ variance_table <- function(fit, biomarkers) {
                          covariance = unname(fit$residual))
   variances <- stack_rows(list(level("participant"), level("biomarker"), residual))
   transform(variances, sd = sqrt(ifelse(term == other_term, covariance, NA)))
+}
+
+refuse_uninformative <- function(rows, times) {
+  once <- colnames(times)[colSums(times >= 2) == 0]
+  if (length(once)) {
+    refuse("Nobody has ", toString(sQuote(once, FALSE)), " at two times, which a slope needs. Leave it out.")
+  }
+  wide <- tapply(rows$value, list(paste(as.integer(rows$id), rows$years), rows$biomarker), mean)
+  together <- crossprod(!is.na(wide))
+  alike <- abs(suppressWarnings(cor(wide, use = "pairwise.complete.obs"))) > 0.999
+  overlap <- together >= 10 & together > outer(diag(together), diag(together), pmin) / 2
+  if (nrow(copies <- which(alike & overlap & upper.tri(alike), arr.ind = TRUE))) {
+    refuse("Biomarkers ", paste(sQuote(colnames(wide)[copies[1, ]], FALSE), collapse = " and "),
+           " are copies of each other, so their noise would pass for shared change. Leave one out.")
+  }
 }
 
 refuse_thin_design <- function(rows, times, model, leave_one_out) {

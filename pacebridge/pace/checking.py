@@ -7,9 +7,12 @@ the logarithm of a variance that is zero, and on a large cohort it takes hours. 
 
 from collections.abc import Callable
 
+import numpy as np
+
 from pacebridge.core.result import Result
 from pacebridge.core.stage import CrossCheck
 from pacebridge.core.tolerance import Tolerance
+from pacebridge.pace.people import YEARS_IN_T
 
 _MOST_ROWS_TO_FIT = 15_000  # about a minute of nlme
 _STOPS_EARLY = "R's optimiser stops on the change in a likelihood that is flat at its maximum."
@@ -69,5 +72,16 @@ def cross_check(result: Result, has_package: Callable[[str], bool]) -> CrossChec
 
 
 def _singular(result: Result) -> bool:
-    """Each engine says so in a note."""
-    return any("covariance matrix is" in note and "singular" in note for note in result.notes)
+    """R's optimisers only approach a singular optimum, so its results are judged by nearness."""
+    if fits := result.provenance.get("diagnostics", {}).get("fits"):
+        return any(fit["singular"] for fit in fits)
+    levels = dict(list(result["variances"].groupby("level")["covariance"]))
+    residual, terms = levels.pop("residual"), len(result["fixed"])
+    t = np.linspace(0, result["participants"]["span"].max() / YEARS_IN_T)
+    root = np.linalg.qr(np.vander(t, terms, increasing=True) / np.sqrt(len(t)), "r")
+    smallest = [residual.min()]
+    for triangle in levels.values():
+        G = np.zeros((terms, terms))
+        G[np.triu_indices(terms)] = G.T[np.triu_indices(terms)] = triangle
+        smallest.append(np.linalg.eigvalsh(root @ G @ root.T)[0])
+    return bool(min(smallest) < 1e-4 * residual.mean())

@@ -1,7 +1,7 @@
 """The options of `scale`, and its raw input: slopes, and each person's survival."""
 
 from dataclasses import dataclass
-from typing import Self
+from typing import ClassVar, Self
 
 import pandas as pd
 from pydantic import Field, model_validator
@@ -10,6 +10,7 @@ from pacebridge.core.errors import InputError, name_some
 from pacebridge.core.options import TableInput
 from pacebridge.io.reading import TableReading
 from pacebridge.io.tables import read_table
+from pacebridge.pace.last_visits import Lives, check_last_visits
 from pacebridge.pace.people import (
     PersonOptions,
     is_dates,
@@ -18,10 +19,17 @@ from pacebridge.pace.people import (
     refuse_shared_columns,
 )
 
+PUBLISHED_YEARS = 30
 _RODENT_LIFE = 4  # years
+_COUNT_FROM_BASELINE = (
+    "If that column counts from another origin, such as an index date, count it from each "
+    "person's first visit, or use `pace` with --event-origin zero."
+)
 
 
 class ScalingOptions(PersonOptions):
+    PUBLISHED: ClassVar = {"follow_up": PUBLISHED_YEARS}
+
     event: str | None = None
     """The column that records death. Without it, the result stops at the ratio."""
     event_value: str | None = None
@@ -32,6 +40,8 @@ class ScalingOptions(PersonOptions):
     """Y, the years of follow-up: 30 in the paper, and by default the median span of visits."""
     min_share: float = Field(default=0.75, ge=0, le=1)
     """The share of the biomarkers that a person must have had measured twice."""
+    as_published: bool = False
+    """Scale over 30 years, and by the ratio's hazard even where that is not clearly above zero."""
 
     @model_validator(mode="after")
     def _survival_is_whole(self) -> Self:
@@ -69,6 +79,9 @@ def read_cohort(options: ScaleOptions) -> Cohort:
     people = read_people(options.people, slopes["id"], options, options)
     if "span" in slopes:
         refuse_doubtful_ages(people, slopes["span"], options)
+        if options.event:
+            spans = people[options.id].map(slopes.set_index("id")["span"])
+            check_last_visits(lives_of(people, spans, options), None, _COUNT_FROM_BASELINE)
     return Cohort(slopes, people)
 
 
@@ -78,6 +91,7 @@ def read_people(
     options: ScalingOptions,
     reading: TableReading,
     allow_dates: bool = False,
+    from_baseline: bool = True,
 ) -> pd.DataFrame:
     roles = ("id", "sex", "age", "event", "event_time")
     refuse_shared_columns((role.replace("_", "-"), getattr(options, role)) for role in roles)
@@ -91,7 +105,7 @@ def read_people(
                 f"Column {options.event!r} of {table.origin} records no deaths. Leave out --event "
                 "and --event-time to stop at the ratio."
             )
-        if not is_dates(time) and (time < 0).any():
+        if from_baseline and not is_dates(time) and (time < 0).any():
             raise InputError(
                 f"In {table.origin}, {table.place(int(time.argmin()))}: column "
                 f"{options.event_time!r} is negative. It must be the time since baseline."
@@ -103,6 +117,11 @@ def read_people(
     if options.event:
         _refuse_lost_survivors(people, table.origin, options)
     return people
+
+
+def lives_of(people: pd.DataFrame, last_visits: pd.Series, options: ScalingOptions) -> Lives:
+    ids, ages, ends = (people[name] for name in (options.id, options.age, options.event_time))
+    return Lives(ids, ages, last_visits, ends, _deaths(people, options))
 
 
 def _deaths(people: pd.DataFrame, options: ScalingOptions) -> pd.Series:

@@ -1,5 +1,6 @@
 """The options of `prepare`, and its raw input: a wide or a long table of measurements."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Literal, Self
 
@@ -9,10 +10,10 @@ from pydantic import Field, model_validator
 
 from pacebridge.core.errors import InputError, name_some
 from pacebridge.core.options import Names, Numbers, TableInput
+from pacebridge.io.ages import LONGEST_LIFE
 from pacebridge.io.reading import TableReading
 from pacebridge.io.tables import Table, read_table
 from pacebridge.pace.people import (
-    LONGEST_LIFE,
     UNITS_IN_A_YEAR,
     PersonOptions,
     Unit,
@@ -25,7 +26,7 @@ from pacebridge.pace.people import (
 
 
 class PrepareOptions(TableReading, PersonOptions):
-    """Clean and standardise repeated biomarkers, as the FraminghamPACE authors did.
+    """Clean and standardise repeated biomarkers, for the model of slopes.
 
     Each biomarker is transformed, trimmed of outliers, freed of visit effects on request,
     z-scored within sex, and turned so that it rises with age.
@@ -57,14 +58,24 @@ class PrepareOptions(TableReading, PersonOptions):
     """Values beyond this many SDs from their sex's mean become gaps; 0 keeps all."""
     visit_effects: str | None = None
     """The column of visit labels, to remove each visit's effect at a given age and sex."""
-    standardise: Literal["first", "all"] = "first"
-    """Z-score against each person's first measurement, or against all measurements."""
+    keep_visit_effects: Names = ()
+    """Biomarkers to exempt from --visit-effects."""
+    standardise: Literal["shared", "first", "all"] = "shared"
+    """Z-score against a stage of life that all biomarkers share, against each person's first
+    measurement, or against all measurements. If the biomarkers start together, shared is first."""
     reference_ages: Numbers = ()
     """Z-score instead against the measurements between two ages in years. The paper: 40, 50."""
     min_per_sex: int = Field(default=0, ge=0)
     """Keep only biomarkers measured twice on more people of each sex than this. The paper: 500."""
     keep_repeats: bool = False
     """Accept several values of one biomarker for one person at one time."""
+    as_published: bool = False
+    """Z-score against ages 40 to 50."""
+
+    @classmethod
+    def published(cls, stated: Mapping[str, object]) -> dict[str, object]:
+        free = stated.get("standardise", "shared") == "shared"
+        return super().published(stated) | ({"reference_ages": (40, 50)} if free else {})
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
@@ -76,6 +87,13 @@ class PrepareOptions(TableReading, PersonOptions):
         ages = self.reference_ages
         if ages and (len(ages) != 2 or ages[0] >= ages[1]):
             raise ValueError("--reference-ages takes two ages, the lower first.")
+        if ages and self.as_published and not self.age:
+            raise ValueError(
+                "--as-published z-scores against a window of ages, and so needs the column of "
+                "--age. Without ages, give --standardise first."
+            )
+        if self.keep_visit_effects and not self.visit_effects:
+            raise ValueError("--keep-visit-effects needs the column of --visit-effects.")
         if (ages or self.visit_effects) and not self.age:
             raise ValueError("--reference-ages and --visit-effects need the column of --age.")
         for first, second in (("log", "log1p"), ("reverse", "keep_direction")):
@@ -139,6 +157,14 @@ def years_since_baseline(visits: pd.DataFrame, options: PrepareOptions) -> pd.Se
     return (time - time.groupby(visits[options.id]).transform("min")) / UNITS_IN_A_YEAR[unit]
 
 
+def is_measured(visits: pd.DataFrame, options: PrepareOptions) -> pd.Series:
+    """A visit that was only planned has a row but no value."""
+    if options.biomarker:
+        wanted = visits[options.biomarker].isin(biomarker_names(visits, options))
+        return wanted & visits[options.value].notna()
+    return visits[list(options.biomarkers)].notna().any(axis=1)
+
+
 def with_baseline_ages(
     people: pd.DataFrame, visits: pd.DataFrame, options: PrepareOptions
 ) -> pd.DataFrame:
@@ -186,7 +212,7 @@ def _refuse_unknown_biomarkers(visits: pd.DataFrame, table: Table, options: Prep
     known = [
         name for name in names if not options.biomarker or (visits[options.biomarker] == name).any()
     ]
-    for option in ("biomarkers", "log", "log1p", "reverse", "keep_direction"):
+    for option in ("biomarkers", "log", "log1p", "reverse", "keep_direction", "keep_visit_effects"):
         if unknown := [name for name in getattr(options, option) if name not in known]:
             raise InputError(
                 f"--{option.replace('_', '-')} names {name_some(unknown)}, but the biomarkers "

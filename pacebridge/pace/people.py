@@ -9,11 +9,12 @@ import pandas as pd
 from pacebridge.core.errors import InputError
 from pacebridge.core.notes import note
 from pacebridge.core.options import PythonOnly, StageOptions
+from pacebridge.io.ages import LONGEST_LIFE
 from pacebridge.io.join import match_ids
 from pacebridge.io.reading import TableReading
 from pacebridge.io.tables import Table, read_table
 
-LONGEST_LIFE = 125
+YEARS_IN_T = 5
 Unit = Literal["years", "months", "weeks", "days"]
 UNITS_IN_A_YEAR = {"years": 1, "months": 12, "weeks": 365.25 / 7, "days": 365.25}
 
@@ -56,6 +57,7 @@ def read_ages(table: Table, column: str, unit: Unit | None, allow_dates: bool = 
             f"In {table.origin}, {table.place(row)}: {given[row]:g} in column {column!r} is not an "
             f"age in {unit or 'years'}. Give --age-unit or, if it marks a gap, --missing-value."
         )
+    table.ages(column)  # in weeks or days, a code such as 999 is within a lifetime
     return ages
 
 

@@ -16,54 +16,49 @@ from pacebridge.pace.measurements import (
     years_since_baseline,
 )
 from pacebridge.pace.people import UNITS_IN_A_YEAR
+from pacebridge.pace.reference import choose_reference, reference_moments
 
 CLEARLY = 3  # standard errors; at 2, a panel of many flat biomarkers would often be refused
 
 
 def prepare(data: Measurements, options: PrepareOptions) -> Output:
     visits = _describe_visits(data, options)
-    panels, references, counts = [], [], []
+    cleaned, counts = {}, {}
     for name in biomarker_names(data.table, options):
-        rows, count = _clean(visits.assign(value=_values(data.table, name, options)), name, options)
-        if count["included"]:
-            if options.visit_effects:
+        measured = visits.assign(value=_values(data.table, name, options))
+        rows, counts[name] = _clean(measured, name, options)
+        if counts[name]["included"]:
+            if options.visit_effects and name not in options.keep_visit_effects:
                 rows["value"] -= _visit_effects(rows, name)
-            reference = _reference(rows, name, options)
-            centre, spread = (
-                rows["sex"].map(reference[moment]).astype(float) for moment in ("mean", "sd")
-            )
-            rows["value"] = (
-                (rows["value"] - centre) / spread * (-1 if name in options.reverse else 1)
-            )
-            count |= _change_within_people(rows)
-            panels.append(rows.assign(biomarker=name)[["id", "biomarker", "years", "value"]])
-            references.append(reference.reset_index().assign(biomarker=name))
-        counts.append(count)
-    if not panels:
+            cleaned[name] = rows
+    if not cleaned:
         raise InputError(
             f"No biomarker was measured twice on more than {options.min_per_sex} people of each "
             "sex. Lower --min-per-sex."
         )
-    biomarkers = pd.DataFrame(counts)
+    reference = choose_reference(cleaned, options)
+    panels, references = [], []
+    for name, rows in cleaned.items():
+        moments = reference_moments(rows, name, reference)
+        centre, spread = (rows["sex"].map(moments[one]).astype(float) for one in ("mean", "sd"))
+        rows["value"] = (rows["value"] - centre) / spread * (-1 if name in options.reverse else 1)
+        counts[name] |= _change_within_people(rows)
+        panels.append(rows.assign(biomarker=name)[["id", "biomarker", "years", "value"]])
+        references.append(moments.reset_index().assign(biomarker=name))
+    biomarkers = pd.DataFrame(list(counts.values()))
     _check_directions(biomarkers, options)
     _note_losses(biomarkers)
     panel = pd.concat(panels)
-    latest_start = panel.groupby("biomarker")["years"].min().max()
-    if not options.reference_ages and latest_start > panel["years"].max() / 20:
-        note(
-            "Some biomarkers were first measured well after baseline. Without --reference-ages "
-            "their zero lies at a later age, which flattens the slopes."
-        )
     tables = {
         "panel": panel,
         "biomarkers": biomarkers,
-        "reference": pd.concat(references)[["biomarker", "sex", "n", "mean", "sd"]],
+        "reference": pd.concat(references)[["biomarker", "sex", *moments]],
     }
     return Output(tables, {"rows": len(panel), "participants": panel["id"].nunique()})
 
 
 def _describe_visits(data: Measurements, options: PrepareOptions) -> pd.DataFrame:
-    """Each row's id, years, sex and, where a step needs them, age and visit."""
+    """Each row's id, years, sex, age and, where a step needs it, visit."""
     table = data.table
     ids, years = table[options.id], years_since_baseline(table, options)
     about = (
@@ -71,7 +66,8 @@ def _describe_visits(data: Measurements, options: PrepareOptions) -> pd.DataFram
     )
     visits = pd.DataFrame({"id": ids, "years": years})
     visits["sex"] = about[options.sex].groupby(ids).transform("first") if options.sex else "all"
-    if options.reference_ages or options.visit_effects:
+    visits["age"] = np.nan
+    if options.age:
         ages = about[options.age]
         if data.people is None and options.age == options.time:
             ages = ages / UNITS_IN_A_YEAR[options.time_unit]
@@ -96,7 +92,8 @@ def _clean(
     """Transform, and drop what cannot be used, counting the rows lost at each step."""
     sexes = rows["sex"].dropna().unique()
     measured = rows.dropna(subset="value")
-    complete = valid = measured.dropna()
+    needs_age = options.reference_ages or options.visit_effects
+    complete = valid = measured.dropna(subset=rows.columns.drop([] if needs_age else ["age"]))
     if name in options.log:
         valid = complete[complete["value"] > 0].assign(value=lambda x: np.log(x["value"]))
     if name in options.log1p:
@@ -142,26 +139,6 @@ def _visit_effects(rows: pd.DataFrame, name: str) -> pd.Series:
             "is the same age. Leave out --visit-effects."
         )
     return pd.Series(visit[:, 1:] @ (coefficients / lengths)[: visit.shape[1] - 1], rows.index)
-
-
-def _reference(rows: pd.DataFrame, name: str, options: PrepareOptions) -> pd.DataFrame:
-    """The mean and SD to standardise each sex against."""
-    chosen = rows
-    if options.reference_ages:
-        youngest, oldest = options.reference_ages
-        chosen = rows[rows["age"].between(youngest, oldest)]
-    elif options.standardise == "first":
-        chosen = rows[rows["years"] == rows.groupby("id")["years"].transform("min")]
-    reference = chosen.groupby("sex")["value"].agg(["count", "mean", "std", "nunique"])
-    reference = reference.set_axis(["n", "mean", "sd", "distinct"], axis=1)
-    reference = reference.reindex(pd.Index(as_factor(rows["sex"]).categories, name="sex"))
-    if len(flat := reference.index[~(reference["distinct"] >= 2)]):
-        raise InputError(
-            f"Biomarker {name!r} cannot be z-scored: its reference values for {name_some(flat)} "
-            "are fewer than two, or all equal. Change --standardise or --reference-ages, or "
-            "leave it out."
-        )
-    return reference
 
 
 def _change_within_people(rows: pd.DataFrame) -> dict[str, object]:

@@ -4,7 +4,8 @@
     pace  = 1 + (ratio − 1)·b_ratio / (Y·b_age)
 
 b_age and b_ratio are the log hazard ratios of two Gompertz models of death, and Y is the years of
-follow-up. A pace of 2 thus carries the risk of being Y years older.
+follow-up. A pace of 2 thus carries the risk of being Y years older. A third model holds both age
+and the ratio. It plays no part in the scale, but shows how much of b_ratio is owed to age.
 """
 
 from math import ceil
@@ -12,6 +13,7 @@ from math import ceil
 import numpy as np
 import pandas as pd
 
+from pacebridge.core.arrays import Floats
 from pacebridge.core.errors import InputError
 from pacebridge.core.levels import as_factor
 from pacebridge.core.notes import note
@@ -19,12 +21,20 @@ from pacebridge.core.stage import Output, Stage
 from pacebridge.core.tolerance import Tolerance
 from pacebridge.numerics.gompertz import GompertzFit, fit_gompertz
 from pacebridge.numerics.kaplan_meier import kaplan_meier
-from pacebridge.pace.cohort import Cohort, ScaleOptions, ScalingOptions, read_cohort
+from pacebridge.pace.cohort import (
+    PUBLISHED_YEARS,
+    Cohort,
+    ScaleOptions,
+    ScalingOptions,
+    read_cohort,
+)
 
 CLEARLY = 1.96  # standard errors above zero
 GROUPS = ("slower", "average", "faster")
 _FEWEST_DEATHS = 5
 _FURTHEST = 20  # SDs of baseline age over which b_age may be extended; the paper's Y is about 3
+_ROUNDING = 1e-6
+_GOMPERTZ_COLUMNS = (*GompertzFit._fields, "n", "deaths", "adjusted_estimate", "adjusted_std_error")
 
 
 def scale(cohort: Cohort, options: ScalingOptions) -> Output:
@@ -40,12 +50,17 @@ def scale(cohort: Cohort, options: ScalingOptions) -> Output:
     sexes = []
     for sex in as_factor(eligible["sex"]).categories:
         group = eligible[eligible["sex"] == sex]
-        scaled, fits = _scale_one_sex(group, years if options.event else None)
+        scaled, fits = _scale_one_sex(group, years if options.event else None, options.as_published)
         everyone.loc[group.index, ["ratio", "pace", "status"]] = scaled[["ratio", "pace", "status"]]
-        models += [(sex, term, *fit, *counts) for term, (fit, counts) in fits.items()]
+        models += [(sex, *fit) for fit in fits]
         sexes.append({"sex": sex} | _describe(scaled))
     by_sex = pd.DataFrame(sexes)
     _explain(everyone, by_sex, "pace" if options.event else "ratio")
+    if years and not options.follow_up and abs(years / PUBLISHED_YEARS - 1) > 0.1:
+        note(
+            f"The pace is scaled over {years:.3g} years, the median span of the visits. Over the "
+            f"paper's {PUBLISHED_YEARS}, its SD would be {years / PUBLISHED_YEARS:.2g} times this."
+        )
 
     z = (eligible["slope"] - eligible["slope"].mean()) / eligible["slope"].std()
     everyone["group"] = pd.Series(
@@ -53,9 +68,7 @@ def scale(cohort: Cohort, options: ScalingOptions) -> Output:
     )
     tables = {
         "participants": everyone[["id", "ratio", "pace", "slope", "sex", "age", "group", "status"]],
-        "gompertz": pd.DataFrame(
-            models, columns=["sex", "term", *GompertzFit._fields, "n", "deaths"]
-        ),
+        "gompertz": pd.DataFrame(models, columns=["sex", "term", *_GOMPERTZ_COLUMNS]),
         "sexes": by_sex,
         "survival": _survival(everyone),
     }
@@ -89,16 +102,16 @@ def _join(cohort: Cohort, options: ScalingOptions) -> pd.DataFrame:
 
 
 def _scale_one_sex(
-    group: pd.DataFrame, years: float | None
-) -> tuple[pd.DataFrame, dict[str, tuple[GompertzFit, tuple[int, int]]]]:
+    group: pd.DataFrame, years: float | None, as_published: bool
+) -> tuple[pd.DataFrame, list[tuple[object, ...]]]:
     """The group with its ratio, pace and status, and the Gompertz fits behind them."""
     # Predicted slopes are shrunken, so their errors are added back to their spread.
     variance = group["slope"].var() + (group["std_error"] ** 2).mean()
     if not group["slope"].mean() > CLEARLY * np.sqrt(variance / len(group)):
-        return group.assign(status="the mean slope is not clearly above zero"), {}
+        return group.assign(status="the mean slope is not clearly above zero"), []
     group = group.assign(ratio=group["slope"] / group["slope"].mean())
     if years is None:
-        return group, {}
+        return group, []
 
     sex = group["sex"].iloc[0]
     followed = group[group["time"] > 0].dropna(subset=["died", "age"])
@@ -108,22 +121,46 @@ def _scale_one_sex(
             "for lack of an age or follow-up."
         )
     if followed["died"].sum() < _FEWEST_DEATHS:
-        return group.assign(status=f"fewer than {_FEWEST_DEATHS} deaths"), {}
+        return group.assign(status=f"fewer than {_FEWEST_DEATHS} deaths"), []
     if _FURTHEST * followed["age"].std() < years:
-        return group.assign(status="everyone has nearly the same baseline age"), {}
-    time, died = followed["time"].to_numpy(), followed["died"].to_numpy()
-    age, ratio = (fit_gompertz(time, died, followed[term].to_numpy()) for term in ("age", "ratio"))
+        return group.assign(status="everyone has nearly the same baseline age"), []
+    if followed["ratio"].std() < _ROUNDING:
+        return group.assign(status="everyone has the same slope"), []
+    time, died, ages, ratios = followed[["time", "died", "age", "ratio"]].to_numpy(float).T
+    age, ratio = fit_gompertz(time, died, ages), fit_gompertz(time, died, ratios)
+    age_alone, ratio_alone = (
+        _adjusted(time, died, ages, ratios),
+        _adjusted(time, died, ratios, ages),
+    )
     counts = len(followed), int(died.sum())
-    fits = {"age": (age, counts), "ratio": (ratio, counts)}
+    fits: list[tuple[object, ...]] = [
+        ("age", *age, *counts, *age_alone),
+        ("ratio", *ratio, *counts, *ratio_alone),
+    ]
     if age.estimate <= CLEARLY * age.std_error:
         return group.assign(status="mortality does not clearly rise with age"), fits
     if ratio.estimate <= 0:
         return group.assign(status="mortality does not rise with the ratio"), fits
     if ratio.estimate <= CLEARLY * ratio.std_error:
+        if not as_published:
+            return group.assign(status="mortality does not clearly rise with the ratio"), fits
         note(f"Sex {sex!r}: the ratio's hazard is uncertain, and so is the spread of the pace.")
+    elif not ratio_alone[0] > CLEARLY * ratio_alone[1]:
+        note(
+            f"Sex {sex!r}: at a given age, mortality does not clearly rise with the ratio. The "
+            "spread of the pace may only reflect that older people have steeper slopes."
+        )
     return group.assign(
         pace=1 + (group["ratio"] - 1) * ratio.estimate / (years * age.estimate)
     ), fits
+
+
+def _adjusted(time: Floats, died: Floats, x: Floats, other: Floats) -> tuple[float, float]:
+    """x's log hazard ratio and its error, beside the other covariate."""
+    if abs(np.corrcoef(x, other)[0, 1]) > 1 - _ROUNDING:
+        return np.nan, np.nan
+    fit = fit_gompertz(time, died, x, other)
+    return fit.estimate, fit.std_error
 
 
 def _describe(group: pd.DataFrame) -> dict[str, object]:
@@ -168,7 +205,7 @@ def _survival(everyone: pd.DataFrame) -> pd.DataFrame:
 R_PACKAGES = ("flexsurv", "survival")
 TOLERANCES = (
     Tolerance(
-        "gompertz.estimate|gompertz.std_error|gompertz.shape|gompertz.log_rate|participants.pace|sexes.pace_sd",
+        "gompertz.estimate|gompertz.std_error|gompertz.adjusted_*|gompertz.shape|gompertz.log_rate|participants.pace|sexes.pace_sd",
         1e-5,
         "largest",
         "flexsurv stops on the change in the likelihood, and differentiates numerically.",

@@ -12,7 +12,7 @@ import pandas as pd
 
 from pacebridge.core.arrays import Floats
 from pacebridge.core.errors import InputError
-from pacebridge.pace.slopes import YEARS_IN_T
+from pacebridge.pace.people import YEARS_IN_T
 
 EXAM_YEARS = np.array([0, 7.9, 12.3, 15.8, 19.4, 23.4, 26.3, 32.7])
 STUDY_YEARS = 48

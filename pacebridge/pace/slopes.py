@@ -19,11 +19,11 @@ from pacebridge.numerics.growth.fit import GrowthFit, VanishedResidualError, fit
 from pacebridge.numerics.growth.likelihood import Variances
 from pacebridge.pace.checking import cross_check, fitting_package, tolerances
 from pacebridge.pace.measurements import refuse_long_span
-from pacebridge.pace.people import refuse_shared_columns
+from pacebridge.pace.people import YEARS_IN_T, refuse_shared_columns
 
-YEARS_IN_T = 5
 TERMS = ("(Intercept)", "t", "I(t^2)")
 _FEWEST_FOLLOWED = 10
+_COPY = 0.999  # a correlation; the same values in another unit reach it even when rounded
 
 
 class ModelOptions(Parallel, StageOptions):
@@ -33,6 +33,8 @@ class ModelOptions(Parallel, StageOptions):
     """Give all biomarkers one residual variance. The R engine is then lme4 rather than nlme."""
     leave_one_out: bool = False
     """Refit without each biomarker in turn, and correlate those slopes with the full fit's."""
+    as_published: bool = False
+    """Take the variances as known in the slopes' errors, as the authors' model does."""
 
 
 class SlopesOptions(TableReading, ModelOptions):
@@ -92,6 +94,7 @@ def fit_panel(given: pd.DataFrame, options: ModelOptions) -> Output:
     times = coded.drop_duplicates().groupby(["participant", "biomarker"]).size()
     degree = 2 if options.model == "quadratic" else 1
     _refuse_thin_design(panel, times, degree, options)
+    _refuse_uninformative(coded.assign(value=values), times, list(names))
 
     cells = Cells.from_rows(participant, biomarker, years / YEARS_IN_T, values, degree)
     model = _Model(cells, list(names), options.common_variance)
@@ -100,7 +103,7 @@ def fit_panel(given: pd.DataFrame, options: ModelOptions) -> Output:
     participants = {
         "id": ids,
         "slope": fit.slopes,
-        "std_error": fit.slope_errors,
+        "std_error": fit.plug_in_errors if options.as_published else fit.slope_errors,
         "span": (followed.max() - followed.min()).to_numpy(),
         "repeated": (times >= 2).groupby("participant").sum().to_numpy(),
         "biomarkers": len(names),
@@ -121,10 +124,25 @@ def fit_panel(given: pd.DataFrame, options: ModelOptions) -> Output:
             _refit_without, (model, fit), range(len(names)), options, "Leaving one out"
         )
         tables["leave_one_out"] = _leave_one_out(model, fits)
-    if any(one.singular for one in fits):
-        note("A covariance matrix is singular. That is the true optimum, and no failure.")
+    _note_uncertainty(fits, options)
     summary = {"log_likelihood": fit.log_likelihood, "rows": len(panel), "participants": len(ids)}
     return Output(tables, dict(summary), {"fits": [_record(one) for one in fits]})
+
+
+def _note_uncertainty(fits: list[GrowthFit], options: ModelOptions) -> None:
+    fit = fits[0]
+    if any(one.singular for one in fits):
+        note(
+            "A covariance matrix is singular, or a residual variance is zero. That is the true "
+            "optimum, and no failure."
+        )
+    if fit.slopes.std() < 1e-3 * np.median(fit.slope_errors):
+        note("The biomarkers share no differences in slope, so everyone gets the cohort's.")
+    elif (widening := np.median(fit.slope_errors / fit.plug_in_errors) - 1) > 0.1:
+        note(
+            f"Allowing for the uncertain variances widens the slopes' errors by {widening:.0%}. "
+            + ("These errors do not." if options.as_published else "--as-published does not.")
+        )
 
 
 @dataclass(frozen=True)
@@ -151,7 +169,7 @@ def _refit_without(full: tuple[_Model, GrowthFit], omitted: int) -> GrowthFit:
         model.names[:omitted] + model.names[omitted + 1 :],
         model.common_variance,
     )
-    return rest.fit(fit.optimum._replace(log_residual=np.delete(fit.optimum.log_residual, omitted)))
+    return rest.fit(fit.optimum._replace(sigma=np.delete(fit.optimum.sigma, omitted)))
 
 
 def _leave_one_out(model: _Model, fits: list[GrowthFit]) -> pd.DataFrame:
@@ -184,6 +202,26 @@ def _refuse_thin_design(
         raise InputError(
             f"Too few visits: the {options.model} model needs at least {_FEWEST_FOLLOWED} people "
             f"with {degree + 2} measurements of a biomarker, and there are {followed}. {way_out}"
+        )
+
+
+def _refuse_uninformative(rows: pd.DataFrame, times: pd.Series, names: list[str]) -> None:
+    """Names a biomarker that shows no change within people, or only another's."""
+    if once := [names[k] for k in np.flatnonzero(times.groupby("biomarker").max() < 2)]:
+        raise InputError(
+            f"Nobody has {name_some(once, 20)} at two times, which a slope needs. Leave it out."
+        )
+    visit = rows.groupby(["participant", "years"], sort=False).ngroup().to_numpy()
+    wide = np.full((visit.max() + 1, len(names)), np.nan)
+    wide[visit, rows["biomarker"]] = rows["value"]
+    seen = np.isfinite(wide).astype(float)
+    together = seen.T @ seen
+    fewer = np.minimum.outer(np.diag(together), np.diag(together))
+    alike = pd.DataFrame(wide).corr(min_periods=_FEWEST_FOLLOWED).abs().to_numpy() > _COPY
+    for first, second in np.argwhere(np.triu(alike & (together > fewer / 2), 1)):
+        raise InputError(
+            f"Biomarkers {names[first]!r} and {names[second]!r} are copies of each other, so their "
+            "noise would pass for shared change. Leave one out."
         )
 
 

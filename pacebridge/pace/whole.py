@@ -3,26 +3,23 @@
 from collections.abc import Callable
 from dataclasses import replace
 
-import pandas as pd
-
 from pacebridge.core.options import TableInput
 from pacebridge.core.result import Result
 from pacebridge.core.stage import CrossCheck, Output, Stage
 from pacebridge.core.tolerance import Tolerance
 from pacebridge.pace import checking, prepare, scale, slopes
-from pacebridge.pace.cohort import Cohort, ScalingOptions, read_people, refuse_doubtful_ages
-from pacebridge.pace.dates import check_dates, count_from_baseline
+from pacebridge.pace.cohort import Cohort, read_people, refuse_doubtful_ages
 from pacebridge.pace.measurements import (
     Measurements,
-    PrepareOptions,
     read_visits,
     with_baseline_ages,
     years_since_baseline,
 )
+from pacebridge.pace.origins import OriginOptions, check_origins, count_from_baseline
 from pacebridge.pace.people import is_dates
 
 
-class PaceOptions(ScalingOptions, slopes.ModelOptions, PrepareOptions):
+class PaceOptions(slopes.ModelOptions, OriginOptions):
     """Pace of Aging from repeated biomarkers, as in the FraminghamPACE paper.
 
     This runs `prepare`, `slopes` and `scale`, and returns the tables of all three.
@@ -30,24 +27,24 @@ class PaceOptions(ScalingOptions, slopes.ModelOptions, PrepareOptions):
 
     people: TableInput
     """Each person's sex, baseline age and survival. It may be the same file as the measurements."""
+    as_published: bool = False
+    """Z-score against ages 40 to 50, take the variances as known in the slopes' errors, and scale
+    over 30 years, by the ratio's hazard even where that is not clearly above zero."""
 
 
 def read(options: PaceOptions) -> Measurements:
     visits = read_visits(options)
-    ids, times = visits[options.id], _times(visits, options)
-    people = read_people(options.people, ids, options, options, allow_dates=is_dates(times))
-    check_dates(people, times, options)
+    ids, dated = visits[options.id], is_dates(visits[options.time])
+    from_baseline = options.event_origin == "baseline"
+    people = read_people(options.people, ids, options, options, dated, from_baseline)
     refuse_doubtful_ages(people, years_since_baseline(visits, options).groupby(ids).max(), options)
+    check_origins(people, visits, options)
     return Measurements(visits, with_baseline_ages(people, visits, options))
-
-
-def _times(visits: pd.DataFrame, options: PaceOptions) -> pd.Series:
-    return visits.set_index(options.id)[options.time]
 
 
 def native(data: Measurements, options: PaceOptions) -> Output:
     assert data.people is not None
-    people = count_from_baseline(data.people, _times(data.table, options), options)
+    people = count_from_baseline(data.people, data.table, options)
     prepared = prepare.prepare(Measurements(data.table, people), options)
     fitted = slopes.fit_panel(prepared.tables["panel"], options)
     participants = fitted.tables["participants"]
@@ -61,7 +58,8 @@ def native(data: Measurements, options: PaceOptions) -> Output:
 
 _FROM_SLOPES = (
     "participants.ratio|participants.pace|gompertz.estimate|gompertz.std_error|gompertz.shape|"
-    "gompertz.log_rate|gompertz.log_likelihood|sexes.mean_slope|sexes.pace_sd|sexes.age_correlation"
+    "gompertz.adjusted_*|gompertz.log_rate|gompertz.log_likelihood|sexes.mean_slope|"
+    "sexes.pace_sd|sexes.age_correlation"
 )
 
 

@@ -78,3 +78,62 @@ def test_bad_input_gets_a_clear_message(change, options, message, engine):
         pacebridge.prepare_biomarkers(
             VISITS.assign(**change), **{"biomarkers": "x"} | options, engine=engine
         )
+
+
+STAGGERED = pd.DataFrame(
+    {
+        "id": np.repeat(list("abc"), 3),
+        "years": [0, 10, 20] * 3,
+        "early": [0, 1, None, 1, 2, None, 2, 3, None],
+        "late": [None, 2, 5, None, 4, 6, None, 6, 9],
+    }
+)
+
+
+def test_without_ages_the_shared_visit_is_the_reference(engine):
+    result = pacebridge.prepare_biomarkers(STAGGERED, biomarkers=["early", "late"], engine=engine)
+    moments = result["reference"][["basis", "n", "mean", "sd"]].to_numpy().tolist()
+    assert moments == [["years", 3, 2, 1], ["years", 3, 4, 2]]
+
+
+def test_biomarkers_that_share_no_visit_need_ages(engine):
+    cohort = pacebridge.simulate_biomarkers(200)
+    options = {"biomarkers": ["mcv", "il6"], "log": "il6", "engine": engine}
+    with pytest.raises(InputError, match=r"'il6'.*Give --age.*--standardise first"):
+        pacebridge.prepare_biomarkers(cohort.biomarkers, **options)
+    pacebridge.prepare_biomarkers(cohort.biomarkers, standardise="first", **options)
+
+    options |= {"people": cohort.people, "age": "age"}
+    chosen = pacebridge.prepare_biomarkers(cohort.biomarkers, **options)
+    window = chosen["reference"].loc[0, ["lower", "upper"]].tolist()
+    stated = pacebridge.prepare_biomarkers(cohort.biomarkers, reference_ages=window, **options)
+    pd.testing.assert_frame_equal(chosen.table, stated.table)
+
+
+def test_as_published_uses_ages_40_to_50_unless_told_otherwise(engine):
+    options = {"biomarkers": "x", "as_published": True, "engine": engine}
+    result = pacebridge.prepare_biomarkers(
+        VISITS.assign(x=[1, 5, 3, 9, 8, 9]), age="age", **options
+    )
+    assert result["reference"][["n", "mean", "sd"]].iloc[0].tolist() == [3, 3, 2]
+    with pytest.raises(InputError, match="--standardise first"):
+        pacebridge.prepare_biomarkers(VISITS, **options)
+    result = pacebridge.prepare_biomarkers(VISITS, standardise="first", **options)
+    assert result["reference"]["basis"].tolist() == ["first"]
+
+
+def test_a_biomarker_can_be_exempt_from_the_visit_correction(engine):
+    cohort = pacebridge.simulate_biomarkers(60)
+    options = {"biomarkers": ["glucose", "crp"], "age": "age", "standardise": "all"}
+
+    def values(**more):
+        panel = pacebridge.prepare_biomarkers(
+            cohort.biomarkers, people=cohort.people, **options, **more, engine=engine
+        ).table
+        return {name: rows["value"].tolist() for name, rows in panel.groupby("biomarker")}
+
+    plain, corrected = values(), values(visit_effects="exam")
+    assert plain["crp"] != corrected["crp"]
+    assert values(visit_effects="exam", keep_visit_effects="crp") == corrected | {
+        "crp": plain["crp"]
+    }

@@ -48,6 +48,10 @@ def test_mice_are_led_to_a_refusal_since_all_were_enrolled_at_one_age(slam):
         pacebridge.pace_of_aging(visits, mice, **MICE, **DEATHS)
 
     mice = mice[mice["Died"] >= mice["idno"].map(seen.min()).dt.normalize()]
+    with pytest.raises(InputError, match="people who died have a visit after"):
+        pacebridge.pace_of_aging(visits, mice, **MICE, **DEATHS)
+
+    mice = mice[mice["Died"] >= mice["idno"].map(seen.max()).dt.normalize()]
     with pytest.raises(InputError, match=r"female: .*same baseline age; male: .*same baseline age"):
         pacebridge.pace_of_aging(visits, mice, **MICE, **DEATHS)
 
@@ -59,6 +63,49 @@ def test_mice_get_a_ratio(slam):
     assert len(table) > 2000
     assert table.groupby("sex")["ratio"].mean().tolist() == pytest.approx([1, 1])
     assert 12 * table["age"].median() == pytest.approx(3, abs=0.25)  # enrolled at three months
+
+
+def test_framingham_ages_and_its_faster_agers_die_sooner(reference_data):
+    path = reference_data / "framingham_teaching.csv.gz"
+    exams = pd.read_csv(path)
+    people = {"id": "RANDID", "sex": "SEX", "age": "AGE"}
+    rising = ["SYSBP", "HEARTRTE", "GLUCOSE"]
+    panel = pacebridge.prepare_biomarkers(
+        path, time="TIME", time_unit="days", biomarkers=rising, log="GLUCOSE", **people
+    )
+    first = exams.query("PERIOD == 1").groupby("SEX")["SYSBP"].mean()
+    reference = panel["reference"].query("biomarker == 'SYSBP'")
+    assert reference["mean"].tolist() == pytest.approx(first.tolist(), abs=0.5)  # less outliers
+
+    slopes = pacebridge.fit_slopes(panel, model="linear")  # there are only three exams
+    slope = slopes["fixed"].iloc[1]
+    assert slope["estimate"] > 10 * slope["std_error"]
+
+    scaled = pacebridge.scale_pace(slopes, path, event="DEATH", event_time="TIMEDTH", **people)
+    doubling = 0.693 / scaled["gompertz"].query("term == 'age'")["estimate"]
+    assert doubling.between(6, 10).all()  # human mortality doubles in about eight years
+    survival = scaled["survival"].groupby("group")["survival"].min()
+    assert survival["slower"] > survival["faster"]
+
+
+@pytest.mark.r
+def test_nafld_counts_from_an_index_date(r_code):
+    """survival::nafld2, whose tests go back years before the day that survival counts from."""
+    tables = r_code(
+        "list(people = survival::nafld1[1:3000, c('id', 'age', 'futime', 'status')], "
+        "tests = transform(subset(survival::nafld2, id <= 3000), test = as.character(test)))"
+    )
+    tests, people = tables["tests"], tables["people"]
+    options = {"time": "days", "time_unit": "days", "biomarker": "test", "value": "value"}
+    options |= {"age": "age", "keep_repeats": True, "model": "linear"}
+    falling = {"biomarkers": ["chol", "dbp"], "reverse": ["chol", "dbp"]}
+    deaths = {"event": "status", "event_time": "futime"}
+    with pytest.raises(InputError, match=r"have a visit after.*--event-origin zero"):
+        pacebridge.pace_of_aging(tests, people, **options, **falling, **deaths)
+    with pytest.raises(InputError, match="Nobody has 'fib4' at two times"):
+        pacebridge.pace_of_aging(
+            tests, people, **options, **falling | {"biomarkers": ["chol", "dbp", "fib4"]}
+        )
 
 
 @pytest.mark.r

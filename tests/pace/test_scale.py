@@ -58,3 +58,30 @@ def test_a_sex_that_cannot_be_scaled_keeps_its_ratio_and_a_reason(engine):
 def test_what_would_be_noise_is_refused(slopes, people, message, engine):
     with pytest.raises(InputError, match=message):
         pacebridge.scale_pace(slopes, people, **SURVIVAL, engine=engine)
+
+
+def test_an_unclear_hazard_of_the_ratio_gives_a_pace_only_as_published(engine):
+    """Everyone has a twin with the same fate, so the large differences in slope predict nothing."""
+    people = pd.concat([PEOPLE, PEOPLE.assign(id=PEOPLE["id"] + "b")], ignore_index=True)
+    slopes = people[["id"]].assign(slope=np.repeat([0.7, 1.3], 600) + 0.01 * people["died"])
+    options = {"age": "age", "event": "died", "event_time": "years_followed", "engine": engine}
+    with pytest.raises(InputError, match="does not clearly rise with the ratio"):
+        pacebridge.scale_pace(slopes, people, follow_up=30, **options)
+    result = pacebridge.scale_pace(slopes, people, as_published=True, **options)
+    assert result.summary["follow_up"] == 30
+    assert result.table["pace"].notna().all()
+
+
+def test_adjusting_for_age_recovers_the_planted_hazards():
+    """The log hazard is 0.09·(age + 30·0.2·(slope − 0.25)/0.11), and a ratio of 1 is 0.25."""
+    people = pacebridge.simulate_biomarkers(10_000).people
+    slopes = people[["id"]].assign(slope=people["true_slope"])
+    models = pacebridge.scale_pace(slopes, people, **SURVIVAL)["gompertz"]
+    planted = models["term"].map({"age": 0.09, "ratio": 0.09 * 6 * 0.25 / 0.11})
+    assert ((models["adjusted_estimate"] - planted).abs() < 3 * models["adjusted_std_error"]).all()
+
+
+def test_the_values_that_count_as_censored_are_listed():
+    people = PEOPLE.assign(died=PEOPLE["died"].mask(PEOPLE.index < 60, 9))
+    notes = pacebridge.scale_pace(SLOPES, people, **SURVIVAL, event_value=1).notes
+    assert any("censored" in note and "9" in note and "60" in note for note in notes)

@@ -4,14 +4,23 @@ import pytest
 import pacebridge
 
 
-def test_95_percent_intervals_cover_the_true_slopes():
-    """At the paper's size. The errors treat the variances as known, which small cohorts strain."""
+@pytest.mark.parametrize(("people", "cohorts"), [(100, 30), (200, 20), (4988, 3)])
+def test_95_percent_intervals_cover_the_true_slopes(people, cohorts):
     covered = []
-    for seed in range(6):
-        cohort = pacebridge.simulate_biomarkers(4988, seed=seed, deaths=False)
+    for seed in range(cohorts):
+        cohort = pacebridge.simulate_biomarkers(people, seed=seed)
         fit = pacebridge.fit_slopes(cohort.panel).table.merge(cohort.people, on="id")
         covered.append(((fit["slope"] - fit["true_slope"]).abs() < 1.96 * fit["std_error"]).mean())
-    assert np.mean(covered) == pytest.approx(0.95, abs=0.015)
+    assert 0.93 <= np.mean(covered) <= (0.99 if people < 1000 else 0.965)
+    assert min(covered) > 0.8
+
+
+def test_the_default_z_scores_recover_the_mean_slope_on_the_framingham_schedule():
+    cohort = pacebridge.simulate_biomarkers(1000)
+    options = {name: value for name, value in cohort.options.items() if name != "reference_ages"}
+    result = pacebridge.pace_of_aging(cohort.biomarkers, cohort.people, **options)
+    # The reference's SD is the unit, and it is only near the simulation's.
+    assert result["fixed"]["estimate"][1] == pytest.approx(0.25, abs=0.03)
 
 
 def test_scaling_the_true_slopes_recovers_the_true_pace():

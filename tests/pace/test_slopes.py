@@ -17,6 +17,13 @@ from tests.pace.cohorts import small_panel
             "'b1' has only one value",
         ),
         (small_panel().assign(years=lambda p: p["years"] + 40), "from each person's baseline"),
+        (small_panel().query("biomarker != 'b1' or years == 0"), "Nobody has 'b1' at two times"),
+        (
+            pd.concat(
+                [small_panel(), small_panel().query("biomarker == 'b2'").assign(biomarker="x")]
+            ),
+            "'b2' and 'x' are copies",
+        ),
         (small_panel().drop(columns="value"), "no column 'value'"),
     ],
 )
@@ -32,6 +39,24 @@ def test_a_biomarker_without_noise_is_a_failed_fit_not_an_estimate():
         pacebridge.fit_slopes(
             panel.assign(value=panel["value"].where(panel["biomarker"] != "b1", exact))
         )
+
+
+def zero_residual_panel():
+    """b1 has two visits, at which it varies less than the other biomarkers' curves do."""
+    panel = small_panel(60)
+    panel = panel.query("biomarker != 'b1' or years < 7")
+    return panel.assign(value=panel["value"].mask(panel["biomarker"] == "b1", panel["value"] / 3))
+
+
+def test_a_residual_variance_of_zero_is_fitted():
+    result = pacebridge.fit_slopes(zero_residual_panel(), leave_one_out=True)
+    assert result["variances"].set_index("term")["sd"]["b1"] < 1e-5
+    assert result.table["std_error"].between(0.01, 1).all()
+
+
+@pytest.mark.r
+def test_nlme_finds_nothing_better_than_a_residual_variance_of_zero():
+    pacebridge.fit_slopes(zero_residual_panel(), verify=True)
 
 
 def test_the_order_of_rows_and_the_number_of_cores_do_not_matter():

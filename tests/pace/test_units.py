@@ -72,12 +72,16 @@ def test_a_missing_first_age_is_counted_back_from_the_next():
     assert ages["sim002"] == pytest.approx(MICE.set_index("id")["age"]["sim002"])
 
 
-def test_a_visit_after_death_is_pointed_out():
-    late = MICE.assign(ended=MICE["ended"].mask(MICE["id"] == "sim002", ENROLLED["sim002"] + DAY))
-    notes = run(mice=late, **DATED).notes
-    assert any(
-        note.startswith("A visit follows the date") and " for 1 of " in note for note in notes
-    )
+def test_a_visit_after_death_is_refused_and_one_after_censoring_is_noted():
+    def ending_early(died):
+        one = MICE["id"] == "sim002"
+        ended = MICE["ended"].mask(one, ENROLLED["sim002"] + DAY)
+        return run(mice=MICE.assign(ended=ended, died=MICE["died"].mask(one, died)), **DATED)
+
+    with pytest.raises(InputError, match=r"1 of the \d+ people who died.*'sim002'"):
+        ending_early(1)
+    notes = ending_early(0).notes
+    assert any(note.startswith("A visit follows") and " for 1 of " in note for note in notes)
     assert "sim002" not in "".join(notes)
 
 
@@ -86,6 +90,12 @@ def test_a_visit_after_death_is_pointed_out():
     [
         ({"age": "weeks"}, "as in a study of mice. Give --age-unit"),
         ({"age": "days_old"}, "not an age in years. Give --age-unit"),
+        (
+            {"mice": MICE.assign(age=MICE["weeks"].mask(MICE["id"] == "sim002", 999))}
+            | {"age_unit": "weeks"},
+            "--missing-value",
+        ),
+        ({"event_origin": "zero"}, "holds dates, which have no zero"),
         ({"time": "day", "time_unit": "days", **DATED}, "only if --time holds dates"),
         ({"age": "ended"}, "'ended' is after the first visit"),
         ({"event_time": "born"}, "'born' is before the first visit"),

@@ -1,11 +1,20 @@
-"""Minimises −2ℓ by Newton's method, over the triangles L1 and L2 and each log σ².
+"""Minimises −2ℓ by Newton's method, over the triangles L1 and L2 and each σ.
 
-L is unconstrained, so a singular G = LL' is an ordinary optimum and not a boundary. With
-Γ = ∂(−2ℓ)/∂G and J = ∂(G, log σ²)/∂(L, log σ²),
+L and σ are unconstrained, so a singular G = LL' or a σ² of zero is an ordinary optimum and not a
+boundary. With Γ = ∂(−2ℓ)/∂G and J = ∂(G, σ²)/∂(L, σ), and σ treated as an L of size one,
 
     gradient for L = 2ΓL,   Hessian = J'·information·J + X,   X[Lij, Lkl] = 2·Γik·[j = l]
 
 X is all the curvature that is left where G is singular, so the method needs it to converge there.
+
+A predicted slope has the error variance P if the variances φ = (G1, G2, σ²) are known. They are
+estimated, with Cov(φ) = 2·information⁻¹, and the delta method gives what follows from that:
+
+    v = P + 2·Var(slope),   ν = 2v²/Var(P),   std_error² = v·(1 + 2/ν)
+
+The slope moves with φ, and P comes out too small by as much again: v is Prasad and Rao's estimate.
+As P is uncertain too, the error is a t on Satterthwaite's ν degrees of freedom, and 1 + 2/ν is the
+variance of that t to first order. φ holds G and not L, so no term vanishes where G is singular.
 """
 
 from dataclasses import dataclass
@@ -16,18 +25,20 @@ from scipy.linalg import block_diag
 from pacebridge.core.arrays import Floats
 from pacebridge.core.errors import FitError
 from pacebridge.numerics.growth.cells import Cells
-from pacebridge.numerics.growth.likelihood import Likelihood, Variances
+from pacebridge.numerics.growth.likelihood import Derivatives, Likelihood, Variances
+from pacebridge.numerics.growth.small import crossproduct, dot, total
 
 _DECREMENT = 1e-10
 _MOST_STEPS = 200
 _PILOT_PEOPLE = 1000
 _ROUNDING = 1e-12  # of the deviance, relative: a smaller rise is noise
-_SINGULAR = 1e-8  # G's smallest eigenvalue, as a share of the variance of y
-_VANISHED = 1e-6  # σ², as a share of its biomarker's variance
+_SINGULAR = 1e-8  # G's smallest eigenvalue or a σ², as a share of the variance of y
+_UNDETERMINED = 1e-10  # an eigenvalue of the information, on a unit diagonal
+_VANISHED = 1e-10  # σ², as a share of its biomarker's variance
 
 
 class VanishedResidualError(FitError):
-    """The curves pass through every point of this biomarker."""
+    """The curves pass through more points than they have terms, so ℓ has no maximum."""
 
     def __init__(self, biomarker: int) -> None:
         super().__init__(biomarker)
@@ -47,6 +58,8 @@ class GrowthFit:
     slopes: Floats
     """β + θ for the linear term, by participant."""
     slope_errors: Floats
+    plug_in_errors: Floats
+    """√P, which takes the variances as known."""
     singular: bool
     steps: int
     optimum: Variances
@@ -58,30 +71,31 @@ def fit_growth(
 ) -> GrowthFit:
     blocks = list(cells.blocks())
     biomarkers = len(cells.n)
-    # Maps the free log variances to the biomarkers'.
+    # Maps the free residual variances to the biomarkers'.
     tie = np.ones((biomarkers, 1)) if common_variance else np.eye(biomarkers)
     spread = _biomarker_variances(cells)
     current = Likelihood.at(
         _start(cells, spread, tie, near or _pilot(cells, common_variance)), blocks
     )
     for steps in range(_MOST_STEPS):
-        gradient, hessian = newton_terms(current, tie)
+        derivatives = current.derivatives()
+        gradient, hessian = newton_terms(current.variances, derivatives, tie)
         step = _descent(gradient, hessian)
         if -gradient @ step < _DECREMENT:
-            return _report(cells, current, steps)
+            return _report(cells, current, derivatives, tie, steps)
         current = _line_search(current, step, tie, blocks)
-        share = np.exp(current.variances.log_residual) / spread
-        if share.min() < _VANISHED:
-            raise VanishedResidualError(int(share.argmin()))
+        vanished = (current.variances.sigma**2 < _VANISHED * spread) & (cells.spare > 0)
+        if vanished.any():
+            raise VanishedResidualError(int(vanished.argmax()))
     raise FitError(f"The mixed model did not converge in {_MOST_STEPS} steps.")
 
 
-def newton_terms(likelihood: Likelihood, tie: Floats) -> tuple[Floats, Floats]:
-    L1, L2, _ = likelihood.variances
-    by_G1, by_G2, by_log_residual, information = likelihood.derivatives()
+def newton_terms(at: Variances, derivatives: Derivatives, tie: Floats) -> tuple[Floats, Floats]:
+    L1, L2, sigma = at
+    by_G1, by_G2, by_residual, information, *_ = derivatives
     i, j = np.tril_indices(len(L1))
     gradient = np.concatenate(
-        [2 * (by_G1 @ L1)[i, j], 2 * (by_G2 @ L2)[i, j], by_log_residual @ tie]
+        [2 * (by_G1 @ L1)[i, j], 2 * (by_G2 @ L2)[i, j], 2 * (by_residual * sigma) @ tie]
     )
 
     def jacobian(L: Floats) -> Floats:
@@ -89,9 +103,9 @@ def newton_terms(likelihood: Likelihood, tie: Floats) -> tuple[Floats, Floats]:
         a, b = i[:, None], j[:, None]
         return np.asarray((a == i) * L[b, j] + (b == i) * L[a, j])
 
-    J = block_diag(jacobian(L1), jacobian(L2), tie)
+    J = block_diag(jacobian(L1), jacobian(L2), 2 * sigma[:, None] * tie)
     X = [2 * by_G[i[:, None], i] * (j[:, None] == j) for by_G in (by_G1, by_G2)]
-    return gradient, J.T @ information @ J + block_diag(*X, np.zeros((tie.shape[1],) * 2))
+    return gradient, J.T @ information @ J + block_diag(*X, np.diag(2 * by_residual @ tie))
 
 
 def moved(variances: Variances, step: Floats, tie: Floats) -> Variances:
@@ -100,12 +114,12 @@ def moved(variances: Variances, step: Floats, tie: Floats) -> Variances:
     for_L1, for_L2, for_residual = np.split(step, [len(lower[0]), 2 * len(lower[0])])
     L1[lower] += for_L1
     L2[lower] += for_L2
-    return Variances(L1, L2, variances.log_residual + tie @ for_residual)
+    return Variances(L1, L2, variances.sigma + tie @ for_residual)
 
 
 def _biomarker_variances(cells: Cells) -> Floats:
     n = cells.n.sum(axis=1)
-    return np.asarray(cells.yy.sum(axis=1) / n - (cells.zy[0].sum(axis=1) / n) ** 2)
+    return np.asarray(cells.squares / n - ((cells.R[0, 0] * cells.c[0]).sum(axis=1) / n) ** 2)
 
 
 def _pilot(cells: Cells, common_variance: bool) -> Variances | None:
@@ -121,13 +135,14 @@ def _pilot(cells: Cells, common_variance: bool) -> Variances | None:
 
 
 def _start(cells: Cells, spread: Floats, tie: Floats, near: Variances | None) -> Variances:
-    G0 = np.linalg.inv(cells.zz.sum(axis=(2, 3))) * cells.yy.sum() / 3
+    G0 = np.linalg.inv(total(crossproduct(cells.R, cells.R))) * cells.squares.sum() / 3
+    residual = tie @ np.exp(np.log(spread / 3) @ tie / tie.sum(axis=0))
     if near is None:
-        log_residual = tie @ (np.log(spread / 3) @ tie / tie.sum(axis=0))
-        return Variances(np.linalg.cholesky(0.15 * G0), np.linalg.cholesky(0.5 * G0), log_residual)
-    # A zero column of L has no gradient, so a start at a singular G would stay singular.
+        L1, L2 = (np.linalg.cholesky(share * G0) for share in (0.15, 0.5))
+        return Variances(L1, L2, np.sqrt(residual))
+    # A zero σ or column of L has no gradient, so a singular start would stay singular.
     L1, L2 = (np.linalg.cholesky(L @ L.T + 1e-4 * G0) for L in (near.L1, near.L2))
-    return Variances(L1, L2, near.log_residual)
+    return Variances(L1, L2, np.sqrt(near.sigma**2 + 1e-4 * residual))
 
 
 def _descent(gradient: Floats, hessian: Floats) -> Floats:
@@ -139,9 +154,8 @@ def _descent(gradient: Floats, hessian: Floats) -> Floats:
 
 
 def _line_search(current: Likelihood, step: Floats, tie: Floats, blocks: list[Cells]) -> Likelihood:
-    longest = 2 / max(np.abs(step[-tie.shape[1] :]).max(), 2)  # no log σ² moves by more than 2
     ceiling = current.deviance + _ROUNDING * abs(current.deviance)
-    for size in longest * 0.5 ** np.arange(40):
+    for size in 0.5 ** np.arange(40):
         with np.errstate(all="ignore"):
             trial = Likelihood.at(moved(current.variances, size * step, tie), blocks)
         if trial.deviance <= ceiling:
@@ -149,11 +163,31 @@ def _line_search(current: Likelihood, step: Floats, tie: Floats, blocks: list[Ce
     raise FitError("The mixed model did not converge: no step improves the likelihood.")
 
 
-def _report(cells: Cells, optimum: Likelihood, steps: int) -> GrowthFit:
+def _corrected(
+    P: Floats, contrast: Floats, optimum: Likelihood, derivatives: Derivatives, tie: Floats
+) -> Floats:
+    """std_error², for each participant."""
+    free = block_diag(np.eye(len(derivatives.information) - len(tie)), tie)
+    free /= np.sqrt(np.diag(free.T @ derivatives.information @ free))
+    inverse = np.linalg.pinv(free.T @ derivatives.information @ free, _UNDETERMINED, hermitian=True)
+    covariance = 2 * free @ inverse @ free.T
+
+    def variance(gradients: Floats) -> Floats:
+        return dot(gradients, covariance @ gradients)
+
+    v = P + 2 * variance(optimum.prediction_gradients(contrast, derivatives))
+    return v + variance(optimum.error_gradients(contrast)) / v
+
+
+def _report(
+    cells: Cells, optimum: Likelihood, derivatives: Derivatives, tie: Floats, steps: int
+) -> GrowthFit:
     B = cells.basis
     G1, G2 = (L @ L.T for L in (optimum.variances.L1, optimum.variances.L2))
     m, P = optimum.predictions()
-    smallest = min(np.linalg.eigvalsh(G)[0] for G in (G1, G2))
+    plug_in = np.einsum("i,ijn,j->n", B[1], P, B[1])
+    residual = optimum.variances.sigma**2
+    smallest = min(residual.min(), *(np.linalg.eigvalsh(G)[0] for G in (G1, G2)))
     return GrowthFit(
         # REML's log|X'V⁻¹X| depends on the units of X. B is triangular.
         log_likelihood=float(np.log(np.diag(B)).sum()) - optimum.deviance / 2,
@@ -161,10 +195,11 @@ def _report(cells: Cells, optimum: Likelihood, steps: int) -> GrowthFit:
         beta_covariance=B @ optimum.C @ B.T,
         G1=B @ G1 @ B.T,
         G2=B @ G2 @ B.T,
-        residual_variances=np.exp(optimum.variances.log_residual),
+        residual_variances=residual,
         slopes=B[1] @ m,
-        slope_errors=np.sqrt(np.einsum("i,ijn,j->n", B[1], P, B[1])),
-        singular=bool(smallest < _SINGULAR * cells.yy.sum() / cells.n.sum()),
+        slope_errors=np.sqrt(_corrected(plug_in, B[1], optimum, derivatives, tie)),
+        plug_in_errors=np.sqrt(plug_in),
+        singular=bool(smallest < _SINGULAR * cells.squares.sum() / cells.n.sum()),
         steps=steps,
         optimum=optimum.variances,
     )

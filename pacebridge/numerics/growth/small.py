@@ -12,6 +12,10 @@ def product(left: Floats, right: Floats) -> Floats:
     return np.asarray(np.einsum("ij...,jk...->ik...", left, right))
 
 
+def crossproduct(left: Floats, right: Floats) -> Floats:
+    return product(left.swapaxes(0, 1), right)
+
+
 def apply(matrix: Floats, vector: Floats) -> Floats:
     return np.asarray(np.einsum("ij...,j...->i...", matrix, vector))
 
