@@ -75,8 +75,11 @@ judge <- function(samples, e, seed, signal = NULL, rescale = FALSE) {
 note_verdict <- function(verdict, prefix = "") {
   best <- best_trend(verdict$table)
   if (is.na(best)) {
-    message(prefix, "No trend: these samples give no evidence that the pacemaker follows age. ",
-            "Its sites may share only noise, or sex, batch or cell mix.")
+    cause <- "Its sites may share only noise, or sex, batch or cell mix."
+    if (isTRUE(verdict$signal$p_value <= 0.05)) {
+      cause <- "Some sites seem to, but other patterns drown them. Fewer --sites may help."
+    }
+    message(prefix, "No trend: these samples give no evidence that the pacemaker follows age. ", cause)
   } else if (best == "linear" && verdict$by_aic != "linear") {
     message(prefix, "No curve is significantly better than the straight line. AIC alone, as ",
             "published, would name the ", chartr("_", " ", verdict$by_aic), " trend.")

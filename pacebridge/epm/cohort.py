@@ -93,7 +93,7 @@ def read_ages(source: BetaSource, options: CohortOptions) -> pd.DataFrame:
         )
     if unknown := int((ages.isna() & (rows >= 0)).sum()):
         note(f"{unknown:,} of the {len(ages):,} samples have no age, and were left out.")
-    columns = [pd.Series(names, name="sample", dtype="str"), ages]
+    columns: list[pd.Series] = [pd.Series(names, name="sample", dtype="str"), ages]
     person = options.id or "id"
     if (options.id or sheet.has(person)) and person not in ("sample", options.age):
         ids = sheet.as_written(person).str.strip().replace("", None)

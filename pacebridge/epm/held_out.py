@@ -17,6 +17,7 @@ import numpy as np
 import pandas as pd
 
 from pacebridge.core.arrays import Bools, Floats, Ints
+from pacebridge.core.errors import InputError
 from pacebridge.core.progress import track
 from pacebridge.epm.coverage import find_usable, predict_covered
 from pacebridge.epm.folds import People
@@ -60,7 +61,10 @@ def cross_validate(
     for fold, (rest, held_out) in track(enumerate(splits), "Cross-validation", len(splits)):
         betas = pool.loc[chosen[fold]].to_numpy()
         training, place = betas[:, rest], f"{origin}, without fold {fold + 1},"
-        usable = find_usable(training, ages[rest], min_coverage, place)
+        try:
+            usable = find_usable(training, ages[rest], min_coverage, place)
+        except InputError as error:
+            raise InputError(f"{error} Or do without held-out ages: --folds 0.") from None
         model = fit_pacemaker(usable.of(training), ages[rest][usable.samples])
         predicted[held_out], _ = predict_covered(
             betas[np.ix_(usable.sites, held_out)], model.rates, model.starts, min_coverage

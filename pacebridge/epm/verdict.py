@@ -65,9 +65,12 @@ def judge(
 def note_verdict(verdict: Verdict, prefix: str = "") -> None:
     best = best_trend(verdict.trends)
     if best is None:
+        cause = "Its sites may share only noise, or sex, batch or cell mix."
+        if verdict.signal.p_value <= LEVEL:
+            cause = "Some sites seem to, but other patterns drown them. Fewer --sites may help."
         note(
             f"{prefix}No trend: these samples give no evidence that the pacemaker follows age. "
-            "Its sites may share only noise, or sex, batch or cell mix."
+            + cause
         )
     elif best == "linear" != verdict.by_aic:
         note(

@@ -112,6 +112,8 @@ def test_the_brains_of_gse74193_age_logarithmically_in_held_out_samples(fit):
 
 def test_real_blood_gives_ages_to_new_people(fit, reference_data):
     betas = pd.read_csv(reference_data / "lolipop_betas.csv.gz", index_col=0)
+    drowned = fit(betas, reference_data / "lolipop_samples.csv")  # a fifth of the probes
+    assert "Fewer --sites may help" in drowned.notes[0]
     whole = fit(betas, reference_data / "lolipop_samples.csv", sites=100)
     assert whole.summary["best_trend"] == "linear"
     assert whole.table.groupby("age")["fold"].nunique().max() == 1  # technical replicates
