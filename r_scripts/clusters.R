@@ -1,17 +1,29 @@
 # Rows that are not independent: people with several rows, and clusters.
 source("validation.R", local = TRUE)
 
+# The column of IDs: by default one called `id`, and NA if there is none.
+id_column <- function(table, id) {
+  c(id, intersect("id", names(table)), grep("^id$", names(table), TRUE, value = TRUE))[1]
+}
+
+# Whether any of the table's models can have errors clustered on people.
+allows_for_people <- function(table, id, independent_rows) {
+  id <- id_column(table, id)
+  !independent_rows && !is.na(id) && anyDuplicated(na.omit(table[[id]]))
+}
+
 # The person of each of `rows`, if some have several and that is to be allowed for; else NULL.
-# The IDs are by default in a column `id`. A row without one is a person of its own.
+# A row without an ID is a person of its own.
 repeated_people <- function(table, rows, id, independent_rows, label) {
-  id <- c(id, intersect("id", names(table)), grep("^id$", names(table), TRUE, value = TRUE))[1]
+  id <- id_column(table, id)
   if (is.na(id)) return(NULL)
   ids <- table[[id]][match(rownames(rows), rownames(table))]
   person <- ifelse(is.na(ids), seq_along(ids), match(ids, ids))
   if (!anyDuplicated(person)) return(NULL)
+  remedy <- "The errors allow for that."
+  if (independent_rows) remedy <- "Each row was counted as another person."
   message("For ", label, ", the ", nrow(rows), " rows come from ", length(unique(person)),
-          " people, by '", id, "'.",
-          if (independent_rows) " Each row was counted as another person.")
+          " people, by '", id, "'. ", remedy)
   if (!independent_rows) person
 }
 

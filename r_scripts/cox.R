@@ -97,7 +97,8 @@ proportionality <- function(fit, person, label) {
     NA_real_
   })
   if (!is.null(person)) {
-    message("For ", label, ", proportional hazards are not tested: the test needs independent rows.")
+    message("For ", label, ", proportional hazards are not tested: ",
+            "the test needs independent rows.")
     p <- NA_real_
   }
   data.frame(ph_p_value = p[[1]], ph_global_p_value = p[[length(p)]])

@@ -5,6 +5,7 @@ pb_poisson <- function(table, scores, outcome, adjust = NULL, age = NULL, refere
                        standardise = TRUE, baseline = NULL, offset = NULL, id = NULL,
                        independent_rows = as_published && is.null(id), as_published = FALSE) {
   offset <- parse_terms(offset, names(table))
+  classical_leads <- as_published && !allows_for_people(table, id, independent_rows)
   each_model(scores, outcome, function(score, position, label) {
     outcome <- outcome[position]
     table <- as_exposure(table, score, age, standardise)
@@ -16,7 +17,7 @@ pb_poisson <- function(table, scores, outcome, adjust = NULL, age = NULL, refere
     rows <- rows[keep, ]
     known <- rowSums(term_matrix(offset, term_frame(offset, rows))[, -1, drop = FALSE])
     fit <- fit_poisson(rows[[outcome]], x, known, label)
-    found <- poisson_coefficients(fit, person, as_published, label)
+    found <- poisson_coefficients(fit, person, classical_leads, label)
 
     counts <- data.frame(n = length(keep), events = sum(fit$y > 0))
     dispersion <- NA_real_
@@ -45,10 +46,10 @@ fit_poisson <- function(y, x, known, label) {
 }
 
 # The leading errors, with the other kind beside them.
-poisson_coefficients <- function(fit, person, as_published, label) {
+poisson_coefficients <- function(fit, person, classical_leads, label) {
   classical <- wald_tidy(coef(fit), vcov(fit))
   classical[2, c("conf_low", "conf_high")] <- as.list(score_interval(fit, label))
-  if (as_published && is.null(person)) {
+  if (classical_leads) {
     robust <- tidy(coef(fit), plain_errors(sandwich::sandwich(fit), vcov(fit)))
     note_difference(robust$std_error[2], classical$std_error[2], label, TRUE)
     return(cbind(classical, robust_std_error = robust$std_error, robust_p_value = robust$p_value))

@@ -122,9 +122,9 @@ def _reset(
         return np.nan, np.nan
     if person is not None:
         added = (least_squares(design, power).residuals for power in wider.T[-2:])
-        scores = np.column_stack([np.bincount(person, power * residuals) for power in added])
+        scores = np.array([np.bincount(person, power * residuals) for power in added], float).T
         chi_square = len(scores) - least_squares(scores, np.ones(len(scores))).rss
-        return chi_square / 2, chdtrc(2, chi_square)
+        return chi_square / 2, float(chdtrc(2, chi_square))
     fit = least_squares(wider, residuals)
     statistic = float(((residuals - fit.residuals) ** 2).sum() / 2 / (fit.rss / df))
     return statistic, fdtrc(2, df, statistic)

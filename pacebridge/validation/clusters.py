@@ -60,6 +60,12 @@ def refuse_rounded(table: Table, ids: pd.Series) -> None:
         )
 
 
+def allows_for_people(table: pd.DataFrame, options: RowOptions) -> bool:
+    """Whether any of the table's models can have errors clustered on people."""
+    name = options.id or _id_column(list(table.columns))
+    return not (options.independent_rows or name is None or table[name].dropna().is_unique)
+
+
 def repeated_people(
     table: pd.DataFrame, rows: pd.DataFrame, options: RowOptions, label: str
 ) -> Ints | None:
@@ -72,10 +78,11 @@ def repeated_people(
     person[blank] = len(known) + np.arange(blank.sum())
     if person.max() + 1 == len(rows):
         return None
-    note(
-        f"For {label}, the {len(rows)} rows come from {person.max() + 1} people, by {name!r}."
-        + (" Each row was counted as another person." if options.independent_rows else "")
-    )
+    remedy = "The errors allow for that."
+    if options.independent_rows:
+        remedy = "Each row was counted as another person."
+    people = person.max() + 1
+    note(f"For {label}, the {len(rows)} rows come from {people} people, by {name!r}. {remedy}")
     return None if options.independent_rows else np.asarray(person, dtype=np.intp)
 
 

@@ -20,6 +20,7 @@ from pacebridge.numerics.newton import Maximum
 from pacebridge.numerics.poisson import Poisson
 from pacebridge.numerics.profile import profile_interval
 from pacebridge.validation.clusters import (
+    allows_for_people,
     beside,
     count_clusters,
     note_difference,
@@ -118,7 +119,7 @@ def _fit(table: pd.DataFrame, score: str, position: int, options: PoissonOptions
     counts = rows[outcome].to_numpy(float)
     likelihood = Poisson(model.basis, counts, model_matrix(offset, rows, {})[0][:, 1:].sum(axis=1))
     fit = model.maximise(likelihood.objective, likelihood.start(), [slice(1, None)])
-    if options.as_published and person is None:
+    if options.as_published and not allows_for_people(table, options):
         coefficients = _published(model, likelihood, fit)
     else:
         coefficients = _robust(model, likelihood, fit, person)

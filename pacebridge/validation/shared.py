@@ -90,7 +90,7 @@ def read_columns(
     typed = [column for column in columns_of(terms) if column not in own]
     _refuse_two_spellings(table, [*own, *numbers, *typed])
     frame = pd.DataFrame({**table.select(numbers=numbers, typed=typed), **own})
-    for name in frame.columns.difference(options.scores):
+    for name in frame.columns.difference(list(options.scores)):
         if name == options.age or (_is_named_age(name) and is_number(frame[name])):
             table.ages(name)
     _check_factors(frame, terms, options.reference, factors)

@@ -79,6 +79,12 @@ def test_episodes_of_a_person_give_the_fit_of_one_row(stage, engine):
     assert recurrent["models"]["clusters"].item() == len(PEOPLE)
 
 
+def test_all_models_of_a_run_have_the_same_columns(engine):
+    table = THRICE.assign(clock=THRICE["clock"].mask(THRICE["id"].duplicated()))
+    options = {"scores": ["pace", "clock"], "id": "id", "as_published": True, "engine": engine}
+    assert run("poisson", table, **options).table.notna().all(axis=None)
+
+
 def test_clusters_that_share_a_person_are_one(engine):
     chips = THRICE.assign(chip=THRICE.index // 10)  # a person's rows are on three chips
     assert run("cox", chips, cluster="chip", engine=engine)["models"]["clusters"].item() == 30
