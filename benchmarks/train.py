@@ -42,7 +42,10 @@ KERNEL_SETTINGS = ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE")
 
 R_CV = """
 set.seed(123)
-glmnet::cv.glmnet(x, y, alpha = alpha, penalty.factor = penalty)$index[1]
+nlambda <- max(100, 50 * ceiling(steps / 50))  # as far as our grid was extended
+ratio <- (if (nrow(x) < ncol(x)) 0.01 else 1e-4)^((nlambda - 1) / 99)
+glmnet::cv.glmnet(x, y, alpha = alpha, penalty.factor = penalty, nlambda = nlambda,
+                  lambda.min.ratio = ratio)$index[1]
 """
 R_BAGS = """
 fits <- sapply(seq_len(bags), function(bag) {
@@ -163,7 +166,7 @@ def compare(folder: Path, alpha: float, bags: int) -> dict[str, float]:
     x = np.column_stack([sheet["age"], sheet["sex"] == "male", job.data.betas.values.T])
     y, penalty = sheet["outcome"].to_numpy(), (np.arange(x.shape[1]) >= 2).astype(float)
     given = {"x": x, "y": y, "alpha": alpha, "at": lambda_, "bags": bags, "penalty": penalty}
-    cv = measure_r(R_CV, packages=["glmnet"], **given)
+    cv = measure_r(R_CV, packages=["glmnet"], steps=len(ours["cv"]), **given)
     fits = measure_r(R_BAGS, packages=["glmnet"], fitting=True, **given)
     subsetting = measure_r(R_BAGS, fitting=False, **given).seconds
 

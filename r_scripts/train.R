@@ -402,7 +402,8 @@ holdout_r_squared <- function(x, y, is_probe, bags, fits, by_bag, as_published) 
   known <- !is.na(errors)
   pooled <- c(NA_real_, NA_real_)
   if (sum(known) >= 3 && sd(y[known]) > 0) {
-    pooled <- 1 - c(sum(errors[known]^2) / (sum(known) - 1), var(score_errors[known])) / var(y[known])
+    squares <- c(sum(errors[known]^2), sum(scale(score_errors[known], scale = FALSE)^2))
+    pooled <- 1 - squares / sum((y[known] - mean(y[known]))^2)
   }
   averaged <- unname(colMeans(by_bag[c("r_squared", "r_squared_score")], na.rm = TRUE))
 

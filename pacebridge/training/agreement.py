@@ -40,7 +40,8 @@ def tolerances(result: Result) -> tuple[Tolerance, ...]:
 
 
 def cross_check(result: Result, _: Callable[[str], bool]) -> CrossCheck | None:
-    if _size(result) > _SLOW_FROM:  # a note would only appear after the wait
+    deep_ridge = _is_loose(result) and result.options["alpha"] == 0 and len(result["cv"]) > 100
+    if _size(result) > _SLOW_FROM or deep_ridge:  # a note would only appear after the wait
         logging.getLogger("pacebridge").warning(
             f"The native fit is done. glmnet now repeats it on {_size(result):,} betas, which can "
             "take hours. Ctrl-C stops it, and fewer --bags shorten it."

@@ -41,7 +41,7 @@ def complete_cohort(data: TrainingData, options: TrainOptions) -> Cohort:
     if len(probes) < len(data.betas.probes):
         note(f"{len(data.betas.probes):,} rows were averaged into {len(probes):,} distinct probes.")
 
-    covariates = columns_of(parse_terms(options.covariates, list(data.samples)))
+    covariates = columns_of(parse_terms(options.covariates, data.samples.columns))
     needed = [options.outcome, *covariates, *filter(None, (options.group, options.shifted_by))]
     complete = data.samples[needed].notna().all(axis=1).to_numpy()
     _note_left_out(complete, "samples", "lack of the outcome, a covariate or the group")

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-from scipy.sparse import coo_array
+from scipy.sparse import lil_array
 from scipy.sparse.csgraph import connected_components
 
 from pacebridge.core.arrays import Bools, Ints
@@ -60,10 +60,10 @@ def _person(samples: pd.DataFrame, options: TrainOptions) -> str | None:
 
 def _linked(labels: pd.DataFrame) -> Ints:
     """Samples that share a label in any column are one group. A gap is shared with no one."""
-    links = coo_array((len(labels), len(labels)))
+    links = lil_array((len(labels), len(labels)))
     for _, column in labels.items():
         codes = pd.factorize(column)[0]
         rows = np.flatnonzero(codes >= 0)
         firsts = rows[np.unique(codes[rows], return_index=True)[1]]
-        links += coo_array((np.ones(len(rows)), (rows, firsts[codes[rows]])), links.shape)
+        links[rows, firsts[codes[rows]]] = 1
     return pd.factorize(connected_components(links, directed=False)[1])[0]

@@ -49,7 +49,8 @@ class _Descent:
         problem, self.subset = subset.problem, subset
         cut = len(problem.probes if covariates_last else problem.covariates)
         first, last = slice(cut), slice(cut, None)
-        self.probes, self.covariates = (first, last) if covariates_last else (last, first)
+        self.probes: slice = first if covariates_last else last
+        self.covariates: slice = last if covariates_last else first
         self.columns = np.empty((problem.columns, subset.size))
         self.columns[self.covariates] = problem.covariates[:, subset.used]
         rows = np.flatnonzero(subset.used)
