@@ -36,7 +36,7 @@ def r_squared(cohort, **options):
 
 
 if __name__ == "__main__":
-    runs = number_of_runs(__doc__, default=200)
+    runs = number_of_runs(__doc__, default=60)
     for people, replicates in (("40 people", 1), ("40 people in duplicate", 2)):
         for model, alpha in (("elastic net", 0.5), ("ridge", 0)):
             cohorts = [null_cohort(seed, replicates) for seed in range(runs)]
