@@ -112,10 +112,10 @@ def _note_censored(name: str, value: str, others: pl.Series) -> None:
         return
     listed = [f"{other!r} ({count:,})" for other, count in counts.head(_MOST_LISTED).iter_rows()]
     more = f" and {len(counts) - len(listed):,} more" if len(counts) > len(listed) else ""
+    advice = f" If one of these means unknown, give --missing-value {name}=VALUE."
     note(
         f"In {name!r}, {value!r} is the event. Censored, with their numbers of rows: "
-        f"{', '.join(listed)}{more}."
-        + (" If one of these means unknown, give it to --missing-value." if len(counts) > 1 else "")
+        f"{', '.join(listed)}{more}." + advice * (len(counts) > 1)
     )
 
 
@@ -127,8 +127,9 @@ def read_indicator(column: Column) -> pl.Series:
     if other.any():
         column.refuse(
             other,
-            "is neither 0 nor 1. If it means unknown, give it to --missing-value. Otherwise say "
-            "which value marks an event with --event-value, which censors all the others; "
+            f"is neither 0 nor 1. If it means unknown, give --missing-value {column.name}=VALUE. "
+            "Otherwise say which value marks an event with --event-value, which censors all the "
+            "others; "
             f"the column holds {name_some(text.drop_nulls().unique().sort(), 10)}.",
         )
     return key.cast(pl.Float64)

@@ -1,7 +1,8 @@
 """How tables and matrices are read: what marks cells and gaps, and the options for the rest."""
 
+from collections.abc import Callable
 from contextlib import suppress
-from typing import Annotated, Literal
+from typing import Annotated, Literal, Self
 
 from pydantic import Field, field_validator
 
@@ -28,11 +29,17 @@ class TableReading(Options):
     worksheet: Annotated[str | None, PythonOnly] = None
     """The sheet to read from a workbook that has several."""
     missing_value: Annotated[Names, PythonOnly] = ()
-    """A further word or code that marks a gap, such as -999."""
+    """A further word or code that marks a gap, such as -999; for one column, died=9."""
     beyond_limit: Annotated[Literal["limit", "half", "missing"] | None, PythonOnly] = None
     """Read a value such as <0.2 as the limit, as half of a lower limit, or as a gap."""
     letter_case: Annotated[Literal["keep", "ignore"] | None, PythonOnly] = None
     """Whether labels and IDs that differ only in letter case are different (keep) or the same."""
+
+    def for_column(self, is_named: Callable[[str], bool]) -> Self:
+        """With the missing values that are written COLUMN=VALUE for this column."""
+        pairs = (word.rpartition("=") for word in self.missing_value)
+        own = [value.strip() for column, _, value in pairs if column and is_named(column)]
+        return self.model_copy(update={"missing_value": (*self.missing_value, *own)})
 
     def gap_codes(self) -> list[float]:
         """The missing values that are numbers, which also match when written -999.0."""

@@ -156,12 +156,13 @@ class Table:
     def _column(self, name: str) -> Column:
         found = self.find(name)
         cells = as_cells(self._grid.column(self._grid.names.index(found)))
+        reading = self.reading.for_column(lambda column: _fold(column) == _fold(found))
         return Column(
             found,
-            without_gaps(cells, None if self._grid.verbatim else self.reading),
+            without_gaps(cells, None if self._grid.verbatim else reading),
             self.origin,
             self.place,
-            self.reading,
+            reading,
             lambda: self._neighbours,
             self._grid.decimal_commas,
         )

@@ -313,3 +313,11 @@ def test_a_label_with_decomposed_accents_is_the_one_that_the_user_types(kind):
     people = read_table(frame, TableReading())
     assert people.labels("status").tolist() == ["d\u00e9c\u00e8s", "vivant"]
     assert people.events("status", "d\u00e9c\u00e8s").tolist() == [1, 0]
+
+
+@pytest.mark.parametrize("dtype", [int, float, str])
+def test_a_missing_value_for_one_column_leaves_the_others(dtype):
+    frame = pd.DataFrame({"Died": [1, 9, 0], "years": [9, 2, 3]}).astype(dtype)
+    table = read_table(frame, TableReading(missing_value="died=9"))
+    assert table.events("Died").isna().tolist() == [False, True, False]
+    assert table.numbers("years").tolist() == [9, 2, 3]
