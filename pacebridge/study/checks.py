@@ -28,6 +28,7 @@ from pacebridge.study.sheet import Rows, not_joinable
 _COLUMNS = [
     *("id", "sample", "age", "sex", "scores", "outcome", "visit", "arm", "group", "cluster"),
     *("time", "event", "event_time", "entry", "strata", "biomarker", "value", "visit_effects"),
+    "wave",
 ]
 _TERMS = ["adjust", "covariates", "technical", "offset"]
 
@@ -92,7 +93,6 @@ def _check_task(task: Task, sound: bool, mistakes: Mistakes) -> None:
             name: pd.DataFrame(np.nan, range(len(rows.kept)), columns or [])
             for name, columns in joined.items()
         }
-        _check_repeats(task, rows, mistakes)
         _check_namesakes(task, rows, blanks, mistakes)
     if foreseen:
         _check_columns(task, [*_tables(task, rows, blanks)], mistakes)
@@ -150,23 +150,6 @@ def _check_term(text: str, table: Table) -> None:
         parse_terms([fold(text)], map(fold, table.columns))
         return
     parse_terms([text], table.columns)
-
-
-def _check_repeats(task: Task, rows: Rows, mistakes: Mistakes) -> None:
-    """A model of independent rows would count a person once for each visit."""
-    fields, person = task.stage.options.model_fields, task.cohort.id
-    grouping = {"cluster", "group"} & fields.keys()
-    independent = grouping or ("scores" in fields and "id" not in fields)
-    if not independent or task.keys.repeated_people or grouping & task.settings.keys():
-        return
-    if person and rows.table.has(person) and rows.ids(person).dropna().duplicated().any():
-        mistakes.add(
-            task.place,
-            f"People have several rows in {rows.table.origin}, and `{task.stage.name}` would count "
-            "each as another person. Choose a visit, as in where = { visit = 1 }, or set "
-            + "".join(f"`{option}` or " for option in grouping)
-            + "repeated_people = true.",
-        )
 
 
 def _check_namesakes(

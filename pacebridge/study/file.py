@@ -66,6 +66,7 @@ class StepKeys(Options):
     where: dict[str, Annotated[tuple[str, ...], BeforeValidator(_as_labels)]] = {}  # noqa: RUF012
     covariate_sets: Names = ()
     repeated_people: bool = False
+    """Has no effect, since the stages allow for people with several rows."""
     engine: Engine | None = None
 
 
