@@ -84,4 +84,4 @@ def test_adjusting_for_age_recovers_the_planted_hazards():
 def test_the_values_that_count_as_censored_are_listed():
     people = PEOPLE.assign(died=PEOPLE["died"].mask(PEOPLE.index < 60, 9))
     notes = pacebridge.scale_pace(SLOPES, people, **SURVIVAL, event_value=1).notes
-    assert any("censored" in note and "9" in note and "60" in note for note in notes)
+    assert any("'9' (60)" in note for note in notes)
