@@ -78,7 +78,8 @@ def _singular(result: Result) -> bool:
     levels = dict(list(result["variances"].groupby("level")["covariance"]))
     residual, terms = levels.pop("residual"), len(result["fixed"])
     t = np.linspace(0, result["participants"]["span"].max() / YEARS_IN_T)
-    root = np.linalg.qr(np.vander(t, terms, increasing=True) / np.sqrt(len(t)), "r")
+    Z = np.vander(t, terms, increasing=True)
+    root = np.linalg.cholesky(Z.T @ Z / len(t)).T
     smallest = [residual.min()]
     for triangle in levels.values():
         G = np.zeros((terms, terms))

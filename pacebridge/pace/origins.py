@@ -67,7 +67,8 @@ def _check_zeros(visits: pd.DataFrame, options: OriginOptions) -> None:
             f"Column {options.time!r} holds dates, which have no zero. Leave out --event-origin "
             "and --age-origin, and give dates of death and birth instead."
         )
-    by_visit = options.age in visits and visits.groupby(options.id)[options.age].nunique().max() > 1
+    ages = visits[options.age] if options.age in visits else None
+    by_visit = ages is not None and ages.groupby(visits[options.id]).nunique().max() > 1
     if options.age_origin == "zero" and by_visit:
         raise InputError(
             f"Column {options.age!r} holds the age at each visit. Leave out --age-origin."

@@ -90,7 +90,8 @@ def _shared_window(
         sums = np.append(0, ordered.cumsum())
         return (last - first).astype(float), sums[last] - sums[first]
 
-    counts, means = [], []
+    counts: list[Floats] = []
+    means = []
     for rows in biomarkers:
         n, sums = zip(*(within(own) for _, own in rows.groupby("sex")[basis]), strict=True)
         counts += n
@@ -122,4 +123,4 @@ def reference_moments(rows: pd.DataFrame, name: str, reference: Reference) -> pd
             "are fewer than two, or all equal. Change --standardise or --reference-ages, or "
             "leave it out."
         )
-    return moments.drop(columns="distinct").assign(**reference._asdict())
+    return pd.DataFrame(moments.drop(columns="distinct").assign(**reference._asdict()))

@@ -46,7 +46,7 @@ class Cells:
         mean, sd, centre = t.mean(), t.std(), float(y.mean())
         left = [*(((t - mean) / sd) ** power for power in range(degree + 1)), y - centre]
         n = sums(left[0])
-        triangle = np.zeros((degree + 1, degree + 2, len(n)))
+        triangle: Floats = np.zeros((degree + 1, degree + 2, len(n)))
         for i in range(degree + 1):
             length = np.sqrt(sums(left[i] ** 2))
             length[length < _DEPENDENT] = np.inf
