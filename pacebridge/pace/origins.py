@@ -67,7 +67,7 @@ def _check_zeros(visits: pd.DataFrame, options: OriginOptions) -> None:
             f"Column {options.time!r} holds dates, which have no zero. Leave out --event-origin "
             "and --age-origin, and give dates of death and birth instead."
         )
-    ages = visits[options.age] if options.age in visits else None
+    ages = visits.get(options.age)
     by_visit = ages is not None and ages.groupby(visits[options.id]).nunique().max() > 1
     if options.age_origin == "zero" and by_visit:
         raise InputError(
