@@ -30,6 +30,7 @@ _WITHHELD = (
     "survival",
     "groups",
     "knots",
+    "curves",
     "coefficients",
     "covariates",
     "weights",

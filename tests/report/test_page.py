@@ -112,3 +112,18 @@ def test_a_parity_table_that_was_saved_without_remarks_opens(cli, tmp_path):
     assert cli("report", tmp_path / "r").status == 0
     html = (tmp_path / "r" / "report.html").read_text("utf-8")
     assert "Checked with R 4.5" in html.split('id="parity"')[1]
+
+
+def test_a_page_holds_no_id_that_was_a_covariate_and_no_event_time(engine, tmp_path):
+    people = pacebridge.simulate_biomarkers(200).people
+    people["subject"] = people["twin"] = [f"patient{row % 20}" for row in range(200)]
+    people.loc[people["subject"] == "patient3", "died"] = 0
+    people["years_followed"] += 0.000123456
+    model = {"scores": "true_pace", "time": "years_followed", "event": "died", "engine": engine}
+    cox = pacebridge.cox(people, adjust=["subject", "twin"], reference="subject=patient7", **model)
+    steps = [Step("cox", cox), Step("hazards", pacebridge.hazard_curves(people, knots=1, **model))]
+    text = with_downloads(write_page([SavedStudy("One", steps)], tmp_path))
+    assert "patient" not in text
+    deaths = people.query("died == 1")["years_followed"]
+    assert not [time for time in deaths if f"{time:.9f}"[:-1] in text]
+    assert "patient" in with_downloads(write_page([SavedStudy("One", steps)], tmp_path, True))

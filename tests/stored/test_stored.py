@@ -1,5 +1,6 @@
 """Results and clocks of format version 1 still open and still work. See README.md."""
 
+import re
 import shutil
 from pathlib import Path
 
@@ -57,3 +58,17 @@ def test_added_clocks_score_by_name(added):
 @pytest.mark.parametrize("clock", [STORED / "train", "from-train"], ids=["saved", "added"])
 def test_as_published_a_trained_clock_normalises(added, clock):
     assert scores(BETAS, clock, as_published=True) == pytest.approx(PUBLISHED_SCORES, abs=1e-10)
+
+
+def test_a_whole_study_opens_and_renders(tmp_path):
+    folder = shutil.copytree(STORED / "study", tmp_path / "study")
+    [study] = pacebridge.load_studies(folder)
+    assert len({step.result.stage for step in study.steps}) == 18
+    assert study.cohorts["People"].tolist() == ["60", "60"]
+    html = pacebridge.write_report(folder).read_text("utf-8")
+    assert len(re.findall(r"<dd>\s*<ul>\s*<li>", html)) == len(study.steps)
+    assert not re.search(r"\.</b>\s*</p>", html)
+    assert "default procedure" not in html
+    for position in range(1, len(study.steps) + 1):
+        drawn = any((folder / "figures").glob(f"1.{position}-*.png"))
+        assert drawn, study.steps[position - 1].name

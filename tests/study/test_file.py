@@ -106,8 +106,8 @@ def test_where_selects_rows_and_visits_are_not_counted_as_people(project):
     first = project.people.assign(toy=project.toy, visit=1.0)
     project.save(pd.concat([first.assign(visit=2.0, toy=project.toy[::-1]), first]))
     text = project.cohort + COX + 'scores = "toy"\n'
-    assert project.run(text)["cox"].table[["n", "clusters"]].to_numpy().tolist() == [[120, 60]]
     assert "holds '2" in refusal(project, text + "where = { visit = 3 }")
+    assert project.run(text)["cox"]["models"]["clusters"].item() == 60
     result = project.run(text + "where = { visit = 1 }")["cox"]
     pd.testing.assert_frame_equal(result.table, by_hand(first, scores="toy"))
     assert "60 of the 120 rows were selected: visit is 1." in result.notes
