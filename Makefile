@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint docs generated fixtures bench wheel-check r
+.PHONY: demo test lint docs generated fixtures bench noise wheel-check r
 
 demo: .venv/installed
 	$(BIN)/pacebridge demo
@@ -31,6 +31,11 @@ STAGES ?= start pace epm score train cox reliability
 bench: .venv/developing r
 	$(BIN)/pip install --quiet --group bench
 	for stage in $(STAGES); do $(BIN)/python benchmarks/$$stage.py $(ARGS) || exit; done
+
+# All of them, or some: make noise STAGES=epm. ARGS=--quick makes few runs.
+noise: STAGES = epm pace training validation
+noise: .venv/developing
+	for stage in $(STAGES); do $(BIN)/python benchmarks/noise/$$stage.py $(ARGS) || exit; done
 
 wheel-check: .venv/developing
 	bash tools/check_wheel.sh

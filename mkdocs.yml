@@ -18,6 +18,7 @@ nav:
       - validation.md
       - change.md
       - studies.md
+      - noise.md
   - R:
       - r.md
       - porting.md

@@ -47,12 +47,13 @@ __version__: str
 def score(
     betas: _Betas,
     *,
+    as_published: bool = False,
     clock: _Model,
     samples: _Table | None = None,
     sample: str | None = None,
     age: str | None = None,
     sex: str | None = None,
-    impute: Literal["cohort", "per_sample"] = "cohort",
+    impute: Literal["cohort", "per_sample"] | None = None,
     min_coverage: float | None = None,
     normalised: bool = False,
     jobs: int | None = None,
@@ -82,6 +83,9 @@ def score(
     ----------
     betas
         The beta matrix, or several files of one cohort.
+    as_published
+        Follow the authors' packages: replace a scoring probe with many gaps in every sample, and
+        normalise for a trained clock even if it was trained on raw betas.
     clock
         A name from `pacebridge clocks list`, a model's .rda file, a table of weights or a trained
         clock. Several share one pass over the betas.
@@ -94,7 +98,8 @@ def score(
     sex
         The sheet's column of sexes, read only if a clock needs it; `sex` by default.
     impute
-        Fill gaps by the published rules, which use the other samples, or from the reference only.
+        Fill gaps from the other samples (cohort), or from the clock's reference only (per_sample).
+        By default cohort, but per_sample for a trained clock, as in training.
     min_coverage
         The coverage that a score needs; by default each clock's published threshold.
     normalised
@@ -114,7 +119,7 @@ def score(
     worksheet
         The sheet to read from a workbook that has several.
     missing_value
-        A further word or code that marks a gap, such as -999.
+        A further word or code that marks a gap, such as -999; for one column, died=9.
     beyond_limit
         Read a value such as <0.2 as the limit, as half of a lower limit, or as a gap.
     letter_case
@@ -138,6 +143,7 @@ def score(
 def estimate_cells(
     betas: _Betas,
     *,
+    as_published: bool = False,
     reference: _Table,
     total: Literal["free", "at_most_one", "one"] = "free",
     min_coverage: float = 0.8,
@@ -166,6 +172,8 @@ def estimate_cells(
     ----------
     betas
         The beta matrix, or several files of one cohort.
+    as_published
+        Follow the authors' procedure. For this stage, that is the default too.
     reference
         A row for each probe, and a column of mean betas for each cell type.
     total
@@ -187,7 +195,7 @@ def estimate_cells(
     worksheet
         The sheet to read from a workbook that has several.
     missing_value
-        A further word or code that marks a gap, such as -999.
+        A further word or code that marks a gap, such as -999; for one column, died=9.
     beyond_limit
         Read a value such as <0.2 as the limit, as half of a lower limit, or as a gap.
     letter_case
@@ -210,14 +218,16 @@ def fit_epm(
     betas: _Betas,
     samples: _Table,
     *,
+    as_published: bool = False,
     age: str,
+    id: str | None = None,
     min_coverage: float = 0.5,
+    seed: int = 1,
     sites: int = 1000,
     select: Literal["pearson", "covariance", "variance"] = "pearson",
     site_list: _Table | None = None,
-    folds: int = 0,
+    folds: int | None = None,
     permutations: int = 199,
-    seed: int = 1,
     encoding: str | None = None,
     decimal: Literal["point", "comma"] | None = None,
     date_order: Literal["dmy", "mdy", "ymd"] | None = None,
@@ -244,10 +254,17 @@ def fit_epm(
         The beta matrix, in one file or several.
     samples
         The sample sheet. A GEO series matrix is its own sample sheet.
+    as_published
+        Fit trends to the same samples that chose the sites, name the best by AIC alone, and give
+        the paper's p-values. This finds trends in noise.
     age
         The column of chronological ages. Ages before birth are negative.
+    id
+        The column that identifies a person with several samples; by default `id`, if it exists.
     min_coverage
         The share of the samples that a site needs, and of the sites that a sample needs.
+    seed
+        Seed of the random draws.
     sites
         How many sites to select.
     select
@@ -255,11 +272,10 @@ def fit_epm(
     site_list
         Use these sites, and select none: a file of probe IDs, or a table with a column `probe`.
     folds
-        Cross-validate in this many folds, selecting sites inside each; 0 for none.
+        Cross-validate in this many folds, selecting sites inside each; 0 for none. By default 5
+        where sites are selected on age, and the trends then rest on the held-out ages.
     permutations
         Permutations in the test of the pacemaker against the molecular clock; 0 for none.
-    seed
-        Seed of the folds and the permutations.
     encoding
         Encoding of text files, if it is not UTF-8, UTF-16 or Windows-1252.
     decimal
@@ -271,7 +287,7 @@ def fit_epm(
     worksheet
         The sheet to read from a workbook that has several.
     missing_value
-        A further word or code that marks a gap, such as -999.
+        A further word or code that marks a gap, such as -999; for one column, died=9.
     beyond_limit
         Read a value such as <0.2 as the limit, as half of a lower limit, or as a gap.
     letter_case
@@ -299,6 +315,7 @@ def fit_epm(
 def predict_epm(
     betas: _Betas,
     *,
+    as_published: bool = False,
     model: _Model,
     min_coverage: float = 0.5,
     encoding: str | None = None,
@@ -322,6 +339,8 @@ def predict_epm(
     ----------
     betas
         The beta matrix, in one file or several.
+    as_published
+        Follow the authors' procedure. For this stage, that is the default too.
     model
         The result of `epm`, the folder that it was saved in, or a table of probe, rate and start.
     min_coverage
@@ -337,7 +356,7 @@ def predict_epm(
     worksheet
         The sheet to read from a workbook that has several.
     missing_value
-        A further word or code that marks a gap, such as -999.
+        A further word or code that marks a gap, such as -999; for one column, died=9.
     beyond_limit
         Read a value such as <0.2 as the limit, as half of a lower limit, or as a gap.
     letter_case
@@ -360,8 +379,11 @@ def compare_epm_clocks(
     betas: _Betas,
     samples: _Table,
     *,
+    as_published: bool = False,
     age: str,
+    id: str | None = None,
     min_coverage: float = 0.5,
+    seed: int = 1,
     clock: _Model = ("horvath", "hannum"),
     encoding: str | None = None,
     decimal: Literal["point", "comma"] | None = None,
@@ -387,10 +409,16 @@ def compare_epm_clocks(
         The beta matrix, in one file or several.
     samples
         The sample sheet. A GEO series matrix is its own sample sheet.
+    as_published
+        Name each best trend by AIC alone, without testing for a trend or for a bend.
     age
         The column of chronological ages. Ages before birth are negative.
+    id
+        The column that identifies a person with several samples; by default `id`, if it exists.
     min_coverage
         The share of the samples that a site needs, and of the sites that a sample needs.
+    seed
+        Seed of the random draws.
     clock
         A clock, by name or path, as for `score`.
     encoding
@@ -404,7 +432,7 @@ def compare_epm_clocks(
     worksheet
         The sheet to read from a workbook that has several.
     missing_value
-        A further word or code that marks a gap, such as -999.
+        A further word or code that marks a gap, such as -999; for one column, died=9.
     beyond_limit
         Read a value such as <0.2 as the limit, as half of a lower limit, or as a gap.
     letter_case
@@ -429,6 +457,7 @@ def pace_of_aging(
     table: _Table,
     people: _Table,
     *,
+    as_published: bool = False,
     id: str = "id",
     sex: str | None = None,
     age: str | None = None,
@@ -443,18 +472,21 @@ def pace_of_aging(
     keep_direction: str | Iterable[str] = (),
     outlier_sd: float = 5,
     visit_effects: str | None = None,
-    standardise: Literal["first", "all"] = "first",
+    keep_visit_effects: str | Iterable[str] = (),
+    standardise: Literal["shared", "first", "all"] = "shared",
     reference_ages: float | Iterable[float] = (),
     min_per_sex: int = 0,
     keep_repeats: bool = False,
-    model: Literal["quadratic", "linear"] = "quadratic",
-    common_variance: bool = False,
-    leave_one_out: bool = False,
     event: str | None = None,
     event_value: str | None = None,
     event_time: str | None = None,
     follow_up: float | None = None,
     min_share: float = 0.75,
+    event_origin: Literal["baseline", "zero"] = "baseline",
+    age_origin: Literal["baseline", "zero"] = "baseline",
+    model: Literal["quadratic", "linear"] = "quadratic",
+    common_variance: bool = False,
+    leave_one_out: bool = False,
     age_unit: Literal["years", "months", "weeks", "days"] | None = None,
     encoding: str | None = None,
     decimal: Literal["point", "comma"] | None = None,
@@ -479,6 +511,9 @@ def pace_of_aging(
         The measurements: a row for each visit (wide) or for each measurement (long).
     people
         Each person's sex, baseline age and survival. It may be the same file as the measurements.
+    as_published
+        Z-score against ages 40 to 50, take the variances as known in the slopes' errors, and scale
+        over 30 years, by the ratio's hazard even where that is not clearly above zero.
     id
         The column that identifies a person.
     sex
@@ -507,20 +542,17 @@ def pace_of_aging(
         Values beyond this many SDs from their sex's mean become gaps; 0 keeps all.
     visit_effects
         The column of visit labels, to remove each visit's effect at a given age and sex.
+    keep_visit_effects
+        Biomarkers to exempt from --visit-effects.
     standardise
-        Z-score against each person's first measurement, or against all measurements.
+        Z-score against a stage of life that all biomarkers share, against each person's first
+        measurement, or against all measurements. If the biomarkers start together, shared is first.
     reference_ages
         Z-score instead against the measurements between two ages in years. The paper: 40, 50.
     min_per_sex
         Keep only biomarkers measured twice on more people of each sex than this. The paper: 500.
     keep_repeats
         Accept several values of one biomarker for one person at one time.
-    model
-        The shape of each trajectory. The paper's is quadratic; linear suits short follow-up.
-    common_variance
-        Give all biomarkers one residual variance. The R engine is then lme4 rather than nlme.
-    leave_one_out
-        Refit without each biomarker in turn, and correlate those slopes with the full fit's.
     event
         The column that records death. Without it, the result stops at the ratio.
     event_value
@@ -531,6 +563,17 @@ def pace_of_aging(
         Y, the years of follow-up: 30 in the paper, and by default the median span of visits.
     min_share
         The share of the biomarkers that a person must have had measured twice.
+    event_origin
+        Where --event-time counts from: the person's first visit, or the zero of --time, such as an
+        index date. It is then in the unit of --time.
+    age_origin
+        When a person had the age in --age: at their first visit, or at the zero of --time.
+    model
+        The shape of each trajectory. The paper's is quadratic; linear suits short follow-up.
+    common_variance
+        Give all biomarkers one residual variance. The R engine is then lme4 rather than nlme.
+    leave_one_out
+        Refit without each biomarker in turn, and correlate those slopes with the full fit's.
     age_unit
         The unit of the ages: years, unless the data put that in doubt.
     encoding
@@ -544,7 +587,7 @@ def pace_of_aging(
     worksheet
         The sheet to read from a workbook that has several.
     missing_value
-        A further word or code that marks a gap, such as -999.
+        A further word or code that marks a gap, such as -999; for one column, died=9.
     beyond_limit
         Read a value such as <0.2 as the limit, as half of a lower limit, or as a gap.
     letter_case
@@ -562,6 +605,7 @@ def pace_of_aging(
 def prepare_biomarkers(
     table: _Table,
     *,
+    as_published: bool = False,
     id: str = "id",
     sex: str | None = None,
     age: str | None = None,
@@ -577,7 +621,8 @@ def prepare_biomarkers(
     keep_direction: str | Iterable[str] = (),
     outlier_sd: float = 5,
     visit_effects: str | None = None,
-    standardise: Literal["first", "all"] = "first",
+    keep_visit_effects: str | Iterable[str] = (),
+    standardise: Literal["shared", "first", "all"] = "shared",
     reference_ages: float | Iterable[float] = (),
     min_per_sex: int = 0,
     keep_repeats: bool = False,
@@ -593,7 +638,7 @@ def prepare_biomarkers(
     engine: Literal["native", "r"] = "native",
     verify: bool = False,
 ) -> Result:
-    """Clean and standardise repeated biomarkers, as the FraminghamPACE authors did.
+    """Clean and standardise repeated biomarkers, for the model of slopes.
 
     Each biomarker is transformed, trimmed of outliers, freed of visit effects on request,
     z-scored within sex, and turned so that it rises with age.
@@ -602,6 +647,8 @@ def prepare_biomarkers(
     ----------
     table
         The measurements: a row for each visit (wide) or for each measurement (long).
+    as_published
+        Z-score against ages 40 to 50.
     id
         The column that identifies a person.
     sex
@@ -632,8 +679,11 @@ def prepare_biomarkers(
         Values beyond this many SDs from their sex's mean become gaps; 0 keeps all.
     visit_effects
         The column of visit labels, to remove each visit's effect at a given age and sex.
+    keep_visit_effects
+        Biomarkers to exempt from --visit-effects.
     standardise
-        Z-score against each person's first measurement, or against all measurements.
+        Z-score against a stage of life that all biomarkers share, against each person's first
+        measurement, or against all measurements. If the biomarkers start together, shared is first.
     reference_ages
         Z-score instead against the measurements between two ages in years. The paper: 40, 50.
     min_per_sex
@@ -653,7 +703,7 @@ def prepare_biomarkers(
     worksheet
         The sheet to read from a workbook that has several.
     missing_value
-        A further word or code that marks a gap, such as -999.
+        A further word or code that marks a gap, such as -999; for one column, died=9.
     beyond_limit
         Read a value such as <0.2 as the limit, as half of a lower limit, or as a gap.
     letter_case
@@ -667,6 +717,7 @@ def prepare_biomarkers(
 def fit_slopes(
     panel: _Table,
     *,
+    as_published: bool = False,
     model: Literal["quadratic", "linear"] = "quadratic",
     common_variance: bool = False,
     leave_one_out: bool = False,
@@ -696,6 +747,8 @@ def fit_slopes(
     ----------
     panel
         A row for each standardised measurement, as `prepare` gives.
+    as_published
+        Take the variances as known in the slopes' errors, as the authors' model does.
     model
         The shape of each trajectory. The paper's is quadratic; linear suits short follow-up.
     common_variance
@@ -725,7 +778,7 @@ def fit_slopes(
     worksheet
         The sheet to read from a workbook that has several.
     missing_value
-        A further word or code that marks a gap, such as -999.
+        A further word or code that marks a gap, such as -999; for one column, died=9.
     beyond_limit
         Read a value such as <0.2 as the limit, as half of a lower limit, or as a gap.
     letter_case
@@ -740,6 +793,7 @@ def scale_pace(
     slopes: _Table,
     people: _Table,
     *,
+    as_published: bool = False,
     id: str = "id",
     sex: str | None = None,
     age: str | None = None,
@@ -771,6 +825,8 @@ def scale_pace(
         The participants table of `slopes`, or any table with the columns id and slope.
     people
         Each person's sex, baseline age and survival.
+    as_published
+        Scale over 30 years, and by the ratio's hazard even where that is not clearly above zero.
     id
         The column that identifies a person.
     sex
@@ -800,7 +856,7 @@ def scale_pace(
     worksheet
         The sheet to read from a workbook that has several.
     missing_value
-        A further word or code that marks a gap, such as -999.
+        A further word or code that marks a gap, such as -999; for one column, died=9.
     beyond_limit
         Read a value such as <0.2 as the limit, as half of a lower limit, or as a gap.
     letter_case
@@ -815,10 +871,14 @@ def train_clock(
     betas: _Betas,
     samples: _Table,
     *,
+    as_published: bool = False,
     outcome: str,
     covariates: str | Iterable[str] = (),
     reference: Mapping[str, str | float] = {},
+    id: str | None = None,
     group: str | None = None,
+    sex: str | None = None,
+    normalise: bool = False,
     alpha: float = 0.5,
     bags: int = 100,
     bag_fraction: float = 0.9,
@@ -863,14 +923,23 @@ def train_clock(
         The beta matrix, in one file or several.
     samples
         The sample sheet, with the outcome and the covariates.
+    as_published
+        Follow FraminghamPACE's authors: glmnet's solver and grid, covariates after the probes, the
+        outcome shifted by --sex, no default --id, and the bags' mean squared correlation as R².
     outcome
         The column to predict, such as a Pace of Aging.
     covariates
         A column or term that is fitted without penalty and left out of the clock, such as age.
     reference
         Where the clock's intercept holds a covariate, such as age=65; by default at its mean.
+    id
+        The column of people, whose samples share every fold and bag; `id`, if there is one.
     group
-        A column, such as person or family, whose samples stay together in every fold and bag.
+        A further column, such as family, whose samples stay together in every fold and bag.
+    sex
+        With --as-published: the column of sexes, in each of which the outcome's mean becomes 1.
+    normalise
+        Quantile-normalise each sample to the probes' means, in training and then in scoring.
     alpha
         The lasso's share of the penalty: 0 is ridge, and 1 the lasso.
     bags
@@ -886,7 +955,8 @@ def train_clock(
     lambda_
         Fit the bags at this lambda, not at the one with the least cross-validation error.
     lambda_min_ratio
-        The grid's last lambda over its first: 0.01, or 0.0001 with more samples than columns.
+        The grid's last lambda over its first. By default the grid goes on until it is past the
+        least error.
     patience
         End the grid this many steps past its best lambda. Faster, but may miss a later minimum.
     probes
@@ -912,7 +982,7 @@ def train_clock(
     worksheet
         The sheet to read from a workbook that has several.
     missing_value
-        A further word or code that marks a gap, such as -999.
+        A further word or code that marks a gap, such as -999; for one column, died=9.
     beyond_limit
         Read a value such as <0.2 as the limit, as half of a lower limit, or as a gap.
     letter_case
@@ -940,6 +1010,7 @@ def train_clock(
 def reliability(
     table: _Table,
     *,
+    as_published: bool = False,
     scores: str | Iterable[str],
     adjust: str | Iterable[str] = (),
     age: str | None = None,
@@ -966,6 +1037,8 @@ def reliability(
     ----------
     table
         A row for each sample, with its scores and the other columns named here.
+    as_published
+        Follow the authors' procedure: rptR's p-value, even with fewer than 30 samples.
     scores
         The columns of scores. Each gets a model of its own.
     adjust
@@ -991,7 +1064,7 @@ def reliability(
     worksheet
         The sheet to read from a workbook that has several.
     missing_value
-        A further word or code that marks a gap, such as -999.
+        A further word or code that marks a gap, such as -999; for one column, died=9.
     beyond_limit
         Read a value such as <0.2 as the limit, as half of a lower limit, or as a gap.
     letter_case
@@ -1005,10 +1078,13 @@ def reliability(
 def age_trend(
     table: _Table,
     *,
+    as_published: bool = False,
     scores: str | Iterable[str],
     adjust: str | Iterable[str] = (),
     age: str,
     reference: Mapping[str, str | float] = {},
+    id: str | None = None,
+    independent_rows: bool = False,
     encoding: str | None = None,
     decimal: Literal["point", "comma"] | None = None,
     date_order: Literal["dmy", "mdy", "ymd"] | None = None,
@@ -1022,12 +1098,14 @@ def age_trend(
 ) -> Result:
     """The slope of each score on age, between people, by least squares.
 
-    Give one row for each person; `within` is for repeated measures.
+    Where people have several rows, errors are clustered on them. `within` gives their own change.
 
     Parameters
     ----------
     table
         A row for each sample, with its scores and the other columns named here.
+    as_published
+        Follow the authors' procedure, which takes rows to be independent unless --id is given.
     scores
         The columns of scores. Each gets a model of its own.
     adjust
@@ -1036,6 +1114,11 @@ def age_trend(
         The column of ages.
     reference
         A factor's reference level, as COLUMN=LEVEL; its first level by default.
+    id
+        The column that identifies a person; by default `id`, if there is one. Where people have
+        several rows, errors are clustered on them. A row without an ID is a person of its own.
+    independent_rows
+        Count every row as another person, whatever the IDs say.
     encoding
         Encoding of text files, if it is not UTF-8, UTF-16 or Windows-1252.
     decimal
@@ -1047,7 +1130,7 @@ def age_trend(
     worksheet
         The sheet to read from a workbook that has several.
     missing_value
-        A further word or code that marks a gap, such as -999.
+        A further word or code that marks a gap, such as -999; for one column, died=9.
     beyond_limit
         Read a value such as <0.2 as the limit, as half of a lower limit, or as a gap.
     letter_case
@@ -1061,6 +1144,7 @@ def age_trend(
 def within_change(
     table: _Table,
     *,
+    as_published: bool = False,
     scores: str | Iterable[str],
     adjust: str | Iterable[str] = (),
     age: str | None = None,
@@ -1068,6 +1152,7 @@ def within_change(
     id: str,
     time: str,
     quadratic: bool = False,
+    wave: str | None = None,
     encoding: str | None = None,
     decimal: Literal["point", "comma"] | None = None,
     date_order: Literal["dmy", "mdy", "ymd"] | None = None,
@@ -1081,12 +1166,15 @@ def within_change(
 ) -> Result:
     """Change in each score over time, within people, by fixed-effects regression.
 
-    Errors are classical, as published, with errors clustered on person beside them.
+    Errors are clustered on person, so they hold where people change at different rates.
 
     Parameters
     ----------
     table
         A row for each sample, with its scores and the other columns named here.
+    as_published
+        Follow the authors' procedure: classical errors, and `estimate_per_sd` in SDs of the first
+        wave. That needs --wave, unless --time itself has one value for each wave.
     scores
         The columns of scores. Each gets a model of its own.
     adjust
@@ -1101,6 +1189,9 @@ def within_change(
         The column of times or ages. Dates become years since each person's first date.
     quadratic
         Add the square of time. The estimate is then the slope at the mean time.
+    wave
+        A column that numbers the waves, to give `estimate_per_sd` in SDs of the first wave. By
+        default it is in SDs of each person's first score.
     encoding
         Encoding of text files, if it is not UTF-8, UTF-16 or Windows-1252.
     decimal
@@ -1112,7 +1203,7 @@ def within_change(
     worksheet
         The sheet to read from a workbook that has several.
     missing_value
-        A further word or code that marks a gap, such as -999.
+        A further word or code that marks a gap, such as -999; for one column, died=9.
     beyond_limit
         Read a value such as <0.2 as the limit, as half of a lower limit, or as a gap.
     letter_case
@@ -1126,10 +1217,13 @@ def within_change(
 def cox(
     table: _Table,
     *,
+    as_published: bool = False,
     scores: str | Iterable[str],
     adjust: str | Iterable[str] = (),
     age: str | None = None,
     reference: Mapping[str, str | float] = {},
+    id: str | None = None,
+    independent_rows: bool = False,
     time: str | Iterable[str],
     event: str | Iterable[str],
     entry: str | None = None,
@@ -1154,6 +1248,9 @@ def cox(
     ----------
     table
         A row for each sample, with its scores and the other columns named here.
+    as_published
+        Follow the authors' procedure: rows are independent unless --id is given, and clustered
+        errors are coxph's, with no correction for few clusters.
     scores
         The columns of scores. Each gets a model of its own.
     adjust
@@ -1162,6 +1259,11 @@ def cox(
         The column of ages. Each score is residualised on age, and age joins the covariates.
     reference
         A factor's reference level, as COLUMN=LEVEL; its first level by default.
+    id
+        The column that identifies a person; by default `id`, if there is one. Where people have
+        several rows, errors are clustered on them. A row without an ID is a person of its own.
+    independent_rows
+        Count every row as another person, whatever the IDs say.
     time
         The column of times to the event or to censoring: one for all events, or one for each.
     event
@@ -1185,13 +1287,14 @@ def cox(
     worksheet
         The sheet to read from a workbook that has several.
     missing_value
-        A further word or code that marks a gap, such as -999.
+        A further word or code that marks a gap, such as -999; for one column, died=9.
     beyond_limit
         Read a value such as <0.2 as the limit, as half of a lower limit, or as a gap.
     letter_case
         Whether labels and IDs that differ only in letter case are different (keep) or the same.
     event_value
-        The value that marks an event, in a column that is coded otherwise.
+        The value that marks an event, in a column that is coded otherwise. Every other value is
+        censored, so give a code for unknown to --missing-value.
     engine
         Compute natively, or in the R packages that the papers' authors used.
     verify
@@ -1201,10 +1304,13 @@ def cox(
 def hazard_curves(
     table: _Table,
     *,
+    as_published: bool = False,
     scores: str | Iterable[str],
     adjust: str | Iterable[str] = (),
     age: str | None = None,
     reference: Mapping[str, str | float] = {},
+    id: str | None = None,
+    independent_rows: bool = False,
     time: str | Iterable[str],
     event: str | Iterable[str],
     entry: str | None = None,
@@ -1229,6 +1335,8 @@ def hazard_curves(
     ----------
     table
         A row for each sample, with its scores and the other columns named here.
+    as_published
+        Follow the authors' procedure, which takes rows to be independent unless --id is given.
     scores
         The columns of scores. Each gets a model of its own.
     adjust
@@ -1237,6 +1345,11 @@ def hazard_curves(
         The column of ages, which joins the covariates. The scores stay as they are.
     reference
         A factor's reference level, as COLUMN=LEVEL; its first level by default.
+    id
+        The column that identifies a person; by default `id`, if there is one. Where people have
+        several rows, errors are clustered on them. A row without an ID is a person of its own.
+    independent_rows
+        Count every row as another person, whatever the IDs say.
     time
         The column of times to the event or to censoring: one for all events, or one for each.
     event
@@ -1261,13 +1374,14 @@ def hazard_curves(
     worksheet
         The sheet to read from a workbook that has several.
     missing_value
-        A further word or code that marks a gap, such as -999.
+        A further word or code that marks a gap, such as -999; for one column, died=9.
     beyond_limit
         Read a value such as <0.2 as the limit, as half of a lower limit, or as a gap.
     letter_case
         Whether labels and IDs that differ only in letter case are different (keep) or the same.
     event_value
-        The value that marks an event, in a column that is coded otherwise.
+        The value that marks an event, in a column that is coded otherwise. Every other value is
+        censored, so give a code for unknown to --missing-value.
     engine
         Compute natively, or in the R packages that the papers' authors used.
     verify
@@ -1277,10 +1391,13 @@ def hazard_curves(
 def poisson(
     table: _Table,
     *,
+    as_published: bool = False,
     scores: str | Iterable[str],
     adjust: str | Iterable[str] = (),
     age: str | None = None,
     reference: Mapping[str, str | float] = {},
+    id: str | None = None,
+    independent_rows: bool = False,
     standardise: bool = True,
     outcome: str | Iterable[str],
     baseline: str | Iterable[str] = (),
@@ -1296,12 +1413,15 @@ def poisson(
     engine: Literal["native", "r"] = "native",
     verify: bool = False,
 ) -> Result:
-    """Rate ratios for each score, from Poisson regression, with profile-likelihood intervals.
+    """Rate ratios for each score, from Poisson regression, with robust errors.
 
     Parameters
     ----------
     table
         A row for each sample, with its scores and the other columns named here.
+    as_published
+        Follow the authors' procedure: classical errors and profile-likelihood intervals, with rows
+        taken to be independent unless --id is given.
     scores
         The columns of scores. Each gets a model of its own.
     adjust
@@ -1310,6 +1430,11 @@ def poisson(
         The column of ages. Each score is residualised on age, and age joins the covariates.
     reference
         A factor's reference level, as COLUMN=LEVEL; its first level by default.
+    id
+        The column that identifies a person; by default `id`, if there is one. Where people have
+        several rows, errors are clustered on them. A row without an ID is a person of its own.
+    independent_rows
+        Count every row as another person, whatever the IDs say.
     standardise
         Give effects per standard deviation of the score, rather than per unit.
     outcome
@@ -1329,7 +1454,7 @@ def poisson(
     worksheet
         The sheet to read from a workbook that has several.
     missing_value
-        A further word or code that marks a gap, such as -999.
+        A further word or code that marks a gap, such as -999; for one column, died=9.
     beyond_limit
         Read a value such as <0.2 as the limit, as half of a lower limit, or as a gap.
     letter_case
@@ -1343,10 +1468,13 @@ def poisson(
 def multinomial(
     table: _Table,
     *,
+    as_published: bool = False,
     scores: str | Iterable[str],
     adjust: str | Iterable[str] = (),
     age: str | None = None,
     reference: Mapping[str, str | float] = {},
+    id: str | None = None,
+    independent_rows: bool = False,
     standardise: bool = True,
     outcome: str | Iterable[str],
     encoding: str | None = None,
@@ -1360,12 +1488,14 @@ def multinomial(
     engine: Literal["native", "r"] = "native",
     verify: bool = False,
 ) -> Result:
-    """Risk ratios for each score and category, against a reference category.
+    """Relative risk ratios for each score and category, against a reference category.
 
     Parameters
     ----------
     table
         A row for each sample, with its scores and the other columns named here.
+    as_published
+        Follow the authors' procedure, which takes rows to be independent unless --id is given.
     scores
         The columns of scores. Each gets a model of its own.
     adjust
@@ -1374,6 +1504,11 @@ def multinomial(
         The column of ages. Each score is residualised on age, and age joins the covariates.
     reference
         A factor's reference level, as COLUMN=LEVEL; its first level by default.
+    id
+        The column that identifies a person; by default `id`, if there is one. Where people have
+        several rows, errors are clustered on them. A row without an ID is a person of its own.
+    independent_rows
+        Count every row as another person, whatever the IDs say.
     standardise
         Give effects per standard deviation of the score, rather than per unit.
     outcome
@@ -1389,7 +1524,7 @@ def multinomial(
     worksheet
         The sheet to read from a workbook that has several.
     missing_value
-        A further word or code that marks a gap, such as -999.
+        A further word or code that marks a gap, such as -999; for one column, died=9.
     beyond_limit
         Read a value such as <0.2 as the limit, as half of a lower limit, or as a gap.
     letter_case
@@ -1403,6 +1538,7 @@ def multinomial(
 def trial(
     table: _Table,
     *,
+    as_published: bool = False,
     scores: str | Iterable[str],
     adjust: str | Iterable[str] = (),
     age: str | None = None,
@@ -1434,6 +1570,8 @@ def trial(
     ----------
     table
         A row for each sample, with its scores and the other columns named here.
+    as_published
+        Follow the authors' procedure: normal intervals for each arm's mean, as emmeans gave them.
     scores
         The columns of scores. Each gets a model of its own.
     adjust
@@ -1467,7 +1605,7 @@ def trial(
     worksheet
         The sheet to read from a workbook that has several.
     missing_value
-        A further word or code that marks a gap, such as -999.
+        A further word or code that marks a gap, such as -999; for one column, died=9.
     beyond_limit
         Read a value such as <0.2 as the limit, as half of a lower limit, or as a gap.
     letter_case
