@@ -21,26 +21,28 @@ from pacebridge.core.errors import PacebridgeError as PacebridgeError
 from pacebridge.core.errors import RMissingError as RMissingError
 from pacebridge.core.result import Result as Result
 from pacebridge.datasets import dataset as dataset
-from pacebridge.epm.simulate import simulate_epm as simulate_epm
-from pacebridge.pace.simulate import simulate_biomarkers as simulate_biomarkers
-from pacebridge.parity.tables import compare as compare
+from pacebridge.epm.epm_panels import plot_epm_fits as plot_epm_fits
+from pacebridge.epm.simulate_epm import simulate_epm as simulate_epm
+from pacebridge.pace.simulate_biomarkers import simulate_biomarkers as simulate_biomarkers
+from pacebridge.parity.compare import compare as compare
 from pacebridge.parity.verify import ParityError as ParityError
-from pacebridge.report.figures.epm_panels import plot_epm_fits as plot_epm_fits
 from pacebridge.study.examples import init_study as init_study
 from pacebridge.study.examples import run_demo as run_demo
 from pacebridge.study.export import export_r as export_r
 from pacebridge.study.runner import run_study as run_study
 from pacebridge.study.runner import verify_study as verify_study
-from pacebridge.study.saved import load_studies as load_studies
-from pacebridge.study.saved import write_report as write_report
-from pacebridge.study.simulate import simulate_study as simulate_study
-from pacebridge.training.simulate import simulate_methylation as simulate_methylation
+from pacebridge.study.saved_study import load_studies as load_studies
+from pacebridge.study.saved_study import write_report as write_report
+from pacebridge.study.simulate_study import simulate_study as simulate_study
+from pacebridge.training.simulate_methylation import simulate_methylation as simulate_methylation
 from pacebridge.validation.simulate_trial import simulate_trial as simulate_trial
 
 _Path = str | PathLike[str]
 _Table = _Path | pd.DataFrame | pl.DataFrame | Result
 _Betas = _Path | pd.DataFrame | pl.DataFrame | NDArray[Any] | Iterable[Any]
-_Model = _Table | Clock | Iterable[_Table | Clock]
+_Sheet = _Table
+_Model = _Table
+_Clock = _Table | Clock | Iterable[_Table | Clock]
 
 __version__: str
 
@@ -48,8 +50,8 @@ def score(
     betas: _Betas,
     *,
     as_published: bool = False,
-    clock: _Model,
-    samples: _Table | None = None,
+    clock: _Clock,
+    samples: _Sheet | None = None,
     sample: str | None = None,
     age: str | None = None,
     sex: str | None = None,
@@ -216,7 +218,7 @@ def estimate_cells(
 
 def fit_epm(
     betas: _Betas,
-    samples: _Table,
+    samples: _Sheet,
     *,
     as_published: bool = False,
     age: str,
@@ -377,14 +379,14 @@ def predict_epm(
 
 def compare_epm_clocks(
     betas: _Betas,
-    samples: _Table,
+    samples: _Sheet,
     *,
     as_published: bool = False,
     age: str,
     id: str | None = None,
     min_coverage: float = 0.5,
     seed: int = 1,
-    clock: _Model = ("horvath", "hannum"),
+    clock: _Clock = ("horvath", "hannum"),
     encoding: str | None = None,
     decimal: Literal["point", "comma"] | None = None,
     date_order: Literal["dmy", "mdy", "ymd"] | None = None,
@@ -454,8 +456,8 @@ def compare_epm_clocks(
     """
 
 def pace_of_aging(
-    table: _Table,
-    people: _Table,
+    table: _Sheet,
+    people: _Sheet,
     *,
     as_published: bool = False,
     id: str = "id",
@@ -603,13 +605,13 @@ def pace_of_aging(
     """
 
 def prepare_biomarkers(
-    table: _Table,
+    table: _Sheet,
     *,
     as_published: bool = False,
     id: str = "id",
     sex: str | None = None,
     age: str | None = None,
-    people: _Table | None = None,
+    people: _Sheet | None = None,
     time: str = "years",
     time_unit: Literal["years", "months", "weeks", "days"] = "years",
     biomarkers: str | Iterable[str] = (),
@@ -791,7 +793,7 @@ def fit_slopes(
 
 def scale_pace(
     slopes: _Table,
-    people: _Table,
+    people: _Sheet,
     *,
     as_published: bool = False,
     id: str = "id",
@@ -869,7 +871,7 @@ def scale_pace(
 
 def train_clock(
     betas: _Betas,
-    samples: _Table,
+    samples: _Sheet,
     *,
     as_published: bool = False,
     outcome: str,
@@ -1008,7 +1010,7 @@ def train_clock(
     """
 
 def reliability(
-    table: _Table,
+    table: _Sheet,
     *,
     as_published: bool = False,
     scores: str | Iterable[str],
@@ -1076,7 +1078,7 @@ def reliability(
     """
 
 def age_trend(
-    table: _Table,
+    table: _Sheet,
     *,
     as_published: bool = False,
     scores: str | Iterable[str],
@@ -1142,7 +1144,7 @@ def age_trend(
     """
 
 def within_change(
-    table: _Table,
+    table: _Sheet,
     *,
     as_published: bool = False,
     scores: str | Iterable[str],
@@ -1215,7 +1217,7 @@ def within_change(
     """
 
 def cox(
-    table: _Table,
+    table: _Sheet,
     *,
     as_published: bool = False,
     scores: str | Iterable[str],
@@ -1302,7 +1304,7 @@ def cox(
     """
 
 def hazard_curves(
-    table: _Table,
+    table: _Sheet,
     *,
     as_published: bool = False,
     scores: str | Iterable[str],
@@ -1389,7 +1391,7 @@ def hazard_curves(
     """
 
 def poisson(
-    table: _Table,
+    table: _Sheet,
     *,
     as_published: bool = False,
     scores: str | Iterable[str],
@@ -1466,7 +1468,7 @@ def poisson(
     """
 
 def multinomial(
-    table: _Table,
+    table: _Sheet,
     *,
     as_published: bool = False,
     scores: str | Iterable[str],
@@ -1536,7 +1538,7 @@ def multinomial(
     """
 
 def trial(
-    table: _Table,
+    table: _Sheet,
     *,
     as_published: bool = False,
     scores: str | Iterable[str],

@@ -15,7 +15,7 @@ import numpy as np
 import pandas as pd
 
 from pacebridge.core.errors import InputError
-from pacebridge.core.notes import collect_notes
+from pacebridge.core.notes import Note, collect_notes
 from pacebridge.core.options import StageOptions
 from pacebridge.core.progress import progress
 from pacebridge.core.result import Result, Scalar
@@ -32,7 +32,7 @@ class Job:
     stage: AnyStage
     options: StageOptions
     data: Any
-    notes: list[str]
+    notes: list[Note]
     checksums: Future[dict[str, object]]
 
     @classmethod
@@ -73,7 +73,7 @@ class Job:
         return data | {name: value for name, value in settings.items() if name not in data}
 
     def _result(
-        self, engine: Engine, output: Output, notes: list[str], versions: Mapping[str, str | None]
+        self, engine: Engine, output: Output, notes: list[Note], versions: Mapping[str, str | None]
     ) -> Result:
         settings = self.options.settings()
         provenance = {

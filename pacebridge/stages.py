@@ -11,20 +11,26 @@ from pacebridge.core.errors import InputError
 if TYPE_CHECKING:
     from pacebridge.core.stage import AnyStage
 
-TOPICS = {
-    "Score methylation data": clocks.STAGES,
-    "Epigenetic Pacemaker": epm.STAGES,
-    "Pace of Aging": pace.STAGES,
-    "Train a clock": training.STAGES,
-    "Validate a biomarker": validation.STAGES,
+_PACKAGES = {
+    "Score methylation data": clocks,
+    "Epigenetic Pacemaker": epm,
+    "Pace of Aging": pace,
+    "Train a clock": training,
+    "Validate a biomarker": validation,
 }
+TOPICS = {topic: package.STAGES for topic, package in _PACKAGES.items()}
 LISTINGS = {listing.command: listing for listings in TOPICS.values() for listing in listings}
 EXPORTS = clocks.EXPORTS | epm.EXPORTS | pace.EXPORTS | training.EXPORTS | validation.EXPORTS
 """The science packages' other public names, each with its module."""
 
 
-def find_stage(command: str) -> AnyStage:
+def module_of(command: str) -> str:
     if command not in LISTINGS:
         raise InputError(f"There is no stage {command!r}. The stages are {', '.join(LISTINGS)}.")
-    stage: AnyStage = import_module(LISTINGS[command].module).STAGE
+    package = next(one for one in _PACKAGES.values() if LISTINGS[command] in one.STAGES)
+    return f"{package.__name__}.{command.replace('-', '_')}"
+
+
+def find_stage(command: str) -> AnyStage:
+    stage: AnyStage = import_module(module_of(command)).STAGE
     return stage

@@ -6,7 +6,7 @@ reset_test <- function(fit, x, y, person, score) {
   z <- (fitted(fit) - mean(y)) / spread
   if (fit$df.residual < 3 || spread < 1e-7 * sd(y) ||
         !all(independent_columns(cbind(x, z^2, z^3)))) {
-    message("The RESET test of '", score, "' needs more distinct fitted values, or more rows.")
+    note("caution", "The RESET test of '", score, "' needs more distinct fitted values, or more rows.")
     return(list(statistic = NA_real_, p.value = NA_real_))
   }
   if (!is.null(person)) {
@@ -31,7 +31,7 @@ pb_age_trend <- function(table, scores, age, adjust = NULL, reference = NULL, id
     refuse_constant(y, score)
     x <- build_design(terms, rows, reference)
     if (!attr(x, "kept")[2]) {
-      refuse("'", age, "' does not vary among the rows that have '", score, "'.")
+      refuse("'", age, "' does not vary among the rows that have '", score, "'.", column = age)
     }
     fit <- lm(y ~ 0 + x)
     refuse_exact_fit(residuals(fit), y, fit$df.residual, score)

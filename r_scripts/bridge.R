@@ -1,11 +1,13 @@
 # The R side of the bridge from Python. No stage depends on it.
 
 # Calls a function of a script. Its messages, warnings and errors come back as data.
-bridge_call <- function(script, name, arguments) {
-  notes <- character()
-  keep <- function(prefix, restart) function(condition) {
+bridge_call <- function(script, name, arguments, in_study) {
+  options(pacebridge.in_study = in_study)
+  notes <- kinds <- character()
+  keep <- function(kind, prefix, restart) function(condition) {
     if (!inherits(condition, "packageStartupMessage")) {
       notes <<- c(notes, paste0(prefix, trimws(conditionMessage(condition))))
+      kinds <<- c(kinds, c(condition[["kind"]], kind)[1])
     }
     tryInvokeRestart(restart)
   }
@@ -17,13 +19,13 @@ bridge_call <- function(script, name, arguments) {
   reply <- tryCatch(
     withCallingHandlers(
       run(),
-      message = keep("", "muffleMessage"),
-      warning = keep("R warned: ", "muffleWarning")
+      message = keep("info", "", "muffleMessage"),
+      warning = keep("warning", "R warned: ", "muffleWarning")
     ),
-    pacebridge_input_error = function(error) list(refusal = conditionMessage(error)),
+    pacebridge_input_error = function(error) list(refusal = unclass(error)[c("message", "column", "option")]),
     error = function(error) list(error = conditionMessage(error))
   )
-  c(reply, list(notes = notes))
+  c(reply, list(notes = notes, kinds = kinds))
 }
 
 bridge_versions <- function(packages) {

@@ -24,7 +24,7 @@ pb_cells <- function(betas, reference, total = "free", min_coverage = 0.8, as_pu
     refuse("No sample has enough of the reference's probes. Use a reference made for this array.")
   }
   if (any(failed)) {
-    message(sum(failed), " of ", length(failed), " samples have too few of the reference's probes.")
+    note("dropped", sum(failed), " of ", length(failed), " samples have too few of the reference's probes.")
   }
   list(tables = list(fractions = data.frame(
     sample = colnames(betas), fits, coverage = coverage,

@@ -22,8 +22,8 @@ repeated_people <- function(table, rows, id, independent_rows, label) {
   if (!anyDuplicated(person)) return(NULL)
   remedy <- "The errors allow for that."
   if (independent_rows) remedy <- "Each row was counted as another person."
-  message("For ", label, ", the ", nrow(rows), " rows come from ", length(unique(person)),
-          " people, by '", id, "'. ", remedy)
+  note("info", "For ", label, ", the ", nrow(rows), " rows come from ", length(unique(person)),
+       " people, by '", id, "'. ", remedy)
   if (!independent_rows) person
 }
 
@@ -42,8 +42,8 @@ refuse_few <- function(cluster, label) {
   if (count_clusters(cluster) < 4) {
     refuse("For ", label, ", clustered errors need at least 4 people or clusters, and the rows ",
            "have ", count_clusters(cluster), ". If these are sites or batches, give their column ",
-           "to --adjust, and not to --cluster or --id. If the column of IDs does not identify ",
-           "people, give --independent-rows.")
+           "to ", opt("adjust"), ", and not to ", opt("cluster"), " or ", opt("id"), ". If the column of IDs does not identify ",
+           "people, give ", opt("independent_rows"), ".")
   }
 }
 
@@ -80,7 +80,7 @@ robust_tidy <- function(estimate, scores, weighted, covariance, contrasts, clust
     sum(diagonal)^2 / (sum(diagonal^2) + sum(crossprod(shared)^2) - sum(rowSums(shared^2)^2))
   }, 0)
   if (anyNA(df)) {
-    message("For ", label, ", a term that rests on one person or cluster has no robust error.")
+    note("caution", "For ", label, ", a term that rests on one person or cluster has no robust error.")
   }
   errors <- replace(sqrt(colSums(influence^2)), is.na(df), NA)
   data.frame(tidy(estimate, errors, df), df)
@@ -108,6 +108,6 @@ note_difference <- function(robust, classical, label, as_published) {
   } else {
     "The robust one leads; the authors' procedure uses the classical one."
   }
-  message("For ", label, ", the robust error is ", sprintf("%.1f", robust / classical),
-          " times the classical one. ", leading)
+  note("caution", "For ", label, ", the robust error is ", sprintf("%.1f", robust / classical),
+       " times the classical one. ", leading)
 }

@@ -1,11 +1,25 @@
 # Helpers for every stage. Load a stage with source("r_scripts/<stage>.R", chdir = TRUE).
 #
 # A stage is one function, pb_<stage>(). It returns list(tables = ..., summary = ...), with the
-# main table first, and gives its notes by message().
+# main table first, and gives its notes by note().
+
+# A message for the user. The kinds are singular, aliased and separation, which flag a fit, and
+# caution, dropped, changed and info.
+note <- function(kind, ...) {
+  condition <- simpleMessage(paste0(..., "\n"))
+  condition$kind <- kind
+  message(condition)
+}
 
 # Stops because of the input, as opposed to a fit that failed.
-refuse <- function(...) {
-  stop(errorCondition(paste0(...), class = "pacebridge_input_error"))
+refuse <- function(..., column = NULL, option = NULL) {
+  stop(errorCondition(paste0(...), column = column, option = option, class = "pacebridge_input_error"))
+}
+
+# An option for a message, as its user writes it: --min-share, or `min_share` in a study file.
+opt <- function(name) {
+  if (getOption("pacebridge.in_study", FALSE)) return(paste0("`", name, "`"))
+  paste0("--", chartr("_", "-", name))
 }
 
 # A factor of the levels in use: in a factor's own order, else numeric, else by code points.

@@ -82,10 +82,10 @@ cox_coefficients <- function(fit, stratum, family, as_published, label) {
 # The errors of coxph(cluster = family).
 lin_wei <- function(fit, scores, family, label) {
   count <- count_clusters(family)
-  if (count == 1) refuse("For ", label, ", there is only one cluster. Leave out --cluster or --id.")
+  if (count == 1) refuse("For ", label, ", there is only one cluster. Leave out ", opt("cluster"), " or ", opt("id"), ".")
   if (count < 50) {
-    message("For ", label, ", coxph's errors are too small with ", count, " clusters. ",
-            "Without --as-published they are corrected.")
+    note("caution", "For ", label, ", coxph's errors are too small with ", count, " clusters. ",
+         "Without ", opt("as_published"), " they are corrected.")
   }
   sandwich <- crossprod(rowsum(scores %*% fit$var, family))
   data.frame(tidy(coef(fit), plain_errors(sandwich, fit$var)), df = NA_real_)
@@ -93,12 +93,12 @@ lin_wei <- function(fit, scores, family, label) {
 
 proportionality <- function(fit, person, label) {
   p <- tryCatch(survival::cox.zph(fit, terms = FALSE)$table[, "p"], error = function(error) {
-    message("For ", label, ", there are too few event times to test proportional hazards.")
+    note("caution", "For ", label, ", there are too few event times to test proportional hazards.")
     NA_real_
   })
   if (!is.null(person)) {
-    message("For ", label, ", proportional hazards are not tested: ",
-            "the test needs independent rows.")
+    note("caution", "For ", label, ", proportional hazards are not tested: ",
+         "the test needs independent rows.")
     p <- NA_real_
   }
   data.frame(ph_p_value = p[[1]], ph_global_p_value = p[[length(p)]])

@@ -95,13 +95,13 @@ pb_epm <- function(betas, samples, age, id = NULL, min_coverage = 0.5, seed = 1,
     note_flattery(samples, kept = !is.na(best))
     if (is.na(best)) samples$epigenetic_age <- NA_real_
   } else if (on_age) {
-    message("The trends rest on the same samples that chose the sites for following age. That ",
-            "flatters them, and can make a strong trend of pure noise.")
+    note("caution", "The trends rest on the same samples that chose the sites for following age. That ",
+         "flatters them, and can make a strong trend of pure noise.")
   }
   note_trends(trends$table, t)
   if (is.null(site_list) && length(fit$usable$sites) < sites) {
-    message("Only ", format(length(fit$usable$sites), big.mark = ","),
-            " sites vary and have enough values, so all were selected.")
+    note("info", "Only ", format(length(fit$usable$sites), big.mark = ","),
+         " sites vary and have enough values, so all were selected.")
   }
   note_left_out(fit$usable$sites, "sites")
   note_left_out(kept, "samples")
@@ -135,7 +135,7 @@ pb_epm <- function(betas, samples, age, id = NULL, min_coverage = 0.5, seed = 1,
 note_flattery <- function(samples, kept) {
   r <- cor(samples[c("epigenetic_age", "cv_age")], samples$age, use = "pairwise.complete.obs")
   if (isTRUE(r[1] - r[2] > 0.03)) {
-    message(sprintf(
+    note("caution", sprintf(
       "Selection flatters `epigenetic_age`: its correlation with age is %.2f, against %.2f in held-out samples. %s.",
       r[1], r[2], if (kept) "Use `cv_age` and `acceleration`" else "It is left empty"
     ))

@@ -94,7 +94,7 @@ find_usable <- function(betas, ages, min_coverage) {
     if (sum(sites) < 2) {
       refuse("The beta matrix has fewer than 2 usable sites. A site must vary, and have a value in ",
              100 * min_coverage, "% of the samples (3 at least, not all of one age). ",
-             "Check the sites' names, or lower --min-coverage.")
+             "Check the sites' names, or lower ", opt("min_coverage"), ".")
     }
     thin <- samples & unname(colSums(!is.na(betas[sites, ]))) / sum(sites) < min_coverage
     if (!any(thin)) break
@@ -110,7 +110,7 @@ refuse_islands <- function(observed) {
     further <- drop(crossprod(observed, observed %*% reached)) > 0
     if (sum(further) == sum(reached)) {
       refuse("The beta matrix has groups of samples with no chosen site in common, so their ages ",
-             "cannot be compared. Fit each group alone, or raise --min-coverage.")
+             "cannot be compared. Fit each group alone, or raise ", opt("min_coverage"), ".")
     }
     reached <- further
   }
@@ -123,7 +123,7 @@ note_left_out <- function(kept, what, prefix = "") {
     samples = "have too few of the sites, and get no epigenetic age."
   )
   if (!all(kept)) {
-    message(prefix, count(sum(!kept)), " of the ", count(length(kept)), " ", what, " ", fate[[what]])
+    note("dropped", prefix, count(sum(!kept)), " of the ", count(length(kept)), " ", what, " ", fate[[what]])
   }
 }
 

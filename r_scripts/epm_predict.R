@@ -7,7 +7,7 @@ pb_epm_predict <- function(betas, model, min_coverage = 0.5, as_published = FALS
   predicted <- predict_pacemaker(take_sites(betas, model$probe), model$rate, model$start, min_coverage)
   if (all(is.na(predicted$e))) {
     refuse("The beta matrix has no sample with ", 100 * min_coverage, "% of the model's sites. ",
-           "Check the probe IDs, or fit the model again with a --site-list that both cohorts have.")
+           "Check the probe IDs, or fit the model again with a ", opt("site_list"), " that both cohorts have.")
   }
   note_left_out(!is.na(predicted$e), "samples")
   samples <- data.frame(

@@ -77,22 +77,22 @@ note_verdict <- function(verdict, prefix = "") {
   if (is.na(best)) {
     cause <- "Its sites may share only noise, or sex, batch or cell mix."
     if (isTRUE(verdict$signal$p_value <= 0.05)) {
-      cause <- "Some sites seem to, but other patterns drown them. Fewer --sites may help."
+      cause <- paste0("Some sites seem to, but other patterns drown them. Fewer ", opt("sites"), " may help.")
     }
-    message(prefix, "No trend: these samples give no evidence that the pacemaker follows age. ", cause)
+    note("caution", prefix, "No trend: these samples give no evidence that the pacemaker follows age. ", cause)
   } else if (best == "linear" && verdict$by_aic != "linear") {
-    message(prefix, "No curve is significantly better than the straight line. AIC alone, as ",
-            "published, would name the ", chartr("_", " ", verdict$by_aic), " trend.")
+    note("info", prefix, "No curve is significantly better than the straight line. AIC alone, as ",
+         "published, would name the ", chartr("_", " ", verdict$by_aic), " trend.")
   }
 }
 
 note_trends <- function(table, ages, prefix = "") {
   if (!any(table$best)) return()
   if (min(ages) <= 0) {
-    message("The logarithmic trend needs ages above zero; the shifted logarithmic one does not.")
+    note("info", "The logarithmic trend needs ages above zero; the shifted logarithmic one does not.")
   }
   if (max(table$r_squared, na.rm = TRUE) < 0.25) {
-    message(prefix, "The pattern that these sites share follows age only weakly. ",
-            "It may be sex, batch or cell mix rather than ageing.")
+    note("caution", prefix, "The pattern that these sites share follows age only weakly. ",
+         "It may be sex, batch or cell mix rather than ageing.")
   }
 }

@@ -39,11 +39,11 @@ informative_rows <- function(rows, terms, outcome, reference, label) {
     levels <- levels(as_labelled_factor(x[eventless], variable$column))
     if (length(first <- intersect(as.list(reference)[[variable$column]], levels))) {
       refuse("For ", label, ", the reference level '", first, "' of '", variable$column,
-             "' has no events. Give --reference another level.")
+             "' has no events. Give ", opt("reference"), " another level.")
     }
-    message("For ", label, ", ", sum(eventless), " of ", nrow(rows), " rows have a level of '",
-            variable$column, "' with no events (", length(levels), " of its levels). Their fitted ",
-            "risk is zero (separation), and such a level gets no coefficient.")
+    note("separation", "For ", label, ", ", sum(eventless), " of ", nrow(rows), " rows have a level of '",
+         variable$column, "' with no events (", length(levels), " of its levels). Their fitted ",
+         "risk is zero (separation), and such a level gets no coefficient.")
     keep <- keep & !eventless
   }
   keep

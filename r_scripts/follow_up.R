@@ -8,8 +8,8 @@ followed_rows <- function(rows, time, entry, label) {
     refuse("For ", label, ", no row's '", time, "' is later than its entry. Check both.")
   }
   if (!all(followed)) {
-    message("For ", label, ", ", sum(!followed), " of ", nrow(rows),
-            " rows were dropped for having no time at risk.")
+    note("dropped", "For ", label, ", ", sum(!followed), " of ", nrow(rows),
+         " rows were dropped for having no time at risk.")
   }
   rows[followed, , drop = FALSE]
 }

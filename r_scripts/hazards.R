@@ -43,7 +43,7 @@ require_distinct_knots <- function(event_times, k, label) {
   knots <- quantile(log(event_times), seq(0, 1, length.out = k + 2))
   if (length(unique(event_times)) < k + 2 || min(diff(knots)) < 1e-8) {
     refuse("For ", label, ", the event times are too few or too tied for ", k, " inner knots. ",
-           "Give fewer --knots.")
+           "Give fewer ", opt("knots"), ".", option = "knots")
   }
 }
 
@@ -134,8 +134,8 @@ spline_hazard <- function(fit, times, covariates, label) {
   gamma[1] <- gamma[1] + sum(covariates * fit$beta)
   hazard <- flexsurv::hsurvspline(times, gamma = gamma, knots = fit$knots)
   if (any(hazard <= 0)) {
-    message("For ", label, ", the fitted hazard is negative in places, left as gaps. ",
-            "Use fewer knots.")
+    note("caution", "For ", label, ", the fitted hazard is negative in places, left as gaps. ",
+         "Use fewer knots.")
   }
   replace(hazard, hazard <= 0, NA)
 }
@@ -146,7 +146,7 @@ curve_values <- function(score, values, label) {
     values <- if (is_pace) seq(0.5, 1.5, 0.25) else mean(score) + sd(score) * -2:2
   }
   if (min(values) < min(score) || max(values) > max(score)) {
-    message("For ", label, ", some curves are for values beyond those seen. Choose with --values.")
+    note("caution", "For ", label, ", some curves are for values beyond those seen. Choose with ", opt("values"), ".")
   }
   values
 }

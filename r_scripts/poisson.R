@@ -68,7 +68,7 @@ score_interval <- function(fit, label) {
   tryCatch(
     confint(suppressWarnings(profile(fit, which = 2, del = step, maxsteps = 1000)), parm = 2),
     error = function(error) {
-      message("For ", label, ", the profile interval could not be found.")
+      note("caution", "For ", label, ", the profile interval could not be found.")
       c(NA_real_, NA_real_)
     }
   )

@@ -22,7 +22,7 @@ pb_prepare <- function(table, people = NULL, id = "id", time = "years", time_uni
     measured <- visits[!is.na(visits$value), ]
     valid <- complete <- measured[complete.cases(measured[needs_age | names(measured) != "age"]), ]
     if (!keep_repeats && anyDuplicated(complete[c("id", "years")])) {
-      refuse("Someone has two values of '", name, "' at one time. See --keep-repeats.")
+      refuse("Someone has two values of '", name, "' at one time. See ", opt("keep_repeats"), ".")
     }
     if (name %in% log) valid <- transform(subset(complete, value > 0), value = base::log(value))
     if (name %in% log1p) valid <- transform(subset(complete, value > -1), value = base::log1p(value))
@@ -51,7 +51,7 @@ pb_prepare <- function(table, people = NULL, id = "id", time = "years", time_uni
   counts <- stack_rows(lapply(cleaned, `[[`, "count"))
   if (!any(counts$included)) {
     refuse("No biomarker was measured twice on more than ", min_per_sex,
-           " people of each sex. Lower --min-per-sex.")
+           " people of each sex. Lower ", opt("min_per_sex"), ".")
   }
   kept <- lapply(cleaned[counts$included], `[[`, "rows")
   reference <- choose_reference(stack_rows(kept), standardise, reference_ages)
@@ -100,7 +100,7 @@ visit_coefficients <- function(rows, name) {
   fit <- lm(reformulate(c(if (nlevels(rows$visit) > 1) "visit", curve), "value"), rows)
   if (anyNA(coef(fit))) {
     refuse("For '", name, "', the effects of visit and age cannot be told apart, as when ",
-           "everyone is the same age. Leave out --visit-effects.")
+           "everyone is the same age. Leave out ", opt("visit_effects"), ".")
   }
   unname(c(0, coef(fit)[startsWith(names(coef(fit)), "visit")]))[rows$visit]
 }
@@ -113,8 +113,8 @@ choose_reference <- function(rows, standardise, ages) {
   late <- names(which(starts - min(starts) > max(rows$years) / 20))
   if (standardise != "shared") {
     if (length(late)) {
-      message("Some biomarkers start well after others, so their zero lies at a later age, which ",
-              "flattens the slopes. The default, --standardise shared, avoids that.")
+      note("caution", "Some biomarkers start well after others, so their zero lies at a later age, which ",
+           "flattens the slopes. The default, ", opt("standardise"), " shared, avoids that.")
     }
     return(reference(standardise))
   }
@@ -122,15 +122,15 @@ choose_reference <- function(rows, standardise, ages) {
   words <- c(age = "ages", years = "years since baseline")
   for (basis in names(words)) {
     if (is.null(window <- shared_window(rows, rows[[basis]]))) next
-    message("Some biomarkers start well after others, so all were z-scored against the ",
-            words[[basis]], " that they share: ", window[1], " to ", window[2], ".")
+    note("info", "Some biomarkers start well after others, so all were z-scored against the ",
+         words[[basis]], " that they share: ", window[1], " to ", window[2], ".")
     return(reference(basis, window))
   }
   aged <- !all(is.na(rows$age))
   refuse("These biomarkers start well after others: ", toString(sQuote(late, FALSE)), ". No ",
          if (aged) "age" else "visit", " is shared by all, and z-scores from different ages would ",
-         "flatten the slopes. ", if (aged) "Keep" else "Give --age, keep",
-         " only biomarkers that overlap, or accept that with --standardise first.")
+         "flatten the slopes. ", if (aged) "Keep" else paste0("Give ", opt("age"), ", keep"),
+         " only biomarkers that overlap, or accept that with ", opt("standardise"), " first.")
 }
 
 # Of the windows of x between round numbers, the one with the least 1 / n + (lag / follow-up)^2.
@@ -166,7 +166,7 @@ reference_moments <- function(rows, reference) {
   values <- split(rows$value[chosen], as_factor(rows$sex)[chosen])
   if (any(lengths(lapply(values, unique)) < 2)) {
     refuse("Biomarker '", name, "' cannot be z-scored: its reference values are fewer than two, ",
-           "or all equal. Change --standardise or --reference-ages, or leave it out.")
+           "or all equal. Change ", opt("standardise"), " or ", opt("reference_ages"), ", or leave it out.")
   }
   data.frame(biomarker = name, sex = names(values), n = lengths(values),
              mean = sapply(values, mean), sd = sapply(values, sd), reference)
@@ -184,22 +184,22 @@ check_directions <- function(counts, reverse, keep_direction) {
   if (length(unnamed <- setdiff(falling, reverse))) {
     refuse("These biomarkers clearly fall over time, and would cancel those that rise: ",
            toString(sQuote(unnamed, FALSE)),
-           ". Give each as --reverse or, to use it as it is, as --keep-direction.")
+           ". Give each as ", opt("reverse"), " or, to use it as it is, as ", opt("keep_direction"), ".")
   }
   if (length(falling)) {
-    message("Reversed as asked, although they clearly rise over time: ",
-            toString(sQuote(falling, FALSE)), ".")
+    note("caution", "Reversed as asked, although they clearly rise over time: ",
+         toString(sQuote(falling, FALSE)), ".")
   }
 }
 
 note_losses <- function(counts) {
   lost <- colSums(counts[c("incomplete", "outside_domain", "outliers")])
   if (any(lost > 0)) {
-    message("Measurements dropped: ", lost[1], " without a time, sex, age or visit; ", lost[2],
-            " without a logarithm; ", lost[3], " outliers.")
+    note("dropped", "Measurements dropped: ", lost[1], " without a time, sex, age or visit; ", lost[2],
+         " without a logarithm; ", lost[3], " outliers.")
   }
   if (!all(counts$included)) {
-    message("Left out, as too few people were measured twice: ",
-            toString(sQuote(counts$biomarker[!counts$included], FALSE)), ".")
+    note("dropped", "Left out, as too few people were measured twice: ",
+         toString(sQuote(counts$biomarker[!counts$included], FALSE)), ".")
   }
 }

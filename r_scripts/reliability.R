@@ -40,7 +40,7 @@ replicate_data <- function(table, score, id, terms, reference) {
   person <- as_factor(rows[[id]])
   if (nlevels(person) < 2 || !anyDuplicated(person)) {
     refuse("The ICC of '", score, "' needs two or more values of '", id, "', and replicates. ",
-           "Give --id the column that is the same for replicates of one sample.")
+           "Give ", opt("id"), " the column that is the same for replicates of one sample.")
   }
   if (sd(y - ave(y, person)) < 1e-7 * sd(y)) {
     refuse("The replicates of '", score, "' are identical, so there is no error to estimate. ",
@@ -52,7 +52,7 @@ replicate_data <- function(table, score, id, terms, reference) {
 # rptR's test of an ICC of zero. With few samples the likelihood ratio is far from its chi-square.
 icc_p_value <- function(data, ratio, as_published) {
   if (nlevels(data$id) < 30 && !as_published) {
-    message("With fewer than 30 samples, p is the exact F test's, and not rptR's.")
+    note("info", "With fewer than 30 samples, p is the exact F test's, and not rptR's.")
     x <- attr(data, "design")
     p <- anova(lm(y ~ 0 + x, data), lm(y ~ 0 + x + id, data))[2, "Pr(>F)"]
     return(as.double(p))

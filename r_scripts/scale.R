@@ -18,7 +18,7 @@ pb_scale <- function(slopes, people, id = "id", sex = NULL, age = NULL, event = 
     needed <- ceiling(min_share * max(slopes$biomarkers) - 1e-9)
     everyone$status[slopes$repeated < needed] <- paste("fewer than", needed, "biomarkers measured twice")
   } else {
-    message("The slopes do not count repeated biomarkers, so --min-share excludes nobody.")
+    note("caution", "The slopes do not count repeated biomarkers, so ", opt("min_share"), " excludes nobody.")
   }
   everyone$status[is.na(everyone$sex)] <- "no sex"
   everyone$status[is.na(row)] <- "not in the table of people"
@@ -26,7 +26,7 @@ pb_scale <- function(slopes, people, id = "id", sex = NULL, age = NULL, event = 
   eligible <- everyone$status == "ok"
   if (sum(eligible) < 2) {
     refuse("Only ", sum(eligible), " of ", nrow(everyone), " people have a slope, a sex and enough ",
-           "repeated biomarkers. Lower --min-share.")
+           "repeated biomarkers. Lower ", opt("min_share"), ".", option = "min_share")
   }
   by_span <- is.null(follow_up) && !is.null(event)
   if (by_span) follow_up <- median(slopes$span[eligible])
@@ -38,8 +38,8 @@ pb_scale <- function(slopes, people, id = "id", sex = NULL, age = NULL, event = 
   by_sex <- stack_rows(lapply(scaled, \(one) describe_sex(one$group)))
   explain_gaps(everyone, by_sex, if (is.null(event)) "ratio" else "pace")
   if (by_span && abs(follow_up / 30 - 1) > 0.1) {
-    message(sprintf("The pace is scaled over %.3g years, the median span of the visits. ", follow_up),
-            sprintf("Over the paper's 30, its SD would be %.2g times this.", follow_up / 30))
+    note("info", sprintf("The pace is scaled over %.3g years, the median span of the visits. ", follow_up),
+         sprintf("Over the paper's 30, its SD would be %.2g times this.", follow_up / 30))
   }
 
   z <- c(scale(everyone$slope[eligible]))
@@ -68,8 +68,8 @@ scale_one_sex <- function(group, follow_up, as_published) {
 
   followed <- subset(group, time > 0 & !is.na(died) & !is.na(age))
   if (nrow(followed) < nrow(group)) {
-    message("Sex '", group$sex[1], "': the Gompertz models omit ", nrow(group) - nrow(followed),
-            " of ", nrow(group), " people, for lack of an age or follow-up.")
+    note("dropped", "Sex '", group$sex[1], "': the Gompertz models omit ", nrow(group) - nrow(followed),
+         " of ", nrow(group), " people, for lack of an age or follow-up.")
   }
   if (sum(followed$died) < 5) return(with_status("fewer than 5 deaths"))
   if (20 * sd(followed$age) < follow_up) return(with_status("everyone has nearly the same baseline age"))
@@ -81,10 +81,10 @@ scale_one_sex <- function(group, follow_up, as_published) {
   if (b[2] <= 0) return(with_status("mortality does not rise with the ratio"))
   if (!clear[2]) {
     if (!as_published) return(with_status("mortality does not clearly rise with the ratio"))
-    message("Sex '", group$sex[1], "': the ratio's hazard is uncertain, and so is the spread of the pace.")
+    note("caution", "Sex '", group$sex[1], "': the ratio's hazard is uncertain, and so is the spread of the pace.")
   } else if (!isTRUE(models$adjusted_estimate[2] > 1.96 * models$adjusted_std_error[2])) {
-    message("Sex '", group$sex[1], "': at a given age, mortality does not clearly rise with the ratio. ",
-            "The spread of the pace may only reflect that older people have steeper slopes.")
+    note("caution", "Sex '", group$sex[1], "': at a given age, mortality does not clearly rise with the ratio. ",
+         "The spread of the pace may only reflect that older people have steeper slopes.")
   }
   group$pace <- 1 + (group$ratio - 1) * b[2] / (follow_up * b[1])
   with_status("ok")
@@ -140,19 +140,19 @@ explain_gaps <- function(everyone, by_sex, wanted) {
     way_out <- if (all(is.na(everyone$ratio))) {
       "Check that the biomarkers rise with age, or use the slopes as they are."
     } else {
-      "Leave out --event and --event-time to stop at the ratio."
+      paste0("Leave out ", opt("event"), " and ", opt("event_time"), " to stop at the ratio.")
     }
     refuse("The ", wanted, " would be noise (", paste0(by_sex$sex, ": ", by_sex$status, collapse = "; "),
            "). ", way_out)
   }
   counts <- table(everyone$status[everyone$status != "ok"])
   for (status in names(counts)) {
-    message("No ", wanted, " for ", counts[[status]], " of ", nrow(everyone), " people: ", status, ".")
+    note("dropped", "No ", wanted, " for ", counts[[status]], " of ", nrow(everyone), " people: ", status, ".")
   }
   if (wanted == "ratio") {
-    message("Without --event there are no deaths to scale by, so the result stops at the ratio.")
+    note("info", "Without ", opt("event"), " there are no deaths to scale by, so the result stops at the ratio.")
   } else if ((below <- mean(everyone$pace < 0, na.rm = TRUE)) > 0) {
-    message(sprintf("%.1f%% of the paces are below zero. The scale suits long follow-up of ageing.", 100 * below))
+    note("caution", sprintf("%.1f%% of the paces are below zero. The scale suits long follow-up of ageing.", 100 * below))
   }
 }
 

@@ -103,12 +103,12 @@ score_clock <- function(clock, betas, people, impute, min_coverage, normalised, 
   status[status == "ok" & is.na(sums[, impute])] <- "no fill value for a missing probe"
   status[status == "ok" & is.na(offset)] <- "needs age and sex from a sample sheet"
   for (reason in setdiff(status, "ok")) {
-    message(clock$name, ": ", sum(status == reason), " of ", length(status),
-            " samples have no score: ", reason, ".")
+    note("dropped", clock$name, ": ", sum(status == reason), " of ", length(status),
+         " samples have no score: ", reason, ".")
   }
 
   if (clock$rules == "trained" && !normalises) {
-    message(clock$name, ": scored on raw betas, as it was trained. --as-published normalises them.")
+    note("info", clock$name, ": scored on raw betas, as it was trained. ", opt("as_published"), " normalises them.")
   }
   if (any(passed)) {
     remark_on_scoring_probes(clock, impute, missing[scoring] == ncol(x), sparse[scoring],
@@ -140,13 +140,13 @@ score_clock <- function(clock, betas, people, impute, min_coverage, normalised, 
 remark_on_scoring_probes <- function(clock, impute, absent, sparse, replaced) {
   say <- function(which, ...) {
     counts <- prettyNum(c(sum(which), length(which)), big.mark = ",")
-    if (any(which)) message(clock$name, ": ", counts[1], " of ", counts[2], " scoring probes ", ...)
+    if (any(which)) note("changed", clock$name, ": ", counts[1], " of ", counts[2], " scoring probes ", ...)
   }
   say(absent, "are absent, or blank in every sample.")
   say(sparse & !absent, "are missing in many samples. ", if (any(replaced)) {
     "The published rules replace them in every sample; see imputation_shift."
   } else if (has_background(clock) && impute == "cohort") {
-    "Only their gaps were filled; --as-published replaces them in every sample."
+    paste0("Only their gaps were filled; ", opt("as_published"), " replaces them in every sample.")
   } else {
     "The table `probes` has their fill values."
   })

@@ -8,7 +8,7 @@ pb_slopes <- function(panel, id = "id", biomarker = "biomarker", years = "years"
                       evaluate_at = NULL, challenge = FALSE, as_published = FALSE) {
   rows <- na.omit(setNames(panel[c(id, biomarker, years, value)], c("id", "biomarker", "years", "value")))
   if (nrow(rows) < nrow(panel)) {
-    message(nrow(panel) - nrow(rows), " of ", nrow(panel), " rows were dropped for a gap.")
+    note("dropped", nrow(panel) - nrow(rows), " of ", nrow(panel), " rows were dropped for a gap.")
   }
   as_met <- function(x) factor(as.character(x), unique(as.character(x)))
   rows <- transform(rows, id = as_factor(as.character(id)), biomarker = as_met(biomarker), t = years / 5)
@@ -29,10 +29,10 @@ pb_slopes <- function(panel, id = "id", biomarker = "biomarker", years = "years"
   fit <- fit_model(rows, 1)
   errors <- slope_errors(rows, curve, fit, common_variance)
   if (sd(fit$slopes) < 1e-3 * median(errors$corrected)) {
-    message("The biomarkers share no differences in slope, so everyone gets the cohort's.")
+    note("caution", "The biomarkers share no differences in slope, so everyone gets the cohort's.")
   } else if ((widening <- median(errors$corrected / errors$plug_in) - 1) > 0.1) {
-    message(sprintf("Allowing for the uncertain variances widens the slopes' errors by %.0f%%. ", 100 * widening),
-            if (as_published) "These errors do not." else "--as-published does not.")
+    note("info", sprintf("Allowing for the uncertain variances widens the slopes' errors by %.0f%%. ", 100 * widening),
+         if (as_published) "These errors do not." else paste0(opt("as_published"), " does not."))
   }
   tables <- list(
     participants = data.frame(
@@ -72,8 +72,9 @@ warn_if_singular <- function(fit, design) {
   root <- chol(crossprod(design) / nrow(design))
   smallest <- \(G) min(eigen(root %*% G %*% t(root), symmetric = TRUE)$values)
   if (min(smallest(fit$participant), smallest(fit$biomarker), fit$residual) < 1e-4 * mean(fit$residual)) {
-    warning("A covariance matrix is nearly singular. R's optimisers can stop short there, far ",
-            "enough to change the slopes: compare log_likelihood with the native engine's.")
+    note("singular", "A covariance matrix is nearly singular.")
+    warning("R's optimisers can stop short of a nearly singular optimum, far enough to change the ",
+            "slopes: compare log_likelihood with the native engine's.")
   }
   fit
 }
@@ -210,6 +211,6 @@ refuse_thin_design <- function(rows, times, model, leave_one_out) {
   if (followed < 10) {
     refuse("Too few visits: the ", model, " model needs at least 10 people with ", needed,
            " measurements of a biomarker, and there are ", followed, ". ",
-           if (model == "quadratic") "Use --model linear." else "Pace of Aging needs three visits.")
+           if (model == "quadratic") paste0("Use ", opt("model"), " linear.") else "Pace of Aging needs three visits.")
   }
 }

@@ -132,7 +132,7 @@ note_aliased <- function(terms, cause = "constant, or aliased with other terms")
   if (!length(terms)) return()
   counts <- table(factor(terms, unique(terms)))
   listed <- paste0("'", names(counts), "' (", counts, ifelse(counts > 1, " columns)", " column)"))
-  message("Dropped as ", cause, ": ", toString(listed), ".")
+  note("aliased", "Dropped as ", cause, ": ", toString(listed), ".")
 }
 
 independent_columns <- function(x) {

@@ -24,10 +24,10 @@ pb_train <- function(betas, samples, outcome, covariates = NULL, reference = NUL
   references <- at_reference(terms, samples, design, reference)
   y <- as.double(samples[[outcome]])
   if (as_published && !is.null(sex)) {
-    message("The outcome was shifted to a mean of 1 within each level of '", sex, "'.")
+    note("changed", "The outcome was shifted to a mean of 1 within each level of '", sex, "'.")
     y <- y - ave(y, samples[[sex]]) + 1
   } else if (!is.null(sex)) {
-    message("The outcome is used as it is. Only --as-published shifts it within each sex.")
+    note("info", "The outcome is used as it is. Only ", opt("as_published"), " shifts it within each sex.")
   }
   check_splits(cohort$x, design, y, splits)
 
@@ -97,7 +97,7 @@ complete_cohort <- function(betas, samples, columns, min_observed, normalise) {
   x <- t(select_probes(betas, probes)$betas)
   dimnames(x) <- list(colnames(betas), probes)
   if (ncol(x) < nrow(betas)) {
-    message(count(nrow(betas)), " rows were averaged into ", count(ncol(x)), " distinct probes.")
+    note("changed", count(nrow(betas)), " rows were averaged into ", count(ncol(x)), " distinct probes.")
   }
 
   samples <- samples[na.omit(match(rownames(x), samples[[1]])), , drop = FALSE]
@@ -114,7 +114,7 @@ complete_cohort <- function(betas, samples, columns, min_observed, normalise) {
   if (!any(good) || sum(good_probes) < 2) {
     refuse("Too little is left to train on: ", count(nrow(x)), " samples have the outcome and the ",
            "covariates, and ", count(sum(good_probes)), " probes are observed in ",
-           round(100 * min_observed), "% of them. Check the sample sheet, or lower --min-observed.")
+           round(100 * min_observed), "% of them. Check the sample sheet, or lower ", opt("min_observed"), ".")
   }
   left_out(good_probes, "probes", "too many gaps in the betas")
   left_out(good, "samples", "too many gaps in the betas")
@@ -122,8 +122,8 @@ complete_cohort <- function(betas, samples, columns, min_observed, normalise) {
 
   gaps <- is.na(x)
   if (any(gaps)) {
-    message("Gaps took their probes' means: ", count(sum(gaps)), " of ", count(length(x)),
-            " betas.")
+    note("changed", "Gaps took their probes' means: ", count(sum(gaps)), " of ", count(length(x)),
+         " betas.")
   }
   means <- if (normalise) exact_means(t(x)) else apply(x, 2, mean, na.rm = TRUE)
   for (j in which(colSums(gaps) > 0)) x[gaps[, j], j] <- means[j]
@@ -148,7 +148,7 @@ remove_rounding <- function(x) {
     }
   }
   if (changed) {
-    message("Probes that varied mostly by rounding, which was removed: ", count(changed), ".")
+    note("changed", "Probes that varied mostly by rounding, which was removed: ", count(changed), ".")
   }
   x
 }
@@ -157,8 +157,8 @@ count <- function(number) formatC(number, format = "d", big.mark = ",")
 
 left_out <- function(kept, what, why) {
   if (!all(kept)) {
-    message("Left out for ", why, ": ", count(sum(!kept)), " of ", count(length(kept)), " ",
-            what, ".")
+    note("dropped", "Left out for ", why, ": ", count(sum(!kept)), " of ", count(length(kept)), " ",
+         what, ".")
   }
 }
 
@@ -168,12 +168,12 @@ person_column <- function(samples, id, group, as_published) {
   if (!anyDuplicated(na.omit(samples[[column]]))) return(NULL)
   if (as_published && is.null(id)) {
     if (!identical(group, column)) {
-      message("Column 'id' repeats people. As published, their samples are drawn apart, which ",
-              "flatters the hold-out R\u00b2. --id id keeps them together.")
+      note("caution", "Column 'id' repeats people. As published, their samples are drawn apart, which ",
+           "flatters the hold-out R\u00b2. ", opt("id"), " id keeps them together.")
     }
     return(NULL)
   }
-  message("Column '", column, "' repeats people, whose samples share their folds and bags.")
+  note("info", "Column '", column, "' repeats people, whose samples share their folds and bags.")
   column
 }
 
@@ -196,8 +196,8 @@ draw_splits <- function(together, folds, seed, bags, bag_fraction) {
   if (units < folds) {
     grouped <- units < length(unit)
     refuse("There are ", units, if (grouped) " groups" else " samples", " to train on, ",
-           "fewer than the ", folds, " folds. Add samples, or lower --folds.",
-           if (grouped) " Check the columns of --group and --id, which is `id` by default.")
+           "fewer than the ", folds, " folds. Add samples, or lower ", opt("folds"), ".",
+           if (grouped) paste0(" Check the columns of ", opt("group"), " and ", opt("id"), ", which is `id` by default."))
   }
   set.seed(seed)
   fold <- sample(rep(seq_len(folds), length.out = units))[unit]
@@ -212,7 +212,7 @@ silence_copies <- function(x, is_probe) {
   probes <- which(is_probe & apply(x, 2, sd) > 0)
   copies <- probes[duplicated(lapply(probes, \(j) x[, j]))]
   if (length(copies)) {
-    message("Copies of earlier probes, which take their weights: ", count(length(copies)), ".")
+    note("changed", "Copies of earlier probes, which take their weights: ", count(length(copies)), ".")
   }
   x[, copies] <- 0
   x
@@ -235,7 +235,7 @@ at_reference <- function(terms, samples, design, given) {
   number <- function(name) {
     value <- suppressWarnings(as.numeric(given[[name]]))
     if (is.finite(value)) return(value)
-    refuse("--reference needs a number for '", name, "', not '", given[[name]], "'.")
+    refuse(opt("reference"), " needs a number for '", name, "', not '", given[[name]], "'.")
   }
   frame <- term_frame(terms, samples)
   for (stand_in in names(frame)) {
@@ -248,7 +248,7 @@ at_reference <- function(terms, samples, design, given) {
     } else if (given[[name]] %in% levels) {
       frame[[stand_in]][] <- as.character(given[[name]])
     } else {
-      refuse("--reference gives '", name, "' the level '", given[[name]], "', but its levels are ",
+      refuse(opt("reference"), " gives '", name, "' the level '", given[[name]], "', but its levels are ",
              name_some(levels), ". For a mixture, name a term: ", variable_name(variable),
              tail(levels, 1), "=0.5.")
     }
@@ -257,7 +257,7 @@ at_reference <- function(terms, samples, design, given) {
   for (name in setdiff(names(given), terms$columns)) {
     if (!name %in% colnames(design)) {
       offered <- if (ncol(design)) name_some(union(terms$columns, colnames(design))) else "none"
-      refuse("--reference names '", name, "', but the covariates are ", offered, ".")
+      refuse(opt("reference"), " names '", name, "', but the covariates are ", offered, ".")
     }
     references[match(name, colnames(design))] <- number(name)
   }
@@ -279,7 +279,7 @@ check_splits <- function(x, design, y, splits) {
 check_subset <- function(design, y, what) {
   if (length(y) < ncol(design) + 3) {
     refuse("There are only ", length(y), " samples in ", what, ", which is too few. Add samples, ",
-           "use fewer covariates, or raise --bag-fraction.")
+           "use fewer covariates, or raise ", opt("bag_fraction"), ".")
   }
   if (all(y == y[1])) refuse("The outcome is constant in ", what, ". Choose a column that varies.")
   columns <- cbind(design, y)
@@ -300,7 +300,7 @@ check_subset <- function(design, y, what) {
 tight <- function(x) {
   if (length(x) > 5e6) {
     refuse("glmnet would take hours to reach the optimum on ", count(length(x)), " betas. Use ",
-           "--solver glmnet for its defaults, or the native engine, which --verify can check.")
+           opt("solver"), " glmnet for its defaults, or the native engine, which --verify can check.")
   }
   1e-26
 }
@@ -341,8 +341,8 @@ cross_validate <- function(run, x, y, is_probe, fold, ratio, patience, steps, as
     nlambda <- nlambda + 50
   }
   if (choosing) {
-    message("The least cross-validation error is at the end of the grid, so a smaller lambda may ",
-            "be better. A lower --lambda-min-ratio extends the grid.")
+    note("caution", "The least cross-validation error is at the end of the grid, so a smaller lambda may ",
+         "be better. A lower ", opt("lambda_min_ratio"), " extends the grid.")
   }
   cv
 }
@@ -365,7 +365,7 @@ choose_lambda <- function(cv, outcome) {
   best <- which.min(cv$mse)
   if (best == 1) {
     refuse("No probe is selected: cross-validation finds that none helps to predict '", outcome,
-           "'. Check the outcome and the samples' names, or give --lambda.")
+           "'. Check the outcome and the samples' names, or give ", opt("lambda"), ".")
   }
   cv$lambda[best]
 }
@@ -408,10 +408,10 @@ holdout_r_squared <- function(x, y, is_probe, bags, fits, by_bag, as_published) 
   averaged <- unname(colMeans(by_bag[c("r_squared", "r_squared_score")], na.rm = TRUE))
 
   if (isTRUE(pooled[2] <= 0)) {
-    message("In held-out samples the score predicts no better than the outcome's mean does.")
+    note("caution", "In held-out samples the score predicts no better than the outcome's mean does.")
   }
   if (isTRUE(abs(averaged[2] - pooled[2]) > 0.05)) {
-    message(sprintf(paste(
+    note("info", sprintf(paste(
       "The score's hold-out R\u00b2 is %.2f from the pooled predictions, and %.2f as published:",
       "the bags' mean squared correlation, which small hold-outs inflate."
     ), pooled[2], averaged[2]))

@@ -39,8 +39,8 @@ change_data <- function(scored, score, roles, terms, enrolled) {
   baseline <- at_first(rows, score)
   each <- baseline[!duplicated(rows[[roles$id]])]
   if (enrolled > length(each)) {
-    message("Left out, for lack of a baseline or a follow-up of '", score, "': ",
-            enrolled - length(each), " of ", enrolled, " people.")
+    note("dropped", "Left out, for lack of a baseline or a follow-up of '", score, "': ",
+         enrolled - length(each), " of ", enrolled, " people.")
   }
   if (is_constant(each)) {
     refuse("'", score, "' does not vary at baseline. Give scores, not their changes.")
@@ -59,7 +59,7 @@ trial_cells <- function(data, score) {
   cells <- as.data.frame(table(arm = data$arm, visit = data$visit), responseName = "n")
   if (any(few <- cells$n < 2)) {
     refuse("Fewer than two people of arm '", cells$arm[few][1], "' have '", score, "' at visit '",
-           cells$visit[few][1], "'. Choose the other visits with --follow-ups, or remove that arm.")
+           cells$visit[few][1], "'. Choose the other visits with ", opt("follow_ups"), ", or remove that arm.")
   }
   cells
 }
@@ -171,7 +171,7 @@ pb_trial <- function(table, scores, id, visit, arm, baseline, control, follow_up
   levels <- c(baseline, follow_up_order(table[[visit]], baseline, follow_ups))
   listed <- table[[visit]] %in% c(levels, NA)
   if (!all(listed)) {
-    message("Left out, as being of other visits: ", sum(!listed), " of ", length(listed), " rows.")
+    note("dropped", "Left out, as being of other visits: ", sum(!listed), " of ", length(listed), " rows.")
   }
   table <- table[listed, ]
   table[[visit]] <- factor(table[[visit]], levels, ordered = FALSE)

@@ -19,8 +19,8 @@ complete_rows <- function(table, columns, model) {
   if (all(complete)) return(used)
   where <- name_some(sort(names(used)[vapply(used, anyNA, TRUE)], method = "radix"))
   if (!any(complete)) refuse("No row is complete for ", model, ": there are gaps in ", where, ".")
-  message("For ", model, ", ", sum(!complete), " of ", nrow(used),
-          " rows were dropped for gaps in ", where, ".")
+  note("dropped", "For ", model, ", ", sum(!complete), " of ", nrow(used),
+       " rows were dropped for gaps in ", where, ".")
   used[complete, , drop = FALSE]
 }
 
@@ -34,7 +34,7 @@ residualise <- function(table, score, age) {
   line <- coef(lm(y ~ x))
   residuals <- y - line[[1]] - x * if (is.na(line[[2]])) 0 else line[[2]]
   if (isTRUE(sd(residuals[both]) < 1e-7 * sd(y[both]))) {
-    refuse("Nothing is left of '", score, "' once '", age, "' is taken out.")
+    refuse("Nothing is left of '", score, "' once '", age, "' is taken out.", column = score)
   }
   residuals
 }
@@ -46,7 +46,7 @@ is_constant <- function(values) {
 
 refuse_constant <- function(values, score) {
   if (is_constant(values[!is.na(values)])) {
-    refuse("The score '", score, "' does not vary. Leave it out.")
+    refuse("The score '", score, "' does not vary. Leave it out.", column = score)
   }
 }
 

@@ -66,12 +66,12 @@ pb_within <- function(table, scores, id, time, quadratic = FALSE, adjust = NULL,
     person <- match(rows[[id]], people)
     refuse_constant(y, score)
     if (sum(tabulate(person) > 1) < 2) {
-      refuse("Fewer than two people have '", score, "' at two times. Check --id and --time; ",
+      refuse("Fewer than two people have '", score, "' at two times. Check ", opt("id"), " and ", opt("time"), "; ",
              "age-trend is for one row a person.")
     }
     x <- within_columns(build_design(terms, rows, reference), person)
     if (!identical(colnames(x)[seq_along(powers)], powers)) {
-      refuse("'", time, "' varies too little within people for this model.")
+      refuse("'", time, "' varies too little within people for this model.", column = time)
     }
     slope <- c(1, 2 * mean(times) * quadratic, numeric(ncol(x)))[seq_len(ncol(x))]
     found <- within_contrasts(x, y, person, rbind(slope, diag(ncol(x))), score, as_published)

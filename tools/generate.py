@@ -33,7 +33,9 @@ from numpy.typing import NDArray
 _Path = str | PathLike[str]
 _Table = _Path | pd.DataFrame | pl.DataFrame | Result
 _Betas = _Path | pd.DataFrame | pl.DataFrame | NDArray[Any] | Iterable[Any]
-_Model = _Table | Clock | Iterable[_Table | Clock]
+_Sheet = _Table
+_Model = _Table
+_Clock = _Table | Clock | Iterable[_Table | Clock]
 
 __version__: str
 '''

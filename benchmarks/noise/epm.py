@@ -11,8 +11,8 @@ import numpy as np
 import pandas as pd
 
 import pacebridge
-from pacebridge.epm import fit
-from pacebridge.epm.cohort import Matrix
+from pacebridge.epm.epm import Cohort, EpmOptions, native
+from pacebridge.epm.epm_input import Matrix
 from pacebridge.io.betas import open_betas
 
 LEVEL = 0.05
@@ -60,8 +60,8 @@ def trend(samples, r_squared, *, power=1, youngest=1, **design):
 
 def epm(betas, sheet, **options):
     """Each test's p-value, and the best trend. With 19 permutations the 5% level is exact."""
-    settings = fit.EpmOptions(betas=None, samples=None, age="age", jobs=1, **options)
-    output = fit.native(fit.Cohort(Matrix(open_betas(betas), None), sheet, None), settings)
+    settings = EpmOptions(betas=None, samples=None, age="age", jobs=1, **options)
+    output = native(Cohort(Matrix(open_betas(betas), None), sheet, None), settings)
     p_values = output.tables["tests"].set_index("test")["p_value"]
     return {**p_values, "best": output.summary["best_trend"]}
 

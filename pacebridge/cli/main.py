@@ -20,22 +20,22 @@ INTERRUPTED = 130
 
 # Each is (command, module:object, purpose).
 _FIRST_COMMANDS = {
-    "Start here": [("demo", "study:demo", "Run the bundled studies and write a report.")],
+    "Start here": [("demo", "study_commands:demo", "Run the bundled studies and write a report.")],
 }
 _OTHER_COMMANDS = {
     "Whole studies": [
-        ("init", "study:init", "Write a study file to fill in."),
-        ("run", "study:run", "Run a study file."),
-        ("report", "study:report", "Write saved results as one HTML page."),
-        ("verify", "study:verify", "Run a study in both engines and compare them."),
-        ("compare", "study:compare", "Check a table against your own R output."),
-        ("export-r", "study:export_r", "Write a study as a plain R project."),
+        ("init", "study_commands:init", "Write a study file to fill in."),
+        ("run", "study_commands:run", "Run a study file."),
+        ("report", "study_commands:report", "Write saved results as one HTML page."),
+        ("verify", "study_commands:verify", "Run a study in both engines and compare them."),
+        ("compare", "study_commands:compare", "Check a table against your own R output."),
+        ("export-r", "study_commands:export_r", "Write a study as a plain R project."),
     ],
     "Tools": [
-        ("clocks", "clocks:app", "List, add and export clocks."),
-        ("simulate", "simulate:app", "Simulate cohorts with a known truth."),
-        ("r", "setup:r", "Install a private R for the R engine."),
-        ("doctor", "setup:doctor", "Report what is installed."),
+        ("clocks", "clock_commands:app", "List, add and export clocks."),
+        ("simulate", "simulate_commands:app", "Simulate cohorts with a known truth."),
+        ("r", "setup_commands:r", "Install a private R for the R engine."),
+        ("doctor", "setup_commands:doctor", "Report what is installed."),
     ],
 }
 
@@ -50,7 +50,7 @@ def build_app() -> App:
         suppress_keyboard_interrupt=False,
     )
     stages = {
-        topic: [(one.command, f"stages:{one.function}", one.purpose) for one in listings]
+        topic: [(one.command, f"stage_commands:{one.function}", one.purpose) for one in listings]
         for topic, listings in TOPICS.items()
     }
     topics = _FIRST_COMMANDS | stages | _OTHER_COMMANDS

@@ -3,8 +3,8 @@
 from pacebridge.core.listing import Listing
 
 STAGES = (
-    Listing("score", "score", "pacebridge.clocks.score", "Score samples with epigenetic clocks."),
-    Listing("cells", "estimate_cells", "pacebridge.clocks.cells", "Estimate cell fractions."),
+    Listing("score", "score", "Score samples with epigenetic clocks."),
+    Listing("cells", "estimate_cells", "Estimate cell fractions."),
 )
 EXPORTS = {
     "Clock": "pacebridge.clocks.clock",

@@ -13,21 +13,25 @@ import numpy as np
 import pandas as pd
 from pydantic import Field
 
-from pacebridge.clocks.cohort import Block, WantedBetas, over_blocks
+from pacebridge.clocks.cohort_blocks import Block, WantedBetas, over_blocks
 from pacebridge.clocks.panel import Panel
 from pacebridge.clocks.weights_table import probe_column
 from pacebridge.core.arrays import Floats
-from pacebridge.core.errors import InputError, name_some
+from pacebridge.core.errors import InputError, name_some, opt
 from pacebridge.core.notes import note
 from pacebridge.core.options import BetasInput, StageOptions, TableInput
 from pacebridge.core.parallel import Parallel
-from pacebridge.core.stage import Output, Stage
+from pacebridge.core.stage import Joined, Output, Stage
 from pacebridge.core.tolerance import Tolerance
 from pacebridge.io.betas import BetaReading, open_betas
 from pacebridge.io.betas.scales import RANGES
 from pacebridge.io.tables import Table, read_table
 
 Total = Literal["free", "at_most_one", "one"]
+_HOUSEMAN = (
+    "Houseman EA, Accomando WP, Koestler DC, et al. (2012). DNA methylation arrays as surrogate "
+    "measures of cell mixture distribution. BMC Bioinformatics. doi:10.1186/1471-2105-13-86"
+)
 _OWN_COLUMNS = {"probe", "sample", "rmse", "coverage", "status"}
 _SMALLEST_SINGULAR_VALUE = 1e-4
 """Relative to the largest. Below it, the probes do not tell the cell types apart."""
@@ -73,9 +77,11 @@ def _read_reference(table: Table) -> pd.DataFrame:
     means = table.select(numbers=types)
     for name in types:
         if (unusable := ~means[name].between(*RANGES["beta"])).any():
-            raise InputError(
-                f"In {table.origin}, {table.place(int(unusable.argmax()))}: column {name!r} holds "
-                "no beta. A reference needs a mean from 0 to 1 for every probe and cell type."
+            raise table.refusal(
+                int(unusable.argmax()),
+                name,
+                f"column {name!r} holds "
+                "no beta. A reference needs a mean from 0 to 1 for every probe and cell type.",
             )
     if not _separates(means.to_numpy()):
         raise InputError(
@@ -98,11 +104,13 @@ def native(data: CellsData, options: CellsOptions) -> Output:
     if failed.all():
         raise InputError(
             f"No sample of {source.origin} has enough of the reference's probes: at best "
-            f"{fractions['coverage'].max():.0%}, where --min-coverage is {options.min_coverage:g}. "
-            "Use a reference that was made for this array."
+            f"{fractions['coverage'].max():.0%}, where {opt('min_coverage')} is "
+            f"{options.min_coverage:g}. Use a reference that was made for this array."
         )
     if failed.any():
-        note(f"{failed.sum():,} of {len(failed):,} samples have too few of the reference's probes.")
+        note.dropped(
+            f"{failed.sum():,} of {len(failed):,} samples have too few of the reference's probes."
+        )
     fractions.insert(0, "sample", source.samples)
     fractions["status"] = np.where(failed, "too few probes observed", "ok")
     return Output({"fractions": fractions})
@@ -147,6 +155,11 @@ def _project(means: Floats, y: Floats, total: Total) -> Floats:
     return fractions / float(fractions.sum())
 
 
+def _joined_columns(options: CellsOptions) -> list[str]:
+    reference = _read_reference(read_table(options.reference, options, "reference"))
+    return [*reference.columns[1:], "rmse", "coverage"]
+
+
 STAGE = Stage(
     name="cells",
     options=CellsOptions,
@@ -157,4 +170,7 @@ STAGE = Stage(
     tolerances=(
         Tolerance("fractions.*", 1e-9, "absolute", "quadprog solves the normal equations."),
     ),
+    individuals=("fractions",),
+    citations=(_HOUSEMAN,),
+    joined=Joined("fractions", _joined_columns),
 )

@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 
 from pacebridge.clocks.clock import Clock
-from pacebridge.clocks.cohort import Block
-from pacebridge.clocks.coverage import Requirements, Survey
+from pacebridge.clocks.clock_coverage import Requirements, Survey
+from pacebridge.clocks.cohort_blocks import Block
 from pacebridge.clocks.panel import take_rows
 from pacebridge.core.arrays import Bools, Floats, Ints
 from pacebridge.numerics.r_mean import exact_sums, mean_of_sums

@@ -1,6 +1,9 @@
 """The published clocks that go by a name: where each comes from, and on what terms."""
 
+from collections.abc import Iterable
 from typing import NamedTuple
+
+from pacebridge.core.papers import FRAMINGHAM_PACE
 
 
 class Published(NamedTuple):
@@ -13,10 +16,6 @@ class Published(NamedTuple):
 
 
 _PUBLISHED_TABLE = "Published coefficients; cite the paper. For commercial use, ask the authors."
-FRAMINGHAM_PACE = (
-    "Marella WT, Ryan CP, Corcoran D, et al. (2026). An epigenetic speedometer to measure Pace of "
-    "Aging: FraminghamPACE. medRxiv. doi:10.64898/2026.07.07.26357388"
-)
 _FRAMINGHAM_TERMS = (
     "Non-commercial research use only, under the FraminghamPACE Non-Commercial Research Use "
     "License of Columbia and Duke Universities. Cite the paper."
@@ -56,3 +55,7 @@ def how_to_add(name: str) -> str:
     if about.url:
         return f"Run `pacebridge clocks add {name}`."
     return f"Get {about.file}, and run `pacebridge clocks add {name} --from FILE`."
+
+
+def citations(clocks: Iterable[str]) -> list[str]:
+    return [PUBLISHED[name].citation for name in dict.fromkeys(clocks) if name in PUBLISHED]

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from itertools import chain
-from typing import Annotated, Any
+from typing import Annotated
 
 import numpy as np
 import pandas as pd
@@ -11,16 +11,24 @@ from pydantic import Field
 from pacebridge.clocks import score_tables as tables
 from pacebridge.clocks.catalogue import load_clocks
 from pacebridge.clocks.clock import Clock
-from pacebridge.clocks.cohort import WantedBetas
+from pacebridge.clocks.cohort_blocks import WantedBetas
 from pacebridge.clocks.imputation import Impute
+from pacebridge.clocks.published import citations
+from pacebridge.clocks.score_sheet import read_sexes, read_sheet, read_years
 from pacebridge.clocks.scorer import Scored, score_cohort
-from pacebridge.clocks.sheet import read_sexes, read_sheet, read_years
 from pacebridge.clocks.trained import by_published_rules
-from pacebridge.core.errors import InputError, name_some
-from pacebridge.core.options import BetasInput, Input, PythonOnly, StageOptions, TableInput
+from pacebridge.core import roles
+from pacebridge.core.errors import InputError, name_some, opt
+from pacebridge.core.options import (
+    BetasInput,
+    ClocksInput,
+    PythonOnly,
+    SheetInput,
+    StageOptions,
+)
 from pacebridge.core.parallel import Parallel
 from pacebridge.core.result import Scalar
-from pacebridge.core.stage import Output, Stage
+from pacebridge.core.stage import Joined, Output, Stage
 from pacebridge.core.tolerance import Tolerance
 from pacebridge.io.betas import BetaReading, open_betas
 from pacebridge.io.tables import read_table
@@ -35,16 +43,16 @@ class ScoreOptions(BetaReading, Parallel, StageOptions):
 
     betas: BetasInput
     """The beta matrix, or several files of one cohort."""
-    clock: Annotated[Any, Input("model", many=True)]
+    clock: ClocksInput
     """A name from `pacebridge clocks list`, a model's .rda file, a table of weights or a trained
     clock. Several share one pass over the betas."""
-    samples: TableInput = None
+    samples: SheetInput = None
     """A sample sheet, for age-residualised scores and for clocks that need age and sex."""
-    sample: str | None = None
+    sample: roles.Sample[str | None] = None
     """The sheet's column of sample names; by default the one that holds them."""
-    age: str | None = None
+    age: roles.Age[str | None] = None
     """The sheet's column of ages; `age` by default."""
-    sex: str | None = None
+    sex: roles.Sex[str | None] = None
     """The sheet's column of sexes, read only if a clock needs it; `sex` by default."""
     female: Annotated[str | None, PythonOnly] = None
     """The code for women, where the sheet has codes such as 1 and 2."""
@@ -88,7 +96,10 @@ def _sheet(
 ) -> pd.DataFrame | None:
     if options.samples is None:
         if options.age or options.sex or options.sample:
-            raise InputError("--age, --sex and --sample need a sample sheet. Give it as --samples.")
+            raise InputError(
+                f"{opt('age')}, {opt('sex')} and {opt('sample')} need a sample sheet. Give it as "
+                f"{opt('samples')}."
+            )
         return None
     sheet = read_table(options.samples, options, "sample sheet")
     age, sex = options.age or "age", options.sex or "sex"
@@ -152,13 +163,19 @@ def _judge(
 
 
 _SUMMED = "R adds the weighted betas in extended precision."
+
+
+def _joined_columns(options: ScoreOptions) -> list[str]:
+    names = [clock.name for clock in load_clocks(options.clock, options)]
+    return names + [f"{name}_residual" for name in names if options.samples is not None]
+
+
 STAGE = Stage(
     name="score",
     options=ScoreOptions,
     positional=("betas",),
     read=read,
     native=native,
-    r_packages=(),
     tolerances=(
         Tolerance(
             "scores.score|scores.imputation_shift|scores.residual", 1e-10, "absolute", _SUMMED
@@ -173,4 +190,7 @@ STAGE = Stage(
             "R's own reading of a decimal can be off in the last bit.",
         ),
     ),
+    individuals=("scores", "by_sample", "normalised"),
+    citations=lambda result: citations(result.table["clock"]),
+    joined=Joined("by_sample", _joined_columns),
 )

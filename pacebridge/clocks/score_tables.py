@@ -5,26 +5,18 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from pacebridge.clocks import coverage
+from pacebridge.clocks import clock_coverage
 from pacebridge.clocks.clock import Clock
-from pacebridge.clocks.coverage import NO_COVARIATES, NO_FILL, OK
+from pacebridge.clocks.clock_coverage import NO_COVARIATES, NO_FILL, OK
 from pacebridge.clocks.imputation import SOURCES
 from pacebridge.clocks.scorer import Scored
 from pacebridge.core.arrays import Floats, Ints
-from pacebridge.core.errors import name_some
+from pacebridge.core.errors import name_some, opt
 from pacebridge.core.notes import note
 
 _ADULT_AGE = 20
 _THIN_BACKGROUND = 0.8
 _FULL_MATRIX = "Give the unfiltered matrix; `pacebridge clocks probes` lists what the clock reads."
-_WAYS_OUT = {
-    coverage.FEW_SCORING_IN_DATA: _FULL_MATRIX,
-    coverage.FEW_BACKGROUND_IN_DATA: f"Normalisation needs the background. {_FULL_MATRIX}",
-    coverage.FEW_SCORING: f"Check the probe IDs and the gaps. {_FULL_MATRIX}",
-    coverage.FEW_BACKGROUND: "Check the gaps. --min-coverage sets the threshold.",
-    NO_FILL: "Add a column `fill` of reference betas to the weights table.",
-    NO_COVARIATES: "Give one with --samples, and name its columns with --age and --sex.",
-}
 
 
 def scores_table(scored: Scored, people: pd.DataFrame) -> pd.DataFrame:
@@ -67,7 +59,9 @@ def with_residuals(scores: pd.DataFrame, ages: Floats) -> pd.DataFrame:
         x, y = ages[known] - ages[known].mean(), values[known] - values[known].mean()
         residuals[known] = y - x * (x @ y) / (x @ x)
     else:
-        note(f"{scores['clock'].iloc[0]}: residuals need three scores, at two ages or more.")
+        note.caution(
+            f"{scores['clock'].iloc[0]}: residuals need three scores, at two ages or more."
+        )
     return scores.assign(age=ages, residual=residuals)
 
 
@@ -141,16 +135,21 @@ def remark(scored: Scored, scores: pd.DataFrame) -> None:
     name = requirements.clock.name
     for status, count in scores["status"].value_counts().items():
         if status != OK:
-            note(f"{name}: {count:,} of {len(scores):,} samples have no score: {status}.")
+            note.dropped(f"{name}: {count:,} of {len(scores):,} samples have no score: {status}.")
     if requirements.panel.suffixed and requirements.clock.rules == "dunedinpace":
-        note(f"{name}: EPICv2 or MSA probe IDs; the threshold is {requirements.threshold:.0%}.")
+        note.info(
+            f"{name}: EPICv2 or MSA probe IDs; the threshold is {requirements.threshold:.0%}."
+        )
     if requirements.clock.rules == "trained" and not requirements.clock.normalises:
-        note(f"{name}: scored on raw betas, as it was trained. --as-published normalises them.")
+        note.info(
+            f"{name}: scored on raw betas, as it was trained. {opt('as_published')} normalises "
+            "them."
+        )
     if scored.survey.passed.any():
         _remark_on_scoring_probes(scored)
     thin = (scores["status"] == OK) & (scores["background_coverage"] < _THIN_BACKGROUND)
     if thin.any():
-        note(
+        note.caution(
             f"{name}: {thin.sum():,} of {len(thin):,} samples were normalised on under 80% of the "
             "background."
         )
@@ -163,16 +162,22 @@ def _remark_on_scoring_probes(scored: Scored) -> None:
     sparse = fills.sparse[scoring] & ~absent
     of_all = f"of {len(scoring):,} scoring probes"
     if absent.any():
-        note(f"{clock.name}: {absent.sum():,} {of_all} are absent, or blank in every sample.")
+        note.changed(
+            f"{clock.name}: {absent.sum():,} {of_all} are absent, or blank in every sample."
+        )
     if not sparse.any():
         return
     if fills.replaced[scoring].any():
         treatment = "The published rules replace them in every sample; see imputation_shift."
     elif clock.normalises and scored.impute == "cohort":
-        treatment = "Only their gaps were filled; --as-published replaces them in every sample."
+        treatment = (
+            f"Only their gaps were filled; {opt('as_published')} replaces them in every sample."
+        )
     else:
         treatment = "The table `probes` has their fill values."
-    note(f"{clock.name}: {sparse.sum():,} {of_all} are missing in many samples. {treatment}")
+    note.changed(
+        f"{clock.name}: {sparse.sum():,} {of_all} are missing in many samples. {treatment}"
+    )
 
 
 def explain_failure(scored: Scored, scores: pd.DataFrame, probes: pd.DataFrame) -> str:
@@ -189,4 +194,15 @@ def explain_failure(scored: Scored, scores: pd.DataFrame, probes: pd.DataFrame) 
             f"{background if clock.normalises else ''}; the threshold is "
             f"{scored.requirements.threshold:.0%}"
         )
-    return f"{clock.name}: {status}{facts}. {_WAYS_OUT[status]}"
+    ways_out = {
+        clock_coverage.FEW_SCORING_IN_DATA: _FULL_MATRIX,
+        clock_coverage.FEW_BACKGROUND_IN_DATA: (
+            f"Normalisation needs the background. {_FULL_MATRIX}"
+        ),
+        clock_coverage.FEW_SCORING: f"Check the probe IDs and the gaps. {_FULL_MATRIX}",
+        clock_coverage.FEW_BACKGROUND: f"Check the gaps, or lower {opt('min_coverage')}.",
+        NO_FILL: "Add a column `fill` of reference betas to the weights table.",
+        NO_COVARIATES: f"Give one with {opt('samples')}, and name its columns with "
+        f"{opt('age')} and {opt('sex')}.",
+    }
+    return f"{clock.name}: {status}{facts}. {ways_out[status]}"

@@ -13,8 +13,8 @@ from typing import NamedTuple
 import numpy as np
 
 from pacebridge.clocks.clock import Clock
-from pacebridge.clocks.cohort import Block, over_blocks
-from pacebridge.clocks.coverage import Requirements, Survey, survey_block
+from pacebridge.clocks.clock_coverage import Requirements, Survey, survey_block
+from pacebridge.clocks.cohort_blocks import Block, over_blocks
 from pacebridge.clocks.imputation import Fills, Impute, Imputer, sum_block, way_to_impute
 from pacebridge.core.arrays import Floats, Ints
 from pacebridge.core.parallel import Parallel

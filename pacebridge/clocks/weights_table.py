@@ -39,7 +39,7 @@ def read_weights(source: object, name: str, reading: TableReading) -> list[Clock
         gaps = (*reading.missing_value, *_TRANSFORMS)
         table = read_table(source, reading.model_copy(update={"missing_value": gaps}))
     if "intercept" not in terms:
-        note(f"{origin} has no row `Intercept`, so the intercept is 0.")
+        note.changed(f"{origin} has no row `Intercept`, so the intercept is 0.")
 
     def by_term(column: str) -> pd.Series:
         return table.numbers(column).set_axis(terms).drop("transform", errors="ignore")
@@ -126,7 +126,9 @@ def _implied_transform(clock: Clock, origin: str) -> Transform:
     """Published weights can imply one. A name cannot: it may be a refit's, or a residual's."""
     for probes, intercept in _NEED_HORVATHS_TRANSFORM:
         if len(clock.weights) == probes and abs(clock.intercept - intercept) < 5e-4:
-            note(f"{clock.name} is a published Horvath clock, so his transform makes it years.")
+            note.info(
+                f"{clock.name} is a published Horvath clock, so his transform makes it years."
+            )
             return "horvath"
     if "horvath" in clock.name.lower():
         raise InputError(

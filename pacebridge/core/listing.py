@@ -4,10 +4,8 @@ from typing import NamedTuple
 
 
 class Listing(NamedTuple):
-    """Where to find a stage, and what it is called."""
+    """What a stage is called. Command `a-b` has its `STAGE` in its package's module `a_b`."""
 
     command: str
     function: str
-    module: str
-    """The module whose `STAGE` is the record."""
     purpose: str

@@ -3,19 +3,23 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 from difflib import get_close_matches
-from typing import Annotated, Any, ClassVar, Literal, Self
+from typing import Annotated, Any, ClassVar, Literal, Self, TypeVar
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError, model_validator
 from pydantic_core import ErrorDetails
 
 from pacebridge.core.errors import InputError
+from pacebridge.core.roles import Role
+
+Mark = TypeVar("Mark")
 
 
 @dataclass(frozen=True)
 class Input:
     """Marks a field that holds data (a path, a frame, a result) rather than a setting."""
 
-    kind: Literal["table", "betas", "model"]
+    kind: Literal["table", "sheet", "betas", "model", "clock"]
+    """A sheet is a table that a study's cohort supplies. A clock may be a name, or be trained."""
     many: bool = False
 
 
@@ -37,6 +41,8 @@ def _as_pairs(value: object) -> object:
 
 
 TableInput = Annotated[Any, Input("table")]
+SheetInput = Annotated[Any, Input("sheet")]
+ClocksInput = Annotated[Any, Input("clock", many=True)]
 BetasInput = Annotated[Any, Input("betas", many=True)]
 ModelInput = Annotated[Any, Input("model")]
 Names = Annotated[tuple[str, ...], BeforeValidator(_as_list)]
@@ -62,7 +68,9 @@ class Options(BaseModel):
         try:
             return cls.model_validate(dict(values))
         except ValidationError as error:
-            raise InputError("\n".join(map(cls._explain, error.errors()))) from None
+            lines, (first, *_) = map(cls._explain, error.errors()), error.errors()
+            option = str(first["loc"][0]) if first["loc"] else None
+            raise InputError("\n".join(lines), option=option) from None
 
     @classmethod
     def _explain(cls, mistake: ErrorDetails) -> str:
@@ -80,12 +88,23 @@ class Options(BaseModel):
     @classmethod
     def inputs(cls) -> dict[str, Input]:
         """The fields that hold data."""
+        return cls._marked(Input)
+
+    @classmethod
+    def roles(cls, *kinds: str) -> dict[str, Role]:
+        """The fields that name columns: all, or those of some kinds."""
         return {
-            name: mark
-            for name, field in cls.model_fields.items()
-            for mark in field.metadata
-            if isinstance(mark, Input)
+            name: role
+            for name, role in cls._marked(Role).items()
+            if role.kind in (kinds or [role.kind])
         }
+
+    @classmethod
+    def _marked(cls, kind: type[Mark]) -> dict[str, Mark]:
+        marks = (
+            (name, mark) for name, field in cls.model_fields.items() for mark in field.metadata
+        )
+        return {name: mark for name, mark in marks if isinstance(mark, kind)}
 
     @classmethod
     def python_only(cls) -> set[str]:

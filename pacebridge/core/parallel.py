@@ -7,7 +7,7 @@ from typing import Annotated, Any, TypeVar
 
 from pydantic import Field
 
-from pacebridge.core.errors import FitError, InputError
+from pacebridge.core.errors import FitError, InputError, opt
 from pacebridge.core.options import Options, PythonOnly
 from pacebridge.core.progress import track
 
@@ -71,7 +71,9 @@ def _on_cluster(
     try:
         from distributed import Client, KilledWorker
     except ImportError:
-        raise InputError("--scheduler needs Dask: install pacebridge's extra [dask].") from None
+        raise InputError(
+            f"{opt('scheduler')} needs Dask: install pacebridge's extra [dask]."
+        ) from None
     try:
         client = Client(address, timeout=10, set_as_default=False)
     except (OSError, ValueError) as error:

@@ -6,9 +6,11 @@ from dataclasses import dataclass
 from html import escape
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, get_args
 
 import pandas as pd
+
+from pacebridge.core.notes import Flag, Note
 
 if TYPE_CHECKING:
     import polars as pl
@@ -26,10 +28,14 @@ class Result:
     tables: dict[str, pd.DataFrame]
     """The main table first. `result["name"]` is one of them."""
     summary: dict[str, Scalar]
-    notes: list[str]
-    """Rows dropped, convergence, R's warnings."""
+    notes: list[Note]
+    """Rows dropped, convergence, R's warnings. Each is text, with a `kind`."""
     provenance: dict[str, Any]
     """The engine, versions, options, seed and the inputs' checksums."""
+
+    def __post_init__(self) -> None:
+        notes = [one if isinstance(one, Note) else Note(one) for one in self.notes]
+        object.__setattr__(self, "notes", notes)
 
     @property
     def table(self) -> pd.DataFrame:
@@ -40,6 +46,11 @@ class Result:
     def options(self) -> dict[str, Any]:
         """The settings that the stage ran with, defaults included."""
         return dict(self.provenance["options"])
+
+    @property
+    def flags(self) -> set[str]:
+        """What is unusual about its fits: any of `singular`, `aliased` and `separation`."""
+        return {str(note.kind) for note in self.notes if note.kind in get_args(Flag)}
 
     def __getitem__(self, name: str) -> pd.DataFrame:
         if name not in self.tables:
@@ -54,7 +65,7 @@ class Result:
 
     def plot(self, name: str | None = None) -> Figure:
         """Draw the stage's main figure, or the named one."""
-        from pacebridge.report.figures import draw
+        from pacebridge.report.drawing import draw
 
         return draw(self, name)
 

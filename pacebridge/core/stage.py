@@ -42,8 +42,21 @@ class CrossCheck:
 
 
 @dataclass(frozen=True)
+class Joined(Generic[Settings]):
+    """What a study's `join` adds to a cohort's table."""
+
+    table: str
+    """It has a row for each sample or person, and its first column is `sample` or `id`."""
+    columns: Callable[[Settings], Sequence[str]]
+    """Its columns of results, so that a study file can be checked before it runs."""
+
+
+@dataclass(frozen=True)
 class Stage(Generic[Settings, Data]):
-    """One analysis. Its function, command, study section and parity check all come from here."""
+    """One analysis. Its function, command, study step, parity check and report come from here.
+
+    Beside its module `NAME.py` lie `NAME_figures.py` and `NAME_text.html`, which load on demand.
+    """
 
     name: str
     """The command. Stage `a-b` runs in R as `pb_a_b()`, from `r_scripts/a_b.R`."""
@@ -57,9 +70,15 @@ class Stage(Generic[Settings, Data]):
     fields are its named arguments.
     """
     native: Callable[[Data, Settings], Output]
-    r_packages: tuple[str, ...] | Callable[[Settings], tuple[str, ...]]
     tolerances: Sequence[Tolerance] | Callable[[Result], Sequence[Tolerance]]
     """Fixed, or chosen from the native result."""
+    individuals: tuple[str, ...]
+    """The tables that can hold a person's ID, values or event time. A report withholds them."""
+    citations: Sequence[str] | Callable[[Result], Sequence[str]]
+    r_packages: tuple[str, ...] | Callable[[Settings], tuple[str, ...]] = ()
+    joined: Joined[Settings] | None = None
+    ratio: str | None = None
+    """What the exponentials of its `estimates` are, if they belong in a study's forest plot."""
     cross_check: Callable[[Result, Callable[[str], bool]], CrossCheck | None] | None = None
     """Given the native result and a test for an installed R package; None means the plain run."""
     overwrites_data: bool = False
@@ -78,6 +97,9 @@ class Stage(Generic[Settings, Data]):
 
     def tolerances_for(self, result: Result) -> Sequence[Tolerance]:
         return self.tolerances(result) if callable(self.tolerances) else self.tolerances
+
+    def citations_for(self, result: Result) -> Sequence[str]:
+        return self.citations(result) if callable(self.citations) else self.citations
 
 
 AnyStage = Stage[Any, Any]

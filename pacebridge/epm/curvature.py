@@ -71,7 +71,7 @@ def ratio_test(ages: Floats, epigenetic_ages: Floats) -> tuple[Finding, MannKend
     """The paper's test of whether t/e rises with t."""
     positive = (ages > 0) & (epigenetic_ages > 0)
     if not positive.all():
-        note(
+        note.dropped(
             f"The paper's Mann-Kendall test leaves out {np.sum(~positive):,} of the "
             f"{len(ages):,} samples, whose age or epigenetic age is not above zero."
         )

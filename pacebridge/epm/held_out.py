@@ -17,11 +17,11 @@ import numpy as np
 import pandas as pd
 
 from pacebridge.core.arrays import Bools, Floats, Ints
-from pacebridge.core.errors import InputError
+from pacebridge.core.errors import InputError, opt
 from pacebridge.core.progress import track
-from pacebridge.epm.coverage import find_usable, predict_covered
 from pacebridge.epm.folds import People
 from pacebridge.epm.significance import Finding, correlation_test
+from pacebridge.epm.usable_sites import find_usable, predict_covered
 from pacebridge.numerics.pacemaker import fit_clock, fit_pacemaker, predict_ages
 
 FEWEST_PEOPLE = 6
@@ -64,7 +64,7 @@ def cross_validate(
         try:
             usable = find_usable(training, ages[rest], min_coverage, place)
         except InputError as error:
-            raise InputError(f"{error} Or do without held-out ages: --folds 0.") from None
+            raise InputError(f"{error} Or do without held-out ages: {opt('folds')} 0.") from None
         model = fit_pacemaker(usable.of(training), ages[rest][usable.samples])
         predicted[held_out], _ = predict_covered(
             betas[np.ix_(usable.sites, held_out)], model.rates, model.starts, min_coverage

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from pacebridge.core.arrays import Floats
+from pacebridge.core.errors import opt
 from pacebridge.core.notes import note
 from pacebridge.epm.curvature import Bootstrap, f_test
 from pacebridge.epm.folds import People
@@ -67,13 +68,15 @@ def note_verdict(verdict: Verdict, prefix: str = "") -> None:
     if best is None:
         cause = "Its sites may share only noise, or sex, batch or cell mix."
         if verdict.signal.p_value <= LEVEL:
-            cause = "Some sites seem to, but other patterns drown them. Fewer --sites may help."
-        note(
+            cause = (
+                f"Some sites seem to, but other patterns drown them. Fewer {opt('sites')} may help."
+            )
+        note.caution(
             f"{prefix}No trend: these samples give no evidence that the pacemaker follows age. "
             + cause
         )
     elif best == "linear" != verdict.by_aic:
-        note(
+        note.info(
             f"{prefix}No curve is significantly better than the straight line. AIC alone, as "
             f"published, would name the {str(verdict.by_aic).replace('_', ' ')} trend."
         )
@@ -84,9 +87,11 @@ def note_trends(trends: pd.DataFrame, ages: Floats, prefix: str = "") -> None:
     if best_trend(trends) is None:
         return
     if ages.min() <= 0:
-        note("The logarithmic trend needs ages above zero; the shifted logarithmic one does not.")
+        note.info(
+            "The logarithmic trend needs ages above zero; the shifted logarithmic one does not."
+        )
     if trends["r_squared"].max() < _WEAK_R_SQUARED:
-        note(
+        note.caution(
             f"{prefix}The pattern that these sites share follows age only weakly. It may be sex, "
             "batch or cell mix rather than ageing."
         )

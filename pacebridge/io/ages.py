@@ -5,6 +5,7 @@ What gives a false age away is that it stands apart from all the others.
 """
 
 import re
+from typing import Literal
 
 import numpy as np
 import polars as pl
@@ -18,6 +19,13 @@ _CONCEPTION = -0.8
 _CODE = re.compile(r"-[1-9]|-(66|77|88|9\d)|-?(66+|77+|88+|99+)\d")
 """What surveys write for an unknown value: -9, -99, 888, 998, 9999."""
 _RARE = 0.05
+Unit = Literal["years", "months", "weeks", "days"]
+UNITS_IN_A_YEAR = {"years": 1, "months": 12, "weeks": 365.25 / 7, "days": 365.25}
+_AGE = re.compile(
+    r"(baseline|base|bl|chron|chronological|entry|exit|visit|exam)?age"
+    r"(at.+|(in)?(years?|yrs?|y|months?|weeks?|days?)|baseline|base|bl|entry|exit|visit|exam)?\d*"
+)
+"""A name that is plainly an age's, once in lower case and without separators. GrimAge is not."""
 
 
 def read_ages(column: Column) -> pl.Series:
@@ -50,3 +58,7 @@ def _strays(values: Floats, shares: Floats) -> Floats:
     above = np.flatnonzero((values[1:] > rest[-1]) & (steps > room[1:]))
     first, last = below.max(initial=-1) + 1, above.min(initial=len(values)) + 1
     return np.concatenate([values[:first], values[last:]])
+
+
+def is_named_age(name: str) -> bool:
+    return bool(_AGE.fullmatch(re.sub(r"[\W_]", "", name.lower())))

@@ -21,6 +21,7 @@ from pacebridge.core.errors import InputError
 from pacebridge.core.progress import progress
 from pacebridge.core.result import Result
 from pacebridge.io.column import as_cells
+from pacebridge.io.tables import Table
 
 _BLOCK_BYTES = 2**24
 
@@ -29,6 +30,8 @@ def fingerprint(source: object) -> JsonValue:
     """Equal for equal inputs, and different as soon as any value differs."""
     if isinstance(source, str | os.PathLike):
         return _of_name(source)
+    if isinstance(source, Table):
+        return source.checksum
     if source is None or isinstance(source, bool | int):
         return source
     if isinstance(source, list | tuple):

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 import polars as pl
 
-from pacebridge.core.errors import InputError, name_some
+from pacebridge.core.errors import InputError, name_some, opt
 from pacebridge.io.reading import GAP_WORDS, TableReading
 
 TRUTH = {"true": "1", "false": "0"}
@@ -36,21 +36,22 @@ class Column:
         """The error for one cell. `cause` continues the sentence that its value begins."""
         value = self.cells[row]
         shown = "the cell" if value is None else repr(str(value)[:_LONGEST_SHOWN])
+        where = f"In {self.origin}, {self.place(row)}, column {self.name!r}"
         return InputError(
-            f"In {self.origin}, {self.place(row)}, column {self.name!r}: {shown} {cause}"
+            f"{where}: {shown} {cause}", file=self.origin, row=self.place(row), column=self.name
         )
 
-    def refuse(self, wrong: pl.Series, cause: str) -> None:
+    def refuse(self, wrong: pl.Series | pd.Series, cause: str) -> None:
         """Raise for the first cell that is wrong, if any is."""
         if wrong.any():
-            raise self.refusal(wrong.arg_true()[0], cause)
+            raise self.refusal(as_cells(wrong).arg_true()[0], cause)
 
     def refuse_strays(self, wrong: pl.Series, cause: str) -> None:
         """As `refuse`, for cells that may mark a gap. Lists them, so that one run finds all."""
         strays = self.cells.filter(wrong).unique(maintain_order=True)
         others = f" Other such values: {name_some(strays[1:], 12)}." if len(strays) > 1 else ""
         self.refuse(
-            wrong, f"{cause} Correct it or, if it marks a gap, give --missing-value.{others}"
+            wrong, f"{cause} Correct it or, if it marks a gap, give {opt('missing_value')}.{others}"
         )
 
 

@@ -2,8 +2,10 @@
 
 from datetime import date
 
+import pandas as pd
 import polars as pl
 
+from pacebridge.core.errors import opt
 from pacebridge.core.notes import note
 from pacebridge.io.column import Column
 
@@ -63,9 +65,9 @@ def read_dates(column: Column) -> pl.Series:
         kind = "such as 2015-04-03"
     column.refuse_strays(moments.is_null() & cells.is_not_null(), f"is not a date {kind}.")
     if parts.select(_short_year().any()).item():
-        note(
+        note.info(
             f"Two-digit years in {column.name!r} were read as {latest_year - 99} to "
-            f"{latest_year}; --latest-year changes that."
+            f"{latest_year}; {opt('latest_year')} changes that."
         )
     return moments
 
@@ -90,7 +92,8 @@ def _settle_order(column: Column, readings: dict[str, pl.Series]) -> pl.Series:
     if len(shown) != 1:
         column.refuse(
             doubtful,
-            "could have the day or the month first. Give --date-order dmy or --date-order mdy.",
+            f"could have the day or the month first. Give {opt('date_order')} dmy or "
+            f"{opt('date_order')} mdy.",
         )
     return readings[shown[0]]
 
@@ -149,3 +152,7 @@ def _time_of_day() -> pl.Expr:
     zone = (60 * zone_hour + zone_minute) * pl.when(pl.col("sign") == "-").then(-1).otherwise(1)
     total = 60 * (60 * hour + minute - zone) + seconds
     return pl.when(hour <= 24).then((1e6 * total).round().cast(pl.Int64).cast(pl.Duration("us")))
+
+
+def is_dates(values: pd.Series) -> bool:
+    return values.dtype.kind == "M"

@@ -14,8 +14,10 @@ from pyarrow import csv as arrow_csv
 
 from pacebridge.core.errors import InputError
 from pacebridge.io import limits
-from pacebridge.io.formulas import unescape_formulas
-from pacebridge.io.layout import (
+from pacebridge.io.limits import check_limit
+from pacebridge.io.reading import SEPARATORS
+from pacebridge.io.spreadsheet_escapes import unescape_formulas
+from pacebridge.io.table_layout import (
     HEAD_ROWS,
     REMARK_ROWS,
     Grid,
@@ -23,8 +25,6 @@ from pacebridge.io.layout import (
     count_remarks,
     find_header,
 )
-from pacebridge.io.limits import check_limit
-from pacebridge.io.reading import SEPARATORS
 
 _WRAPPED = r'^(?: +|=)"([^"]*)"$'
 _LINE = re.compile(r"[^\n]*\n")

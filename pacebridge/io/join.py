@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from pacebridge.core.arrays import Ints
-from pacebridge.core.errors import InputError, name_some
+from pacebridge.core.errors import InputError, name_some, opt
 from pacebridge.core.notes import note
 from pacebridge.io.tables import Table
 
@@ -38,7 +38,7 @@ def match_ids(ids: Ids, table: Table, column: str, what: str) -> Ints:
                 f"{column!r} of {table.origin}. Not found: {name_some(missing, 3)}. The column "
                 f"has {name_some(unused if len(unused) else offered, 3)}. {advice or _ADVICE}"
             )
-        note(
+        note.dropped(
             f"{len(missing):,} of the {len(wanted):,} {what} are not in {table.origin}, "
             "and were left out."
         )
@@ -56,8 +56,9 @@ def match_samples(samples: Ids, sheet: Table, column: str | None) -> Ints:
     return match_ids(samples, sheet, column or find_sample_column(samples, sheet), "samples")
 
 
-def find_sample_column(samples: Ids, sheet: Table) -> str:
+def find_sample_column(samples: Ids, sheet: Table, setting: str | None = None) -> str:
     """The column that holds the samples' names. Several may, if they agree on every row."""
+    advice = f"{setting or opt('sample')} names the column."
     names = _index(samples)
     columns = {name: values for name in sheet.columns if (values := _text(sheet, name)) is not None}
     rows = {name: _match(names, values, sheet) for name, values in columns.items()}
@@ -71,13 +72,13 @@ def find_sample_column(samples: Ids, sheet: Table) -> str:
             f"No column of {sheet.origin} holds even half of the samples' names, which are "
             f"{name_some(names, 3)}. Its first row is "
             f"{name_some((values.iloc[0] for values in columns.values()), 8)}. "
-            f"{_near_misses(names, every, sheet) or _ADVICE} --sample names the column."
+            f"{_near_misses(names, every, sheet) or _ADVICE} {advice}"
         )
     best = rows[likely[0]]
     if any(((rows[name] >= 0) & (rows[name] != best)).any() for name in likely):
         raise InputError(
             f"In {sheet.origin}, the columns {name_some(likely)} could each hold the samples' "
-            "names. Choose one with --sample."
+            f"names. {advice}"
         )
     return likely[0]
 
@@ -134,5 +135,8 @@ def _near_misses(missing: Iterable[str], unused: Iterable[str], table: Table) ->
         return "Leading zeros were lost on one side, as spreadsheets lose them: save IDs as text."
     recased = set(map(str.upper, ours)) & set(map(str.upper, theirs))
     if recased and table.reading.letter_case is None:
-        return "Some differ only in letter case: give --letter-case ignore, or --letter-case keep."
+        return (
+            f"Some differ only in letter case: give {opt('letter_case')} ignore, or "
+            f"{opt('letter_case')} keep."
+        )
     return None

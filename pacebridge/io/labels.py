@@ -4,7 +4,7 @@ from collections import defaultdict
 
 import polars as pl
 
-from pacebridge.core.errors import InputError, name_some
+from pacebridge.core.errors import InputError, name_some, opt
 from pacebridge.core.notes import note
 from pacebridge.io.column import TRUTH, Column, blank
 
@@ -14,10 +14,6 @@ _SEXES = {
     **dict.fromkeys(("m", "male", "males", "man", "men", "boy"), "male"),
 }
 _MOST_LISTED = 10
-_CASE_ADVICE = (
-    "only in letter case. Correct it, or give --letter-case ignore if they are the same, "
-    "or --letter-case keep if they are not."
-)
 
 
 def as_written(column: Column) -> pl.Series:
@@ -100,7 +96,8 @@ def read_event_labels(column: Column, value: str) -> pl.Series:
     if not happened.any():
         raise InputError(
             f"In {column.origin}, column {column.name!r} never holds {value!r}. Give "
-            f"--event-value one of its values: {name_some(text.drop_nulls().unique().sort(), 10)}."
+            f"{opt('event_value')} one of its values: "
+            f"{name_some(text.drop_nulls().unique().sort(), 10)}."
         )
     _note_censored(column.name, value, text.filter(~happened))
     return pl.Series(happened, dtype=pl.Float64)
@@ -112,8 +109,8 @@ def _note_censored(name: str, value: str, others: pl.Series) -> None:
         return
     listed = [f"{other!r} ({count:,})" for other, count in counts.head(_MOST_LISTED).iter_rows()]
     more = f" and {len(counts) - len(listed):,} more" if len(counts) > len(listed) else ""
-    advice = f" If one of these means unknown, give --missing-value {name}=VALUE."
-    note(
+    advice = f" If one of these means unknown, give {opt('missing_value')} {name}=VALUE."
+    note.info(
         f"In {name!r}, {value!r} is the event. Censored, with their numbers of rows: "
         f"{', '.join(listed)}{more}." + advice * (len(counts) > 1)
     )
@@ -127,10 +124,10 @@ def read_indicator(column: Column) -> pl.Series:
     if other.any():
         column.refuse(
             other,
-            f"is neither 0 nor 1. If it means unknown, give --missing-value {column.name}=VALUE. "
-            "Otherwise say which value marks an event with --event-value, which censors all the "
-            "others; "
-            f"the column holds {name_some(text.drop_nulls().unique().sort(), 10)}.",
+            f"is neither 0 nor 1. If it means unknown, give {opt('missing_value')} "
+            f"{column.name}=VALUE. Otherwise say which value marks an event with "
+            f"{opt('event_value')}, which censors all the others; the column holds "
+            f"{name_some(text.drop_nulls().unique().sort(), 10)}.",
         )
     return key.cast(pl.Float64)
 
@@ -157,9 +154,13 @@ def _spellings(column: Column, text: pl.Series, are_ids: bool) -> dict[str, str]
         could_differ = are_ids or (len(key) <= 2 and key != "no")
         if others and could_differ and column.reading.letter_case is None:
             recased = [label for label in others if label.split() != commonest.split()]
-            column.refuse(text.is_in(recased), f"differs from {commonest!r} {_CASE_ADVICE}")
+            column.refuse(
+                text.is_in(recased),
+                f"differs from {commonest!r} only in letter case. Correct it, or give "
+                f"{opt('letter_case')} ignore if they are the same, or keep if they are not.",
+            )
         spellings |= dict.fromkeys(others, commonest)
-    note(f"Different spellings of the same label in {column.name!r} were read as one.")
+    note.changed(f"Different spellings of the same label in {column.name!r} were read as one.")
     return spellings
 
 

@@ -2,6 +2,7 @@
 
 import polars as pl
 
+from pacebridge.core.errors import opt
 from pacebridge.core.notes import note
 from pacebridge.io.column import TRUTH, Column, blank, without_gaps
 from pacebridge.io.reading import NUMBER_GAPS
@@ -80,7 +81,7 @@ def _from_untidy_text(column: Column, text: pl.Series) -> pl.Series:
     column.refuse(
         ~_fits(bare, mark),
         f"is not written with a decimal {mark}, as "
-        + ("--decimal says." if column.reading.decimal else "others in the column are.")
+        + (f"{opt('decimal')} says." if column.reading.decimal else "others in the column are.")
         + " Use one decimal mark throughout.",
     )
     decimal, thousands = _MARKS[mark]
@@ -117,8 +118,8 @@ def _decimal_mark(column: Column, text: pl.Series) -> str:
     if not (grouped & ~doubtful & _fits(text, mark)).any():
         column.refuse(
             grouped & doubtful,
-            "could have a decimal mark or a thousands separator. "
-            "Give the decimal mark: --decimal point or --decimal comma.",
+            "could have a decimal mark or a thousands separator. Give the decimal mark: "
+            f"{opt('decimal')} point or {opt('decimal')} comma.",
         )
     return mark
 
@@ -131,10 +132,10 @@ def _apply_limits(column: Column, text: pl.Series, numbers: pl.Series) -> pl.Ser
     if policy is None:
         column.refuse(
             beyond,
-            "lies beyond a detection limit. Say how to read such values: "
-            "--beyond-limit limit, half or missing.",
+            f"lies beyond a detection limit. Say how to read such values: {opt('beyond_limit')} "
+            "limit, half or missing.",
         )
-    note(
+    note.changed(
         f"Values of {column.name!r} beyond a detection limit: {beyond.sum():,}, "
         f"read by the rule {policy!r}."
     )

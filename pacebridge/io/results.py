@@ -14,10 +14,11 @@ import polars as pl
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from pacebridge.core.errors import InputError
+from pacebridge.core.notes import Kind, Note
 from pacebridge.core.result import Result, Scalar
 from pacebridge.io.atomic import MANIFEST, StrPath, atomic_file, atomic_folder, digest, set_aside
 from pacebridge.io.column import as_text
-from pacebridge.io.formulas import unescape_formulas
+from pacebridge.io.spreadsheet_escapes import unescape_formulas
 from pacebridge.io.write import csv_text
 
 FORMAT_VERSION = 1
@@ -65,6 +66,7 @@ class _Description(_Record):
     tables: Annotated[list[_Table], Field(min_length=1)]
     summary: dict[str, Scalar]
     notes: list[str]
+    note_kinds: list[Kind | None] | None = None
     provenance: dict[str, Any]
 
 
@@ -137,6 +139,7 @@ def write_result(result: Result, folder: Path) -> None:
         "tables": tables,
         "summary": result.summary,
         "notes": result.notes,
+        "note_kinds": [note.kind for note in result.notes],
         "provenance": result.provenance,
     }
     text = json.dumps(_strict(description), indent=2, allow_nan=False)
@@ -153,6 +156,8 @@ def load_result(folder: StrPath) -> Result:
     try:
         saved = _read_description(path)
         tables = {table.name: _read_table(path, table) for table in saved.tables}
+        kinds = saved.note_kinds or [None] * len(saved.notes)
+        notes = [Note.of(kind, text) for kind, text in zip(kinds, saved.notes, strict=True)]
     except InputError:
         raise
     except OSError as error:
@@ -163,7 +168,7 @@ def load_result(folder: StrPath) -> Result:
         raise _damaged(path, f"{MARKER}, {place}: {mistake['msg']}") from None
     except (ValueError, TypeError, RecursionError, pl.exceptions.PolarsError) as error:
         raise _damaged(path, f"{MARKER} is invalid: {str(error).splitlines()[0]}") from None
-    return Result(saved.stage, tables, saved.summary, saved.notes, saved.provenance)
+    return Result(saved.stage, tables, saved.summary, notes, saved.provenance)
 
 
 def _damaged(folder: Path, cause: str) -> InputError:

@@ -14,11 +14,11 @@ from pacebridge.core.result import Result
 from pacebridge.io import limits
 from pacebridge.io.column import as_text
 from pacebridge.io.geo import is_series_matrix, read_geo_samples
-from pacebridge.io.layout import ROW_NAMES, Grid, column_names
 from pacebridge.io.limits import check_limit
 from pacebridge.io.reading import TableReading
 from pacebridge.io.results import load_result
 from pacebridge.io.sas import read_sas
+from pacebridge.io.table_layout import ROW_NAMES, Grid, column_names
 from pacebridge.io.text import read_text
 
 _FORMATS = {

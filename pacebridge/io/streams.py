@@ -10,7 +10,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO, NamedTuple
 
-from pacebridge.core.errors import InputError
+from pacebridge.core.errors import InputError, opt
 
 LONGEST_LINE = 100_000_000
 """In characters: four times a sample's line of 930,000 betas at full precision."""
@@ -82,5 +82,5 @@ def read_lines(
 def wrong_encoding(path: Path, encoding: str | None) -> str:
     return (
         f"{path} is not {encoding or 'UTF-8'} text. If it is a text file, name its encoding, as "
-        "in --encoding cp1252 or --encoding utf-16."
+        f"in {opt('encoding')} cp1252 or {opt('encoding')} utf-16."
     )

@@ -8,22 +8,25 @@ from unicodedata import normalize
 
 import pandas as pd
 import polars as pl
+from pydantic import JsonValue
 
-from pacebridge.core.errors import InputError, name_some
+from pacebridge.core.errors import InputError, name_some, opt
 from pacebridge.io import labels as text
 from pacebridge.io.ages import read_ages
 from pacebridge.io.column import TRUTH, Column, as_cells, without_gaps
 from pacebridge.io.dates import holds_dates, read_dates
-from pacebridge.io.layout import ROW_NAMES, Grid
 from pacebridge.io.numbers import holds_numbers, read_numbers
 from pacebridge.io.reading import TableReading
 from pacebridge.io.sources import open_source
+from pacebridge.io.table_layout import ROW_NAMES, Grid
 
 _SUMMARY_ROW = r"(?i)^((grand |sub)?totals?|sum|mean|average):?$"
 
 
 def read_table(source: object, reading: TableReading, role: str = "table") -> "Table":
     """Open a file, a frame or a result. `role` is what messages call it, such as "sample sheet"."""
+    if isinstance(source, Table):  # a study has read it already
+        return source
     grid, origin = open_source(source, reading, role)
     if not grid.length:
         raise InputError(f"There are no rows of data in {origin}.")
@@ -34,6 +37,9 @@ def read_table(source: object, reading: TableReading, role: str = "table") -> "T
 
 class Table:
     """Each typed column is a new series with a RangeIndex, named as the caller spelled it."""
+
+    checksum: JsonValue = None
+    """Of its source when it was read, for a table that is passed on as an input."""
 
     def __init__(self, grid: Grid, origin: str, reading: TableReading) -> None:
         self.origin = origin
@@ -47,6 +53,12 @@ class Table:
     def place(self, row: int) -> str:
         """Where the user finds a row, counted from 0: "line 12", or "row 11"."""
         return self._grid.place(int(row))
+
+    def refusal(self, row: int, column: object, cause: str) -> InputError:
+        """The error for one row."""
+        place, name = self.place(row), None if column is None else str(column)
+        message = f"In {self.origin}, {place}: {cause}"
+        return InputError(message, file=self.origin, row=place, column=name)
 
     def has(self, name: str) -> bool:
         return bool(self._matches(name))
@@ -66,24 +78,26 @@ class Table:
         raise InputError(
             f"There is no column {name!r} in {self.origin}. "
             + (f"Did you mean {name_some(near)}? " if near else "")
-            + f"Its columns are {name_some(self.columns, 12)}."
+            + f"Its columns are {name_some(self.columns, 12)}.",
+            file=self.origin,
+            column=name,
         )
 
     def numbers(self, name: str) -> pd.Series:
         """Finite doubles, with NaN for gaps. TRUE is 1."""
-        return _series(read_numbers(self._column(name)), name)
+        return _series(read_numbers(self.column(name)), name)
 
     def ages(self, name: str) -> pd.Series:
         """Numbers in any unit, none of which is a code such as -999 or otherwise impossible."""
-        return _series(read_ages(self._column(name)), name)
+        return _series(read_ages(self.column(name)), name)
 
     def labels(self, name: str) -> pd.Series:
         """Text. A categorical stays one, with its levels in their order."""
-        return _series(text.read_labels(self._column(name)), name)
+        return _series(text.read_labels(self.column(name)), name)
 
     def typed(self, name: str) -> pd.Series:
         """Numbers if the column is meant as numbers, and otherwise labels."""
-        column = self._column(name)
+        column = self.column(name)
         if column.cells.dtype == pl.String:
             distinct = column.cells.drop_nulls().unique().str.to_lowercase()
             if len(distinct) and distinct.is_in(list(TRUTH)).all():
@@ -92,31 +106,31 @@ class Table:
         return _series(read(column), name)
 
     def dates(self, name: str) -> pd.Series:
-        return _series(read_dates(self._column(name)), name)
+        return _series(read_dates(self.column(name)), name)
 
     def times(self, name: str) -> pd.Series:
         """Dates if the column holds dates, and otherwise numbers."""
-        column = self._column(name)
+        column = self.column(name)
         return _series((read_dates if holds_dates(column) else read_numbers)(column), name)
 
     def sex(self, name: str) -> pd.Series:
         """The labels "female" and "male". Codes such as 1 and 2 stay as they are, as text."""
-        return _series(text.read_sex(self._column(name)), name)
+        return _series(text.read_sex(self.column(name)), name)
 
     def events(self, name: str, value: str | None = None) -> pd.Series:
         """1 for an event, 0 for none, NaN for a gap. `value` is the one that marks an event."""
-        column = self._column(name)
+        column = self.column(name)
         if value is None:
             return _series(text.read_indicator(column), name)
         return _series(text.read_event_labels(column, value), name)
 
     def ids(self, name: str, unique: bool = False) -> pd.Series:
         """Text without gaps and, if `unique`, without repeats."""
-        return _series(text.read_ids(self._column(name), unique), name)
+        return _series(text.read_ids(self.column(name), unique), name)
 
     def as_written(self, name: str) -> pd.Series:
         """Text, with nothing merged or checked."""
-        return _series(text.as_written(self._column(name)), name)
+        return _series(text.as_written(self.column(name)), name)
 
     def select(
         self, numbers: Iterable[str] = (), labels: Iterable[str] = (), typed: Iterable[str] = ()
@@ -126,6 +140,17 @@ class Table:
         for names, read in ((numbers, self.numbers), (labels, self.labels), (typed, self.typed)):
             columns |= {name: read(name) for name in names if name not in columns}
         return pd.DataFrame(columns, index=pd.RangeIndex(len(self)))
+
+    def refuse_shared(self, options: object, *names: str) -> None:
+        """Refuse a column that two of these options name."""
+        seen: dict[str, str] = {}
+        for name in names:
+            given = getattr(options, name)
+            for column in filter(self.has, [given] if isinstance(given, str) else given or ()):
+                if (found := self.find(column)) in seen:
+                    cause = f"{opt(seen[found])} and {opt(name)} are both {column!r}."
+                    raise InputError(f"{cause} Each needs its own.", column=found, option=name)
+                seen[found] = name
 
     def refuse_stray_rows(self) -> None:
         """A last row of totals, or the header of a second file, would pass for a participant."""
@@ -137,23 +162,19 @@ class Table:
             return
         first = cells[0].str.strip_chars()
         if re.match(_SUMMARY_ROW, first[-1] or "") and (first == first[-1]).sum() == 1:
-            raise InputError(
-                f"In {self.origin}, {self.place(len(self) - 1)}: {first[-1]!r} looks like a "
-                "summary of the rows above. Remove that row."
-            )
+            cause = f"{first[-1]!r} looks like a summary of the rows above. Remove that row."
+            raise self.refusal(len(self) - 1, None, cause)
         if cells[-1].dtype == pl.String:
             again = (first == names[0]) & (cells[-1].str.strip_chars() == names[-1])
             if again.any():
-                raise InputError(
-                    f"In {self.origin}, {self.place(again.arg_true()[0])}: the header is "
-                    "repeated. Remove that row."
-                )
+                cause = "the header is repeated. Remove that row."
+                raise self.refusal(again.arg_true()[0], None, cause)
 
     def _matches(self, name: str) -> list[str]:
         exact = [column for column in self.columns if column == name]
         return exact or [column for column in self.columns if _fold(column) == _fold(name)]
 
-    def _column(self, name: str) -> Column:
+    def column(self, name: str) -> Column:
         found = self.find(name)
         cells = as_cells(self._grid.column(self._grid.names.index(found)))
         reading = self.reading.for_column(lambda column: _fold(column) == _fold(found))

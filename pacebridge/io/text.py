@@ -7,7 +7,7 @@ from pathlib import Path
 
 from charset_normalizer import from_bytes
 
-from pacebridge.core.errors import InputError
+from pacebridge.core.errors import InputError, opt
 from pacebridge.io import limits
 from pacebridge.io.limits import check_limit
 from pacebridge.io.streams import open_stream
@@ -47,7 +47,7 @@ def _decode(raw: bytes, encoding: str | None, origin: str) -> str:
             return text
     raise InputError(
         f"Cannot read {origin}: it is not text in {encoding or 'UTF-8, UTF-16 or Windows-1252'}. "
-        "Name its encoding with --encoding, or save it as CSV in UTF-8."
+        f"Name its encoding with {opt('encoding')}, or save it as CSV in UTF-8."
     )
 
 

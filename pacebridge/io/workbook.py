@@ -12,10 +12,11 @@ import pandas as pd
 from openpyxl.cell.read_only import ReadOnlyCell
 from openpyxl.worksheet._read_only import ReadOnlyWorksheet
 
-from pacebridge.core.errors import InputError, name_some
+from pacebridge.core.errors import InputError, name_some, opt
 from pacebridge.io import limits
 from pacebridge.io.column import as_text
-from pacebridge.io.layout import (
+from pacebridge.io.limits import check_limit
+from pacebridge.io.table_layout import (
     HEAD_ROWS,
     REMARK_ROWS,
     Grid,
@@ -23,7 +24,6 @@ from pacebridge.io.layout import (
     count_remarks,
     find_header,
 )
-from pacebridge.io.limits import check_limit
 
 _PADDED = re.compile("00+")
 
@@ -67,7 +67,7 @@ def _choose(
     if len(found) != 1:
         cause = "it has several sheets" if wanted is None else f"it has no sheet {wanted!r}"
         raise InputError(
-            f"Cannot read {origin}: {cause}. Name one with --worksheet: "
+            f"Cannot read {origin}: {cause}. Name one with {opt('worksheet')}: "
             f"{name_some((sheet.title for sheet in sheets), 10)}."
         )
     return found[0]

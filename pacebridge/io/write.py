@@ -11,7 +11,7 @@ import polars as pl
 from pacebridge.core.errors import InputError
 from pacebridge.io.atomic import TABLE_SUFFIXES, StrPath, atomic_file
 from pacebridge.io.column import as_cells
-from pacebridge.io.formulas import escape_formulas
+from pacebridge.io.spreadsheet_escapes import escape_formulas
 
 _EXCEL_ROWS, _EXCEL_COLUMNS, _EXCEL_CHARACTERS = 1_048_575, 16_384, 32_767
 

@@ -18,7 +18,7 @@ from typing import NamedTuple
 import numpy as np
 
 from pacebridge.core.arrays import Floats
-from pacebridge.core.errors import FitError
+from pacebridge.core.errors import FitError, opt
 
 _TOLERANCE = 1e-12
 """The step, in ages scaled to unit length, at which the fit has converged."""
@@ -87,7 +87,7 @@ def fit_pacemaker(betas: Floats, ages: Floats) -> Pacemaker:
     if not converged:
         raise FitError(
             f"The pacemaker did not converge in {steps:,} steps: the sites share no clear "
-            "pattern, or have too many gaps. Choose other sites, or raise --min-coverage."
+            f"pattern, or have too many gaps. Choose other sites, or raise {opt('min_coverage')}."
         )
     correlation = direction @ clock
     if abs(correlation) < 1e-8:

@@ -7,8 +7,7 @@ import pandas as pd
 
 from pacebridge.core.errors import InputError, name_some
 from pacebridge.core.notes import note
-from pacebridge.io.ages import LONGEST_LIFE
-from pacebridge.pace.people import UNITS_IN_A_YEAR
+from pacebridge.io.ages import LONGEST_LIFE, UNITS_IN_A_YEAR
 
 _DAY = 1 / UNITS_IN_A_YEAR["days"]
 
@@ -36,7 +35,7 @@ def check_last_visits(lives: Lives, unit: float | None, way_out: str) -> None:
             f"{way_out} Otherwise, correct those times, or leave out those visits or people."
         )
     if late.any():
-        note(
+        note.caution(
             f"A visit follows the time of censoring in {lives.ends.name!r} for {late.sum():,} of "
             f"{len(late):,} people. Both were used as given."
         )

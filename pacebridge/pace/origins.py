@@ -4,13 +4,13 @@ from typing import Literal
 
 import pandas as pd
 
-from pacebridge.core.errors import InputError, name_some
+from pacebridge.core.errors import InputError, name_some, opt
 from pacebridge.core.notes import note
-from pacebridge.io.ages import LONGEST_LIFE
-from pacebridge.pace.cohort import ScalingOptions, lives_of
+from pacebridge.io.ages import LONGEST_LIFE, UNITS_IN_A_YEAR
+from pacebridge.io.dates import is_dates
 from pacebridge.pace.last_visits import check_last_visits
-from pacebridge.pace.measurements import PrepareOptions, is_measured, years_since_baseline
-from pacebridge.pace.people import UNITS_IN_A_YEAR, is_dates
+from pacebridge.pace.prepare_input import PrepareOptions, is_measured, years_since_baseline
+from pacebridge.pace.scale_input import ScalingOptions, lives_of
 
 
 class OriginOptions(ScalingOptions, PrepareOptions):
@@ -54,7 +54,7 @@ def check_origins(people: pd.DataFrame, visits: pd.DataFrame, options: OriginOpt
         wrong = (counted[options.age] < -1) | (counted[options.age] > LONGEST_LIFE)
         if wrong.any():  # an age in whole years may be up to a year short
             raise InputError(
-                "With --age-origin zero, the first visit falls outside the life of "
+                f"With {opt('age_origin')} zero, the first visit falls outside the life of "
                 f"{name_some(ids[wrong], 12)}. Leave that option out if the ages are at baseline."
             )
     if options.event_time:
@@ -64,19 +64,20 @@ def check_origins(people: pd.DataFrame, visits: pd.DataFrame, options: OriginOpt
 def _check_zeros(visits: pd.DataFrame, options: OriginOptions) -> None:
     if "zero" in (options.event_origin, options.age_origin) and is_dates(visits[options.time]):
         raise InputError(
-            f"Column {options.time!r} holds dates, which have no zero. Leave out --event-origin "
-            "and --age-origin, and give dates of death and birth instead."
+            f"Column {options.time!r} holds dates, which have no zero. Leave out "
+            f"{opt('event_origin')} and {opt('age_origin')}, and give dates of death and birth "
+            "instead."
         )
     ages = visits.get(options.age)
     by_visit = ages is not None and ages.groupby(visits[options.id]).nunique().max() > 1
     if options.age_origin == "zero" and by_visit:
         raise InputError(
-            f"Column {options.age!r} holds the age at each visit. Leave out --age-origin."
+            f"Column {options.age!r} holds the age at each visit. Leave out {opt('age_origin')}."
         )
     if options.event_origin == "zero" and options.age_origin == "baseline" and not by_visit:
-        note(
+        note.caution(
             "Ages were taken as those at the first visit. If they are those at the zero of "
-            "--time, give --age-origin zero."
+            f"{opt('time')}, give {opt('age_origin')} zero."
         )
 
 
@@ -87,11 +88,12 @@ def _check_survival(
     last_visits = people[options.id].map(years.groupby(visits[options.id]).max())
     lives, unit = lives_of(counted, last_visits, options), None
     way_out = (
-        "If that column counts from the zero of --time, such as an index date, give --event-origin "
-        "zero, and --age-origin zero if the ages are at that time too."
+        f"If that column counts from the zero of {opt('time')}, such as an index date, give "
+        f"{opt('event_origin')} zero, and {opt('age_origin')} zero if the ages are at that time "
+        "too."
     )
     if is_dates(people[options.event_time]):
         unit, way_out = 1.0, "Check that days and months were not swapped."
     elif options.event_origin == "zero":
-        unit, way_out = 1.0, "Check that it has the unit and the zero of --time."
+        unit, way_out = 1.0, f"Check that it has the unit and the zero of {opt('time')}."
     check_last_visits(lives, unit, way_out)

@@ -3,20 +3,21 @@
 import numpy as np
 import pandas as pd
 
-from pacebridge.core.errors import InputError, name_some
-from pacebridge.core.levels import as_factor
+from pacebridge.core.errors import InputError, name_some, opt
 from pacebridge.core.notes import note
+from pacebridge.core.papers import FRAMINGHAM_PACE
 from pacebridge.core.stage import Output, Stage
 from pacebridge.core.tolerance import Tolerance
-from pacebridge.pace.measurements import (
+from pacebridge.io.ages import UNITS_IN_A_YEAR
+from pacebridge.models.levels import as_factor
+from pacebridge.pace.prepare_input import (
     Measurements,
     PrepareOptions,
     biomarker_names,
     read_measurements,
     years_since_baseline,
 )
-from pacebridge.pace.people import UNITS_IN_A_YEAR
-from pacebridge.pace.reference import choose_reference, reference_moments
+from pacebridge.pace.z_reference import choose_reference, reference_moments
 
 CLEARLY = 3  # standard errors; at 2, a panel of many flat biomarkers would often be refused
 
@@ -34,7 +35,7 @@ def prepare(data: Measurements, options: PrepareOptions) -> Output:
     if not cleaned:
         raise InputError(
             f"No biomarker was measured twice on more than {options.min_per_sex} people of each "
-            "sex. Lower --min-per-sex."
+            f"sex. Lower {opt('min_per_sex')}."
         )
     reference = choose_reference(cleaned, options)
     panels, references = [], []
@@ -136,7 +137,7 @@ def _visit_effects(rows: pd.DataFrame, name: str) -> pd.Series:
     if rank < X.shape[1]:
         raise InputError(
             f"For {name!r}, the effects of visit and age cannot be told apart, as when everyone "
-            "is the same age. Leave out --visit-effects."
+            f"is the same age. Leave out {opt('visit_effects')}."
         )
     return pd.Series(visit[:, 1:] @ (coefficients / lengths)[: visit.shape[1] - 1], rows.index)
 
@@ -159,23 +160,25 @@ def _check_directions(biomarkers: pd.DataFrame, options: PrepareOptions) -> None
     ]
     if unnamed := [name for name in falling if name not in options.reverse]:
         raise InputError(
-            f"These biomarkers clearly fall over time, and would cancel those that rise: "
-            f"{name_some(unnamed, 20)}. Give each as --reverse or, to use it as it is, as "
-            "--keep-direction."
+            "These biomarkers clearly fall over time, and would cancel those that rise: "
+            f"{name_some(unnamed, 20)}. Give each as {opt('reverse')} or, to use it as it is, as "
+            f"{opt('keep_direction')}."
         )
     if falling:
-        note(f"Reversed as asked, although they clearly rise over time: {name_some(falling, 20)}.")
+        note.caution(
+            f"Reversed as asked, although they clearly rise over time: {name_some(falling, 20)}."
+        )
 
 
 def _note_losses(biomarkers: pd.DataFrame) -> None:
     lost = biomarkers[["incomplete", "outside_domain", "outliers"]].sum()
     if lost.any():
-        note(
+        note.dropped(
             "Measurements dropped: {:,} without a time, sex, age or visit; {:,} without a "
             "logarithm; {:,} outliers.".format(*lost)
         )
     if len(rare := biomarkers["biomarker"][~biomarkers["included"]]):
-        note(f"Left out, as too few people were measured twice: {name_some(rare, 20)}.")
+        note.dropped(f"Left out, as too few people were measured twice: {name_some(rare, 20)}.")
 
 
 TOLERANCES = (
@@ -193,6 +196,7 @@ STAGE = Stage(
     positional=("table",),
     read=read_measurements,
     native=prepare,
-    r_packages=(),
     tolerances=TOLERANCES,
+    individuals=("panel",),
+    citations=(FRAMINGHAM_PACE,),
 )

@@ -14,14 +14,15 @@ import numpy as np
 import pandas as pd
 
 from pacebridge.core.arrays import Floats
-from pacebridge.core.errors import InputError
-from pacebridge.core.levels import as_factor
+from pacebridge.core.errors import InputError, opt
 from pacebridge.core.notes import note
-from pacebridge.core.stage import Output, Stage
+from pacebridge.core.papers import FRAMINGHAM_PACE
+from pacebridge.core.stage import Joined, Output, Stage
 from pacebridge.core.tolerance import Tolerance
+from pacebridge.models.levels import as_factor
 from pacebridge.numerics.gompertz import GompertzFit, fit_gompertz
 from pacebridge.numerics.kaplan_meier import kaplan_meier
-from pacebridge.pace.cohort import (
+from pacebridge.pace.scale_input import (
     PUBLISHED_YEARS,
     Cohort,
     ScaleOptions,
@@ -43,7 +44,7 @@ def scale(cohort: Cohort, options: ScalingOptions) -> Output:
     if len(eligible) < 2:
         raise InputError(
             f"Only {len(eligible)} of {len(everyone):,} people have a slope, a sex and enough "
-            "repeated biomarkers. Lower --min-share."
+            f"repeated biomarkers. Lower {opt('min_share')}."
         )
     years = options.follow_up or (float(eligible["span"].median()) if options.event else None)
     models: list[tuple[object, ...]] = []
@@ -57,7 +58,7 @@ def scale(cohort: Cohort, options: ScalingOptions) -> Output:
     by_sex = pd.DataFrame(sexes)
     _explain(everyone, by_sex, "pace" if options.event else "ratio")
     if years and not options.follow_up and abs(years / PUBLISHED_YEARS - 1) > 0.1:
-        note(
+        note.info(
             f"The pace is scaled over {years:.3g} years, the median span of the visits. Over the "
             f"paper's {PUBLISHED_YEARS}, its SD would be {years / PUBLISHED_YEARS:.2g} times this."
         )
@@ -97,7 +98,9 @@ def _join(cohort: Cohort, options: ScalingOptions) -> pd.DataFrame:
         needed = ceil(options.min_share * slopes["biomarkers"].max() - 1e-9)
         reasons[f"fewer than {needed} biomarkers measured twice"] = slopes["repeated"] < needed
     else:
-        note("The slopes do not count repeated biomarkers, so --min-share excludes nobody.")
+        note.caution(
+            f"The slopes do not count repeated biomarkers, so {opt('min_share')} excludes nobody."
+        )
     return everyone.assign(status=np.select(list(reasons.values()), list(reasons), "ok"))
 
 
@@ -116,7 +119,7 @@ def _scale_one_sex(
     sex = group["sex"].iloc[0]
     followed = group[group["time"] > 0].dropna(subset=["died", "age"])
     if lost := len(group) - len(followed):
-        note(
+        note.dropped(
             f"Sex {sex!r}: the Gompertz models omit {lost:,} of {len(group):,} people, "
             "for lack of an age or follow-up."
         )
@@ -144,9 +147,11 @@ def _scale_one_sex(
     if ratio.estimate <= CLEARLY * ratio.std_error:
         if not as_published:
             return group.assign(status="mortality does not clearly rise with the ratio"), fits
-        note(f"Sex {sex!r}: the ratio's hazard is uncertain, and so is the spread of the pace.")
+        note.caution(
+            f"Sex {sex!r}: the ratio's hazard is uncertain, and so is the spread of the pace."
+        )
     elif not ratio_alone[0] > CLEARLY * ratio_alone[1]:
-        note(
+        note.caution(
             f"Sex {sex!r}: at a given age, mortality does not clearly rise with the ratio. The "
             "spread of the pace may only reflect that older people have steeper slopes."
         )
@@ -179,17 +184,22 @@ def _explain(everyone: pd.DataFrame, by_sex: pd.DataFrame, wanted: str) -> None:
     if everyone[wanted].isna().all():
         reasons = "; ".join(by_sex["sex"] + ": " + by_sex["status"])
         way_out = (
-            "Leave out --event and --event-time to stop at the ratio."
+            f"Leave out {opt('event')} and {opt('event_time')} to stop at the ratio."
             if everyone["ratio"].notna().any()
             else "Check that the biomarkers rise with age, or use the slopes as they are."
         )
         raise InputError(f"The {wanted} would be noise ({reasons}). {way_out}")
     for status, count in everyone["status"][everyone["status"] != "ok"].value_counts().items():
-        note(f"No {wanted} for {count:,} of {len(everyone):,} people: {status}.")
+        note.dropped(f"No {wanted} for {count:,} of {len(everyone):,} people: {status}.")
     if wanted == "ratio":
-        note("Without --event there are no deaths to scale by, so the result stops at the ratio.")
+        note.info(
+            f"Without {opt('event')} there are no deaths to scale by, so the result stops at the "
+            "ratio."
+        )
     elif below := (everyone["pace"].dropna() < 0).mean():
-        note(f"{below:.1%} of the paces are below zero. The scale suits long follow-up of ageing.")
+        note.caution(
+            f"{below:.1%} of the paces are below zero. The scale suits long follow-up of ageing."
+        )
 
 
 def _survival(everyone: pd.DataFrame) -> pd.DataFrame:
@@ -229,4 +239,7 @@ STAGE = Stage(
     native=scale,
     r_packages=R_PACKAGES,
     tolerances=TOLERANCES,
+    individuals=("participants", "survival"),
+    citations=(FRAMINGHAM_PACE,),
+    joined=Joined("participants", lambda _: ("ratio", "pace", "slope")),
 )

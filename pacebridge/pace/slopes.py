@@ -6,20 +6,22 @@ from typing import Literal
 import numpy as np
 import pandas as pd
 
-from pacebridge.core.errors import FitError, InputError, name_some
-from pacebridge.core.levels import as_factor
+from pacebridge.core import roles
+from pacebridge.core.errors import FitError, InputError, name_some, opt
 from pacebridge.core.notes import note
 from pacebridge.core.options import StageOptions, TableInput
+from pacebridge.core.papers import FRAMINGHAM_PACE
 from pacebridge.core.parallel import Parallel, run_tasks
-from pacebridge.core.stage import Output, Stage
+from pacebridge.core.stage import Joined, Output, Stage
 from pacebridge.io.reading import TableReading
 from pacebridge.io.tables import read_table
-from pacebridge.numerics.growth.cells import Cells
-from pacebridge.numerics.growth.fit import GrowthFit, VanishedResidualError, fit_growth
+from pacebridge.models.levels import as_factor
+from pacebridge.numerics.growth.cell_summaries import Cells
+from pacebridge.numerics.growth.fit_growth import GrowthFit, VanishedResidualError, fit_growth
 from pacebridge.numerics.growth.likelihood import Variances
-from pacebridge.pace.checking import cross_check, fitting_package, tolerances
-from pacebridge.pace.measurements import refuse_long_span
-from pacebridge.pace.people import YEARS_IN_T, refuse_shared_columns
+from pacebridge.pace.person_table import YEARS_IN_T
+from pacebridge.pace.prepare_input import refuse_long_span
+from pacebridge.pace.slopes_tolerances import cross_check, fitting_package, tolerances
 
 TERMS = ("(Intercept)", "t", "I(t^2)")
 _FEWEST_FOLLOWED = 10
@@ -46,21 +48,19 @@ class SlopesOptions(TableReading, ModelOptions):
 
     panel: TableInput
     """A row for each standardised measurement, as `prepare` gives."""
-    id: str = "id"
+    id: roles.Id[str] = "id"
     """The column that identifies a person."""
-    biomarker: str = "biomarker"
+    biomarker: roles.Other[str] = "biomarker"
     """The column that names the biomarker."""
-    years: str = "years"
+    years: roles.Other[str] = "years"
     """The column of years since the person's baseline."""
-    value: str = "value"
+    value: roles.Other[str] = "value"
     """The column of z-scores."""
 
 
 def read(options: SlopesOptions) -> pd.DataFrame:
-    refuse_shared_columns(
-        (role, getattr(options, role)) for role in ("id", "biomarker", "years", "value")
-    )
     table = read_table(options.panel, options, "panel")
+    table.refuse_shared(options, "id", "biomarker", "years", "value")
     panel = table.select(numbers=[options.years, options.value], labels=[options.biomarker])
     panel[options.id] = table.ids(options.id)
     refuse_long_span(
@@ -85,7 +85,7 @@ def native(panel: pd.DataFrame, options: SlopesOptions) -> Output:
 def fit_panel(given: pd.DataFrame, options: ModelOptions) -> Output:
     panel = given.dropna()
     if dropped := len(given) - len(panel):
-        note(f"{dropped:,} of {len(given):,} rows were dropped for a gap.")
+        note.dropped(f"{dropped:,} of {len(given):,} rows were dropped for a gap.")
     people = as_factor(panel["id"].astype("str"))
     participant, ids = people.codes.astype(np.intp), people.categories
     biomarker, names = pd.factorize(panel["biomarker"].astype("str"))
@@ -132,16 +132,20 @@ def fit_panel(given: pd.DataFrame, options: ModelOptions) -> Output:
 def _note_uncertainty(fits: list[GrowthFit], options: ModelOptions) -> None:
     fit = fits[0]
     if any(one.singular for one in fits):
-        note(
+        note.singular(
             "A covariance matrix is singular, or a residual variance is zero. That is the true "
             "optimum, and no failure."
         )
     if fit.slopes.std() < 1e-3 * np.median(fit.slope_errors):
-        note("The biomarkers share no differences in slope, so everyone gets the cohort's.")
+        note.caution("The biomarkers share no differences in slope, so everyone gets the cohort's.")
     elif (widening := np.median(fit.slope_errors / fit.plug_in_errors) - 1) > 0.1:
-        note(
+        note.info(
             f"Allowing for the uncertain variances widens the slopes' errors by {widening:.0%}. "
-            + ("These errors do not." if options.as_published else "--as-published does not.")
+            + (
+                "These errors do not."
+                if options.as_published
+                else f"{opt('as_published')} does not."
+            )
         )
 
 
@@ -157,8 +161,8 @@ class _Model:
         except VanishedResidualError as error:
             raise FitError(
                 f"The trajectories pass through every value of {self.names[error.biomarker]!r}, "
-                "which leaves it no residual variance. Use --model linear or --common-variance, "
-                "or leave it out."
+                f"which leaves it no residual variance. Use {opt('model')} linear or "
+                f"{opt('common_variance')}, or leave it out."
             ) from None
 
 
@@ -198,7 +202,9 @@ def _refuse_thin_design(
     # With no more times than terms, a person's own curve and the noise cannot be told apart.
     followed = times[times > degree + 1].index.get_level_values("participant").nunique()
     if followed < _FEWEST_FOLLOWED:
-        way_out = "Use --model linear." if degree == 2 else "Pace of Aging needs three visits."
+        way_out = (
+            f"Use {opt('model')} linear." if degree == 2 else "Pace of Aging needs three visits."
+        )
         raise InputError(
             f"Too few visits: the {options.model} model needs at least {_FEWEST_FOLLOWED} people "
             f"with {degree + 2} measurements of a biomarker, and there are {followed}. {way_out}"
@@ -241,7 +247,6 @@ def _variances(fit: GrowthFit, names: list[str]) -> pd.DataFrame:
 def _record(fit: GrowthFit) -> dict[str, object]:
     return {
         "steps": fit.steps,
-        "singular": fit.singular,
         "participant": fit.G1.ravel().tolist(),
         "biomarker": fit.G2.ravel().tolist(),
         "residual": fit.residual_variances.tolist(),
@@ -257,4 +262,9 @@ STAGE = Stage(
     r_packages=lambda options: (fitting_package(options.common_variance),),
     tolerances=tolerances,
     cross_check=cross_check,
+    individuals=("participants",),
+    citations=(FRAMINGHAM_PACE,),
+    joined=Joined(
+        "participants", lambda _: ("slope", "std_error", "span", "repeated", "biomarkers")
+    ),
 )

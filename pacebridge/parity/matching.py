@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from pacebridge.core.arrays import Ints
-from pacebridge.io.layout import ROW_NAMES
+from pacebridge.io.table_layout import ROW_NAMES
 from pacebridge.io.tables import Table
 from pacebridge.parity.sides import column_values
 

@@ -5,6 +5,7 @@ from dataclasses import replace
 import pandas as pd
 
 from pacebridge.core.errors import PacebridgeError, RMissingError
+from pacebridge.core.notes import Note
 from pacebridge.core.options import StageOptions
 from pacebridge.core.result import Result
 from pacebridge.core.stage import AnyStage, Engine
@@ -43,10 +44,9 @@ def verify_stage(stage: AnyStage, options: StageOptions, engine: Engine = "nativ
     parity["checked_with"] = checked_with
     parity["remark"] = instead.remark if instead else ""
     result = in_r if engine == "r" else native
-    remarks = [instead.remark] if instead else []
-    warnings = [
-        note for note in in_r.notes if note.startswith("R warned") and note not in result.notes
-    ]
+    remarks = [Note.of("info", instead.remark)] if instead else []
+    unseen = [note for note in in_r.notes if note not in result.notes]
+    warnings = [note for note in unseen if note.kind == "warning"]
     return replace(
         result,
         tables=result.tables | {"parity": parity},

@@ -4,19 +4,20 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
-from pacebridge.core.errors import FitError, InputError, RMissingError
-from pacebridge.core.notes import note
+from pacebridge.core.errors import IN_STUDY, FitError, InputError, RMissingError
+from pacebridge.core.notes import add_note
 from pacebridge.rbridge.runtime import SCRIPTS, find_runtime
 from pacebridge.rbridge.session import call_bridge
 
 
 def call_r(script: str | Path, function: str, arguments: Mapping[str, object]) -> Any:
     """Source `script` and call `function`. The argument named "" is given without a name."""
-    reply = call_bridge("bridge_call", str(SCRIPTS / script), function, arguments)
-    for text in reply["notes"]:
-        note(text)
+    reply = call_bridge("bridge_call", str(SCRIPTS / script), function, arguments, IN_STUDY.get())
+    for kind, text in zip(reply["kinds"], reply["notes"], strict=True):
+        add_note(kind, text)
     if "refusal" in reply:
-        raise InputError(reply["refusal"][0])
+        fields = {name: value[0] for name, value in reply["refusal"].items() if value is not None}
+        raise InputError(**fields)
     if "error" in reply:
         raise FitError(f"R stopped in {function}(): {reply['error'][0]}")
     return reply["value"]

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from pacebridge.core.matrix import NamedMatrix
+from pacebridge.core.named_matrix import NamedMatrix
 from pacebridge.rbridge.worker import Packed
 
 _NA_INTEGER = -(2**31)

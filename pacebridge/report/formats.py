@@ -52,27 +52,6 @@ def software(steps: Iterable[Step]) -> dict[str, str]:
     return {engine: listed(used) for engine, used in versions.items()}
 
 
-def score_summary(scores: pd.DataFrame) -> pd.DataFrame:
-    return (
-        scores.groupby("clock", sort=False)
-        .agg(
-            samples=("score", "size"),
-            scored=("score", "count"),
-            mean=("score", "mean"),
-            sd=("score", "std"),
-            lowest_coverage=("coverage", "min"),
-        )
-        .reset_index()
-    )
-
-
-def fill_summary(probes: pd.DataFrame) -> pd.DataFrame:
-    """How many probes and values of each clock were imputed, and from where."""
-    by_source = probes.groupby(["clock", "fill_source"], sort=False, dropna=False)
-    return by_source.agg(probes=("probe", "size"), missing_values=("missing", "sum")).reset_index()
-
-
 FILTERS: dict[str, Callable[..., Any]] = {
-    function.__name__: function
-    for function in (number, p_value, listed, rows, settings, software, score_summary, fill_summary)
+    function.__name__: function for function in (number, p_value, listed, rows, settings, software)
 }

@@ -6,35 +6,22 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-import pandas as pd
-from jinja2 import Environment, PackageLoader, StrictUndefined
+from jinja2 import ChoiceLoader, Environment, PackageLoader, StrictUndefined
 
 from pacebridge.core.progress import track
 from pacebridge.core.result import Result
+from pacebridge.figures.style import GREY, styled
 from pacebridge.io.results import save_report
 from pacebridge.io.write import csv_text
 from pacebridge.parity.verify import verdict
 from pacebridge.report import formats
 from pacebridge.report.contents import SavedStudy, Step
-from pacebridge.report.figures import Captioned, draw_all
-from pacebridge.report.figures.overview import overview
-from pacebridge.report.references import references
-from pacebridge.report.style import GREY, styled
+from pacebridge.report.drawing import Captioned, draw_all
+from pacebridge.report.overview import overview
+from pacebridge.stages import find_stage, module_of
 
 _PIXELS_IN_AN_INCH = 80
 _LARGEST_DOWNLOAD = 500_000  # cells; a larger table would make the page too heavy to open
-# Individuals' values, exact event times, and terms that can be IDs.
-_WITHHELD = (
-    "points",
-    "normalised",
-    "survival",
-    "groups",
-    "knots",
-    "curves",
-    "coefficients",
-    "covariates",
-    "weights",
-)
 
 
 @dataclass(frozen=True)
@@ -46,9 +33,9 @@ class _Picture:
 
 
 def write_page(studies: Sequence[SavedStudy], folder: Path, include_ids: bool = False) -> Path:
-    """Without `include_ids`, the page holds no table that has a row for each person or sample."""
+    """Without `include_ids`, the page holds no table that its stage says holds individuals."""
     templates = Environment(
-        loader=PackageLoader("pacebridge.report"),
+        loader=ChoiceLoader([PackageLoader("pacebridge.report"), PackageLoader("pacebridge", "")]),
         autoescape=True,
         undefined=StrictUndefined,
         trim_blocks=True,
@@ -56,15 +43,16 @@ def write_page(studies: Sequence[SavedStudy], folder: Path, include_ids: bool = 
     )
     templates.filters |= formats.FILTERS
 
+    results = [step.result for study in studies for step in study.steps]
+    cited = [one for result in results for one in find_stage(result.stage).citations_for(result)]
+
     def render(figures: Path) -> str:
         return templates.get_template("page.html").render(
             studies=studies,
             pictures=_draw(studies, figures),
-            references=references(studies),
+            references=dict.fromkeys(cited),
             downloads=lambda result: dict(_downloads(result, include_ids)),
-            wording=lambda stage: templates.select_template(
-                [f"stages/{stage.replace('-', '_')}.html", "phrases.html"]
-            ),
+            text_of=lambda stage: "/".join(module_of(stage).split(".")[1:]) + "_text.html",
             verdict=verdict,
             include_ids=include_ids,
         )
@@ -109,14 +97,10 @@ def _save(drawn: Captioned, stem: Path, simulated: bool) -> _Picture:
 
 
 def _downloads(result: Result, include_ids: bool) -> Iterator[tuple[str, str]]:
+    withheld = () if include_ids else find_stage(result.stage).individuals
     for name, table in result.tables.items():
-        if 0 < table.size <= _LARGEST_DOWNLOAD and (include_ids or not is_personal(name, table)):
+        if 0 < table.size <= _LARGEST_DOWNLOAD and name not in withheld:
             yield name, _address("text/csv", csv_text(table).encode())
-
-
-def is_personal(name: str, table: pd.DataFrame) -> bool:
-    """Whether its rows are people or samples. Normalised betas have them as columns."""
-    return bool({"id", "sample", "person"} & set(table.columns)) or name.startswith(_WITHHELD)
 
 
 def _address(kind: str, content: bytes) -> str:

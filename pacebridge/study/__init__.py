@@ -5,9 +5,9 @@ EXPORTS = {
     "run_demo": "pacebridge.study.examples",
     "run_study": "pacebridge.study.runner",
     "verify_study": "pacebridge.study.runner",
-    "load_studies": "pacebridge.study.saved",
-    "write_report": "pacebridge.study.saved",
+    "load_studies": "pacebridge.study.saved_study",
+    "write_report": "pacebridge.study.saved_study",
     "export_r": "pacebridge.study.export",
-    "simulate_study": "pacebridge.study.simulate",
-    "compare": "pacebridge.parity.tables",
+    "simulate_study": "pacebridge.study.simulate_study",
+    "compare": "pacebridge.parity.compare",
 }

@@ -5,11 +5,11 @@ from pathlib import Path
 from pacebridge.core.errors import InputError
 from pacebridge.datasets import dataset
 from pacebridge.io.atomic import StrPath
-from pacebridge.study import saved
-from pacebridge.study.checks import open_study
+from pacebridge.study import saved_study
 from pacebridge.study.placing import place_files, template
+from pacebridge.study.preflight import open_study
 from pacebridge.study.runner import Tell, execute, quiet, results_folder
-from pacebridge.study.simulate import study_files
+from pacebridge.study.simulate_study import study_files
 
 DEMO_FOLDER = "pacebridge-demo"
 _REAL = ("brain.toml", "pbcseq.toml")
@@ -30,12 +30,14 @@ def run_demo(output: StrPath = DEMO_FOLDER, *, tell: Tell = quiet) -> Path:
     Files that were edited since an earlier demo are kept, and are run as they are.
     """
     folder = Path(output).expanduser()
-    record = folder / saved.COLLECTION
+    record = folder / saved_study.COLLECTION
     if folder.exists() and not record.exists() and (folder.is_file() or any(folder.glob("[!.]*"))):
         raise InputError(
             f"Cannot write the demo to {folder}: it holds other files. Name a new folder with -o."
         )
-    saved.write_record(saved.Collection(studies=[results_folder(n).name for n in _STUDIES]), record)
+    saved_study.write_record(
+        saved_study.Collection(studies=[results_folder(n).name for n in _STUDIES]), record
+    )
     real = [dataset("gse74193_betas"), dataset("gse74193_samples"), dataset("pbcseq")]
     files = {f"data/{path.name}": path.read_bytes() for path in real}
     files |= {name: template(name) for name in _REAL} | study_files()
@@ -44,4 +46,4 @@ def run_demo(output: StrPath = DEMO_FOLDER, *, tell: Tell = quiet) -> Path:
     for study in [open_study(folder / name) for name in _STUDIES]:
         tell(study.file.title)
         execute(study, None, report=False, tell=tell)
-    return saved.write_report(folder)
+    return saved_study.write_report(folder)

@@ -6,18 +6,18 @@ from collections.abc import Mapping
 from importlib.metadata import version
 from pathlib import Path
 
-from pacebridge.core.errors import InputError
+from pacebridge.core.errors import InputError, in_study
 from pacebridge.core.notes import collect_notes
 from pacebridge.core.result import Result
 from pacebridge.io.atomic import StrPath, atomic_folder, check_destination
 from pacebridge.io.checksums import fingerprint
 from pacebridge.rbridge.runtime import SCRIPTS
-from pacebridge.study.checks import Study, open_study
-from pacebridge.study.inputs import Inputs
 from pacebridge.study.placing import template
+from pacebridge.study.preflight import Study, open_study
 from pacebridge.study.r_calls import Call, DataFolder
 from pacebridge.study.r_values import literal
 from pacebridge.study.runner import Tell, execute, quiet, results_folder
+from pacebridge.study.task_inputs import Inputs
 
 _RUN = "run.R"
 _CHECKSUMS = ".checksums.json"
@@ -71,9 +71,8 @@ def _script(study: Study, results: Mapping[str, Result], data: DataFolder) -> st
     loading = [f"{name} <- load_stage({literal(script)})" for name, script in stages.items()]
     calls = []
     for task in study.tasks:
-        inputs = Inputs.gather(task, results)
-        with inputs.explained():
-            calls.append(Call(inputs, data).source())
+        with in_study(task.name):
+            calls.append(Call(Inputs.gather(task, results), data).source())
     fields = {"title": _title(study), "stages": "\n".join(loading), "steps": "\n".join(calls)}
     return template(_RUN).decode().format(**fields)
 

@@ -1,13 +1,11 @@
 """Gathers the mistakes in a study file, so that one run reports them all."""
 
-import re
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from difflib import get_close_matches
 from pathlib import Path
 
-from pacebridge.core.errors import InputError, name_some
-from pacebridge.core.options import Options
+from pacebridge.core.errors import InputError, in_study, name_some
 
 
 class Mistakes:
@@ -25,7 +23,8 @@ class Mistakes:
     def at(self, place: str) -> Iterator[None]:
         """Record the block's refusal, and carry on after the block."""
         try:
-            yield
+            with in_study():
+                yield
         except InputError as error:
             self.add(place, str(error))
 
@@ -44,13 +43,3 @@ def unknown(kind: str, name: str, known: Iterable[str]) -> InputError:
     return InputError(
         f"There is no {kind} {name!r}. " + (f"Did you mean {near[0]!r}?" if near else choices)
     )
-
-
-def as_keys(message: str, options: type[Options]) -> str:
-    """A stage's advice names flags, such as --time-unit. In a study file that is `time_unit`."""
-
-    def key(flag: re.Match[str]) -> str:
-        name = flag[1].replace("-", "_")
-        return f"`{name}`" if {name, f"{name}_"} & options.model_fields.keys() else flag[0]
-
-    return re.sub(r"(?<![\w-])--([a-z][a-z0-9-]*)", key, message)

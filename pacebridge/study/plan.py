@@ -13,14 +13,12 @@ from pacebridge.clocks.published import PUBLISHED
 from pacebridge.clocks.store import added_names
 from pacebridge.core.errors import InputError
 from pacebridge.core.stage import AnyStage, Engine
+from pacebridge.io.checksums import fingerprint
 from pacebridge.io.reading import TableReading
+from pacebridge.io.tables import Table, read_table
 from pacebridge.stages import LISTINGS, find_stage
-from pacebridge.study.file import ROLES, Cohort, StepKeys, StudyFile
-from pacebridge.study.mistakes import Mistakes, as_keys, unknown
-
-CLOCK = "clock"
-"""The one input that may be a name rather than a file."""
-SHEET_INPUTS = ("samples", "people", "table")
+from pacebridge.study.mistakes import Mistakes, unknown
+from pacebridge.study.study_file import ROLES, Cohort, StepKeys, StudyFile
 
 
 @dataclass(frozen=True)
@@ -32,9 +30,18 @@ class Earlier:
 
 @dataclass(frozen=True)
 class Sheet:
-    """Stands for the cohort's table, after `where` and `join`."""
+    """A table's file, which is read once for all the steps that read it in the same way."""
 
     path: Path
+    _tables: dict[str, Table] = field(default_factory=dict, compare=False)
+
+    def read(self, reading: TableReading) -> Table:
+        how = reading.model_dump_json(include=set(TableReading.model_fields))
+        if how not in self._tables:
+            checksum = fingerprint(self.path)
+            self._tables[how] = read_table(self.path, reading)
+            self._tables[how].checksum = checksum
+        return self._tables[how]
 
 
 @dataclass(frozen=True)
@@ -50,6 +57,7 @@ class Task:
     cohort_name: str | None
     cohort: Cohort
     covariates: str | None
+    cohort_sheet: Sheet | None
     settings: dict[str, Any] = field(default_factory=dict)
     inputs: dict[str, list[object]] = field(default_factory=dict)
     """Each is a Path, a Sheet, an Earlier or a clock's name."""
@@ -64,6 +72,13 @@ class Task:
         several = len(self.keys.cohort) > 1
         return f"[steps.{self.step}]" + (f" in {self.cohort_name}" if several else "")
 
+    @property
+    def has_betas(self) -> bool:
+        return any(self.kind(name) == "betas" for name in self.inputs)
+
+    def kind(self, name: str) -> str:
+        return str(self.stage.options.inputs()[name].kind)
+
     def sources(self) -> Iterator[object]:
         for sources in self.inputs.values():
             yield from sources
@@ -75,11 +90,17 @@ class Task:
 
     def unwritten_age(self) -> str | None:
         """What the cohort's age does to this model, for a step that does not mention it."""
-        fields = self.stage.options.model_fields
-        if "age" not in self.inherited or "scores" not in fields or fields["age"].is_required():
-            return None
-        effect = str(fields["age"].description).removeprefix("The column of ages")
-        return f"Age comes from the cohort (`age = false` turns that off){effect}"
+        for name, role in self.stage.options.roles("age").items():
+            if name in self.inherited and role.effect:
+                return f"Age comes from the cohort (`{name} = false` turns that off). {role.effect}"
+        return None
+
+    def columns(self, kind: str) -> list[str]:
+        """The columns that its settings name in a role."""
+        given = (self.settings.get(name) or [] for name in self.stage.options.roles(kind))
+        return [
+            str(one) for names in given for one in (names if isinstance(names, list) else [names])
+        ]
 
     def reading(self) -> TableReading:
         return TableReading.parse(
@@ -90,7 +111,10 @@ class Task:
         return self.stage.r_packages_for(self.stage.options.parse(self.arguments(self.inputs)))
 
     def sheet(self) -> Sheet | None:
-        return next((source for source in self.sources() if isinstance(source, Sheet)), None)
+        """The cohort's table, if it takes that. `where` and `join` act on it."""
+        return (
+            self.cohort_sheet if any(one is self.cohort_sheet for one in self.sources()) else None
+        )
 
     def arguments(self, inputs: Mapping[str, list[object]]) -> dict[str, object]:
         marks = self.stage.options.inputs()
@@ -107,24 +131,26 @@ class Planner:
         self._study, self._mistakes = study, mistakes
         self.tasks: list[Task] = []
         self.flawed: set[str] = set()
-        self.files: dict[str, dict[str, list[object]]] = {}
-        """Each cohort's table and betas."""
+        self.sheets: dict[str, Sheet] = {}
+        """Each cohort's table."""
+        self._betas: dict[str, list[object]] = {}
+        self._own_sheets: dict[Path, Sheet] = {}
         for name, cohort in study.cohorts.items():
-            self.files[name] = self._cohort_files(f"[cohorts.{name}]", cohort)
+            self._find_files(name, cohort)
         for name, (keys, options) in study.steps.items():
             with mistakes.at(f"[steps.{name}]"):
                 self._add_step(name, keys, options)
 
-    def _cohort_files(self, place: str, cohort: Cohort) -> dict[str, list[object]]:
+    def _find_files(self, name: str, cohort: Cohort) -> None:
+        place = f"[cohorts.{name}]"
         if not cohort.table and not cohort.betas:
             self._mistakes.add(place, "A cohort needs a `table`, `betas` or both.")
-        files: dict[str, list[object]] = {}
-        for kind, names in (("table", [cohort.table or ""]), ("betas", cohort.betas)):
-            for name in filter(None, names):
-                found = files.setdefault(kind, [])
-                with self._mistakes.at(place):
-                    found += self._paths(name, many=kind == "betas")
-        return files
+        with self._mistakes.at(place):
+            if cohort.table:
+                self.sheets[name] = Sheet(self._paths(cohort.table, many=False)[0])
+        for pattern in filter(None, cohort.betas):
+            with self._mistakes.at(place):
+                self._betas.setdefault(name, []).extend(self._paths(pattern, many=True))
 
     def _add_step(self, step: str, keys: StepKeys, options: Mapping[str, Any]) -> None:
         if (command := keys.stage or step) not in LISTINGS:
@@ -148,6 +174,7 @@ class Planner:
                 cohort,
                 study.cohorts[cohort] if cohort else Cohort(),
                 covariates,
+                self.sheets.get(cohort or ""),
             )
             before = len(self._mistakes)
             self._fill(task, options)
@@ -182,39 +209,36 @@ class Planner:
         for name in dict.fromkeys(task.keys.join):
             with self._mistakes.at(task.place):
                 task.joins.append(self._earlier(name.removeprefix("@"), task, joining=True))
-        try:
+        with self._mistakes.at(task.place):
             task.stage.options.parse(task.arguments(task.inputs))
-        except InputError as error:
-            self._mistakes.add(task.place, as_keys(str(error), task.stage.options))
 
     def _take_from_cohort(self, task: Task, options: Mapping[str, Any]) -> None:
-        fields, files = task.stage.options.model_fields, self.files.get(task.cohort_name or "", {})
-        open_inputs = [name for name in task.stage.options.inputs() if name not in options]
-        takers = [name for name in SHEET_INPUTS if name in open_inputs]
+        declared, cohort = task.stage.options, task.cohort
+        fields = declared.model_fields
+        kinds = {name: mark.kind for name, mark in declared.inputs().items() if name not in options}
+        takers = [name for name, kind in kinds.items() if kind == "sheet"]
         # An optional sheet is there for its ages.
         sheet = [name for name in takers if fields[name].is_required()] or (
-            takers if options.get("age", task.cohort.age) else []
+            takers if cohort.table and options.get("age", cohort.age) else []
         )
-        wanted = dict.fromkeys(sheet, "table") | {n: n for n in open_inputs if n == "betas"}
+        wanted = dict.fromkeys(sheet, "table") | {n: k for n, k in kinds.items() if k == "betas"}
         for name, kind in wanted.items():
-            task.inputs[name] = [
-                Sheet(path) if kind == "table" and isinstance(path, Path) else path
-                for path in files.get(kind, [])
-            ]
-            if kind not in files and not fields[name].is_required():
-                del task.inputs[name]
-            elif kind not in files and (task.cohort_name or not task.keys.cohort):
+            tables: list[object] = [task.cohort_sheet] if task.cohort_sheet else []
+            task.inputs[name] = (
+                tables if kind == "table" else self._betas.get(task.cohort_name or "", [])
+            )
+            if not getattr(cohort, kind) and (task.cohort_name or not task.keys.cohort):
                 advice = f"Give the cohort `{kind}`" if task.cohort_name else "Name a `cohort`"
                 self._mistakes.add(task.place, f"{advice}, or give this step `{name}`.")
-        has_sheet = any(name in task.inputs for name in sheet)
-        if (task.keys.join or task.keys.where) and not has_sheet:
+        if (task.keys.join or task.keys.where) and not sheet:
             self._mistakes.add(
                 task.place, "`join` and `where` act on the cohort's table, which this step lacks."
             )
-        defaults = task.cohort.reading() | (task.cohort.roles() if has_sheet else {})
-        if task.stage.name == "within":  # it has no use for an age, and would say so
-            defaults.pop("age", None)
-        for name, value in defaults.items():
+        known = cohort.columns() if sheet else {}
+        columns = {
+            name: known[role.kind] for name, role in declared.roles().items() if role.kind in known
+        }
+        for name, value in (cohort.reading() | columns).items():
             if wanted and name in fields and name not in options:
                 task.settings[name] = value
                 task.inherited.add(name)
@@ -222,8 +246,9 @@ class Planner:
     def _trace_keys(self, task: Task) -> None:
         """A step may name another `id` than its cohort's, and a join must then use that one."""
         if task.sheet():
-            named = {"id", "sample"} & task.settings.keys()
-            task.keyed_by.update({role: str(task.settings[role]) for role in named})
+            task.keyed_by.update(
+                {role: one for role in ("id", "sample") for one in task.columns(role)}
+            )
         for earlier in self.tasks:
             if Earlier(earlier.name) in task.sources() and earlier.cohort_name == task.cohort_name:
                 task.keyed_by.update(earlier.keyed_by | task.keyed_by)
@@ -252,8 +277,11 @@ class Planner:
                     raise InputError(f'`{name}` names a "file" or a "@step", not {item!r}.')
                 if item.startswith("@"):
                     sources.append(Earlier(self._earlier(item[1:], task).name))
-                elif name == CLOCK:
+                elif mark.kind == "clock":
                     sources.append(self._clock(item))
+                elif mark.kind == "sheet":
+                    [path] = self._paths(item, many=False)
+                    sources.append(self._own_sheets.setdefault(path, Sheet(path)))
                 else:
                     sources += self._paths(item, mark.many)
         return sources
@@ -300,5 +328,10 @@ class Planner:
             raise InputError(
                 f"Step {step!r} has no single result for cohort {cohort or task.cohort_name!r}. "
                 f"To use another cohort's, write {names}."
+            )
+        if joining and not chosen[0].stage.joined:
+            stage = chosen[0].stage.name
+            raise InputError(
+                f"A result of `{stage}` has no row for each sample or person to `join`."
             )
         return chosen[0]

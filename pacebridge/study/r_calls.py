@@ -13,10 +13,10 @@ from pacebridge.core.errors import InputError
 from pacebridge.core.options import StageOptions
 from pacebridge.engines import Job
 from pacebridge.io.join import match_samples
-from pacebridge.io.tables import Table, read_table
-from pacebridge.study.inputs import Inputs
-from pacebridge.study.plan import CLOCK, Earlier, Sheet
+from pacebridge.io.tables import Table
+from pacebridge.study.plan import Earlier, Sheet
 from pacebridge.study.r_values import literal, rds
+from pacebridge.study.task_inputs import Inputs
 
 
 @dataclass
@@ -71,7 +71,7 @@ class Call:
     def _expression(self, name: str, value: object) -> str:
         sources = self._task.inputs.get(name, [])
         file = f"{self._task.name}-{name}"
-        if name == CLOCK and any(isinstance(source, Earlier) for source in sources):
+        if any(isinstance(one, Earlier) for one in sources) and self._task.kind(name) == "clock":
             parts = [self._clocks(f"{file}-{at}", one) for at, one in enumerate(sources, 1)]
             return "c(\n    " + ",\n    ".join(parts) + "\n  )"
         if isinstance(value, pd.DataFrame):
@@ -80,7 +80,7 @@ class Call:
                     for table, frame in self._inputs.results[earlier].tables.items():
                         if set(value) <= set(frame):
                             return self._table_of(earlier, table)
-                case [Sheet()] if self._inputs.joins:
+                case [Sheet() as sheet] if sheet is self._task.cohort_sheet and self._inputs.joins:
                     return self._joined(name, file, value)
         return self._data.save(file, value)
 
@@ -98,7 +98,7 @@ class Call:
         """The sheet's own columns are saved, with the IDs by which R joins the rest."""
         rows, joins = self._inputs.rows, self._inputs.joins
         assert rows is not None
-        table = read_table(getattr(self._options, name), rows.reading)
+        table = getattr(self._options, name)
         named = rows.names({join.task: join.values for join in joins})
         owners = {spelling: origin for origin, spelling in named.items()}
         origins = {
@@ -125,8 +125,8 @@ class Call:
 
     def _sheet_rows(self, frame: pd.DataFrame, table: Table) -> Ints:
         """A stage lists samples in its matrix's order or, if it has none, in the sheet's."""
-        if "betas" in self._task.inputs:
-            return match_samples(frame.iloc[:, 0], table, self._options.settings().get("sample"))
+        if self._task.has_betas:
+            return match_samples(frame.iloc[:, 0], table, self._task.keyed_by.get("sample"))
         if len(frame) != len(table):
             raise InputError("R cannot repeat this join. Add the columns to the cohort's table.")
         return np.arange(len(frame))

@@ -12,7 +12,7 @@ import pandas as pd
 from filelock import FileLock, Timeout
 
 from pacebridge.clocks.catalogue import load_clocks
-from pacebridge.core.errors import InputError
+from pacebridge.core.errors import InputError, in_study
 from pacebridge.core.options import StageOptions
 from pacebridge.core.parallel import Parallel
 from pacebridge.core.result import Result
@@ -24,10 +24,10 @@ from pacebridge.parity.differences import matches
 from pacebridge.parity.verify import insist, verify_stage
 from pacebridge.rbridge.calls import r_versions, require_packages
 from pacebridge.stages import find_stage
-from pacebridge.study import saved
-from pacebridge.study.checks import Study, open_study
-from pacebridge.study.inputs import Inputs
-from pacebridge.study.plan import CLOCK
+from pacebridge.study import saved_study
+from pacebridge.study.cohort_summary import describe_cohort
+from pacebridge.study.preflight import Study, open_study
+from pacebridge.study.task_inputs import Inputs
 
 Tell = Callable[[str], None]
 _LOCK = ".lock"
@@ -61,7 +61,7 @@ def verify_study(
     """
     study = open_study(file)
     execute(study, output, verify=True, report=report, tell=tell)
-    parity = saved.load_study(results_folder(file, output)).parity
+    parity = saved_study.load_study(results_folder(file, output)).parity
     assert parity is not None
     insist(parity, strict)
     return parity
@@ -81,27 +81,31 @@ def execute(
     results: dict[str, Result] = {}
     with _turn(folder, tell):
         _check_folder(study, folder)
-        if not (folder / saved.MANIFEST).exists():
-            saved.write_record(_manifest(study, {}), folder / saved.MANIFEST)
+        if not (folder / saved_study.MANIFEST).exists():
+            saved_study.write_record(_manifest(study, {}), folder / saved_study.MANIFEST)
         for number, task in enumerate(study.tasks, 1):
-            inputs = Inputs.gather(task, results)
-            with inputs.explained():
+            with in_study(task.name):
+                inputs = Inputs.gather(task, results)
                 label = f"[{number}/{len(study.tasks)}] {task.name}"
-                result = _result(inputs, folder / saved.STEPS / task.name, verify, label, tell)
-            results[task.name] = saved.without_parity(result)
+                result = _result(
+                    inputs, folder / saved_study.STEPS / task.name, verify, label, tell
+                )
+            results[task.name] = saved_study.without_parity(result)
         _finish(_manifest(study, results), folder, verify)
         if report:
-            tell(f"The report is {saved.current_report(folder)}")
+            tell(f"The report is {saved_study.current_report(folder)}")
     return results
 
 
-def _finish(manifest: saved.Manifest, folder: Path, verified: bool) -> None:
+def _finish(manifest: saved_study.Manifest, folder: Path, verified: bool) -> None:
     """From here on, the folder holds nothing of an earlier form of the study."""
-    if verified or manifest != saved.read_record(saved.Manifest, folder / saved.MANIFEST):
-        saved.discard_reports(folder)
-        saved.write_record(manifest, folder / saved.MANIFEST)
-    current = [folder / saved.STEPS / entry.name for entry in manifest.steps]
-    for step in (folder / saved.STEPS).glob("[!.]*/"):
+    if verified or manifest != saved_study.read_record(
+        saved_study.Manifest, folder / saved_study.MANIFEST
+    ):
+        saved_study.discard_reports(folder)
+        saved_study.write_record(manifest, folder / saved_study.MANIFEST)
+    current = [folder / saved_study.STEPS / entry.name for entry in manifest.steps]
+    for step in (folder / saved_study.STEPS).glob("[!.]*/"):
         if not any(map(step.samefile, current)):
             discard_report(step)
             discard(step, MARKER)
@@ -111,16 +115,15 @@ def _result(inputs: Inputs, folder: Path, verify: bool, label: str, tell: Tell) 
     task, options = inputs.task, inputs.options()
     key = _key(inputs, options)
     with suppress(InputError):  # absent or damaged
-        if not verify and saved.key_of(kept := load_result(folder)) == key:
+        if not verify and saved_study.key_of(kept := load_result(folder)) == key:
             tell(f"{label}: unchanged")
             return kept
     tell(label)
     run = verify_stage if verify else run_stage
-    result = inputs.with_notes(run(task.stage, options, task.engine))
-    record = {"key": key, "carried": _carried(inputs)}
-    if sheet := task.sheet():
-        record["table"] = fingerprint(sheet.path)
-    replace(result, provenance=result.provenance | {"study": record}).save(folder)
+    result = run(task.stage, options, task.engine)
+    provenance = result.provenance | {"study": {"key": key, "carried": _carried(inputs)}}
+    result = replace(result, notes=[*inputs.notes, *result.notes], provenance=provenance)
+    result.save(folder)
     for text in result.notes:
         tell(f"    {text}")
     # As a later run will find it, so that the keys of the steps after it come out the same.
@@ -134,8 +137,9 @@ def _key(inputs: Inputs, options: StageOptions) -> str:
         if name not in Parallel.model_fields
     }
     data = {name: getattr(options, name) for name in options.inputs()}
-    if CLOCK in data:  # the same name can be given to new weights
-        data[CLOCK] = load_clocks(data[CLOCK], inputs.task.reading())
+    for name, mark in options.inputs().items():
+        if mark.kind == "clock":  # the same name can be given to new weights
+            data[name] = load_clocks(data[name], inputs.task.reading())
     checksums = {name: fingerprint(source) for name, source in data.items()}
     task = inputs.task
     parts = [version("pacebridge"), task.stage.name, task.engine, settings, checksums, inputs.notes]
@@ -158,7 +162,7 @@ def _carried(inputs: Inputs) -> float:
     return max(limits)
 
 
-def _manifest(study: Study, results: Mapping[str, Result]) -> saved.Manifest:
+def _manifest(study: Study, results: Mapping[str, Result]) -> saved_study.Manifest:
     heading = study.file.heading
     simulated: dict[str, bool] = {}
     for task in study.tasks:
@@ -168,9 +172,9 @@ def _manifest(study: Study, results: Mapping[str, Result]) -> saved.Manifest:
             or any(simulated[name] for name in task.earlier())
         )
     entries = [
-        saved.Entry(
+        saved_study.Entry(
             name=task.name,
-            key=str(saved.key_of(results[task.name])),
+            key=str(saved_study.key_of(results[task.name])),
             cohort=task.cohort_name,
             covariates=task.covariates if len(task.keys.covariate_sets) > 1 else None,
             simulated=simulated[task.name],
@@ -178,11 +182,15 @@ def _manifest(study: Study, results: Mapping[str, Result]) -> saved.Manifest:
         for task in study.tasks
         if task.name in results
     ]
-    return saved.Manifest(
+    return saved_study.Manifest(
         file=study.file.path.name,
         title=study.file.title,
         description=heading.description,
-        cohorts=study.describe_cohorts(results) if results else [],
+        cohorts=[
+            describe_cohort(name, study.roles.get(name), study.tasks, results)
+            for name in study.file.cohorts
+            if results
+        ],
         steps=entries,
     )
 
@@ -194,8 +202,8 @@ def _check_folder(study: Study, folder: Path) -> None:
                 f"Cannot write the results to {folder}: it holds the input {path.name}. "
                 "Name another folder with -o, or copy that input out of it."
             )
-    if (folder / saved.MANIFEST).exists():
-        other = saved.read_record(saved.Manifest, folder / saved.MANIFEST).file
+    if (folder / saved_study.MANIFEST).exists():
+        other = saved_study.read_record(saved_study.Manifest, folder / saved_study.MANIFEST).file
         if other != study.file.path.name:
             raise InputError(f"{folder} holds the results of {other}. Name another folder with -o.")
     elif folder.exists() and (not folder.is_dir() or any(folder.glob("[!.]*"))):

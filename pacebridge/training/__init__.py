@@ -2,9 +2,5 @@
 
 from pacebridge.core.listing import Listing
 
-STAGES = (
-    Listing(
-        "train", "train_clock", "pacebridge.training.train", "Train a bagged elastic net or ridge."
-    ),
-)
-EXPORTS = {"simulate_methylation": "pacebridge.training.simulate"}
+STAGES = (Listing("train", "train_clock", "Train a bagged elastic net or ridge."),)
+EXPORTS = {"simulate_methylation": "pacebridge.training.simulate_methylation"}

@@ -14,7 +14,7 @@ from pacebridge.numerics.glmnet import cyclic, exact
 from pacebridge.numerics.glmnet.problem import Fit, Problem, Subset, violations
 from pacebridge.numerics.glmnet.quadratic import WAYS_OUT
 from pacebridge.training.holdout import squared_correlation
-from pacebridge.training.options import TrainOptions
+from pacebridge.training.train_options import TrainOptions
 
 # Fixed, so that the rounding is the same on any number of cores.
 _BAGS_AT_ONCE = {"exact": 50, "glmnet": 1}

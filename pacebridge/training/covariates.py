@@ -8,16 +8,16 @@ import numpy as np
 import pandas as pd
 
 from pacebridge.core.arrays import Bools, Floats
-from pacebridge.core.design import (
+from pacebridge.core.errors import InputError, name_some, opt
+from pacebridge.models.model_matrix import (
     Levels,
     factor_levels,
     independent_columns,
     is_number,
     model_matrix,
 )
-from pacebridge.core.errors import InputError, name_some
-from pacebridge.core.terms import Term, columns_of, parse_terms
-from pacebridge.training.options import TrainOptions
+from pacebridge.models.terms import Term, columns_of, parse_terms
+from pacebridge.training.train_options import TrainOptions
 
 
 @dataclass(frozen=True)
@@ -48,8 +48,8 @@ def check_subset(covariates: Covariates, outcome: Floats, used: Bools, what: str
     matrix = covariates.matrix[used]
     if len(matrix) < matrix.shape[1] + 3:
         raise InputError(
-            f"There are only {len(matrix)} samples in {what}, which is too few. Add samples, "
-            "use fewer covariates, or raise --bag-fraction."
+            f"There are only {len(matrix)} samples in {what}, which is too few. Add samples, use "
+            f"fewer covariates, or raise {opt('bag_fraction')}."
         )
     if np.ptp(outcome[used]) == 0:
         raise InputError(f"The outcome is constant in {what}. Choose a column that varies.")
@@ -79,7 +79,9 @@ def _at_reference(
     for name in given.keys() - columns:
         if name not in names:
             offered = name_some(dict.fromkeys([*columns_of(terms), *names]), 10) or "none"
-            raise InputError(f"--reference names {name!r}, but the covariates are {offered}.")
+            raise InputError(
+                f"{opt('reference')} names {name!r}, but the covariates are {offered}."
+            )
         reference[names.index(name)] = _number(name, given[name])
     return reference
 
@@ -88,7 +90,7 @@ def _column_value(column: pd.Series, text: str, levels: Levels) -> float | str:
     for variable, labels in levels.items():
         if variable.column == column.name and text not in labels:
             raise InputError(
-                f"--reference gives {column.name!r} the level {text!r}, but its levels are "
+                f"{opt('reference')} gives {column.name!r} the level {text!r}, but its levels are "
                 f"{name_some(labels, 10)}. For a mixture, name a term: "
                 f"{variable.name}{labels[-1]}=0.5."
             )
@@ -98,5 +100,5 @@ def _column_value(column: pd.Series, text: str, levels: Levels) -> float | str:
 def _number(name: str, text: str) -> float:
     number = float(pd.to_numeric(text, errors="coerce"))
     if not np.isfinite(number):
-        raise InputError(f"--reference needs a number for {name!r}, not {text!r}.")
+        raise InputError(f"{opt('reference')} needs a number for {name!r}, not {text!r}.")
     return number

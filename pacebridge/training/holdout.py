@@ -25,9 +25,11 @@ def holdout_summary(
     pooled = _pooled(outcome, out_of_bag)
     averaged = bags["r_squared"].mean(), bags["r_squared_score"].mean()
     if pooled[1] <= 0:
-        note("In held-out samples the score predicts no better than the outcome's mean does.")
+        note.caution(
+            "In held-out samples the score predicts no better than the outcome's mean does."
+        )
     if abs(averaged[1] - pooled[1]) > _WORTH_A_NOTE:
-        note(
+        note.info(
             f"The score's hold-out R² is {pooled[1]:.2f} from the pooled predictions, and "
             f"{averaged[1]:.2f} as published: the bags' mean squared correlation, which small "
             "hold-outs inflate."

@@ -4,16 +4,13 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-from scipy.sparse import lil_array
-from scipy.sparse.csgraph import connected_components
 
-from pacebridge.core.arrays import Bools, Ints
-from pacebridge.core.errors import InputError
+from pacebridge.core.arrays import Bools
+from pacebridge.core.errors import InputError, opt
 from pacebridge.core.notes import note
+from pacebridge.models.linked_rows import linked
 from pacebridge.numerics.r_random import RRandom
-from pacebridge.training.options import TrainOptions
-
-_CHECK_COLUMNS = " Check the columns of --group and --id, which is `id` by default."
+from pacebridge.training.train_options import TrainOptions
 
 
 class Splits(NamedTuple):
@@ -25,13 +22,14 @@ class Splits(NamedTuple):
 def draw_splits(samples: pd.DataFrame, options: TrainOptions) -> Splits:
     """Draw whole groups, numbered as they first appear."""
     columns = [name for name in (options.group, _person(samples, options)) if name is not None]
-    group = _linked(samples[list(dict.fromkeys(columns))])
+    group = linked(samples[list(dict.fromkeys(columns))])
     groups = int(group.max()) + 1
     if groups < options.folds:
-        kind, way_out = ("samples", "") if groups == len(group) else ("groups", _CHECK_COLUMNS)
+        check = f" Check the columns of {opt('group')} and {opt('id')}, which is `id` by default."
+        kind, way_out = ("samples", "") if groups == len(group) else ("groups", check)
         raise InputError(
-            f"There are {groups} {kind} to train on, fewer than the {options.folds} folds. "
-            f"Add samples, or lower --folds.{way_out}"
+            f"There are {groups} {kind} to train on, fewer than the {options.folds} folds. Add "
+            f"samples, or lower {opt('folds')}.{way_out}"
         )
     fold = RRandom(options.seed).folds(groups, options.folds)[group]
     size = int(options.bag_fraction * groups)
@@ -49,21 +47,10 @@ def _person(samples: pd.DataFrame, options: TrainOptions) -> str | None:
         return None
     if options.as_published and options.id is None:
         if options.group != column:
-            note(
+            note.caution(
                 "Column 'id' repeats people. As published, their samples are drawn apart, which "
-                "flatters the hold-out R². --id id keeps them together."
+                f"flatters the hold-out R². {opt('id')} id keeps them together."
             )
         return None
-    note(f"Column {column!r} repeats people, whose samples share their folds and bags.")
+    note.info(f"Column {column!r} repeats people, whose samples share their folds and bags.")
     return column
-
-
-def _linked(labels: pd.DataFrame) -> Ints:
-    """Samples that share a label in any column are one group. A gap is shared with no one."""
-    links = lil_array((len(labels), len(labels)))
-    for _, column in labels.items():
-        codes = pd.factorize(column)[0]
-        rows = np.flatnonzero(codes >= 0)
-        firsts = rows[np.unique(codes[rows], return_index=True)[1]]
-        links[rows, firsts[codes[rows]]] = 1
-    return pd.factorize(connected_components(links, directed=False)[1])[0]

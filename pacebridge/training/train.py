@@ -1,15 +1,16 @@
 """The stage `train`."""
 
+from pacebridge.core.papers import FRAMINGHAM_PACE
 from pacebridge.core.stage import Output, Stage
-from pacebridge.training.agreement import cross_check, tolerances
-from pacebridge.training.inputs import TrainingData, read
-from pacebridge.training.options import TrainOptions
+from pacebridge.training.train_input import TrainingData, read
+from pacebridge.training.train_options import TrainOptions
+from pacebridge.training.train_tolerances import cross_check, tolerances
 
 
 def native(data: TrainingData, options: TrainOptions) -> Output:
     from threadpoolctl import threadpool_limits
 
-    from pacebridge.training.fit import fit_clock  # loads numba, and scipy's BLAS
+    from pacebridge.training.fit_clock import fit_clock  # loads numba, and scipy's BLAS
 
     # The order of BLAS's sums follows its number of threads, so only whole tasks share the cores.
     with threadpool_limits(1):
@@ -26,4 +27,6 @@ STAGE = Stage(
     tolerances=tolerances,
     cross_check=cross_check,
     overwrites_data=True,
+    individuals=("fitted", "weights", "covariates"),
+    citations=(FRAMINGHAM_PACE,),
 )

@@ -6,14 +6,14 @@ import numpy as np
 import pandas as pd
 
 from pacebridge.core.arrays import Bools, Floats
-from pacebridge.core.errors import InputError
+from pacebridge.core.errors import InputError, opt
 from pacebridge.core.notes import note
 from pacebridge.core.parallel import run_tasks
 from pacebridge.core.progress import progress
 from pacebridge.numerics.glmnet import cyclic, exact
 from pacebridge.numerics.glmnet.paths import Path, default_depth, error_curve, grid
 from pacebridge.numerics.glmnet.problem import Problem, Subset
-from pacebridge.training.options import TrainOptions
+from pacebridge.training.train_options import TrainOptions
 
 _LABEL = "Cross-validating"
 _EXTENSION = 50
@@ -31,9 +31,9 @@ def cross_validate(problem: Problem, folds: Sequence[Bools], options: TrainOptio
     while _least_at_end(cv := _along(shares, problem, masks, options), len(shares)):
         if fixed or shares[-1] < _DEEPEST:
             if options.lambda_ is None:
-                note(
+                note.caution(
                     "The least cross-validation error is at the end of the grid, so a smaller "
-                    "lambda may be better. A lower --lambda-min-ratio extends the grid."
+                    f"lambda may be better. A lower {opt('lambda_min_ratio')} extends the grid."
                 )
             break
         shares = grid(depth, len(shares) + _EXTENSION)
@@ -63,8 +63,9 @@ def choose_lambda(cv: pd.DataFrame, options: TrainOptions) -> float:
     best = int(cv["mse"].argmin())
     if best == 0:
         raise InputError(
-            f"No probe is selected: cross-validation finds that none helps to predict "
-            f"{options.outcome!r}. Check the outcome and the samples' names, or give --lambda."
+            "No probe is selected: cross-validation finds that none helps to predict "
+            f"{options.outcome!r}. Check the outcome and the samples' names, or give "
+            f"{opt('lambda')}."
         )
     return float(cv["lambda"].iloc[best])
 

@@ -4,14 +4,17 @@ import numpy as np
 import pandas as pd
 from scipy.special import chdtrc, fdtrc
 
+from pacebridge.core import roles
 from pacebridge.core.arrays import Floats, Ints
-from pacebridge.core.design import ALIASING, build_design, independent_columns
 from pacebridge.core.errors import InputError
 from pacebridge.core.notes import note
+from pacebridge.core.papers import FRAMINGHAM_PACE
 from pacebridge.core.stage import Output, Stage
-from pacebridge.core.terms import columns_of
 from pacebridge.core.tolerance import Tolerance
 from pacebridge.io.tables import read_table
+from pacebridge.models.model_frame import complete_rows, model_terms
+from pacebridge.models.model_matrix import ALIASING, build_design, independent_columns
+from pacebridge.models.terms import columns_of
 from pacebridge.numerics.least_squares import least_squares
 from pacebridge.validation.clusters import (
     RowOptions,
@@ -21,22 +24,10 @@ from pacebridge.validation.clusters import (
     robust_tidy,
     with_ids,
 )
-from pacebridge.validation.people import (
-    LEAST_SQUARES,
-    other_terms,
-    refuse_exact_fit,
-    refuse_roles,
-)
-from pacebridge.validation.shared import (
-    Tables,
-    complete_rows,
-    each_score,
-    keyed,
-    model_terms,
-    read_columns,
-    refuse_constant,
-    tidy,
-)
+from pacebridge.validation.regression_tolerances import LEAST_SQUARES
+from pacebridge.validation.score_values import refuse_constant, refuse_exact_fit
+from pacebridge.validation.tidy_tables import Tables, each_score, keyed, tidy
+from pacebridge.validation.validation_input import other_terms, read_columns, refuse_roles
 
 _POINTS = 21
 
@@ -47,7 +38,7 @@ class AgeTrendOptions(RowOptions):
     Where people have several rows, errors are clustered on them. `within` gives their own change.
     """
 
-    age: str
+    age: roles.Age[str]
     """The column of ages."""
 
 
@@ -89,7 +80,9 @@ def _trend(table: pd.DataFrame, score: str, options: AgeTrendOptions) -> Tables:
     coefficients, trend = found[:-_POINTS], found[-_POINTS:].drop(columns=["p_value", "df"])
     statistic, p_value = _reset(design.matrix, values, fit.residuals, person)
     if np.isnan(statistic):
-        note(f"The RESET test of '{score}' needs more distinct fitted values, or more rows.")
+        note.caution(
+            f"The RESET test of '{score}' needs more distinct fitted values, or more rows."
+        )
     slope = coefficients.iloc[[1]].assign(
         r=np.corrcoef(ages, values)[0, 1],
         reset_statistic=statistic,
@@ -141,4 +134,6 @@ STAGE = Stage(
         *LEAST_SQUARES,
         Tolerance("estimates.r|*.reset_statistic|trend.age", 1e-10, "mixed", "Rounding."),
     ),
+    individuals=("points", "coefficients"),
+    citations=(FRAMINGHAM_PACE,),
 )

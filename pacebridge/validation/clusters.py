@@ -5,13 +5,16 @@ from collections.abc import Mapping
 import numpy as np
 import pandas as pd
 
-from pacebridge.core.arrays import Floats, Ints
-from pacebridge.core.errors import InputError
+from pacebridge.core import roles
+from pacebridge.core.arrays import Bools, Floats, Ints
+from pacebridge.core.errors import InputError, opt
 from pacebridge.core.notes import note
 from pacebridge.io.labels import ROUNDED_ID
 from pacebridge.io.tables import Table
+from pacebridge.models.model_matrix import ALIASING, independent_columns
 from pacebridge.numerics.sandwich import Sandwich
-from pacebridge.validation.shared import ValidationOptions, tidy
+from pacebridge.validation.tidy_tables import tidy
+from pacebridge.validation.validation_input import ValidationOptions
 
 FEWEST_CLUSTERS = 4
 _MATTERS = 1.2  # a ratio of standard errors that turns a test at 5% into one at 10%
@@ -20,7 +23,7 @@ _MATTERS = 1.2  # a ratio of standard errors that turns a test at 5% into one at
 class RowOptions(ValidationOptions):
     """For the stages whose models take rows to be independent."""
 
-    id: str | None = None
+    id: roles.Id[str | None] = None
     """The column that identifies a person; by default `id`, if there is one. Where people have
     several rows, errors are clustered on them. A row without an ID is a person of its own."""
     independent_rows: bool = False
@@ -53,10 +56,12 @@ def refuse_rounded(table: Table, ids: pd.Series) -> None:
     """A spreadsheet writes long IDs as 2.00E+11, and so merges them."""
     rounded = ids[ids.astype("str").str.contains(ROUNDED_ID)]
     if len(merged := rounded[rounded.duplicated()]):
-        raise InputError(
-            f"In {table.origin}, {table.place(merged.index[0])}, column {ids.name!r}: "
+        raise table.refusal(
+            merged.index[0],
+            ids.name,
+            f"column {ids.name!r}: "
             f"{merged.iloc[0]!r} is an ID that was rounded as a number, so it is now the same as "
-            "others. Export the column again, as text."
+            "others. Export the column again, as text.",
         )
 
 
@@ -82,19 +87,8 @@ def repeated_people(
     if options.independent_rows:
         remedy = "Each row was counted as another person."
     people = person.max() + 1
-    note(f"For {label}, the {len(rows)} rows come from {people} people, by {name!r}. {remedy}")
+    note.info(f"For {label}, the {len(rows)} rows come from {people} people, by {name!r}. {remedy}")
     return None if options.independent_rows else np.asarray(person, dtype=np.intp)
-
-
-def joined(cluster: Ints, person: Ints) -> Ints:
-    """Clusters that share a person become one."""
-    from scipy.sparse import coo_array
-    from scipy.sparse.csgraph import connected_components
-
-    _, first, position = np.unique(person, return_index=True, return_inverse=True)
-    pairs = cluster, cluster[first[position]]
-    links = coo_array((np.ones(len(cluster)), pairs), (cluster.max() + 1,) * 2)
-    return np.asarray(connected_components(links, directed=False)[1][cluster], dtype=np.intp)
 
 
 def count_clusters(cluster: Ints | None) -> float:
@@ -107,8 +101,8 @@ def refuse_few(cluster: Ints, label: str) -> None:
         raise InputError(
             f"For {label}, clustered errors need at least {FEWEST_CLUSTERS} people or clusters, "
             f"and the rows have {count:.0f}. If these are sites or batches, give their column to "
-            "--adjust, and not to --cluster or --id. If the column of IDs does not identify "
-            "people, give --independent-rows."
+            f"{opt('adjust')}, and not to {opt('cluster')} or {opt('id')}. If the column of IDs "
+            f"does not identify people, give {opt('independent_rows')}."
         )
 
 
@@ -118,7 +112,9 @@ def robust_tidy(
     """A tidy table with corrected sandwich errors, and their degrees of freedom."""
     errors, df = sandwich.corrected(contrasts, cluster)
     if np.isnan(errors).any():
-        note(f"For {label}, a term that rests on one person or cluster has no robust error.")
+        note.caution(
+            f"For {label}, a term that rests on one person or cluster has no robust error."
+        )
     return tidy(estimate, errors, df).assign(df=df)
 
 
@@ -130,7 +126,7 @@ def beside(table: pd.DataFrame, other: pd.DataFrame, prefix: str) -> pd.DataFram
 def note_difference(robust: float, classical: float, label: str, as_published: bool) -> None:
     ratio = robust / classical
     if ratio > _MATTERS or ratio < 1 / _MATTERS:
-        note(
+        note.caution(
             f"For {label}, the robust error is {ratio:.1f} times the classical one. "
             + (
                 "The classical one leads, as published, so do not rely on the interval or p-value."
@@ -138,3 +134,16 @@ def note_difference(robust: float, classical: float, label: str, as_published: b
                 else "The robust one leads; the authors' procedure uses the classical one."
             )
         )
+
+
+def demeaned(matrix: Floats, person: Ints) -> tuple[Floats, Bools]:
+    """The columns less each person's means, and which of them are then not aliased."""
+    sums = np.array([np.bincount(person, column) for column in matrix.T], dtype=float).T
+    rest = matrix - (sums / np.bincount(person)[:, None])[person]
+    varies = np.linalg.norm(rest, axis=0) > ALIASING * np.linalg.norm(matrix, axis=0)
+    return rest, independent_columns(rest * varies)
+
+
+def number_people(ids: pd.Series) -> Ints:
+    """Each row's person, from zero in order of appearance. Results hold these, not IDs."""
+    return np.asarray(pd.factorize(ids)[0], dtype=np.intp)

@@ -7,18 +7,21 @@ import numpy as np
 import pandas as pd
 from scipy.special import chdtrc
 
+from pacebridge.core import roles
 from pacebridge.core.arrays import Bools, Floats, Ints
-from pacebridge.core.errors import InputError
+from pacebridge.core.errors import InputError, opt
 from pacebridge.core.notes import note
 from pacebridge.core.options import Names
+from pacebridge.core.papers import FRAMINGHAM_PACE
 from pacebridge.core.stage import Output, Stage
 from pacebridge.core.tolerance import Tolerance
+from pacebridge.models.linked_rows import linked
 from pacebridge.numerics.concordance import concordance
-from pacebridge.numerics.cox import PartialLikelihood
+from pacebridge.numerics.cox_likelihood import PartialLikelihood
 from pacebridge.numerics.kaplan_meier import kaplan_meier
 from pacebridge.numerics.risk_sets import RiskSets, merge_close
 from pacebridge.numerics.sandwich import Sandwich
-from pacebridge.validation.clusters import count_clusters, joined, refuse_few, robust_tidy
+from pacebridge.validation.clusters import count_clusters, refuse_few, robust_tidy
 from pacebridge.validation.exposures import (
     SCORE,
     ExposureOptions,
@@ -30,8 +33,6 @@ from pacebridge.validation.exposures import (
     informative_rows,
     model_rows,
     plain_errors,
-    ratio_tolerances,
-    with_ratio,
     z_score,
 )
 from pacebridge.validation.follow_up import (
@@ -40,7 +41,8 @@ from pacebridge.validation.follow_up import (
     followed_rows,
     read_follow_up,
 )
-from pacebridge.validation.shared import Tables, keyed, stack_tables, tidy
+from pacebridge.validation.regression_tolerances import ratio_tolerances
+from pacebridge.validation.tidy_tables import Tables, keyed, stack_tables, tidy, with_ratio
 
 _MANY_CLUSTERS = 50
 
@@ -48,9 +50,9 @@ _MANY_CLUSTERS = 50
 class CoxOptions(ExposureOptions, FollowUpOptions):
     """Hazard ratios for each score, from Cox models with Efron's treatment of ties."""
 
-    strata: Names = ()
+    strata: roles.Other[Names] = ()
     """Columns whose combinations each get a baseline hazard of their own."""
-    cluster: str | None = None
+    cluster: roles.Other[str | None] = None
     """The column that groups related rows, such as families, for robust standard errors."""
     as_published: bool = False
     """Follow the authors' procedure: rows are independent unless --id is given, and clustered
@@ -104,11 +106,13 @@ def _fit(table: pd.DataFrame, score: str, position: int, options: CoxOptions) ->
     cluster = person
     if options.cluster is not None:
         cluster = _numbered(rows, (options.cluster,))
-        cluster = cluster if person is None else joined(cluster, person)
+        cluster = cluster if person is None else linked(pd.DataFrame({0: cluster, 1: person}))
     tables = _regress(model, everyone, informative, cluster, options)
     tables["estimates"] = tables["estimates"].assign(**unit)
     if person is not None:
-        note(f"For {label}, proportional hazards are not tested: the test needs independent rows.")
+        note.caution(
+            f"For {label}, proportional hazards are not tested: the test needs independent rows."
+        )
         tables["models"][["ph_p_value", "ph_global_p_value"]] = np.nan
     return tables | _curves(everyone, z_score(table[score]).loc[rows.index].to_numpy())
 
@@ -148,7 +152,9 @@ def _regress(
     drift = _fraction_failed_before(follow_up, follow_up.time[sets.failed])
     alone, together = fitted.proportionality(drift, model.triangle[1:, SCORE])
     if np.isnan(alone):
-        note(f"For {model.label}, there are too few event times to test proportional hazards.")
+        note.caution(
+            f"For {model.label}, there are too few event times to test proportional hazards."
+        )
     risk = np.full(len(informative), -np.inf)
     # A column at a time, so that equal rows get exactly equal risks.
     risk[informative] = sum(b * c for b, c in zip(beta, model.design.matrix.T[1:], strict=True))
@@ -175,11 +181,13 @@ def _clustered(
         refuse_few(cluster, label)
         return robust_tidy(beta, sandwich, contrasts, cluster, label)
     if (count := count_clusters(cluster)) == 1:
-        raise InputError(f"For {label}, there is only one cluster. Leave out --cluster or --id.")
+        raise InputError(
+            f"For {label}, there is only one cluster. Leave out {opt('cluster')} or {opt('id')}."
+        )
     if count < _MANY_CLUSTERS:
-        note(
-            f"For {label}, coxph's errors are too small with {count:.0f} clusters. "
-            "Without --as-published they are corrected."
+        note.caution(
+            f"For {label}, coxph's errors are too small with {count:.0f} clusters. Without "
+            f"{opt('as_published')} they are corrected."
         )
     return tidy(beta, plain_errors(sandwich, contrasts, cluster)).assign(df=np.nan)
 
@@ -224,4 +232,7 @@ STAGE = Stage(
         Tolerance("survival.survival", 1e-12, "absolute", "Rounding in a long product."),
         Tolerance("models.concordance", 1e-7, "absolute", "Nearly equal risks can swap places."),
     ),
+    individuals=("coefficients", "groups", "survival"),
+    citations=(FRAMINGHAM_PACE,),
+    ratio="hazard ratio",
 )

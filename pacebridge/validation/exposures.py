@@ -4,12 +4,18 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import compress
+from typing import Annotated
 
 import numpy as np
 import pandas as pd
 
+from pacebridge.core import roles
 from pacebridge.core.arrays import Bools, Floats, Ints
-from pacebridge.core.design import (
+from pacebridge.core.errors import FitError, InputError, name_some, opt
+from pacebridge.core.notes import note
+from pacebridge.core.stage import Output
+from pacebridge.models.model_frame import complete_rows, model_terms
+from pacebridge.models.model_matrix import (
     ALIASING,
     Design,
     as_labelled_factor,
@@ -21,27 +27,20 @@ from pacebridge.core.design import (
     note_aliased,
     triangular,
 )
-from pacebridge.core.errors import FitError, InputError, name_some
-from pacebridge.core.notes import note
-from pacebridge.core.stage import Output
-from pacebridge.core.terms import Term, columns_of
-from pacebridge.core.tolerance import Tolerance
+from pacebridge.models.terms import Term, columns_of
 from pacebridge.numerics.newton import Maximum, Objective, maximise
 from pacebridge.numerics.sandwich import Sandwich
 from pacebridge.validation.clusters import RowOptions, refuse_few, robust_tidy
-from pacebridge.validation.shared import (
+from pacebridge.validation.score_values import refuse_constant, residualise
+from pacebridge.validation.tidy_tables import (
     Settings,
     Tables,
-    ValidationOptions,
-    complete_rows,
     each_score,
     keyed,
-    model_terms,
-    refuse_constant,
-    residualise,
     stack_tables,
     tidy,
 )
+from pacebridge.validation.validation_input import ValidationOptions
 
 SCORE = 1
 """The score's column in every model matrix, after the intercept."""
@@ -50,7 +49,10 @@ _SUSPECT = 10  # a term's effect on log risk, over its range
 
 
 class ExposureOptions(RowOptions):
-    age: str | None = None
+    age: Annotated[
+        str | None,
+        roles.Role("age", "Each score is residualised on age, and age joins the covariates."),
+    ] = None
     """The column of ages. Each score is residualised on age, and age joins the covariates."""
     standardise: bool = True
     """Give effects per standard deviation of the score, rather than per unit."""
@@ -96,7 +98,7 @@ def each_model(
 
 def check_outcomes(options: ValidationOptions, outcomes: Sequence[str], option: str) -> None:
     if not outcomes or len(set(outcomes)) < len(outcomes):
-        raise ValueError(f"Give --{option} at least one column, and each column only once.")
+        raise ValueError(f"Give {opt(option)} at least one column, and each column only once.")
     if both := sorted(set(outcomes) & {*options.adjust, options.age}):
         raise ValueError(f"The column {both[0]!r} cannot be both an outcome and a covariate.")
 
@@ -143,10 +145,10 @@ def informative_rows(
         levels = list(as_labelled_factor(values[eventless]).categories)
         if (first := reference.get(variable.column)) in levels:
             raise InputError(
-                f"For {label}, the reference level {first!r} of {variable.column!r} has no events. "
-                "Give --reference another level."
+                f"For {label}, the reference level {first!r} of {variable.column!r} has no "
+                f"events. Give {opt('reference')} another level."
             )
-        note(
+        note.separation(
             f"For {label}, {eventless.sum()} of {len(rows)} rows have a level of "
             f"{variable.column!r} with no events ({len(levels)} of its levels). Their fitted risk "
             "is zero (separation), and such a level gets no coefficient."
@@ -271,24 +273,3 @@ def plain_errors(sandwich: Sandwich, contrasts: Floats, cluster: Ints) -> Floats
     errors = sandwich.plain(contrasts, cluster)
     own = np.diag(contrasts @ sandwich.covariance @ contrasts.T)
     return np.where(errors**2 > 1e-8 * own, errors, np.nan)
-
-
-def with_ratio(table: pd.DataFrame, name: str) -> pd.DataFrame:
-    """A tidy table of log ratios, with the ratios and their intervals beside them."""
-    sources = {name: "estimate", "ratio_low": "conf_low", "ratio_high": "conf_high"}
-    with np.errstate(over="ignore"):
-        return table.assign(**{new: np.exp(table[old]) for new, old in sources.items()})
-
-
-def ratio_tolerances(limit: float, reason: str) -> tuple[Tolerance, ...]:
-    """For a tidy table with ratios, where `limit` is that of the coefficients."""
-    return (
-        Tolerance("*.estimate|*conf_*|*.log_likelihood", limit, "mixed", reason),
-        Tolerance("*std_error", limit, "relative", reason),
-        Tolerance("*.df", 10 * limit, "relative", "It follows from the fitted risks."),
-        Tolerance("*.score_sd", 1e-10, "relative", "Rounding."),
-        Tolerance("*p_value", 10 * limit, "log", "It follows from the estimate and its error."),
-        Tolerance(
-            "*_ratio|*.ratio_*", round(100 * limit, 15), "relative", "exp() magnifies a difference."
-        ),
-    )

@@ -8,38 +8,43 @@ import numpy as np
 import pandas as pd
 from pydantic import model_validator
 
+from pacebridge.core import roles
 from pacebridge.core.arrays import Ints
-from pacebridge.core.errors import InputError
+from pacebridge.core.errors import InputError, opt
 from pacebridge.core.notes import note
 from pacebridge.core.options import Names, PythonOnly
 from pacebridge.io.tables import Table, read_table
 from pacebridge.numerics.risk_sets import SAME_TIME
 from pacebridge.validation.clusters import RowOptions, refuse_rounded, repeated_people, with_ids
 from pacebridge.validation.exposures import check_outcomes
-from pacebridge.validation.shared import read_columns, refuse_cells
+from pacebridge.validation.validation_input import read_columns
 
 _MOST_BLANK = 0.05
 _SURVIVED = ("0", "0.0", "false", "no", "alive", "living", "censored")
 
 
 class FollowUpOptions(RowOptions):
-    time: Names
+    time: roles.Time[Names]
     """The column of times to the event or to censoring: one for all events, or one for each."""
-    event: Names
+    event: roles.Other[Names]
     """The columns that say whether each event happened: 0 and 1, or FALSE and TRUE."""
     event_value: Annotated[str | None, PythonOnly] = None
     """The value that marks an event, in a column that is coded otherwise. Every other value is
     censored, so give a code for unknown to --missing-value."""
-    entry: str | None = None
+    entry: roles.Other[str | None] = None
     """The column of times at which people came under observation, on the scale of --time."""
 
     @model_validator(mode="after")
     def _paired(self) -> Self:
         check_outcomes(self, self.event, "event")
         if len(self.time) not in (1, len(self.event)):
-            raise ValueError("Give one --time for all events, or one for each --event, in order.")
+            raise ValueError(
+                f"Give one {opt('time')} for all events, or one for each {opt('event')}, in order."
+            )
         if self.entry in self.time or {*self.time, self.entry} & set(self.event):
-            raise ValueError("--time, --event and --entry must name different columns.")
+            raise ValueError(
+                f"{opt('time')}, {opt('event')} and {opt('entry')} must name different columns."
+            )
         return self
 
     def time_of(self, position: int) -> str:
@@ -57,11 +62,10 @@ def read_follow_up(
     for name in filter(None, [*options.time, options.entry, options.age]):
         own[name] = table.numbers(name)
     for name in options.time if options.entry is None else ():
-        refuse_cells(
-            table,
-            own[name],
+        table.column(name).refuse(
             own[name] < 0,
-            "is a negative time. Remove the row, or give --missing-value if it marks a gap.",
+            f"is a negative time. Remove the row, or give {opt('missing_value')} if it marks a "
+            "gap.",
         )
     own |= {name: table.events(name, options.event_value) for name in options.event}
     for position, name in enumerate(options.event):
@@ -117,5 +121,5 @@ def followed_rows(
         raise InputError(f"For {label}, no row's {time!r} is later than its entry. Check both.")
     if not followed.all():
         dropped = f"{(~followed).sum()} of {len(rows)} rows were dropped"
-        note(f"For {label}, {dropped} for having no time at risk.")
+        note.dropped(f"For {label}, {dropped} for having no time at risk.")
     return rows[followed]

@@ -6,10 +6,12 @@ import numpy as np
 import pandas as pd
 from pydantic import Field, field_validator
 
+from pacebridge.core import roles
 from pacebridge.core.arrays import Floats
-from pacebridge.core.errors import FitError, InputError
+from pacebridge.core.errors import FitError, InputError, opt
 from pacebridge.core.notes import note
 from pacebridge.core.options import Numbers
+from pacebridge.core.papers import FRAMINGHAM_PACE
 from pacebridge.core.stage import Output, Stage
 from pacebridge.core.tolerance import Tolerance
 from pacebridge.numerics.newton import Maximum
@@ -22,7 +24,6 @@ from pacebridge.validation.exposures import (
     each_model,
     informative_rows,
     model_rows,
-    ratio_tolerances,
 )
 from pacebridge.validation.follow_up import (
     FollowUpOptions,
@@ -30,7 +31,9 @@ from pacebridge.validation.follow_up import (
     followed_rows,
     read_follow_up,
 )
-from pacebridge.validation.shared import Tables, keyed, refuse_constant
+from pacebridge.validation.regression_tolerances import ratio_tolerances
+from pacebridge.validation.score_values import refuse_constant
+from pacebridge.validation.tidy_tables import Tables, keyed
 
 PACES = (0.5, 0.75, 1.0, 1.25, 1.5)
 _POINTS = 100
@@ -39,7 +42,7 @@ _POINTS = 100
 class HazardsOptions(FollowUpOptions):
     """Hazard curves at chosen values of each score, from Royston–Parmar spline models."""
 
-    age: str | None = None
+    age: Annotated[str | None, roles.Role("age", "It joins the covariates.")] = None
     """The column of ages, which joins the covariates. The scores stay as they are."""
     values: Numbers = ()
     """The score's value for each curve. By default 0.5, 0.75 … 1.5 if its mean lies among those,
@@ -98,7 +101,7 @@ def _fit(table: pd.DataFrame, score: str, position: int, options: HazardsOptions
         rates = hazard(times, knots, gamma, float(average[1:] @ beta))
         curves.append(pd.DataFrame({"value": value, "time": times, "hazard": rates}))
     if np.isnan(rates).any():
-        note(
+        note.caution(
             f"For {label}, the fitted hazard is negative in places, left as gaps. Use fewer knots."
         )
     names = [*(f"gamma{j}" for j in range(len(knots))), *model.design.names[1:]]
@@ -115,8 +118,8 @@ def _knots(event_times: Floats, inner: int, label: str) -> Floats:
     knots = place_knots(event_times, inner)
     if len(np.unique(event_times)) < len(knots) or np.diff(knots).min() < 1e-8:
         raise InputError(
-            f"For {label}, the event times are too few or too tied for {inner} inner knots. "
-            "Give fewer --knots."
+            f"For {label}, the event times are too few or too tied for {inner} inner knots. Give "
+            f"fewer {opt('knots')}."
         )
     return knots
 
@@ -149,7 +152,10 @@ def _values(score: pd.Series, options: HazardsOptions, label: str) -> Floats:
     usual = PACES if is_pace else score.mean() + score.std() * np.arange(-2, 3)
     values = np.array(options.values or usual)
     if values.min() < score.min() or values.max() > score.max():
-        note(f"For {label}, some curves are for values beyond those seen. Choose with --values.")
+        note.caution(
+            f"For {label}, some curves are for values beyond those seen. Choose with "
+            f"{opt('values')}."
+        )
     return values
 
 
@@ -168,4 +174,6 @@ STAGE = Stage(
         Tolerance("coefficients.conf_*", 1e-4, "std_error", _SEARCH),
         *ratio_tolerances(1e-4, _SEARCH),
     ),
+    individuals=("curves", "coefficients", "knots"),
+    citations=(FRAMINGHAM_PACE,),
 )

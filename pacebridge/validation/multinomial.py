@@ -6,12 +6,14 @@ import numpy as np
 import pandas as pd
 from pydantic import model_validator
 
-from pacebridge.core.design import as_labelled_factor
+from pacebridge.core import roles
 from pacebridge.core.errors import InputError
 from pacebridge.core.options import Names
+from pacebridge.core.papers import FRAMINGHAM_PACE
 from pacebridge.core.stage import Output, Stage
 from pacebridge.io.tables import read_table
-from pacebridge.numerics.multinomial import Multinomial
+from pacebridge.models.model_matrix import as_labelled_factor
+from pacebridge.numerics.multinomial_likelihood import Multinomial
 from pacebridge.validation.clusters import count_clusters, repeated_people, with_ids
 from pacebridge.validation.exposures import (
     SCORE,
@@ -22,10 +24,10 @@ from pacebridge.validation.exposures import (
     coefficient_table,
     each_model,
     model_rows,
-    ratio_tolerances,
-    with_ratio,
 )
-from pacebridge.validation.shared import Tables, keyed, read_columns
+from pacebridge.validation.regression_tolerances import ratio_tolerances
+from pacebridge.validation.tidy_tables import Tables, keyed, with_ratio
+from pacebridge.validation.validation_input import read_columns
 
 _MOST_CATEGORIES = 20
 
@@ -33,7 +35,7 @@ _MOST_CATEGORIES = 20
 class MultinomialOptions(ExposureOptions):
     """Relative risk ratios for each score and category, against a reference category."""
 
-    outcome: Names
+    outcome: roles.Outcome[Names]
     """The columns of categories. Name the reference with --reference COLUMN=LEVEL."""
 
     @model_validator(mode="after")
@@ -103,4 +105,7 @@ STAGE = Stage(
     native=native,
     r_packages=("nnet",),
     tolerances=ratio_tolerances(1e-5, "multinom's quasi-Newton search stops short of the top."),
+    individuals=("coefficients",),
+    citations=(FRAMINGHAM_PACE,),
+    ratio="relative risk ratio",
 )

@@ -6,18 +6,20 @@ import numpy as np
 import pandas as pd
 from pydantic import Field, model_validator
 
+from pacebridge.core import roles
 from pacebridge.core.arrays import Ints
-from pacebridge.core.design import is_number, model_matrix
-from pacebridge.core.errors import FitError, InputError
+from pacebridge.core.errors import FitError, InputError, opt
 from pacebridge.core.notes import note
 from pacebridge.core.options import Names
+from pacebridge.core.papers import FRAMINGHAM_PACE
 from pacebridge.core.result import Result
 from pacebridge.core.stage import Output, Stage
-from pacebridge.core.terms import Term, columns_of, parse_terms, variables_of
 from pacebridge.core.tolerance import Tolerance
 from pacebridge.io.tables import read_table
+from pacebridge.models.model_matrix import is_number, model_matrix
+from pacebridge.models.terms import Term, columns_of, parse_terms, variables_of
 from pacebridge.numerics.newton import Maximum
-from pacebridge.numerics.poisson import Poisson
+from pacebridge.numerics.poisson_likelihood import Poisson
 from pacebridge.numerics.profile import profile_interval
 from pacebridge.validation.clusters import (
     allows_for_people,
@@ -40,20 +42,20 @@ from pacebridge.validation.exposures import (
     informative_rows,
     model_rows,
     plain_errors,
-    ratio_tolerances,
-    with_ratio,
 )
-from pacebridge.validation.shared import Tables, keyed, read_columns, refuse_cells, tidy
+from pacebridge.validation.regression_tolerances import ratio_tolerances
+from pacebridge.validation.tidy_tables import Tables, keyed, tidy, with_ratio
+from pacebridge.validation.validation_input import read_columns
 
 
 class PoissonOptions(ExposureOptions):
     """Rate ratios for each score, from Poisson regression, with robust errors."""
 
-    outcome: Names
+    outcome: roles.Outcome[Names]
     """The columns of counts."""
     baseline: Names = ()
     """The count at baseline, as a covariate: one column for each outcome, in order."""
-    offset: Annotated[str | None, Field(min_length=1)] = None
+    offset: roles.Term[Annotated[str | None, Field(min_length=1)]] = None
     """A term whose coefficient is fixed at 1, as in R: log(years) for rates per year."""
     as_published: bool = False
     """Follow the authors' procedure: classical errors and profile-likelihood intervals, with rows
@@ -63,9 +65,11 @@ class PoissonOptions(ExposureOptions):
     def _paired(self) -> Self:
         check_outcomes(self, self.outcome, "outcome")
         if len(self.baseline) not in (0, len(self.outcome)):
-            raise ValueError("Give one --baseline for each --outcome, in the same order.")
+            raise ValueError(
+                f"Give one {opt('baseline')} for each {opt('outcome')}, in the same order."
+            )
         if any(before == after for before, after in zip(self.baseline, self.outcome, strict=False)):
-            raise ValueError("An outcome cannot be its own --baseline.")
+            raise ValueError(f"An outcome cannot be its own {opt('baseline')}.")
         return self
 
     def offset_terms(self, table: pd.DataFrame) -> tuple[Term, ...]:
@@ -77,11 +81,10 @@ def read(options: PoissonOptions) -> pd.DataFrame:
     own = {name: table.numbers(name) for name in [*options.baseline, *options.outcome]}
     for name in options.outcome:
         wrong = (own[name] < 0) | (own[name] % 1 > 0)
-        refuse_cells(
-            table,
-            own[name],
+        table.column(name).refuse(
             wrong,
-            "is not a count (0, 1, 2, …). Correct it, or give --missing-value if it marks a gap.",
+            f"is not a count (0, 1, 2, …). Correct it, or give {opt('missing_value')} if it marks "
+            "a gap.",
         )
     frame = read_columns(table, options, own, filter(None, [options.offset]))
     if options.offset is not None:
@@ -94,11 +97,13 @@ def _check_offset(frame: pd.DataFrame, options: PoissonOptions) -> None:
     taken = column in (*options.scores, *options.outcome)
     if others or taken or function not in ("", "log") or not is_number(frame[column]):
         raise InputError(
-            f"--offset cannot be {options.offset!r}. Give a column of numbers or log(column), "
-            "other than a score or an outcome."
+            f"{opt('offset')} cannot be {options.offset!r}. Give a column of numbers or "
+            "log(column), other than a score or an outcome."
         )
     if not function:
-        note(f"The offset {column!r} is used as it is. For time at risk, give log({column}).")
+        note.caution(
+            f"The offset {column!r} is used as it is. For time at risk, give log({column})."
+        )
 
 
 def native(table: pd.DataFrame, options: PoissonOptions) -> Output:
@@ -175,7 +180,7 @@ def _interval(model: Model, likelihood: Poisson, fit: Maximum) -> tuple[float, f
         with np.errstate(all="ignore"):
             return profile_interval(likelihood.objective, fit, model.back[SCORE])
     except FitError:
-        note(f"For {model.label}, the profile interval could not be found.")
+        note.caution(f"For {model.label}, the profile interval could not be found.")
         return np.nan, np.nan
 
 
@@ -203,4 +208,7 @@ STAGE = Stage(
     native=native,
     r_packages=("sandwich",),
     tolerances=_tolerances,
+    individuals=("coefficients",),
+    citations=(FRAMINGHAM_PACE,),
+    ratio="rate ratio",
 )

@@ -7,29 +7,26 @@ import pandas as pd
 from pydantic import Field, field_validator
 from scipy.special import chdtrc, fdtrc
 
+from pacebridge.core import roles
 from pacebridge.core.arrays import Floats
-from pacebridge.core.design import ALIASING, build_design
-from pacebridge.core.errors import InputError
-from pacebridge.core.levels import as_factor
+from pacebridge.core.errors import InputError, opt
 from pacebridge.core.notes import note
+from pacebridge.core.papers import FRAMINGHAM_PACE
 from pacebridge.core.progress import progress
 from pacebridge.core.stage import CrossCheck, Output, Stage
-from pacebridge.core.terms import columns_of
 from pacebridge.core.tolerance import Tolerance
 from pacebridge.io.tables import read_table
+from pacebridge.models.levels import as_factor
+from pacebridge.models.model_frame import complete_rows, model_terms
+from pacebridge.models.model_matrix import ALIASING, build_design
+from pacebridge.models.terms import columns_of
 from pacebridge.numerics.least_squares import least_squares
 from pacebridge.numerics.one_way import Groups, OneWayFit, fit_one_way, refit_iccs, simulate_sums
 from pacebridge.numerics.r_random import LARGEST_SEED
-from pacebridge.validation.people import demeaned, refuse_roles
-from pacebridge.validation.shared import (
-    Tables,
-    ValidationOptions,
-    complete_rows,
-    each_score,
-    model_terms,
-    read_columns,
-    refuse_constant,
-)
+from pacebridge.validation.clusters import demeaned
+from pacebridge.validation.score_values import refuse_constant
+from pacebridge.validation.tidy_tables import Tables, each_score
+from pacebridge.validation.validation_input import ValidationOptions, read_columns, refuse_roles
 
 # At an ICC of zero, rounding alone would decide between rptR's p of 1 and of one half.
 _NO_EVIDENCE = 1e-8
@@ -42,9 +39,9 @@ class ReliabilityOptions(ValidationOptions):
     The ICC comes from a one-way random-effects model, and its interval from a parametric bootstrap.
     """
 
-    id: str
+    id: roles.Id[str]
     """The column that is the same for replicates of one sample."""
-    age: str | None = None
+    age: Annotated[str | None, roles.Role("age", "The scores are residualised on it.")] = None
     """The column of ages, to residualise the scores on, as on the terms of `adjust`."""
     boot: Annotated[int, Field(ge=0, le=1_000_000)] = 1000
     """Bootstrap replicates; 0 for no interval."""
@@ -88,7 +85,9 @@ def _agreement(table: pd.DataFrame, score: str, options: ReliabilityOptions) -> 
     ratio = fit.likelihood_ratio
     p_value = chdtrc(1, ratio) / 2 if ratio > _NO_EVIDENCE else 1.0
     if len(groups.sizes) < _MANY_SAMPLES and not options.as_published:
-        note(f"With fewer than {_MANY_SAMPLES} samples, p is the exact F test's, and not rptR's.")
+        note.info(
+            f"With fewer than {_MANY_SAMPLES} samples, p is the exact F test's, and not rptR's."
+        )
         p_value = _f_test(values, design, groups)
     estimates = {
         "icc": fit.icc,
@@ -120,8 +119,8 @@ def _f_test(values: Floats, design: Floats, groups: Groups) -> float:
 def _refuse_without_replicates(values: Floats, groups: Groups, score: str, column: str) -> None:
     if len(groups.sizes) < 2 or groups.sizes.max() < 2:
         raise InputError(
-            f"The ICC of '{score}' needs two or more values of '{column}', and replicates. "
-            "Give --id the column that is the same for replicates of one sample."
+            f"The ICC of '{score}' needs two or more values of '{column}', and replicates. Give "
+            f"{opt('id')} the column that is the same for replicates of one sample."
         )
     if np.sqrt(groups.sums(values[None]).within.item() / len(values)) < ALIASING * values.std():
         raise InputError(
@@ -167,4 +166,6 @@ STAGE = Stage(
         Tolerance("replicates.value", 1e-10, "largest", "Rounding in the residuals."),
     ),
     cross_check=lambda _, installed: None if installed("rptR") else _WITH_LME4,
+    individuals=("replicates",),
+    citations=(FRAMINGHAM_PACE,),
 )

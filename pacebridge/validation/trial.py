@@ -15,32 +15,26 @@ import numpy as np
 import pandas as pd
 
 from pacebridge.core.arrays import Floats, Ints
-from pacebridge.core.design import (
+from pacebridge.core.errors import FitError, InputError, opt
+from pacebridge.core.notes import note
+from pacebridge.core.papers import FRAMINGHAM_PACE
+from pacebridge.core.stage import CrossCheck, Output, Stage
+from pacebridge.core.tolerance import Tolerance
+from pacebridge.models.levels import as_factor
+from pacebridge.models.model_frame import complete_rows, model_terms
+from pacebridge.models.model_matrix import (
     INTERCEPT,
     as_labelled_factor,
     build_design,
     independent_columns,
     note_aliased,
 )
-from pacebridge.core.errors import FitError, InputError
-from pacebridge.core.levels import as_factor
-from pacebridge.core.notes import note
-from pacebridge.core.stage import CrossCheck, Output, Stage
-from pacebridge.core.terms import columns_of
-from pacebridge.core.tolerance import Tolerance
+from pacebridge.models.terms import columns_of
 from pacebridge.numerics.cr2 import cr2
 from pacebridge.numerics.repeated import Panel, fit_repeated
-from pacebridge.validation.people import number_people
-from pacebridge.validation.shared import (
-    Tables,
-    complete_rows,
-    each_score,
-    is_constant,
-    keyed,
-    model_terms,
-    refuse_constant,
-    tidy,
-)
+from pacebridge.validation.clusters import number_people
+from pacebridge.validation.score_values import is_constant, refuse_constant
+from pacebridge.validation.tidy_tables import Tables, each_score, keyed, tidy
 from pacebridge.validation.trial_input import TrialOptions, follow_up_order, read
 
 
@@ -68,7 +62,9 @@ def native(table: pd.DataFrame, options: TrialOptions) -> Output:
     levels = [options.baseline, *follow_up_order(visits, options)]
     listed = visits.isin(levels) | visits.isna()
     if not listed.all():
-        note(f"Left out, as being of other visits: {(~listed).sum()} of {len(listed)} rows.")
+        note.dropped(
+            f"Left out, as being of other visits: {(~listed).sum()} of {len(listed)} rows."
+        )
     table = table[listed]
     table[options.visit] = pd.Categorical(visits[listed].astype("str"), levels)
     return Output(each_score(_effects, table, options))
@@ -163,7 +159,7 @@ def _changes(table: pd.DataFrame, score: str, options: TrialOptions) -> Changes:
     each = baseline[np.unique(person, return_index=True)[1]]
     enrolled = table[options.id].nunique()
     if left_out := enrolled - len(each):
-        note(
+        note.dropped(
             f"Left out, for lack of a baseline or a follow-up of '{score}': "
             f"{left_out} of {enrolled} people."
         )
@@ -192,8 +188,8 @@ def _cells(data: Changes, score: str) -> pd.DataFrame:
     if cells["n"].min() < 2:
         visit, arm, _ = cells[cells["n"] < 2].iloc[0]
         raise InputError(
-            f"Fewer than two people of arm '{arm}' have '{score}' at visit '{visit}'. "
-            "Choose the other visits with --follow-ups, or remove that arm."
+            f"Fewer than two people of arm '{arm}' have '{score}' at visit '{visit}'. Choose the "
+            f"other visits with {opt('follow_ups')}, or remove that arm."
         )
     return cells
 
@@ -250,4 +246,6 @@ STAGE = Stage(
         Tolerance("variances.intercept|*.slope|*.residual", 1e-4, "mixed", _STOPS),
     ),
     cross_check=lambda _, installed: None if installed("clubSandwich") else _WITHOUT_CR2,
+    individuals=("coefficients",),
+    citations=(FRAMINGHAM_PACE,),
 )

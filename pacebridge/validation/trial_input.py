@@ -1,21 +1,20 @@
 """The options of `trial`, and the checks that a table describes a trial."""
 
 import re
+from typing import Annotated
 
 import pandas as pd
 
-from pacebridge.core.errors import InputError, name_some
+from pacebridge.core import roles
+from pacebridge.core.errors import InputError, name_some, opt
 from pacebridge.core.options import Names
 from pacebridge.io.tables import Table, read_table
-from pacebridge.validation.people import (
+from pacebridge.models.model_frame import model_terms
+from pacebridge.validation.validation_input import (
+    ValidationOptions,
+    read_columns,
     refuse_repeats,
     refuse_roles,
-    refuse_same_column,
-)
-from pacebridge.validation.shared import (
-    ValidationOptions,
-    model_terms,
-    read_columns,
 )
 
 _NUMBERED = re.compile(r"(\D*?)((?:^-)?[0-9]+(?:\.[0-9]+)?)(\D*)")
@@ -28,11 +27,11 @@ class TrialOptions(ValidationOptions):
     come from a mixed model, with CR2 errors and Satterthwaite's degrees of freedom.
     """
 
-    id: str
+    id: roles.Id[str]
     """The column that identifies a person."""
-    visit: str
+    visit: roles.Other[str]
     """The column of visits."""
-    arm: str
+    arm: roles.Other[str]
     """The column of the arms that people were randomised to."""
     baseline: str
     """The label of the baseline visit."""
@@ -40,9 +39,11 @@ class TrialOptions(ValidationOptions):
     """The label of the control arm."""
     follow_ups: Names = ()
     """The follow-up visits to analyse, in time order; by default all, in order of their numbers."""
-    technical: Names = ()
+    technical: roles.Term[Names] = ()
     """Terms such as plate or control-probe components, taken out of each score first."""
-    age: str | None = None
+    age: Annotated[str | None, roles.Role("age", "The age at baseline joins the covariates.")] = (
+        None
+    )
     """The column of ages. The age at baseline joins the covariates."""
     as_published: bool = False
     """Follow the authors' procedure: normal intervals for each arm's mean, as emmeans gave them."""
@@ -50,7 +51,7 @@ class TrialOptions(ValidationOptions):
 
 def read(options: TrialOptions) -> pd.DataFrame:
     table = read_table(options.table, options)
-    refuse_same_column(table, id=options.id, visit=options.visit, arm=options.arm)
+    table.refuse_shared(options, "id", "visit", "arm")
     people = table.ids(options.id)
     visits, arms = table.labels(options.visit), table.labels(options.arm)
     own = {options.id: people, options.visit: visits, options.arm: arms}
@@ -97,25 +98,27 @@ def _check_arms(table: Table, people: pd.Series, arms: pd.Series, control: str) 
             f"In {table.origin}, column {arms.name!r} has only one arm, {_labels(arms)[0]!r}, but "
             "a trial compares two or more. For change in one group, use within."
         )
-    _require_label(table, arms, control, "--control")
+    _require_label(table, arms, control, f"{opt('control')}")
     assigned = pd.DataFrame({"person": people, "arm": arms}).dropna().drop_duplicates()
     if len(switched := assigned.index[assigned["person"].duplicated()]):
-        raise InputError(
-            f"In {table.origin}, {table.place(switched[0])}: person {people[switched[0]]!r} is in "
-            f"a second arm. Give every row of a person the {arms.name!r} they were randomised to."
+        raise table.refusal(
+            switched[0],
+            arms.name,
+            f"person {people[switched[0]]!r} is in "
+            f"a second arm. Give every row of a person the {arms.name!r} they were randomised to.",
         )
 
 
 def _check_visits(table: Table, visits: pd.Series, options: TrialOptions) -> None:
-    _require_label(table, visits, options.baseline, "--baseline")
+    _require_label(table, visits, options.baseline, f"{opt('baseline')}")
     for label in options.follow_ups:
-        _require_label(table, visits, label, "--follow-ups")
+        _require_label(table, visits, label, f"{opt('follow_ups')}")
     order, where = follow_up_order(visits, options), f"In {table.origin}, column {visits.name!r}"
     if not order:
         raise InputError(f"{where} has no follow-up visit, only {options.baseline!r}.")
     if options.follow_ups:
         return
-    advice = "List the follow-ups in time order, with --follow-ups for each."
+    advice = f"List the follow-ups in time order, with {opt('follow_ups')} for each."
     if len(order) > 1 and not _numbers(order) and visits.dtype != "category":
         raise InputError(f"{where} does not show the order of {name_some(order, 10)}. {advice}")
     numbers = _numbers([options.baseline, *order])

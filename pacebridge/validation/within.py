@@ -12,38 +12,35 @@ from itertools import compress
 import numpy as np
 import pandas as pd
 
+from pacebridge.core import roles
 from pacebridge.core.arrays import Floats, Ints
-from pacebridge.core.design import Design, build_design, note_aliased
-from pacebridge.core.errors import InputError
+from pacebridge.core.errors import InputError, opt
 from pacebridge.core.notes import note
+from pacebridge.core.papers import FRAMINGHAM_PACE
 from pacebridge.core.result import Scalar
 from pacebridge.core.stage import Output, Stage
-from pacebridge.core.terms import Variable, columns_of
 from pacebridge.core.tolerance import Tolerance
 from pacebridge.io.tables import read_table
+from pacebridge.models.model_frame import complete_rows, model_terms
+from pacebridge.models.model_matrix import Design, build_design, note_aliased
+from pacebridge.models.terms import Variable, columns_of
 from pacebridge.numerics.least_squares import LeastSquares, least_squares
-from pacebridge.validation.clusters import beside, note_difference, robust_tidy
-from pacebridge.validation.people import (
-    LEAST_SQUARES,
+from pacebridge.validation.clusters import (
+    beside,
     demeaned,
+    note_difference,
     number_people,
+    robust_tidy,
+)
+from pacebridge.validation.regression_tolerances import LEAST_SQUARES
+from pacebridge.validation.score_values import is_constant, refuse_constant, refuse_exact_fit
+from pacebridge.validation.tidy_tables import Tables, each_score, keyed, tidy
+from pacebridge.validation.validation_input import (
+    ValidationOptions,
     other_terms,
-    refuse_exact_fit,
+    read_columns,
     refuse_repeats,
     refuse_roles,
-    refuse_same_column,
-)
-from pacebridge.validation.shared import (
-    Tables,
-    ValidationOptions,
-    complete_rows,
-    each_score,
-    is_constant,
-    keyed,
-    model_terms,
-    read_columns,
-    refuse_constant,
-    tidy,
 )
 
 _POINTS = 21
@@ -56,15 +53,15 @@ class WithinOptions(ValidationOptions):
     Errors are clustered on person, so they hold where people change at different rates.
     """
 
-    id: str
+    id: roles.Id[str]
     """The column that identifies a person."""
-    time: str
+    time: roles.Time[str]
     """The column of times or ages. Dates become years since each person's first date."""
     quadratic: bool = False
     """Add the square of time. The estimate is then the slope at the mean time."""
     age: str | None = None
     """Not needed: each person's intercept absorbs their age at the start."""
-    wave: str | None = None
+    wave: roles.Other[str | None] = None
     """A column that numbers the waves, to give `estimate_per_sd` in SDs of the first wave. By
     default it is in SDs of each person's first score."""
     as_published: bool = False
@@ -74,7 +71,7 @@ class WithinOptions(ValidationOptions):
 
 def read(options: WithinOptions) -> pd.DataFrame:
     table = read_table(options.table, options)
-    refuse_same_column(table, id=options.id, time=options.time)
+    table.refuse_shared(options, "id", "time")
     people, times = table.ids(options.id), table.times(options.time)
     own = {options.wave: table.numbers(options.wave)} if options.wave else {}
     frame = read_columns(table, options, own | {options.id: people, options.time: times})
@@ -82,7 +79,9 @@ def read(options: WithinOptions) -> pd.DataFrame:
     refuse_roles(covariates, options.id, options.time, *options.scores)
     refuse_repeats(table, people, times)
     if options.age and options.age != options.time:
-        note("--age is not used: each person's intercept absorbs their age at the start.")
+        note.info(
+            f"{opt('age')} is not used: each person's intercept absorbs their age at the start."
+        )
     return frame
 
 
@@ -108,8 +107,8 @@ def _change(table: pd.DataFrame, score: str, options: WithinOptions) -> Tables:
     sizes = np.bincount(person)
     if (sizes > 1).sum() < 2:
         raise InputError(
-            f"Fewer than two people have '{score}' at two times. Check --id and --time; "
-            "age-trend is for one row a person."
+            f"Fewer than two people have '{score}' at two times. Check {opt('id')} and "
+            f"{opt('time')}; age-trend is for one row a person."
         )
     design = build_design(terms, rows, options.reference)
     matrix, names = _within_columns(design, person)
@@ -196,4 +195,6 @@ STAGE = Stage(
         *LEAST_SQUARES,
         Tolerance("estimates.*_sd|trend.*|trajectories.time", 1e-10, "mixed", "Rounding."),
     ),
+    individuals=("trajectories", "coefficients"),
+    citations=(FRAMINGHAM_PACE,),
 )

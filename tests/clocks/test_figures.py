@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from pacebridge import estimate_cells, score
-from pacebridge.report.figures import draw_all
+from pacebridge.report.drawing import draw_all
 from tests.recorded import FIXTURES
 
 

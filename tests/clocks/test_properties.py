@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 from pandas.testing import assert_frame_equal
 
 from pacebridge import Clock, score
-from pacebridge.clocks import cohort
+from pacebridge.clocks import cohort_blocks
 from pacebridge.numerics.quantile_normalisation import count_below, count_below_own
 from pacebridge.numerics.r_mean import exact_sums, mean_of_sums, r_mean
 from pacebridge.rbridge.runtime import SCRIPTS
@@ -106,7 +106,7 @@ def test_blocks_files_and_threads_change_no_bit(clocks, files, monkeypatch):
     paths, whole = files
     expected = score(whole, clock=clocks, normalised=True, jobs=1)
     assert "cohort mean" in set(expected["probes"]["fill_source"])
-    monkeypatch.setattr(cohort, "BLOCK_VALUES", 4 * 60)
+    monkeypatch.setattr(cohort_blocks, "BLOCK_VALUES", 4 * 60)
     assert_same(score(paths, clock=clocks, normalised=True, jobs=3), expected)
     assert_same(score(whole, clock=clocks, normalised=True, jobs=1), expected)
 
@@ -116,7 +116,7 @@ def test_a_dask_cluster_gives_the_serial_result(clocks, files, monkeypatch):
 
     paths, whole = files
     expected = score(whole, clock=clocks, jobs=1)
-    monkeypatch.setattr(cohort, "BLOCK_VALUES", 10 * 60)
+    monkeypatch.setattr(cohort_blocks, "BLOCK_VALUES", 10 * 60)
     with LocalCluster(
         n_workers=2,
         threads_per_worker=1,

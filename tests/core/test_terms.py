@@ -6,10 +6,10 @@ import pytest
 from hypothesis import example, given
 from hypothesis import strategies as st
 
-from pacebridge.core.design import build_design
 from pacebridge.core.errors import InputError
 from pacebridge.core.notes import collect_notes
-from pacebridge.core.terms import parse_terms, quoted
+from pacebridge.models.model_matrix import build_design
+from pacebridge.models.terms import parse_terms, quoted
 from pacebridge.rbridge.runtime import SCRIPTS
 
 _random = np.random.default_rng(1)

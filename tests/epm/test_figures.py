@@ -3,7 +3,7 @@ import pytest
 
 import pacebridge
 from pacebridge.engines import run_stage
-from pacebridge.report.figures import draw_all
+from pacebridge.report.drawing import draw_all
 from tests.recorded import load_case
 
 

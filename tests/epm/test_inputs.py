@@ -38,7 +38,7 @@ def test_verify_catches_a_planted_error(files, cli, monkeypatch):
         model = fit_pacemaker(betas, ages)
         return replace(model, ages=model.ages + 1e-5)
 
-    monkeypatch.setattr("pacebridge.epm.fit.fit_pacemaker", slightly_wrong)
+    monkeypatch.setattr("pacebridge.epm.epm.fit_pacemaker", slightly_wrong)
     finished = cli(*command)
     assert finished.status == 1
     assert "samples.epigenetic_age" in finished.err

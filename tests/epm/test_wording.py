@@ -3,7 +3,7 @@
 from pathlib import Path
 
 import pytest
-from jinja2 import Environment, PackageLoader, StrictUndefined
+from jinja2 import ChoiceLoader, Environment, PackageLoader, StrictUndefined
 
 import pacebridge
 from pacebridge.engines import run_stage
@@ -12,9 +12,14 @@ from tests.recorded import load_case
 
 
 def wording(result):
-    templates = Environment(loader=PackageLoader("pacebridge.report"), undefined=StrictUndefined)
+    templates = Environment(
+        loader=ChoiceLoader(
+            [PackageLoader("pacebridge.report"), PackageLoader("pacebridge", "epm")]
+        ),
+        undefined=StrictUndefined,
+    )
     templates.filters |= formats.FILTERS
-    words = templates.get_template(f"stages/{result.stage.replace('-', '_')}.html").module
+    words = templates.get_template(f"{result.stage.replace('-', '_')}_text.html").module
     text = words.findings(result) + words.methods(result.provenance["options"], result)
     return " ".join(text.split())
 

@@ -62,7 +62,7 @@ def test_a_falling_biomarker_is_refused_with_both_ways_out(engine):
         ({}, {"biomarkers": "y"}, "no column 'y'"),
         ({}, {"log": "X1"}, "--log names 'X1'"),
         ({}, {"biomarkers": ()}, "Name the biomarkers"),
-        ({}, {"biomarkers": "years"}, "both as --time and as --biomarkers"),
+        ({}, {"biomarkers": "years"}, "--time and --biomarkers are both"),
         ({}, {"reference_ages": (40, 50)}, "need the column of --age"),
         ({"years": [0, 730, 0, 400, 0, 365]}, {}, "--time-unit"),
         ({"years": [0, 0, 0, 1, 0, 1]}, {}, "'a' has a second value.*--keep-repeats"),

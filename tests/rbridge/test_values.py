@@ -4,8 +4,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from pacebridge.core.levels import as_factor
-from pacebridge.core.matrix import NamedMatrix
+from pacebridge.core.named_matrix import NamedMatrix
+from pacebridge.models.levels import as_factor
 from pacebridge.rbridge.runtime import SCRIPTS
 
 pytestmark = pytest.mark.r

@@ -6,7 +6,7 @@ import pytest
 
 import pacebridge
 from pacebridge import InputError
-from pacebridge.parity.tables import compare
+from pacebridge.parity.compare import compare
 
 OURS = pd.DataFrame(
     {

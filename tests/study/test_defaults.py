@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 from pacebridge import InputError
-from pacebridge.study.saved import load_studies
+from pacebridge.study.saved_study import load_studies
 
 PACE = """
 [cohorts.main]

@@ -5,10 +5,8 @@ import pytest
 
 from pacebridge import InputError
 from pacebridge.cli.main import main
-from pacebridge.study.checks import joined_columns, open_study
-from pacebridge.study.saved import load_studies
-from pacebridge.study.sheet import joined_table
-from pacebridge.study.simulate import simulate_study
+from pacebridge.study.saved_study import load_studies
+from pacebridge.study.simulate_study import simulate_study
 
 
 @pytest.fixture(scope="module")
@@ -65,15 +63,6 @@ def test_the_simulated_study_recovers_what_was_planted(results, step, column, pl
 def test_the_simulated_pace_rises_with_age(results):
     assert (results["age-trend"].table["conf_low"] > 0).all()
     assert (results["within"].table["conf_low"] > 0).all()
-
-
-def test_the_columns_of_a_join_are_foreseen(demo, results):
-    tasks = [
-        task for name in ("simulated", "pbcseq") for task in open_study(demo / f"{name}.toml").tasks
-    ]
-    for task in tasks:
-        if task.stage.name in ("pace", "slopes", "score", "cells"):
-            assert set(joined_columns(task)) == set(joined_table(results[task.name])[1].columns[1:])
 
 
 def test_a_second_demo_keeps_an_edited_study(demo, cli, pages):

@@ -7,8 +7,8 @@ import pandas as pd
 import pytest
 
 import pacebridge
-from pacebridge.core.matrix import NamedMatrix
-from pacebridge.parity.tables import compare
+from pacebridge.core.named_matrix import NamedMatrix
+from pacebridge.parity.compare import compare
 from pacebridge.rbridge.runtime import find_runtime
 from pacebridge.study.export import export_r
 from pacebridge.study.r_values import literal, rds

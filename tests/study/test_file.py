@@ -6,7 +6,7 @@ import pytest
 
 import pacebridge
 from pacebridge import InputError
-from pacebridge.study.checks import open_study
+from pacebridge.study.preflight import open_study
 
 COX = '[steps.cox]\ntime = "years"\nevent = "died"\n'
 
@@ -50,7 +50,7 @@ def test_every_mistake_is_reported_at_once(project):
         "Did you mean 'title'?",
         "covariate set 'minimum'. Did you mean 'minimal'?",
         "needs a column 'smokes'",
-        "no column 'toys' in people.csv joined with score. Did you mean 'toy'",
+        "no column 'toys' in people.csv. Did you mean 'toy'",
         "no column 'dead'",
         "Did you mean 'standardise'?",
         "no step 'scor'",

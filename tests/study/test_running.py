@@ -4,13 +4,16 @@ import json
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
+import numpy as np
 import pandas as pd
 import pytest
 
+import pacebridge
 from pacebridge import InputError
 from pacebridge.core.stage import CrossCheck
+from pacebridge.io import sources
 from pacebridge.study import runner
-from pacebridge.study.saved import load_studies
+from pacebridge.study.saved_study import load_studies
 from pacebridge.validation import cox
 
 ALL = ["score", "cox.minimal", "cox.smoking"]
@@ -207,3 +210,24 @@ def test_a_clock_with_the_same_weights_on_other_probes_is_scored_again(project):
         (project.folder / "toy.csv").write_text(f"probe,weight\n{probe},2\n")
         scores = project.run()["score"].table["score"]
         assert scores.tolist() == pytest.approx(2 * betas.loc[probe].to_numpy())
+
+
+def test_a_table_is_read_once(project, monkeypatch):
+    opened, open_path = [], sources._open_path
+    monkeypatch.setattr(
+        sources, "_open_path", lambda path, how: opened.append(path.name) or open_path(path, how)
+    )
+    project.run(project.text + 'where = { sex = "F" }')
+    assert opened.count("people.csv") == 1
+
+
+def test_advice_names_the_key_in_a_study_and_the_flag_elsewhere(project, engine):
+    project.save(people := project.people.assign(toy=project.toy, site=np.arange(60) % 2))
+    step = '[steps.cox]\nscores = "toy"\ntime = "years"\nevent = "died"\ncluster = "site"\n'
+    with pytest.raises(pacebridge.InputError, match=r"^Step cox: .* to `adjust`") as refusal:
+        project.run(f'engine = "{engine}"\n{project.cohort}{step}')
+    assert refusal.value.step == "cox"
+    with pytest.raises(pacebridge.InputError, match="to --adjust"):
+        pacebridge.cox(
+            people, scores="toy", time="years", event="died", cluster="site", engine=engine
+        )

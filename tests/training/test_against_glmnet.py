@@ -64,7 +64,7 @@ def test_a_large_matrix_is_checked_at_a_looser_threshold_and_says_so(train, brai
 
 
 def test_the_largest_matrices_are_checked_after_a_warning(train, monkeypatch, caplog):
-    monkeypatch.setattr("pacebridge.training.agreement._SLOW_FROM", 2000)
+    monkeypatch.setattr("pacebridge.training.train_tolerances._SLOW_FROM", 2000)
     assert agrees(train(solver="glmnet", verify=True))
     assert "glmnet now repeats it on 2,400 betas" in caplog.text
 

@@ -6,7 +6,7 @@ import pytest
 
 import pacebridge
 from pacebridge import InputError
-from pacebridge.core.matrix import NamedMatrix
+from pacebridge.core.named_matrix import NamedMatrix
 from pacebridge.numerics.r_random import RRandom
 from pacebridge.rbridge.runtime import SCRIPTS
 

@@ -1,11 +1,16 @@
 """The compiled products and the factor, against numpy's plain ones."""
 
+import importlib
+import pkgutil
+
 import numpy as np
 import pytest
+from numba.core.dispatcher import Dispatcher
 
-from pacebridge.numerics.glmnet import sparse, thin
+from pacebridge.numerics import glmnet
+from pacebridge.numerics.glmnet import products
 from pacebridge.numerics.glmnet.factor import Factor
-from pacebridge.numerics.glmnet.problem import Problem, Subset, standardise
+from pacebridge.numerics.glmnet.problem import Problem, Subset, combine_sparse, standardise
 
 SHAPES = [(1, 1), (4, 4), (7, 2), (9, 11), (10, 5), (128, 3), (301, 6)]
 either_precision = pytest.mark.parametrize("precision", [np.float32, np.float64])
@@ -22,9 +27,9 @@ def whole_numbers(probes, vectors):
 @pytest.mark.parametrize("shape", SHAPES)
 def test_thin_products_of_any_shape(precision, shape):
     z, v, w = (matrix.astype(precision) for matrix in whole_numbers(*shape))
-    np.testing.assert_array_equal(thin.inner(z, v), v @ z.T)
-    np.testing.assert_array_equal(thin.combine(z, w), w @ z)
-    np.testing.assert_array_equal(thin.kernel(z, v, w), (v @ z.T * w) @ z)
+    np.testing.assert_array_equal(products.inner(z, v), v @ z.T)
+    np.testing.assert_array_equal(products.combine(z, w), w @ z)
+    np.testing.assert_array_equal(products.kernel(z, v, w), (v @ z.T * w) @ z)
 
 
 @either_precision
@@ -32,9 +37,9 @@ def test_thin_products_of_any_shape(precision, shape):
 def test_sparse_products_of_any_shape(precision, shape):
     z, v, w = whole_numbers(*shape)
     for wanted in (w > 0, w > -9, w > 9):
-        products = sparse.inner(z.astype(precision), v, wanted)
-        np.testing.assert_array_equal(products, v @ z.T * wanted)
-        scores = sparse.combine(z.astype(precision), w * wanted)
+        found = products.inner_at(z.astype(precision), v, wanted)
+        np.testing.assert_array_equal(found, v @ z.T * wanted)
+        scores = combine_sparse(z.astype(precision), w * wanted)
         np.testing.assert_array_equal(scores, (w * wanted) @ z)
 
 
@@ -75,3 +80,13 @@ def test_dropping_rows_leaves_the_factor_of_the_rest(precision, dropped, border_
     if kept.any():
         vector = root[kept, 0]
         np.testing.assert_allclose(factor.forward(vector), np.linalg.solve(lower, vector), **close)
+
+
+def test_a_compiled_function_calls_none_from_another_file():
+    """numba's cache would not notice a change there."""
+    for listed in pkgutil.iter_modules(glmnet.__path__, f"{glmnet.__name__}."):
+        names = vars(importlib.import_module(listed.name))
+        compiled = {name: one for name, one in names.items() if isinstance(one, Dispatcher)}
+        for function in (one.py_func for one in compiled.values()):
+            called = compiled.keys() & function.__code__.co_names
+            assert {compiled[name].__module__ for name in called} <= {function.__module__}

@@ -5,8 +5,8 @@ import pandas as pd
 import pytest
 
 import pacebridge
-from pacebridge.core.matrix import NamedMatrix
-from pacebridge.report.figures import draw_all
+from pacebridge.core.named_matrix import NamedMatrix
+from pacebridge.report.drawing import draw_all
 
 
 @pytest.fixture(scope="module", params=[0.5, 0], ids=["elastic net", "ridge"])

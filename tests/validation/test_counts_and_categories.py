@@ -35,8 +35,8 @@ def test_rate_ratio_worked_by_hand(engine):
 @pytest.mark.parametrize(
     ("changes", "options", "message"),
     [
-        ({"count": [1, 2.5, 0, 1]}, {}, "row 2, column 'count': 2.5 is not a count"),
-        ({"count": [1, 2, -9, 1]}, {}, "row 3, column 'count': -9 is not a count"),
+        ({"count": [1, 2.5, 0, 1]}, {}, "row 2, column 'count': '2.5' is not a count"),
+        ({"count": [1, 2, -9, 1]}, {}, "row 3, column 'count': '-9' is not a count"),
         ({"years": [0, 1, 1, 1]}, {"offset": "log(years)"}, "above zero"),
         ({"years": list("abab")}, {"offset": "years"}, "--offset"),
         ({}, {"offset": "years*x"}, "--offset"),

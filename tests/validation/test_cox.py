@@ -149,7 +149,7 @@ def test_an_event_coded_otherwise_needs_its_value(engine):
 @pytest.mark.parametrize(
     ("changes", "options", "message"),
     [
-        ({"years": -9}, {}, "row 1, column 'years': -9 is a negative time"),
+        ({"years": -9}, {}, "row 1, column 'years': '-9' is a negative time"),
         ({"entry": 99}, {"entry": "entry"}, "later than its entry"),
         ({"family": 1}, {"cluster": "family", "as_published": True}, "only one cluster"),
         ({}, {"cluster": "site"}, "at least 4 people or clusters, and the rows have 3"),

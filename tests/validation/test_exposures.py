@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 import pacebridge
 from pacebridge import FitError, InputError
 from pacebridge.parity.differences import AGREES, compare_results
-from pacebridge.report.figures import draw_all
+from pacebridge.report.drawing import draw_all
 from pacebridge.stages import LISTINGS, find_stage
 from tests.validation.cohorts import cohort
 

@@ -64,7 +64,7 @@ def as_numbers(
 
     import polars as pl
 
-    from pacebridge.io.betas.cells import parse_cells
+    from pacebridge.io.betas.decimals import parse_cells
 
     def place(position: int) -> str:
         row, column = divmod(position, len(columns))

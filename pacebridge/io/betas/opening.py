@@ -13,8 +13,8 @@ from pacebridge.core.errors import InputError
 from pacebridge.io.betas.annotated import AnnDataGrid, H5adGrid
 from pacebridge.io.betas.frames import PandasGrid, PolarsGrid
 from pacebridge.io.betas.grid import Grid
+from pacebridge.io.betas.matrix_file import Part
 from pacebridge.io.betas.memory import ArrayGrid
-from pacebridge.io.betas.part import Part
 from pacebridge.io.betas.probes import as_names, as_wanted
 from pacebridge.io.betas.records import BetaReading, Betas
 from pacebridge.io.betas.source import BetaSource
@@ -108,7 +108,7 @@ def _open_file(path: Path, reading: BetaReading) -> Grid:
             f"{path} is a workbook, an archive or another binary file, not a beta matrix. Save "
             "the matrix as CSV, TSV, Parquet or .rds."
         )
-    from pacebridge.io.betas.text import TextGrid
+    from pacebridge.io.betas.text_matrix import TextGrid
 
     return TextGrid(path, reading)
 

@@ -7,7 +7,7 @@ import pandas as pd
 from pydantic import BeforeValidator
 
 from pacebridge.core.arrays import Floats
-from pacebridge.core.matrix import NamedMatrix
+from pacebridge.core.named_matrix import NamedMatrix
 from pacebridge.core.options import Names, PythonOnly
 from pacebridge.io.reading import TableReading
 

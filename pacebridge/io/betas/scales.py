@@ -8,7 +8,7 @@ from dataclasses import replace
 import numpy as np
 
 from pacebridge.core.arrays import Floats
-from pacebridge.core.errors import InputError
+from pacebridge.core.errors import InputError, opt
 from pacebridge.io.betas.records import BetaReading, Chunk, Scale
 
 RANGES: dict[Scale, tuple[float, float]] = {
@@ -19,11 +19,7 @@ RANGES: dict[Scale, tuple[float, float]] = {
 _LARGE_M = 20
 _FEWEST_TO_JUDGE = 3
 """Fewer probes than this can lie in another scale's range by chance."""
-_FLAGS: dict[Scale, str] = {
-    "beta": "betas, leave out --scale",
-    "percent": "percentages, use --scale percent",
-    "m": "M-values, use --scale m",
-}
+_NAMES = {"beta": "betas", "percent": "percentages", "m": "M-values"}
 
 
 class Rescaling:
@@ -55,8 +51,8 @@ class Rescaling:
         likely = _likely_scale(self._low, self._high)
         if likely and likely != self._scale and self._probes >= _FEWEST_TO_JUDGE:
             raise InputError(
-                f"{self._origin} was read with --scale {self._scale}, but its values lie between "
-                f"{self._low:.4g} and {self._high:.4g}. If they are {_FLAGS[likely]}."
+                f"{self._origin} was read with {opt('scale')} {self._scale}, but its values lie "
+                f"between {self._low:.4g} and {self._high:.4g}. If they are {_advice(likely)}."
             )
 
     def _check_cells(self, chunk: Chunk) -> None:
@@ -75,10 +71,11 @@ class Rescaling:
     def _way_out(self, finite: Floats, share_outside: float) -> str:
         likely = _likely_scale(finite.min(initial=0), finite.max(initial=0))
         if share_outside > 0.25 and likely and likely not in ("beta", self._scale):
-            return f"If the values are {_FLAGS[likely]}."
+            return f"If the values are {_advice(likely)}."
         return (
-            "If it marks a gap, name it with --missing-value. Remove any row or column that does "
-            "not hold methylation. For another scale, use --scale percent or --scale m."
+            f"If it marks a gap, name it with {opt('missing_value')}. Remove any row or column "
+            f"that does not hold methylation. For another scale, use {opt('scale')} percent or "
+            f"{opt('scale')} m."
         )
 
 
@@ -101,3 +98,8 @@ def _likely_scale(low: float, high: float) -> Scale | None:
     if low >= lowest and _LARGE_M < high <= RANGES["percent"][1]:
         return "percent"
     return None
+
+
+def _advice(scale: Scale) -> str:
+    how = f"leave out {opt('scale')}" if scale == "beta" else f"use {opt('scale')} {scale}"
+    return f"{_NAMES[scale]}, {how}"

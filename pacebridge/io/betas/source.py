@@ -10,7 +10,7 @@ import pandas as pd
 
 from pacebridge.core.errors import InputError, name_some
 from pacebridge.io.betas.grid import TILE_VALUES
-from pacebridge.io.betas.part import Part
+from pacebridge.io.betas.matrix_file import Part
 from pacebridge.io.betas.probes import as_wanted
 from pacebridge.io.betas.records import Betas, Chunk
 from pacebridge.io.betas.tiles import SampleBlocks

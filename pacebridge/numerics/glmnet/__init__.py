@@ -9,5 +9,5 @@ exact              the optimum, by whichever of these suits the problem:
   primal             sparse models, from `gram`, `elimination` and `quadratic`
 factor             a Cholesky factor, in either precision
 sweeps             coordinate descent, compiled
-thin, sparse       products with Z, compiled from the pieces in `fours`
+products           products with Z, compiled
 """

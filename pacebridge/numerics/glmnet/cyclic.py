@@ -15,7 +15,7 @@ With fewer than 500 columns, all are in the strong set from the start.
 import numpy as np
 
 from pacebridge.core.arrays import Floats, Ints
-from pacebridge.core.errors import FitError
+from pacebridge.core.errors import FitError, opt
 from pacebridge.numerics.glmnet.paths import SCREENED_FROM, Path
 from pacebridge.numerics.glmnet.problem import Fit, Subset, reciprocal, standardise
 from pacebridge.numerics.glmnet.sweeps import sweep_columns
@@ -87,8 +87,8 @@ class _Descent:
         self.sweeps += 1
         if self.sweeps > _MOST_SWEEPS:
             raise FitError(
-                f"glmnet's algorithm did not converge in {_MOST_SWEEPS:,} sweeps. "
-                "Use --solver exact."
+                f"glmnet's algorithm did not converge in {_MOST_SWEEPS:,} sweeps. Use "
+                f"{opt('solver')} exact."
             )
         step = sweep_columns(self.columns, order, threshold, ridge, self.weights, self.residual)
         return bool(step < _THRESHOLD)

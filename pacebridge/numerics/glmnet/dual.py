@@ -21,12 +21,11 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from pacebridge.core.arrays import Floats
+from pacebridge.core.arrays import Floats, Matrix
 from pacebridge.core.errors import FitError
-from pacebridge.numerics.glmnet import sparse
 from pacebridge.numerics.glmnet.factor import Factor
-from pacebridge.numerics.glmnet.fours import Matrix
-from pacebridge.numerics.glmnet.problem import Subset, reciprocal
+from pacebridge.numerics.glmnet.problem import Subset, combine_sparse, reciprocal
+from pacebridge.numerics.glmnet.products import gather
 
 _TOLERANCE = 1e-11
 """Of φ's gradient, as a share of the outcome's length."""
@@ -136,7 +135,7 @@ class _Preconditioner:
         # E'·H·E is singular where a covariate varies only among the held-out samples.
         floor = np.sqrt(np.finfo(inverse.dtype).eps) * inverse.diagonal().max()
         self._cores = {
-            row: Factor(sparse.gather(inverse, held_out, held_out), floor)
+            row: Factor(gather(inverse, held_out, held_out), floor)
             for row, held_out in enumerate(self._held_out)
             if len(held_out)
         }
@@ -147,4 +146,4 @@ class _Preconditioner:
         for row, core in self._cores.items():
             held_out = self._held_out[row]
             excess[row, held_out] = core.backward(core.forward(products[row, held_out]))
-        return products - sparse.combine(self._inverse, excess)
+        return products - combine_sparse(self._inverse, excess)

@@ -5,9 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pacebridge.core.arrays import Floats
+from pacebridge.core.arrays import Floats, Matrix
 from pacebridge.numerics.glmnet import dual, primal
-from pacebridge.numerics.glmnet.fours import Matrix
 from pacebridge.numerics.glmnet.gram import Gram
 from pacebridge.numerics.glmnet.lanczos import ridge_scores
 from pacebridge.numerics.glmnet.paths import SCREENED_FROM, Path, largest_lambda

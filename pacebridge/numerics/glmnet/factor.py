@@ -1,12 +1,12 @@
 """A Cholesky factor L, in the precision of its matrix. Vectors come and go in double precision."""
 
 import numpy as np
+from numba import njit
 from scipy.linalg import get_blas_funcs, lapack
 
-from pacebridge.core.arrays import Bools, Floats
+from pacebridge.core.arrays import Bools, Floats, Matrix
 from pacebridge.core.errors import FitError
-from pacebridge.numerics.glmnet.fours import Matrix, compiled
-from pacebridge.numerics.glmnet.sparse import gather
+from pacebridge.numerics.glmnet.products import gather
 
 
 class Factor:
@@ -57,7 +57,7 @@ class Factor:
         return inverse
 
 
-@compiled
+@njit(cache=True, nogil=True, fastmath={"reassoc", "contract"})
 def _rotate_in(upper: Matrix, border: Matrix, first: int, column: Matrix, tail: Matrix) -> None:
     """Givens rotations of [L; B] with a dropped column, until only that column's tail is left.
 

@@ -13,10 +13,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from pacebridge.core.arrays import Bools, Ints
-from pacebridge.numerics.glmnet.fours import Matrix
+from pacebridge.core.arrays import Bools, Ints, Matrix
 from pacebridge.numerics.glmnet.problem import Subset
-from pacebridge.numerics.glmnet.sparse import gather
+from pacebridge.numerics.glmnet.products import gather
 
 _GROWTH = 1.3
 _LEAST_RIDGE = 3e-4

@@ -16,10 +16,10 @@ import numpy as np
 
 from pacebridge.core.arrays import Bools, Floats
 from pacebridge.core.errors import FitError
-from pacebridge.numerics.glmnet import sparse
 from pacebridge.numerics.glmnet.elimination import Elimination
 from pacebridge.numerics.glmnet.gram import Gram
-from pacebridge.numerics.glmnet.problem import Subset, violations
+from pacebridge.numerics.glmnet.problem import Subset, combine_sparse, violations
+from pacebridge.numerics.glmnet.products import inner_at
 from pacebridge.numerics.glmnet.quadratic import NOT_CONVERGED
 
 # These affect the speed alone.
@@ -95,7 +95,7 @@ def advance(tracks: Sequence[Track], lambdas: Sequence[float], gram: Gram) -> No
 
 
 def _residuals(subsets: Sequence[Subset], weights: Floats) -> Floats:
-    scores = sparse.combine(subsets[0].problem.probes, weights)
+    scores = combine_sparse(subsets[0].problem.probes, weights)
     return np.array([*map(Subset.residual, subsets, scores)])
 
 
@@ -106,13 +106,13 @@ def _evaluate(steps: Sequence["_Step"], weights: Floats) -> None:
     working = np.array([step.working for step in steps])
     if all(map(_Step.is_slight, steps, weights)):
         rough, points = problem.rough_probes, [step.point for step in steps]
-        scores = sparse.combine(rough, weights - [point.weights for point in points])
+        scores = combine_sparse(rough, weights - [point.weights for point in points])
         changes = -np.array([*map(Subset.unexplained, subsets, scores)])
         residuals = changes + [point.residual for point in points]
-        exact = sparse.inner(rough, changes * masks, working) + [point.gradient for point in points]
+        exact = inner_at(rough, changes * masks, working) + [point.gradient for point in points]
     else:
         residuals = _residuals(subsets, weights)
-        exact = sparse.inner(problem.probes, residuals * masks, working)
+        exact = inner_at(problem.probes, residuals * masks, working)
 
     used = residuals * masks
     stale = [row for row, step in enumerate(steps) if step.screen_is_stale(used[row])]

@@ -22,11 +22,12 @@ from functools import cached_property
 from typing import NamedTuple, Self
 
 import numpy as np
+from numba import njit
 from numpy.typing import NDArray
+from scipy.sparse import csc_array
 
-from pacebridge.core.arrays import Bools, Floats, Ints
-from pacebridge.numerics.glmnet import sparse, thin
-from pacebridge.numerics.glmnet.fours import Matrix, compiled
+from pacebridge.core.arrays import Bools, Floats, Ints, Matrix
+from pacebridge.numerics.glmnet import products
 
 _SPARSE = 0.15
 """Below this share of non-zero weights, skipping the zeros is faster than BLAS."""
@@ -57,6 +58,11 @@ def standardise(rows: Floats) -> Scaling:
 def reciprocal(values: Floats) -> Floats:
     """1/x, and 0 for 0: a constant column takes no part in a fit."""
     return np.divide(1, values, out=np.zeros_like(values), where=values != 0)
+
+
+def combine_sparse(matrix: Matrix, weights: Floats) -> Floats:
+    """Z'θ for each θ, most of which is zero."""
+    return np.asarray(csc_array(weights.astype(matrix.dtype)) @ matrix, np.float64)
 
 
 @dataclass(frozen=True, eq=False)
@@ -90,16 +96,16 @@ class Problem:
         """Z·v for each row v."""
         probes: Matrix = self.rough_probes if rough else self.probes
         cast = np.ascontiguousarray(vectors, probes.dtype)
-        products = thin.inner(probes, cast) if len(cast) <= _THIN else cast @ probes.T
-        return np.asarray(products, np.float64)
+        found = products.inner(probes, cast) if len(cast) <= _THIN else cast @ probes.T
+        return np.asarray(found, np.float64)
 
     def combine(self, weights: Floats, rough: bool = False) -> Floats:
         """Z'θ for each row θ."""
         if np.count_nonzero(weights != 0) < _SPARSE * weights.size:
-            return sparse.combine(self.probes, weights)
+            return combine_sparse(self.probes, weights)
         probes: Matrix = self.rough_probes if rough else self.probes
         cast = np.ascontiguousarray(weights, probes.dtype)
-        scores = thin.combine(probes, cast) if len(cast) <= _THIN else cast @ probes
+        scores = products.combine(probes, cast) if len(cast) <= _THIN else cast @ probes
         return np.asarray(scores, np.float64)
 
     def kernel(self, vectors: Floats, gains: Floats, rough: bool = False) -> Floats:
@@ -107,7 +113,7 @@ class Problem:
         if len(vectors) > _THIN:
             return self.combine(self.inner(vectors, rough) * gains, rough)
         probes: Matrix = self.rough_probes if rough else self.probes
-        scores = thin.kernel(probes, vectors.astype(probes.dtype), gains.astype(probes.dtype))
+        scores = products.kernel(probes, vectors.astype(probes.dtype), gains.astype(probes.dtype))
         return np.asarray(scores, np.float64)
 
 
@@ -136,13 +142,14 @@ class Subset:
 
     @classmethod
     def each(cls, problem: Problem, masks: Sequence[Bools]) -> list[Self]:
-        """A subset for each mask, with one pass over Z for all their SDs."""
-        runs = [np.arange(len(problem.outcome)), *(np.flatnonzero(~mask) for mask in masks)]
-        bounds = np.cumsum([0, *map(len, runs)])
+        """A subset for each mask, with all their SDs from the same products."""
+        held_out = np.vstack([np.ones(len(problem.outcome)), ~np.array(masks)])
+        blocks = np.array_split(problem.probes, len(problem.probes) // 256 + 1)
+        squared = np.hstack([held_out @ np.square(block).T for block in blocks])
         sizes = np.sum(masks, axis=1, keepdims=True)
         means, squares = (
             (sums[0] - sums[1:]) / sizes  # all samples, less the few that are held out
-            for sums in sparse.moments(problem.probes, np.concatenate(runs), bounds)
+            for sums in (held_out @ problem.probes.T, squared)
         )
         variances = squares - means**2
         for mask, variance in zip(masks, variances, strict=True):
@@ -227,7 +234,7 @@ class Subset:
         )
 
 
-@compiled
+@njit(cache=True, nogil=True, fastmath={"reassoc", "contract"})
 def violations(gradient: Floats, weights: Floats, threshold: Floats, ridge: Floats) -> Floats:
     """How far each probe is from its KKT condition, given g."""
     distances = np.empty(len(weights))

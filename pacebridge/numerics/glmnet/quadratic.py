@@ -10,12 +10,11 @@ rounding counts for less the closer the start is.
 
 import numpy as np
 
-from pacebridge.core.arrays import Floats, Ints
+from pacebridge.core.arrays import Floats, Ints, Matrix
 from pacebridge.core.errors import FitError
 from pacebridge.numerics.glmnet.factor import Factor, times
-from pacebridge.numerics.glmnet.fours import Matrix
 from pacebridge.numerics.glmnet.problem import Penalty, violations
-from pacebridge.numerics.glmnet.sparse import gather
+from pacebridge.numerics.glmnet.products import gather
 from pacebridge.numerics.glmnet.sweeps import sweep_gram
 
 WAYS_OUT = "Use a larger lambda or a smaller alpha."

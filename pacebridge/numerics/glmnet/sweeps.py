@@ -8,11 +8,10 @@ g is the gradient of the squared error, and d its curvature in that weight. Both
 import numpy as np
 from numba import njit
 
-from pacebridge.core.arrays import Floats, Ints
-from pacebridge.numerics.glmnet.fours import Matrix, compiled
+from pacebridge.core.arrays import Floats, Ints, Matrix
 
 
-@compiled
+@njit(cache=True, nogil=True, fastmath={"reassoc", "contract"})
 def sweep_columns(
     columns: Floats,
     order: Ints,

@@ -5,7 +5,7 @@
 
 i is a participant, k a biomarker, and the pair is a cell. β holds the cohort's coefficients.
 
-cells.py       reduces the rows to a few numbers for each cell
-likelihood.py  gives −2ℓ and its derivatives from those
-fit.py         finds the optimum by Newton's method
+cell_summaries.py  reduces the rows to a few numbers for each cell
+likelihood.py      gives −2ℓ and its derivatives from those
+fit_growth.py      finds the optimum by Newton's method
 """

@@ -30,8 +30,8 @@ from typing import NamedTuple
 import numpy as np
 
 from pacebridge.core.arrays import Floats
-from pacebridge.numerics.growth.cells import Cells
-from pacebridge.numerics.growth.small import (
+from pacebridge.numerics.growth.cell_summaries import Cells
+from pacebridge.numerics.growth.small_matrices import (
     apply,
     crossproduct,
     dot,

@@ -7,15 +7,13 @@ from decimal import Decimal
 import numpy as np
 import pandas as pd
 import pytest
-from pacebridge.core.notes import collect_notes
-from pacebridge.io.betas import open_betas
 from hypothesis import given
 from hypothesis import strategies as st
 
 from pacebridge.core.errors import InputError
 from pacebridge.core.notes import collect_notes
 from pacebridge.io import streams
-from pacebridge.io.betas import BetaReading, cut_suffix, layout, open_betas
+from pacebridge.io.betas import BetaReading, cut_suffix, matrix_layout, open_betas
 from tests.io.betas.matrices import as_text, assert_same, simulated
 
 FRAME = simulated()
@@ -210,7 +208,8 @@ def test_a_missing_file_and_a_folder(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("module", "limit", "value"), [(streams, "LONGEST_LINE", 50), (layout, "MOST_COLUMNS", 4)]
+    ("module", "limit", "value"),
+    [(streams, "LONGEST_LINE", 50), (matrix_layout, "MOST_COLUMNS", 4)],
 )
 def test_limits_are_met_on_opening(write, monkeypatch, module, limit, value):
     monkeypatch.setattr(module, limit, value)

@@ -1,0 +1,81 @@
+"""A cohort's betas, read once and then visited a block of samples at a time."""
+
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack
+from dataclasses import dataclass
+from typing import NamedTuple, TypeVar
+
+from pacebridge.core.arrays import Floats
+from pacebridge.core.named_matrix import NamedMatrix
+from pacebridge.core.parallel import Parallel, run_tasks
+from pacebridge.core.progress import progress
+from pacebridge.io.betas import Betas, BetaSource, Chunk, SampleBlocks
+
+Shared = TypeVar("Shared")
+Answer = TypeVar("Answer")
+
+BLOCK_VALUES = 2_000_000
+_BLOCKS_AT_ONCE = 8
+"""Whatever the cores, so that memory has a bound. More threads would only wait for memory."""
+_CLUSTER_VALUES = 100_000_000
+"""The most betas that are on their way to or from a cluster at one time: 800 MB."""
+
+
+class Block(NamedTuple):
+    values: Floats
+    """Probes by samples. Do not write to it."""
+    samples: slice
+    """Its place in the cohort."""
+
+
+@dataclass(frozen=True)
+class WantedBetas:
+    """The probes that a stage needs, not yet read."""
+
+    source: BetaSource
+    wanted: frozenset[str]
+
+    def to_r(self) -> NamedMatrix:
+        return self.source.read(self.wanted).to_r()
+
+    def blocks(self, where: Parallel) -> SampleBlocks:
+        size = max(1, BLOCK_VALUES // len(self.wanted))
+        parts = self.source.parts
+        at_once = _CLUSTER_VALUES // (len(self.wanted) * max(len(part.samples) for part in parts))
+        if not where.scheduler or self.source.in_memory or min(len(parts), at_once) < 2:
+            return self.source.sample_blocks(self.wanted, size)
+        with ExitStack() as on_failure:
+            blocks = on_failure.enter_context(SampleBlocks(self.source.samples, size))
+            first = 0
+            for start in range(0, len(parts), at_once):
+                some = parts[start : start + at_once]
+                for betas in run_tasks(_read_part, self.wanted, some, where, "Reading files"):
+                    chunks = [Chunk(betas.values, betas.probes, betas.samples, first, 0)]
+                    blocks.add_file(iter(chunks if len(betas.probes) else []), spill=True)
+                    first += len(betas.samples)
+            on_failure.pop_all()
+        return blocks
+
+
+def _read_part(wanted: frozenset[str], part: BetaSource) -> Betas:
+    return part.read(wanted)
+
+
+def over_blocks(
+    function: Callable[[Shared, Block], Answer],
+    shared: Shared,
+    blocks: SampleBlocks,
+    where: Parallel,
+    label: str,
+) -> Iterator[Answer]:
+    """`function(shared, block)` for each block in order, with only a few in memory at a time."""
+    at_once = _CLUSTER_VALUES // BLOCK_VALUES if where.scheduler else _BLOCKS_AT_ONCE
+    first = 0
+    with progress(label, len(blocks)) as advance:
+        for start in range(0, len(blocks), at_once):
+            tasks = []
+            for number in range(start, min(start + at_once, len(blocks))):
+                values = blocks[number].values
+                tasks.append(Block(values, slice(first, first := first + values.shape[1])))
+            yield from run_tasks(function, shared, tasks, where, f"  up to sample {first:,}")
+            advance(len(tasks))

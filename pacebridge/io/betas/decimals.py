@@ -1,0 +1,51 @@
+"""Cells of text as numbers, correctly rounded."""
+
+from collections.abc import Callable
+
+import numpy as np
+import polars as pl
+
+from pacebridge.core.arrays import Floats
+from pacebridge.core.errors import InputError, opt
+from pacebridge.io.betas.records import BetaReading
+from pacebridge.io.reading import NUMBER_GAPS
+
+BETA_GAPS = (*NUMBER_GAPS, "none")
+"""In a table, None can be a dose. Here it can only be Python's word for a gap."""
+
+
+def parse_cells(cells: pl.Series, place: Callable[[int], str], reading: BetaReading) -> Floats:
+    """Parse one long column. `place` describes the cell at a position, for a message."""
+    commas = cells.head(1000).str.contains(",", literal=True).any()
+    numbers = (_with_points(cells, reading) if commas else cells).cast(pl.Float64, strict=False)
+    values = np.asarray(numbers.to_numpy(writable=True), np.float64)
+    if numbers.has_nulls():
+        # Few cells are padded, quoted or gaps, so only they pay for the cleaning.
+        odd = numbers.is_null().arg_true()
+        texts = cells.gather(odd).fill_null("").str.strip_chars()
+        quoted = texts.str.starts_with('"') & texts.str.ends_with('"') & (texts != '"')
+        texts = texts.str.strip_chars('"').str.strip_chars().zip_with(quoted, texts)
+        signed = texts.str.replace("−", "-", literal=True)
+        cleaned = _with_points(signed, reading).cast(pl.Float64, strict=False)
+        gaps = [*BETA_GAPS, *map(str.lower, reading.missing_value)]
+        unreadable = cleaned.is_null() & ~texts.str.to_lowercase().is_in(gaps)
+        if unreadable.any():
+            first = unreadable.arg_true()[0]
+            raise InputError(_not_a_number(place(odd[first]), texts[first], reading))
+        values[odd.to_numpy()] = cleaned.to_numpy()
+    return values
+
+
+def _with_points(cells: pl.Series, reading: BetaReading) -> pl.Series:
+    # No beta, percentage or M-value reaches a thousand, so a comma can only be a decimal mark.
+    return cells if reading.decimal == "point" else cells.str.replace(",", ".", literal=True)
+
+
+def _not_a_number(place: str, text: str, reading: BetaReading) -> str:
+    way_out = (
+        f"If the comma is a decimal mark, leave out {opt('decimal')}."
+        if reading.decimal == "point" and "," in text
+        else f"If it marks a gap, name it with {opt('missing_value')}. Remove any row or column "
+        "that does not hold methylation."
+    )
+    return f"{place}: {text[:40]!r} is not a number. {way_out}"

@@ -1,0 +1,170 @@
+"""Delimited text. Lines are chosen by their first field, and only the chosen ones are parsed."""
+
+import re
+from collections.abc import Callable, Iterator
+from functools import cache, cached_property
+from itertools import islice
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+import polars as pl
+
+from pacebridge.core.arrays import Floats, Ints
+from pacebridge.core.errors import InputError
+from pacebridge.core.progress import progress
+from pacebridge.io.betas.decimals import parse_cells
+from pacebridge.io.betas.grid import Block, Grid
+from pacebridge.io.betas.matrix_layout import find_layout, is_blank, split_fields, value_fields
+from pacebridge.io.betas.probes import Wanted, as_names, matcher
+from pacebridge.io.betas.records import BetaReading
+from pacebridge.io.geo import TABLE_END
+from pacebridge.io.streams import read_lines
+
+_BATCH_CHARACTERS = 6_000_000
+
+
+class _Row(NamedTuple):
+    number: int
+    name: str
+    line: str
+    values: slice
+
+
+class TextGrid(Grid):
+    pads_columns = True
+
+    def __init__(self, path: Path, reading: BetaReading) -> None:
+        self.origin, self._path = str(path), path.resolve()
+        self._encoding = reading.encoding
+        self._layout = find_layout(path, reading.encoding)
+        self.columns = as_names(self._layout.columns)
+
+    @cached_property
+    def rows(self) -> "pd.Index[str]":
+        return as_names([row.name for row in self._scan(matcher(None))])
+
+    def first_rows(self) -> list[str]:
+        return self._layout.first_rows
+
+    def estimate_rows(self) -> int:
+        return self._path.stat().st_size // self._layout.line_length
+
+    def blocks(
+        self, wanted: Wanted, columns: Ints, size: int, reading: BetaReading
+    ) -> Iterator[Block]:
+        first_row = 0
+        for batch in _batches(self._scan(matcher(wanted)), max(1, size // len(self.columns))):
+            names = pd.Index([row.name for row in batch], dtype="str")
+            yield Block(self._parse(batch, columns, reading), names, first_row, 0)
+            first_row += len(batch)
+
+    def _scan(self, is_wanted: Callable[[str], bool]) -> Iterator[_Row]:
+        """The wanted rows. The last row is checked even if unwanted, lest the file be cut short."""
+        layout = self._layout
+        delimiter, heading, named_first = layout.delimiter, layout.heading, layout.naming == 0
+        last, ended = None, False
+        with progress(f"Reading {self._path.name}", self._path.stat().st_size) as advance:
+            lines = enumerate(read_lines(self._path, self._encoding, advance), 1)
+            for number, line in islice(lines, layout.header_line, None):
+                # This loop meets every probe of the array, so an ordinary line takes few steps.
+                start = line.find(delimiter) + 1
+                name = line[: start - 1].strip()
+                if name[:1] == '"' == name[-1:] and name.count('"') == 2:
+                    name = name[1:-1].strip()
+                if not (named_first and start and name and name[0] not in '"!' and name != heading):
+                    ended |= line.lstrip('"').startswith(TABLE_END)
+                    if not (found := self._find_name(number, line)):
+                        continue
+                    name, values = found
+                else:
+                    values = slice(start, None)
+                last = number, name, line, values
+                if is_wanted(name):
+                    yield _Row(*last)
+        if last:
+            self._fields(_Row(*last))
+        if layout.series_matrix and not ended:
+            raise InputError(f"{self.origin} ends before its {TABLE_END} line. Download it again.")
+
+    def _find_name(self, number: int, line: str) -> tuple[str, slice] | None:
+        """An unusual line's name and where its values are, or None if it is no row."""
+        layout = self._layout
+        if is_blank(line) or line == layout.header or line.lstrip('"').startswith(TABLE_END):
+            return None
+        if layout.naming < 0:
+            end = line.rfind(layout.delimiter)
+            field, values = line[end + 1 :] if end >= 0 else "", slice(end)
+        elif leading := _leading_fields(layout.delimiter, layout.naming).match(line):
+            field, values = leading[1], slice(leading.end(), None)
+        else:
+            field, values = "", slice(0)
+        name = "".join(split_fields(field, layout.delimiter))
+        if name not in ("", layout.heading) and (layout.naming >= 0 or field.count('"') % 2 == 0):
+            return name, values
+        raise InputError(
+            f"{self.origin}, line {number:,}: {line[:30].rstrip()!r} is not a name followed by "
+            "values. If the file is cut short, copy it again. If this is another table's header, "
+            "give that table as a file of its own. Otherwise, mend or remove the line."
+        )
+
+    def _fields(self, row: _Row) -> list[str]:
+        """A row's values, split with regard to quotes, which is slow."""
+        fields = value_fields(split_fields(row.line, self._layout.delimiter), self._layout.naming)
+        width = len(self.columns)
+        if len(fields) < width and not any(self._layout.columns[len(fields) :]):
+            return fields + [""] * (width - len(fields))
+        if len(fields) < width or any(fields[width:]):
+            way_out = (
+                "If the file is cut short, copy it again; if the line is not data, remove it."
+                if len(fields) < width
+                else "Look for a stray delimiter, such as a decimal comma, or a missing name."
+            )
+            raise InputError(
+                f"{self.origin}, line {row.number:,}: there are {len(fields):,} values, but the "
+                f"header names {width:,}. {way_out}"
+            )
+        return fields[:width]
+
+    def _parse(self, batch: list[_Row], columns: Ints, reading: BetaReading) -> Floats:
+        """Parse all the fields as one column, as polars is slow on thousands of columns."""
+        width = len(self.columns)
+        texts = pl.Series([row.line[row.values] for row in batch], dtype=pl.String)
+        fields = texts.str.strip_suffix("\n").str.split(self._layout.delimiter)
+        if (fields.list.len() == width).all():
+            cells = fields.explode()
+        else:
+            cells = pl.Series(
+                [cell for row in batch for cell in self._fields(row)], dtype=pl.String
+            )
+        if len(columns) < width:
+            cells = cells.gather(np.add.outer(width * np.arange(len(batch)), columns).ravel())
+
+        def place(position: int) -> str:
+            row, column = divmod(position, len(columns))
+            name = self.columns[columns[column]]
+            return f"{self.origin}, line {batch[row].number:,}, column {name!r}"
+
+        return parse_cells(cells, place, reading).reshape(len(batch), len(columns))
+
+
+@cache
+def _leading_fields(delimiter: str, naming: int) -> re.Pattern[str]:
+    """Matches a line up to its values, and captures the field that names it."""
+    mark = re.escape(delimiter)
+    field = rf' *+(?:"(?:[^"]|"")*" *?|(?!")[^{mark}]*)'
+    return re.compile(f"(?:{field}{mark}){{{naming}}}({field}){mark}")
+
+
+def _batches(rows: Iterator[_Row], most_rows: int) -> Iterator[list[_Row]]:
+    batch: list[_Row] = []
+    characters = 0
+    for row in rows:
+        batch.append(row)
+        characters += len(row.line)
+        if len(batch) == most_rows or characters > _BATCH_CHARACTERS:
+            yield batch
+            batch, characters = [], 0
+    if batch:
+        yield batch

@@ -1,0 +1,1 @@
+"""R's model terms, and the rows and matrices that they make."""

@@ -1,0 +1,164 @@
+"""A cohort's table as one task sees it: some of its rows, and earlier results joined by ID."""
+
+from collections import Counter
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from pacebridge.clocks.clock import Clock
+from pacebridge.core.arrays import Bools, Ints
+from pacebridge.core.errors import InputError, name_some
+from pacebridge.core.notes import collect_notes, note
+from pacebridge.core.result import Result
+from pacebridge.io.join import find_sample_column, match_ids
+from pacebridge.io.tables import Table, read_table
+from pacebridge.study.joined_table import JoinedTable
+from pacebridge.study.plan import Earlier, Sheet, Task
+
+_MOST_GROUPS = 20
+
+
+@dataclass(frozen=True)
+class Join:
+    """An earlier result's numbers, for the rows of a sheet."""
+
+    task: str
+    table: str
+    ids: pd.Series
+    """For each row, its ID as the result spells it, or a gap. Named `sample` or `id`."""
+    values: pd.DataFrame
+
+
+def joined_columns(task: Task) -> list[str]:
+    """The columns that joining this task's result brings."""
+    assert task.stage.joined
+    inputs = {
+        name: [_stand_in(one) if task.kind(name) == "clock" else one for one in sources]
+        for name, sources in task.inputs.items()
+    }
+    with collect_notes():
+        return list(task.stage.joined.columns(task.stage.options.parse(task.arguments(inputs))))
+
+
+def _stand_in(clock: object) -> object:
+    """Only the name of a clock that an earlier step trains matters here."""
+    return Clock(clock.task, pd.Series({"probe": 1.0})) if isinstance(clock, Earlier) else clock
+
+
+class Rows:
+    """The rows of the cohort's table that pass a task's `where`."""
+
+    def __init__(self, task: Task, sheet: Sheet) -> None:
+        self._task, self.table = task, sheet.read(task.reading())
+        selected = self._select(task.keys.where)
+        # A matrix is matched against the whole sheet, so there a row is emptied and not removed.
+        self.kept: Ints = np.flatnonzero(selected | task.has_betas)
+        self._selected = selected[self.kept]
+
+    def _select(self, where: Mapping[str, tuple[str, ...]]) -> Bools:
+        kept = np.ones(len(self.table), bool)
+        for column, labels in where.items():
+            kept &= np.logical_or.reduce([self._holding(column, label) for label in labels])
+        if where and not kept.any():
+            raise InputError(f"No row of {self.table.origin} meets all of `where`.")
+        if where:
+            shown = "; ".join(f"{name} is {self._shown(name, where[name])}" for name in where)
+            note.info(f"{kept.sum():,} of the {len(kept):,} rows were selected: {shown}.")
+        return kept
+
+    def _shown(self, column: str, labels: tuple[str, ...]) -> str:
+        """Notes reach the report, so values that could single out a person are only counted."""
+        person = self._task.cohort.id or self._task.keyed_by.get("id")
+        is_id = column.lower() in ("id", str(person).lower())
+        values = self.table.as_written(column).dropna()
+        if is_id or values.is_unique or values.nunique() > _MOST_GROUPS:
+            return f"among {len(labels):,} listed in the study file"
+        return " or ".join(labels)
+
+    def _holding(self, column: str, label: str) -> pd.Series:
+        values = self.table.labels(column).astype("str")
+        holding = (values == label) | (self.table.as_written(column) == label)
+        with suppress(ValueError):  # 1.0 is 1
+            holding |= self.table.numbers(column) == float(label)
+        if not holding.any():
+            raise InputError(
+                f"`where` asks for {label!r}, but column {column!r} of {self.table.origin} holds "
+                f"{name_some(values.dropna().unique(), 8)}."
+            )
+        return holding
+
+    def ids(self, column: str) -> pd.Series:
+        ids = self.table.as_written(column).iloc[self.kept].reset_index(drop=True)
+        return ids.where(self._selected)
+
+    def join(self, earlier: Task, result: Result) -> Join:
+        """Rows that the result lacks get gaps, and each stage then drops and counts them."""
+        assert earlier.stage.joined
+        name, task = earlier.stage.joined.table, earlier.name
+        numbers = result[name][[result[name].columns[0], *joined_columns(earlier)]]
+        rows = self.partners(earlier, numbers.iloc[:, 0])
+        wanted = rows[self._selected]
+        if lacking := int((wanted < 0).sum()):
+            note.dropped(
+                f"{lacking:,} of the {len(wanted):,} rows have no match in the result of {task}."
+            )
+        matched = numbers.reindex(rows).reset_index(drop=True)
+        return Join(task, name, matched.iloc[:, 0], matched.iloc[:, 1:].astype(float))
+
+    def partners(self, earlier: Task, theirs: pd.Series) -> Ints:
+        """For each row, its place among the samples or people of a task's result, or -1."""
+        ours = self.ids(self._key_column(earlier, theirs))
+        offered = read_table(theirs.to_frame(), self.table.reading)
+        offered.origin = f"the result of {earlier.name}"
+        with collect_notes():
+            found = _match(ours.dropna(), offered, self.table.origin)
+        return found.reindex(ours.index, fill_value=-1).to_numpy()
+
+    def _key_column(self, earlier: Task, theirs: pd.Series) -> str:
+        role = str(theirs.name)
+        used = earlier.keyed_by if earlier.cohort_name == self._task.cohort_name else {}
+        if named := (self._task.cohort.columns() | used).get(role):
+            return named
+        if role == "id":
+            return self._task.keyed_by.get("id", "id")
+        return find_sample_column(theirs, self.table, "The cohort's `sample`")
+
+    def names(self, joined: Mapping[str, pd.DataFrame]) -> dict[tuple[str, str], str]:
+        """What each task's column is called. A name that two have gets its owner's in front."""
+        owners = {"": self.table.columns} | {task: [*values] for task, values in joined.items()}
+        counts = Counter(column for columns in owners.values() for column in set(columns))
+        fixed = self._task.cohort.columns().values()
+        return {
+            (owner, column): column
+            if counts[column] == 1 or (not owner and column in fixed)
+            else f"{owner.partition('.')[0] or self._task.cohort_name}.{column}"
+            for owner, columns in owners.items()
+            for column in columns
+        }
+
+    def joined(self, joined: Mapping[str, pd.DataFrame]) -> Table:
+        """The table that the stage is given."""
+        if not (joined or self._task.keys.where):
+            return self.table
+        names = self.names(joined).items()
+        own = {name: column for (owner, column), name in names if not owner}
+        others = {name: joined[owner][column] for (owner, column), name in names if owner}
+        # Without its outcome or its age, a sample is left out of the fit.
+        needed = self._task.columns("outcome") or self._task.columns("age") or ["age"]
+        emptied = {} if self._selected.all() else dict.fromkeys(needed, ~self._selected)
+        return JoinedTable(self.table, self.kept, own, others, emptied)
+
+
+def _match(ours: pd.Series, offered: Table, origin: str) -> pd.Series:
+    """The result's row for each ID, or -1. Most IDs of the shorter side must match."""
+    key, distinct = offered.columns[0], ours.drop_duplicates()
+    if len(distinct) <= len(offered):
+        return pd.Series(match_ids(ours, offered, key, f"IDs of {origin}"), ours.index)
+    listed = read_table(distinct.to_frame(), offered.reading)
+    listed.origin = origin
+    places = match_ids(offered.ids(key), listed, str(ours.name), f"IDs of {offered.origin}")
+    rows = pd.Series(np.flatnonzero(places >= 0), distinct.to_numpy()[places[places >= 0]])
+    return ours.map(rows).fillna(-1).astype(int)

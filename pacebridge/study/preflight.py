@@ -1,0 +1,137 @@
+"""Reads a study file, and finds what is wrong with it before any work is done."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from itertools import product
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from pacebridge.clocks.catalogue import load_clocks
+from pacebridge.core.errors import InputError
+from pacebridge.core.notes import collect_notes
+from pacebridge.io.atomic import StrPath
+from pacebridge.io.tables import Table, read_table
+from pacebridge.models.terms import parse_terms
+from pacebridge.study.cohort_sheet import Rows, joined_columns
+from pacebridge.study.cohort_summary import read_roles
+from pacebridge.study.mistakes import Mistakes
+from pacebridge.study.plan import Earlier, Planner, Sheet, Task
+from pacebridge.study.study_file import StudyFile, read_study_file
+from pacebridge.study.task_inputs import Inputs
+
+
+@dataclass(frozen=True)
+class Study:
+    """A study file with no mistake that can be found without running it."""
+
+    file: StudyFile
+    tasks: list[Task]
+    roles: dict[str, pd.DataFrame]
+    """For each cohort that has a table: the ID, age and sex of its rows."""
+
+    def input_paths(self) -> Iterator[Path]:
+        yield self.file.path
+        for task in self.tasks:
+            for source in task.sources():
+                if isinstance(source, Sheet | Path):
+                    yield source.path if isinstance(source, Sheet) else source
+
+
+def open_study(path: StrPath) -> Study:
+    mistakes = Mistakes(path := Path(path).expanduser())
+    file = read_study_file(path, mistakes)
+    planner = Planner(file, mistakes)
+    roles, unsound = {}, set()
+    with collect_notes():
+        for name, sheet in planner.sheets.items():
+            before = len(mistakes)
+            with mistakes.at(f"[cohorts.{name}]"):
+                cohort = file.cohorts[name]
+                roles[name] = read_roles(name, cohort, sheet.read(cohort), planner.tasks, mistakes)
+            if len(mistakes) > before:
+                unsound.add(name)
+        for task in planner.tasks:
+            with mistakes.at(task.place):
+                sound = task.name not in planner.flawed and task.cohort_name not in unsound
+                _check_task(task, sound, mistakes)
+    mistakes.refuse()
+    return Study(file, planner.tasks, roles)
+
+
+def _check_task(task: Task, sound: bool, mistakes: Mistakes) -> None:
+    before = len(mistakes)
+    for name, sources in task.inputs.items():
+        named = [source for source in sources if not isinstance(source, Earlier)]
+        if sound and named and task.kind(name) == "clock":
+            load_clocks(named, task.reading())
+    rows, blanks = None, {}
+    if sheet := task.sheet():
+        rows = Rows(task, sheet)
+        for one in task.joins:
+            with suppress(InputError):  # that task has a mistake
+                blanks[one.name] = pd.DataFrame(np.nan, range(len(rows.kept)), joined_columns(one))
+        _check_namesakes(task, rows, blanks, mistakes)
+    if len(blanks) < len(set(task.keys.join)):
+        return
+    inputs = Inputs(task, {}, rows)
+    _check_columns(inputs, blanks, mistakes)
+    # Reading betas is work, and earlier results do not exist yet.
+    if sound and not (task.has_betas or _uses_earlier(task.sources())) and len(mistakes) == before:
+        try:
+            task.stage.read(inputs.options(blanks))
+        except InputError as error:
+            about_age = error.column in task.columns("age") and task.unwritten_age()
+            mistakes.add(task.place, f"{error} {about_age or ''}".strip())
+
+
+def _uses_earlier(sources: Iterable[object]) -> bool:
+    return any(isinstance(source, Earlier) for source in sources)
+
+
+def _check_columns(inputs: Inputs, blanks: Mapping[str, pd.DataFrame], mistakes: Mistakes) -> None:
+    task = inputs.task
+    sheets = [name for name in task.inputs if task.kind(name) == "sheet"]
+    if any(not task.inputs[name] or _uses_earlier(task.inputs[name]) for name in sheets):
+        return
+    tables = [read_table(inputs.data(name, blanks)[0], task.reading()) for name in sheets]
+    for option, role in task.stage.options.roles().items():
+        if not tables or option in task.inherited or role.unless in task.settings:
+            continue
+        value = task.settings.get(option)
+        for text in value if isinstance(value, list) else [value]:
+            if isinstance(text, str) and not any(table.has(text) for table in tables):
+                with mistakes.at(f"{task.place}, `{option}`"):
+                    if role.kind == "term":
+                        _check_term(text, tables[0])
+                    else:
+                        tables[0].find(text)
+
+
+def _check_term(text: str, table: Table) -> None:
+    """As everywhere, letter case and spaces may differ."""
+
+    def fold(words: str) -> str:
+        return "".join(words.split()).replace("_", "").lower().replace("i(", "I(")
+
+    with suppress(InputError):
+        parse_terms([fold(text)], map(fold, table.columns))
+        return
+    parse_terms([text], table.columns)
+
+
+def _check_namesakes(
+    task: Task, rows: Rows, joined: Mapping[str, pd.DataFrame], mistakes: Mistakes
+) -> None:
+    """`clock = "Hannum"` gives `hannum`, and sheets often have a published `Hannum` too."""
+    scores = task.columns("score")
+    for step, columns in joined.items():
+        for own, column in product(rows.table.columns, columns):
+            if own in scores and column not in scores and own.lower() == str(column).lower():
+                mistakes.add(
+                    f"{task.place}, `scores`",
+                    f"{own!r} is a column of {rows.table.origin}, and the result of {step} is "
+                    f"{column!r}. Write {column!r} for that result, or list both.",
+                )

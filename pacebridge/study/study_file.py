@@ -1,0 +1,139 @@
+"""The sections of a study file. A step's other keys are the options of its stage."""
+
+import re
+import tomllib
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, Any, TypeVar
+
+from pydantic import BeforeValidator
+
+from pacebridge.core.errors import InputError
+from pacebridge.core.options import Names, Options
+from pacebridge.core.stage import Engine
+from pacebridge.io.betas import BetaReading
+from pacebridge.io.column import as_text
+from pacebridge.io.text import read_text
+from pacebridge.study.mistakes import Mistakes
+
+Section = TypeVar("Section", bound=Options)
+ROLES = ("id", "sample", "age", "sex")
+_NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_-]{0,59}")
+
+
+def _as_labels(value: object) -> object:
+    return [as_text(item) for item in (value if isinstance(value, list) else [value])]
+
+
+class Heading(Options):
+    """The top of the file."""
+
+    title: str = ""
+    description: str = ""
+    simulated: bool = False
+    as_published: bool = False
+    engine: Engine = "native"
+    cohorts: dict[str, dict[str, Any]] = {}  # noqa: RUF012 (pydantic copies defaults)
+    covariate_sets: dict[str, Names] = {}  # noqa: RUF012
+    steps: dict[str, dict[str, Any]] = {}  # noqa: RUF012
+
+
+class Cohort(BetaReading):
+    """A cohort's files, how to read them, and the columns that every step should know."""
+
+    table: str | None = None
+    betas: Names = ()
+    id: str | None = None
+    sample: str | None = None
+    age: str | None = None
+    sex: str | None = None
+    simulated: bool = False
+
+    def reading(self) -> dict[str, Any]:
+        return self.model_dump(include=self.model_fields_set & BetaReading.model_fields.keys())
+
+    def columns(self) -> dict[str, str]:
+        return {role: column for role in ROLES if (column := getattr(self, role))}
+
+
+class StepKeys(Options):
+    """The keys that every step may have, whatever its stage."""
+
+    stage: str | None = None
+    cohort: Names = ()
+    join: Names = ()
+    where: dict[str, Annotated[tuple[str, ...], BeforeValidator(_as_labels)]] = {}  # noqa: RUF012
+    covariate_sets: Names = ()
+    repeated_people: bool = False
+    """Has no effect, since the stages allow for people with several rows."""
+    engine: Engine | None = None
+
+
+@dataclass(frozen=True)
+class StudyFile:
+    path: Path
+    heading: Heading
+    cohorts: dict[str, Cohort]
+    steps: dict[str, tuple[StepKeys, dict[str, Any]]]
+    """Each step's own keys, and the options for its stage."""
+
+    @property
+    def title(self) -> str:
+        return self.heading.title or self.path.stem
+
+    def locate(self, name: str) -> Path:
+        return self.path.parent.absolute() / Path(name).expanduser()
+
+
+def read_study_file(path: Path, mistakes: Mistakes) -> StudyFile:
+    heading = _parse(Heading, _read_toml(path), "The top of the file", mistakes)
+    if not heading.steps:
+        mistakes.add("The file", "It has no step. Add a section such as [steps.score].")
+    for kind in ("cohorts", "covariate_sets", "steps"):
+        _check_names(kind, list(getattr(heading, kind)), mistakes)
+    cohorts = {
+        name: _parse(Cohort, section, f"[cohorts.{name}]", mistakes)
+        for name, section in heading.cohorts.items()
+    }
+    steps = {}
+    for name, section in heading.steps.items():
+        options = dict(section)
+        own = {key: options.pop(key) for key in StepKeys.model_fields if key in options}
+        steps[name] = _parse(StepKeys, own, f"[steps.{name}]", mistakes), options
+    return StudyFile(path, heading, cohorts, steps)
+
+
+def _read_toml(path: Path) -> dict[str, Any]:
+    if not path.is_file():
+        raise InputError(f"There is no study file {path}. `pacebridge init` writes one.")
+    try:
+        return tomllib.loads(read_text(path, None))
+    except tomllib.TOMLDecodeError as error:
+        raise InputError(
+            f"{path} is not valid TOML: {error}. Text needs straight quotes, a path with "
+            "backslashes needs 'single' ones, and each section needs a name of its own."
+        ) from None
+
+
+def _parse(
+    model: type[Section], values: Mapping[str, object], place: str, mistakes: Mistakes
+) -> Section:
+    """Without its wrong keys, if it has any, so that the rest can still be checked."""
+    sound = {}
+    for key, value in values.items():
+        with mistakes.at(place):
+            model.parse({key: value})
+            sound[key] = value
+    return model.parse(sound)
+
+
+def _check_names(kind: str, names: list[str], mistakes: Mistakes) -> None:
+    """Names become folders, also on systems that ignore letter case."""
+    folded = [name.lower() for name in names]
+    for position, name in enumerate(names):
+        place = f"[{kind}.{name}]"
+        if not _NAME.fullmatch(name):
+            mistakes.add(place, "A name is at most 60 letters (A to Z), digits, - and _.")
+        elif name.lower() in folded[:position]:
+            mistakes.add(place, "Another name differs from this only in letter case. Rename one.")

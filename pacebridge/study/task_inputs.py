@@ -1,0 +1,53 @@
+"""Gives a task its data: the files, the cohort's sheet and the earlier results."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import pandas as pd
+
+from pacebridge.clocks.trained import trained_clock
+from pacebridge.core.notes import Note, collect_notes, note
+from pacebridge.core.options import StageOptions
+from pacebridge.core.result import Result
+from pacebridge.study.cohort_sheet import Join, Rows
+from pacebridge.study.plan import Earlier, Sheet, Task
+
+
+@dataclass(frozen=True)
+class Inputs:
+    task: Task
+    results: Mapping[str, Result]
+    rows: Rows | None
+    """None where the task does not take the cohort's table."""
+    joins: tuple[Join, ...] = ()
+    notes: tuple[Note, ...] = ()
+
+    @classmethod
+    def gather(cls, task: Task, results: Mapping[str, Result]) -> "Inputs":
+        with collect_notes() as notes:
+            if effect := task.unwritten_age():
+                note.info(effect)
+            rows = Rows(task, sheet) if (sheet := task.sheet()) else None
+            joins = tuple(rows.join(one, results[one.name]) for one in task.joins) if rows else ()
+        return cls(task, results, rows, joins, tuple(notes))
+
+    def data(self, name: str, joined: Mapping[str, pd.DataFrame] | None = None) -> list[object]:
+        """What one input stands for. `joined` stands in for the values of the joins."""
+        values = {join.task: join.values for join in self.joins} if joined is None else joined
+
+        def resolve(source: object) -> object:
+            if self.rows and source is self.task.cohort_sheet:
+                return self.rows.joined(values)
+            if isinstance(source, Sheet):
+                return source.read(self.task.reading())
+            if not isinstance(source, Earlier):
+                return source
+            result = self.results[source.task]
+            return trained_clock(result, source.task) if self.task.kind(name) == "clock" else result
+
+        return [resolve(source) for source in self.task.inputs[name]]
+
+    def options(self, joined: Mapping[str, pd.DataFrame] | None = None) -> StageOptions:
+        inputs = {name: self.data(name, joined) for name in self.task.inputs}
+        options: StageOptions = self.task.stage.options.parse(self.task.arguments(inputs))
+        return options

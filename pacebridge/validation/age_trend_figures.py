@@ -1,0 +1,43 @@
+"""Scores against age."""
+
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from pacebridge.core.result import Result
+from pacebridge.figures.score_panels import (
+    Tables,
+    opacity,
+    score_panels,
+    subtitle,
+    with_interval,
+)
+from pacebridge.figures.style import BLUE, VERMILION, caption
+
+
+@caption("Each score against age, with the fitted line and its 95% band at the covariates' means.")
+def trend(result: Result) -> Figure:
+    return score_panels(result, _draw)
+
+
+def _draw(axes: Axes, tables: Tables) -> None:
+    points, line, found = tables["points"], tables["trend"], tables["estimates"].iloc[0]
+    marks = axes.scatter(points["age"], points["value"], s=10, color=BLUE, linewidths=0)
+    marks.set(alpha=opacity(len(points)), rasterized=len(points) > 1000)
+    axes.fill_between(
+        line["age"], line["conf_low"], line["conf_high"], color=VERMILION, alpha=0.25, linewidth=0
+    )
+    axes.plot(line["age"], line["estimate"], color=VERMILION, linewidth=2)
+    axes.set(xlabel="Age", ylabel="Score")
+    slope = with_interval(*found[["estimate", "conf_low", "conf_high"]])
+    subtitle(axes, f"Slope {slope}")
+    axes.text(
+        0.03,
+        0.98,
+        f"r = {found['r']:.2f}".replace("-", "−"),
+        transform=axes.transAxes,
+        va="top",
+        fontsize=9,
+    )
+
+
+FIGURES = {"trend": trend}

@@ -1,0 +1,40 @@
+"""Replicates against each other."""
+
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from pacebridge.core.result import Result
+from pacebridge.figures.score_panels import (
+    Tables,
+    opacity,
+    score_panels,
+    subtitle,
+    with_interval,
+)
+from pacebridge.figures.style import BLUE, GREY, caption
+
+
+@caption("""Each later replicate against the first of its sample, with the line of perfect
+    agreement.""")
+def replicates(result: Result) -> Figure:
+    kind = ", residualised" if result.options["age"] or result.options["adjust"] else ""
+
+    def draw(axes: Axes, tables: Tables) -> None:
+        rows, found = tables["replicates"], tables["estimates"].iloc[0]
+        later = rows["person"].duplicated()
+        x, y = rows.groupby("person")["value"].transform("first")[later], rows["value"][later]
+        axes.scatter(x, y, s=20, color=BLUE, alpha=opacity(len(x)), linewidths=0)
+        low, high = min(x.min(), y.min()), max(x.max(), y.max())
+        limits = low - 0.06 * (high - low), high + 0.06 * (high - low)
+        axes.plot(limits, limits, color=GREY, linewidth=0.8, linestyle="--", zorder=0)
+        axes.set(xlim=limits, ylim=limits, aspect="equal")
+        axes.locator_params(nbins=5)
+        axes.set_xlabel(f"First replicate{kind}")
+        which = "Second" if rows["person"][later].is_unique else "Later"
+        axes.set_ylabel(f"{which} replicate{kind}")
+        subtitle(axes, f"ICC {with_interval(*found[['icc', 'conf_low', 'conf_high']])}")
+
+    return score_panels(result, draw)
+
+
+FIGURES = {"replicates": replicates}

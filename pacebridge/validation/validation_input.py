@@ -1,0 +1,132 @@
+"""What all validation stages share. `validation.R` is its twin."""
+
+import re
+from collections.abc import Iterable, Mapping
+
+import pandas as pd
+from pydantic import field_validator
+
+from pacebridge.core import roles
+from pacebridge.core.errors import InputError, name_some, opt
+from pacebridge.core.options import Names, Pairs, SheetInput, StageOptions
+from pacebridge.io.ages import is_named_age
+from pacebridge.io.reading import TableReading
+from pacebridge.io.tables import Table
+from pacebridge.models.model_matrix import is_factor, is_number
+from pacebridge.models.terms import Term, Variable, columns_of, parse_terms, variables_of
+
+_FEW_LEVELS = 50
+
+
+class ValidationOptions(TableReading, StageOptions):
+    """The options that every validation stage takes."""
+
+    table: SheetInput
+    """A row for each sample, with its scores and the other columns named here."""
+    scores: roles.Score[Names]
+    """The columns of scores. Each gets a model of its own."""
+    adjust: roles.Term[Names] = ()
+    """Covariates: a column, a:b, a*b, factor(x), log(x) or I(x^2). Text columns are factors."""
+    age: roles.Age[str | None] = None
+    """The column of ages."""
+    reference: Pairs = {}  # noqa: RUF012 (pydantic copies defaults)
+    """A factor's reference level, as COLUMN=LEVEL; its first level by default."""
+
+    @field_validator("scores")
+    @classmethod
+    def _distinct(cls, scores: tuple[str, ...]) -> tuple[str, ...]:
+        if not scores:
+            raise ValueError("name at least one column")
+        return tuple(dict.fromkeys(scores))
+
+
+def read_columns(
+    table: Table,
+    options: ValidationOptions,
+    own: Mapping[str, pd.Series],
+    more_terms: Iterable[str] = (),
+    factors: Iterable[str] = (),
+) -> pd.DataFrame:
+    """The stage's `own` columns, the scores, the age and the columns of the terms.
+
+    `factors` are own columns that `--reference` may also name.
+    """
+    texts = [*options.adjust, *more_terms]
+    terms = parse_terms(texts, [*table.columns, *_other_spellings(table, texts)])
+    if shared := [score for score in options.scores if score in own or score == options.age]:
+        raise InputError(f"The column {shared[0]!r} cannot be a score and have another role too.")
+    numbers = [*options.scores, *filter(None, [options.age])]
+    typed = [column for column in columns_of(terms) if column not in own]
+    _refuse_two_spellings(table, [*own, *numbers, *typed])
+    frame = pd.DataFrame({**table.select(numbers=numbers, typed=typed), **own})
+    for name in frame.columns.difference(list(options.scores)):
+        if name == options.age or (is_named_age(name) and is_number(frame[name])):
+            table.ages(name)
+    _check_factors(frame, terms, options.reference, factors)
+    return frame
+
+
+def _other_spellings(table: Table, texts: Iterable[str]) -> list[str]:
+    """In a term, as anywhere else, a column's name may differ in case and spaces."""
+    pieces = (
+        piece.strip()
+        for text in texts
+        if text not in table.columns
+        for piece in [text, *re.split(r"[:*+()^`]", text)]
+    )
+    return [piece for piece in pieces if table.has(piece)]
+
+
+def _refuse_two_spellings(table: Table, names: Iterable[str]) -> None:
+    spellings: dict[str, str] = {}
+    for name in names:
+        if (first := spellings.setdefault(table.find(name), name)) != name:
+            raise InputError(f"{first!r} and {name!r} are the same column. Spell it in one way.")
+
+
+def _check_factors(
+    frame: pd.DataFrame, terms: Iterable[Term], reference: Iterable[str], others: Iterable[str]
+) -> None:
+    factors = [v.column for v in variables_of(terms) if is_factor(v, frame[v.column])]
+    for column in factors:
+        if (levels := frame[column].nunique()) > max(_FEW_LEVELS, frame[column].count() / 2):
+            raise InputError(
+                f"As a factor, {column!r} has {levels:,} levels in {len(frame):,} rows, as IDs or "
+                "dates would. Group its values, or leave it out."
+            )
+    factors += others
+    if unknown := [column for column in reference if column not in factors]:
+        raise InputError(
+            f"{opt('reference')} names {unknown[0]!r}, which is not a factor in this model. "
+            + (f"The factors are {name_some(dict.fromkeys(factors))}. " if factors else "")
+            + "To use numbers as a factor, adjust for factor(x)."
+        )
+
+
+def refuse_roles(terms: Iterable[Term], *columns: str) -> None:
+    """Refuse covariates made of columns that the model already uses."""
+    if taken := [column for column in columns_of(terms) if column in columns]:
+        raise InputError(
+            f"The column {taken[0]!r} has its own place in this model, so it cannot be part of a "
+            "covariate too. Leave that term out."
+        )
+
+
+def other_terms(terms: Iterable[Term], column: str) -> list[Term]:
+    """All but the bare column, which a user may well list among the covariates."""
+    return [term for term in terms if term != (Variable(column),)]
+
+
+def refuse_repeats(table: Table, people: pd.Series, occasions: pd.Series) -> None:
+    """Refuse a person who has two rows for one visit."""
+    pairs = pd.DataFrame({"person": people, "occasion": occasions}).dropna()
+    repeats = pairs.index[pairs.duplicated()]
+    if len(repeats):
+        row = repeats[0]
+        first = ((people == people[row]) & (occasions == occasions[row])).argmax()
+        raise InputError(
+            f"In {table.origin}, {table.place(row)} repeats {table.place(int(first))}: person "
+            f"{people[row]!r} has two rows with the same {occasions.name!r} "
+            f"({len(repeats):,} repeated in all). Keep one row for each person and visit, or "
+            "average technical replicates first."
+        )

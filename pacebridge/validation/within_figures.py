@@ -1,0 +1,38 @@
+"""Personal trajectories, after Figure 3 of the FraminghamPACE paper."""
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.collections import LineCollection
+from matplotlib.figure import Figure
+
+from pacebridge.core.result import Result
+from pacebridge.figures.score_panels import (
+    Tables,
+    opacity,
+    score_panels,
+    subtitle,
+    with_interval,
+)
+from pacebridge.figures.style import BLUE, VERMILION, caption, literal
+
+
+@caption("A thin line for each person, and the mean trend within people.")
+def trajectories(result: Result) -> Figure:
+
+    time = result.summary.get("time_unit", result.options["time"])
+
+    def draw(axes: Axes, tables: Tables) -> None:
+        rows, trend, found = tables["trajectories"], tables["trend"], tables["estimates"].iloc[0]
+        starts = np.flatnonzero(np.diff(rows["person"])) + 1
+        paths = np.split(rows[["time", "value"]].to_numpy(), starts)
+        lines = LineCollection(paths, colors=BLUE, linewidths=0.6, alpha=opacity(len(paths)) / 2)
+        lines.set_rasterized(len(paths) > 500)
+        axes.add_collection(lines)
+        axes.plot(trend["time"], trend["value"], color=VERMILION, linewidth=2.5)
+        axes.set(xlabel=literal(time), ylabel="Score")
+        subtitle(axes, f"Slope {with_interval(*found[['estimate', 'conf_low', 'conf_high']])}")
+
+    return score_panels(result, draw)
+
+
+FIGURES = {"trajectories": trajectories}
