@@ -14,13 +14,14 @@ from typing import Any, get_args
 import numpy as np
 import pandas as pd
 
-from pacebridge.core.errors import InputError
+from pacebridge.core.errors import IN_STUDY, InputError
 from pacebridge.core.notes import Note, collect_notes
 from pacebridge.core.options import StageOptions
 from pacebridge.core.progress import progress
 from pacebridge.core.result import Result, Scalar
 from pacebridge.core.stage import AnyStage, CrossCheck, Engine, Output
 from pacebridge.io.checksums import fingerprint
+from pacebridge.io.tables import checking_missing_values
 
 version = cache(metadata.version)
 
@@ -37,7 +38,9 @@ class Job:
 
     @classmethod
     def read(cls, stage: AnyStage, options: StageOptions) -> "Job":
-        with collect_notes() as notes:
+        # A study has checked these against all its tables.
+        declared = () if IN_STUDY.get() else getattr(options, "missing_value", ())
+        with collect_notes() as notes, checking_missing_values(declared):
             data = stage.read(options)
         return cls(stage, options, data, notes, _start_checksums(options))
 

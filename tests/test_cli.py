@@ -121,3 +121,10 @@ def test_a_narrow_terminal_splits_no_number(capsys, monkeypatch):
     printed = capsys.readouterr().out
     assert max(map(len, printed.splitlines())) <= 40
     assert (printed.count("7.61382e-60"), printed.count("pace")) == (5, 3)
+
+
+def test_a_missing_value_for_a_column_that_no_table_has_is_refused(cli, tmp_path):
+    (file := tmp_path / "t.csv").write_text("x,age\n1,40\n2,50\n4,60\n3,70\n-999,80\n")
+    command = ("age-trend", file, "--scores", "x", "--age", "age", "--missing-value")
+    assert "names the column 'y'" in cli(*command, "y=-999").err
+    assert float(cli(*command, "X=-999").out.splitlines()[1].split(",")[1]) == pytest.approx(0.08)

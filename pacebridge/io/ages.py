@@ -16,8 +16,8 @@ from pacebridge.io.numbers import read_numbers
 
 LONGEST_LIFE = 125
 _CONCEPTION = -0.8
-_CODE = re.compile(r"-[1-9]|-(66|77|88|9\d)|-?(66+|77+|88+|99+)\d")
-"""What surveys write for an unknown value: -9, -99, 888, 998, 9999."""
+_CODE = re.compile(r"-[1-9]|-(66|77|88|9\d)|-?(66+|77+|88+|99+)\d|(19\d|20[0-2])\d")
+"""What surveys write for an unknown value (-9, -99, 888, 998, 9999), or a year of birth."""
 _RARE = 0.05
 Unit = Literal["years", "months", "weeks", "days"]
 UNITS_IN_A_YEAR = {"years": 1, "months": 12, "weeks": 365.25 / 7, "days": 365.25}

@@ -1,7 +1,9 @@
 """The one way in for tables. A column gets its type when a stage asks for it."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from difflib import get_close_matches
 from functools import cached_property
 from unicodedata import normalize
@@ -20,6 +22,7 @@ from pacebridge.io.reading import TableReading
 from pacebridge.io.sources import open_source
 from pacebridge.io.table_layout import ROW_NAMES, Grid
 
+_columns_read: ContextVar[set[str]] = ContextVar("columns")
 _SUMMARY_ROW = r"(?i)^((grand |sub)?totals?|sum|mean|average):?$"
 
 
@@ -32,7 +35,22 @@ def read_table(source: object, reading: TableReading, role: str = "table") -> "T
         raise InputError(f"There are no rows of data in {origin}.")
     table = Table(grid, origin, reading)
     table.refuse_stray_rows()
+    _columns_read.get(set()).update(map(_fold, table.columns))
     return table
+
+
+@contextmanager
+def checking_missing_values(words: Iterable[str]) -> Iterator[None]:
+    """Refuse a missing value written COLUMN=VALUE, unless the block reads a table that has it."""
+    token = _columns_read.set(columns := set())
+    try:
+        yield
+    finally:
+        _columns_read.reset(token)
+    for column in (word.rpartition("=")[0] for word in words):
+        if column[:1].isalnum() and _fold(column) not in columns:
+            cause = f"{opt('missing_value')} names the column {column!r}, which no table has."
+            raise InputError(f"{cause} Correct its name.", column=column, option="missing_value")
 
 
 class Table:

@@ -8,8 +8,8 @@ import pandas as pd
 from pacebridge.core.result import Result
 from pacebridge.report.contents import Step
 
-# Private, as a reference level can be, or of no consequence.
-_UNREPORTED = ("sample_names", "probe_names", "reference", "scheduler", "jobs")
+# Private, as a reference level or a missing value can be, or of no consequence.
+_UNREPORTED = ("sample_names", "probe_names", "reference", "missing_value", "scheduler", "jobs")
 
 
 def number(value: Any, digits: int = 3) -> str:

@@ -8,7 +8,6 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from pacebridge.clocks.clock import Clock
 from pacebridge.core.arrays import Bools, Ints
 from pacebridge.core.errors import InputError, name_some
 from pacebridge.core.notes import collect_notes, note
@@ -16,7 +15,7 @@ from pacebridge.core.result import Result
 from pacebridge.io.join import find_sample_column, match_ids
 from pacebridge.io.tables import Table, read_table
 from pacebridge.study.joined_table import JoinedTable
-from pacebridge.study.plan import Earlier, Sheet, Task
+from pacebridge.study.plan import Sheet, Task
 
 _MOST_GROUPS = 20
 
@@ -30,22 +29,6 @@ class Join:
     ids: pd.Series
     """For each row, its ID as the result spells it, or a gap. Named `sample` or `id`."""
     values: pd.DataFrame
-
-
-def joined_columns(task: Task) -> list[str]:
-    """The columns that joining this task's result brings."""
-    assert task.stage.joined
-    inputs = {
-        name: [_stand_in(one) if task.kind(name) == "clock" else one for one in sources]
-        for name, sources in task.inputs.items()
-    }
-    with collect_notes():
-        return list(task.stage.joined.columns(task.stage.options.parse(task.arguments(inputs))))
-
-
-def _stand_in(clock: object) -> object:
-    """Only the name of a clock that an earlier step trains matters here."""
-    return Clock(clock.task, pd.Series({"probe": 1.0})) if isinstance(clock, Earlier) else clock
 
 
 class Rows:
@@ -98,14 +81,16 @@ class Rows:
         """Rows that the result lacks get gaps, and each stage then drops and counts them."""
         assert earlier.stage.joined
         name, task = earlier.stage.joined.table, earlier.name
-        numbers = result[name][[result[name].columns[0], *joined_columns(earlier)]]
-        rows = self.partners(earlier, numbers.iloc[:, 0])
+        ids = result[name].iloc[:, 0]
+        numbers = result[name].iloc[:, 1:].select_dtypes("number")
+        numbers = numbers.drop(columns="age", errors="ignore")  # only copied from a sheet
+        rows = self.partners(earlier, ids)
         wanted = rows[self._selected]
         if lacking := int((wanted < 0).sum()):
             note.dropped(
                 f"{lacking:,} of the {len(wanted):,} rows have no match in the result of {task}."
             )
-        matched = numbers.reindex(rows).reset_index(drop=True)
+        matched = pd.concat([ids, numbers], axis=1).reindex(rows).reset_index(drop=True)
         return Join(task, name, matched.iloc[:, 0], matched.iloc[:, 1:].astype(float))
 
     def partners(self, earlier: Task, theirs: pd.Series) -> Ints:

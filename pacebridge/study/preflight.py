@@ -10,12 +10,13 @@ import numpy as np
 import pandas as pd
 
 from pacebridge.clocks.catalogue import load_clocks
+from pacebridge.clocks.clock import Clock
 from pacebridge.core.errors import InputError
 from pacebridge.core.notes import collect_notes
 from pacebridge.io.atomic import StrPath
-from pacebridge.io.tables import Table, read_table
+from pacebridge.io.tables import Table, checking_missing_values, read_table
 from pacebridge.models.terms import parse_terms
-from pacebridge.study.cohort_sheet import Rows, joined_columns
+from pacebridge.study.cohort_sheet import Rows
 from pacebridge.study.cohort_summary import read_roles
 from pacebridge.study.mistakes import Mistakes
 from pacebridge.study.plan import Earlier, Planner, Sheet, Task
@@ -45,7 +46,8 @@ def open_study(path: StrPath) -> Study:
     file = read_study_file(path, mistakes)
     planner = Planner(file, mistakes)
     roles, unsound = {}, set()
-    with collect_notes():
+    declared = (word for task in planner.tasks for word in task.reading().missing_value)
+    with collect_notes(), mistakes.at("The file"), checking_missing_values(declared):
         for name, sheet in planner.sheets.items():
             before = len(mistakes)
             with mistakes.at(f"[cohorts.{name}]"):
@@ -72,7 +74,7 @@ def _check_task(task: Task, sound: bool, mistakes: Mistakes) -> None:
         rows = Rows(task, sheet)
         for one in task.joins:
             with suppress(InputError):  # that task has a mistake
-                blanks[one.name] = pd.DataFrame(np.nan, range(len(rows.kept)), joined_columns(one))
+                blanks[one.name] = pd.DataFrame(np.nan, range(len(rows.kept)), _joined_columns(one))
         _check_namesakes(task, rows, blanks, mistakes)
     if len(blanks) < len(set(task.keys.join)):
         return
@@ -135,3 +137,19 @@ def _check_namesakes(
                     f"{own!r} is a column of {rows.table.origin}, and the result of {step} is "
                     f"{column!r}. Write {column!r} for that result, or list both.",
                 )
+
+
+def _joined_columns(task: Task) -> list[str]:
+    """The columns that joining this task's result brings."""
+    assert task.stage.joined
+    inputs = {
+        name: [_stand_in(one) if task.kind(name) == "clock" else one for one in sources]
+        for name, sources in task.inputs.items()
+    }
+    with collect_notes():
+        return list(task.stage.joined.columns(task.stage.options.parse(task.arguments(inputs))))
+
+
+def _stand_in(clock: object) -> object:
+    """Only the name of a clock that an earlier step trains matters here."""
+    return Clock(clock.task, pd.Series({"probe": 1.0})) if isinstance(clock, Earlier) else clock

@@ -24,7 +24,7 @@ from pacebridge.parity.differences import matches
 from pacebridge.parity.verify import insist, verify_stage
 from pacebridge.rbridge.calls import r_versions, require_packages
 from pacebridge.stages import find_stage
-from pacebridge.study import saved_study
+from pacebridge.study import saved_study as saved
 from pacebridge.study.cohort_summary import describe_cohort
 from pacebridge.study.preflight import Study, open_study
 from pacebridge.study.task_inputs import Inputs
@@ -61,7 +61,7 @@ def verify_study(
     """
     study = open_study(file)
     execute(study, output, verify=True, report=report, tell=tell)
-    parity = saved_study.load_study(results_folder(file, output)).parity
+    parity = saved.load_study(results_folder(file, output)).parity
     assert parity is not None
     insist(parity, strict)
     return parity
@@ -81,31 +81,27 @@ def execute(
     results: dict[str, Result] = {}
     with _turn(folder, tell):
         _check_folder(study, folder)
-        if not (folder / saved_study.MANIFEST).exists():
-            saved_study.write_record(_manifest(study, {}), folder / saved_study.MANIFEST)
+        if not (folder / saved.MANIFEST).exists():
+            saved.write_record(_manifest(study, {}), folder / saved.MANIFEST)
         for number, task in enumerate(study.tasks, 1):
             with in_study(task.name):
                 inputs = Inputs.gather(task, results)
                 label = f"[{number}/{len(study.tasks)}] {task.name}"
-                result = _result(
-                    inputs, folder / saved_study.STEPS / task.name, verify, label, tell
-                )
-            results[task.name] = saved_study.without_parity(result)
+                result = _result(inputs, folder / saved.STEPS / task.name, verify, label, tell)
+            results[task.name] = saved.without_parity(result)
         _finish(_manifest(study, results), folder, verify)
         if report:
-            tell(f"The report is {saved_study.current_report(folder)}")
+            tell(f"The report is {saved.current_report(folder)}")
     return results
 
 
-def _finish(manifest: saved_study.Manifest, folder: Path, verified: bool) -> None:
+def _finish(manifest: saved.Manifest, folder: Path, verified: bool) -> None:
     """From here on, the folder holds nothing of an earlier form of the study."""
-    if verified or manifest != saved_study.read_record(
-        saved_study.Manifest, folder / saved_study.MANIFEST
-    ):
-        saved_study.discard_reports(folder)
-        saved_study.write_record(manifest, folder / saved_study.MANIFEST)
-    current = [folder / saved_study.STEPS / entry.name for entry in manifest.steps]
-    for step in (folder / saved_study.STEPS).glob("[!.]*/"):
+    if verified or manifest != saved.read_record(saved.Manifest, folder / saved.MANIFEST):
+        saved.discard_reports(folder)
+        saved.write_record(manifest, folder / saved.MANIFEST)
+    current = [folder / saved.STEPS / entry.name for entry in manifest.steps]
+    for step in (folder / saved.STEPS).glob("[!.]*/"):
         if not any(map(step.samefile, current)):
             discard_report(step)
             discard(step, MARKER)
@@ -115,7 +111,7 @@ def _result(inputs: Inputs, folder: Path, verify: bool, label: str, tell: Tell) 
     task, options = inputs.task, inputs.options()
     key = _key(inputs, options)
     with suppress(InputError):  # absent or damaged
-        if not verify and saved_study.key_of(kept := load_result(folder)) == key:
+        if not verify and saved.key_of(kept := load_result(folder)) == key:
             tell(f"{label}: unchanged")
             return kept
     tell(label)
@@ -162,7 +158,7 @@ def _carried(inputs: Inputs) -> float:
     return max(limits)
 
 
-def _manifest(study: Study, results: Mapping[str, Result]) -> saved_study.Manifest:
+def _manifest(study: Study, results: Mapping[str, Result]) -> saved.Manifest:
     heading = study.file.heading
     simulated: dict[str, bool] = {}
     for task in study.tasks:
@@ -172,9 +168,9 @@ def _manifest(study: Study, results: Mapping[str, Result]) -> saved_study.Manife
             or any(simulated[name] for name in task.earlier())
         )
     entries = [
-        saved_study.Entry(
+        saved.Entry(
             name=task.name,
-            key=str(saved_study.key_of(results[task.name])),
+            key=str(saved.key_of(results[task.name])),
             cohort=task.cohort_name,
             covariates=task.covariates if len(task.keys.covariate_sets) > 1 else None,
             simulated=simulated[task.name],
@@ -182,7 +178,7 @@ def _manifest(study: Study, results: Mapping[str, Result]) -> saved_study.Manife
         for task in study.tasks
         if task.name in results
     ]
-    return saved_study.Manifest(
+    return saved.Manifest(
         file=study.file.path.name,
         title=study.file.title,
         description=heading.description,
@@ -202,8 +198,8 @@ def _check_folder(study: Study, folder: Path) -> None:
                 f"Cannot write the results to {folder}: it holds the input {path.name}. "
                 "Name another folder with -o, or copy that input out of it."
             )
-    if (folder / saved_study.MANIFEST).exists():
-        other = saved_study.read_record(saved_study.Manifest, folder / saved_study.MANIFEST).file
+    if (folder / saved.MANIFEST).exists():
+        other = saved.read_record(saved.Manifest, folder / saved.MANIFEST).file
         if other != study.file.path.name:
             raise InputError(f"{folder} holds the results of {other}. Name another folder with -o.")
     elif folder.exists() and (not folder.is_dir() or any(folder.glob("[!.]*"))):

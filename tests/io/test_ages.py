@@ -40,7 +40,7 @@ def test_real_ages_pass(kind):
 @pytest.mark.parametrize(
     ("kind", "code"),
     [
-        *(("years", code) for code in (-1, -7, -9, -99, -999, -9999, 888, 998, 999, 9999)),
+        *(("years", code) for code in (-1, -7, -9, -99, -999, -9999, 888, 998, 999, 9999, 1950)),
         *(("from before birth", code) for code in (-9, -99, 999)),
         *(("months", code) for code in (-9, -999, 9999)),
         *(("days", code) for code in (-9, -999, 99999)),

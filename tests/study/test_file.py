@@ -201,3 +201,9 @@ def test_the_columns_of_a_steps_own_table_are_checked(project):
     message = refusal(project, project.cohort + text)
     assert "3 mistakes" in message
     assert all(f"no column {name!r} in visits.csv" in message for name in ("il6", "bmi", "day"))
+
+
+def test_a_missing_value_names_a_column_of_some_table(project):
+    text = project.text.replace('id = "id"', 'id = "id"\nmissing_value = "{}=9"')
+    assert "names the column 'dead'" in refusal(project, text.format("dead"))
+    assert project.run(text.format("died"))["cox.minimal"].table["n"].item() == 60
