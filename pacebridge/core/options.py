@@ -27,12 +27,12 @@ class PythonOnly:
     """Marks a setting that R is not given, since it concerns reading files or using cores."""
 
 
-def _as_list(value: object) -> object:
+def as_list(value: Any) -> Any:
     return [value] if isinstance(value, str | int | float) else value
 
 
 def _as_pairs(value: object) -> object:
-    listed = _as_list(value)
+    listed = as_list(value)
     if not isinstance(listed, list | tuple):
         return value
     if not all(isinstance(pair, str) and "=" in pair for pair in listed):
@@ -45,8 +45,8 @@ SheetInput = Annotated[Any, Input("sheet")]
 ClocksInput = Annotated[Any, Input("clock", many=True)]
 BetasInput = Annotated[Any, Input("betas", many=True)]
 ModelInput = Annotated[Any, Input("model")]
-Names = Annotated[tuple[str, ...], BeforeValidator(_as_list)]
-Numbers = Annotated[tuple[float, ...], BeforeValidator(_as_list)]
+Names = Annotated[tuple[str, ...], BeforeValidator(as_list)]
+Numbers = Annotated[tuple[float, ...], BeforeValidator(as_list)]
 Pairs = Annotated[dict[str, str], BeforeValidator(_as_pairs)]
 
 
@@ -68,9 +68,8 @@ class Options(BaseModel):
         try:
             return cls.model_validate(dict(values))
         except ValidationError as error:
-            lines, (first, *_) = map(cls._explain, error.errors()), error.errors()
-            option = str(first["loc"][0]) if first["loc"] else None
-            raise InputError("\n".join(lines), option=option) from None
+            option = next(map(str, error.errors()[0]["loc"]), None)
+            raise InputError("\n".join(map(cls._explain, error.errors())), option=option) from None
 
     @classmethod
     def _explain(cls, mistake: ErrorDetails) -> str:
@@ -91,20 +90,14 @@ class Options(BaseModel):
         return cls._marked(Input)
 
     @classmethod
-    def roles(cls, *kinds: str) -> dict[str, Role]:
-        """The fields that name columns: all, or those of some kinds."""
-        return {
-            name: role
-            for name, role in cls._marked(Role).items()
-            if role.kind in (kinds or [role.kind])
-        }
+    def roles(cls) -> dict[str, Role]:
+        """The fields that name columns."""
+        return cls._marked(Role)
 
     @classmethod
     def _marked(cls, kind: type[Mark]) -> dict[str, Mark]:
-        marks = (
-            (name, mark) for name, field in cls.model_fields.items() for mark in field.metadata
-        )
-        return {name: mark for name, mark in marks if isinstance(mark, kind)}
+        fields = cls.model_fields.items()
+        return {name: m for name, field in fields for m in field.metadata if isinstance(m, kind)}
 
     @classmethod
     def python_only(cls) -> set[str]:

@@ -12,6 +12,7 @@ from pacebridge.clocks.catalogue import load_clocks
 from pacebridge.clocks.published import PUBLISHED
 from pacebridge.clocks.store import added_names
 from pacebridge.core.errors import InputError
+from pacebridge.core.options import as_list
 from pacebridge.core.stage import AnyStage, Engine
 from pacebridge.io.checksums import fingerprint
 from pacebridge.io.reading import TableReading
@@ -90,17 +91,15 @@ class Task:
 
     def unwritten_age(self) -> str | None:
         """What the cohort's age does to this model, for a step that does not mention it."""
-        for name, role in self.stage.options.roles("age").items():
+        for name, role in self.stage.options.roles().items():
             if name in self.inherited and role.effect:
                 return f"Age comes from the cohort (`{name} = false` turns that off). {role.effect}"
         return None
 
     def columns(self, kind: str) -> list[str]:
         """The columns that its settings name in a role."""
-        given = (self.settings.get(name) or [] for name in self.stage.options.roles(kind))
-        return [
-            str(one) for names in given for one in (names if isinstance(names, list) else [names])
-        ]
+        names = (name for name, role in self.stage.options.roles().items() if role.kind == kind)
+        return [str(one) for name in names for one in as_list(self.settings.get(name) or [])]
 
     def reading(self) -> TableReading:
         return TableReading.parse(
@@ -112,9 +111,7 @@ class Task:
 
     def sheet(self) -> Sheet | None:
         """The cohort's table, if it takes that. `where` and `join` act on it."""
-        return (
-            self.cohort_sheet if any(one is self.cohort_sheet for one in self.sources()) else None
-        )
+        return next((self.cohort_sheet for one in self.sources() if one is self.cohort_sheet), None)
 
     def arguments(self, inputs: Mapping[str, list[object]]) -> dict[str, object]:
         marks = self.stage.options.inputs()
@@ -246,9 +243,7 @@ class Planner:
     def _trace_keys(self, task: Task) -> None:
         """A step may name another `id` than its cohort's, and a join must then use that one."""
         if task.sheet():
-            task.keyed_by.update(
-                {role: one for role in ("id", "sample") for one in task.columns(role)}
-            )
+            task.keyed_by.update({k: one for k in ("id", "sample") for one in task.columns(k)})
         for earlier in self.tasks:
             if Earlier(earlier.name) in task.sources() and earlier.cohort_name == task.cohort_name:
                 task.keyed_by.update(earlier.keyed_by | task.keyed_by)
