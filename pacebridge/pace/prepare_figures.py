@@ -44,7 +44,7 @@ def schedule(result: Result) -> Figure:
     axes.set_yticks(range(len(names)), [literal(name) for name in names])
     axes.set(xlabel="Years since baseline", ylim=(len(names) - 0.4, -0.6))
     key = points.legend_elements("sizes", num=3, func=lambda area: area / scale, color=BLUE)
-    figure.legend(*key, title="Measurements", loc="outside right upper")
+    figure.legend(*key, title="Measurements", loc="outside right center")
     return figure
 
 
