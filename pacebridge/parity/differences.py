@@ -1,6 +1,6 @@
 """Measures the differences between two results, quantity by quantity."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from fnmatch import fnmatchcase
 from typing import NamedTuple
 
@@ -13,7 +13,7 @@ from pacebridge.core.result import Result, Scalar
 from pacebridge.core.tolerance import Tolerance
 
 AGREES, DIFFERS, NOT_CHECKED = "agrees", "DIFFERS", "not checked"
-EQUAL = Tolerance("*", 0, "absolute", "Labels, counts and copied values must be equal.")
+_EQUAL = Tolerance("*", 0, "absolute", "Labels, counts and copied values must be equal.")
 _UNDERFLOW = 1e-300
 
 
@@ -51,6 +51,20 @@ def compare_results(
 
 def matches(quantity: str, pattern: str) -> bool:
     return any(fnmatchcase(quantity, alternative) for alternative in pattern.split("|"))
+
+
+def rows_by_tolerance(
+    quantity: str, table: pd.DataFrame, tolerances: Sequence[Tolerance]
+) -> Iterator[tuple[Tolerance, Bools]]:
+    """Each tolerance, with the rows that it is the first to match. The rest must be equal."""
+    left = np.ones(len(table), dtype=bool)
+    for tolerance in [*tolerances, _EQUAL]:
+        rows = left & matches(quantity, tolerance.quantity)
+        for column, value in tolerance.rows.items():
+            rows &= (table[column] == value).to_numpy() if column in table else False
+        if rows.any():
+            yield tolerance, rows
+            left &= ~rows
 
 
 def differences(
@@ -93,27 +107,13 @@ def _judge(
     theirs: pd.DataFrame,
     tolerances: Sequence[Tolerance],
 ) -> Iterator[Finding]:
-    left = np.ones(len(ours), dtype=bool)
     numeric = _is_number(ours[column]) or _is_number(theirs[column])
-    for tolerance in [*(tolerances if numeric else ()), EQUAL]:
-        if not matches(quantity, tolerance.quantity):
-            continue
-        rows = left & _rows_with(ours, tolerance.rows)
-        if not rows.any():
-            continue
-        left &= ~rows
+    for tolerance, rows in rows_by_tolerance(quantity, ours, tolerances if numeric else ()):
         other = theirs[rows]
         largest = float(differences(ours[column][rows], other[column], tolerance, other).max())
         label = quantity + "".join(f" [{value}]" for value in tolerance.rows.values())
         status = AGREES if largest <= tolerance.limit else DIFFERS
         yield Finding(label, largest, tolerance.limit, tolerance.unit, status, tolerance.reason)
-
-
-def _rows_with(table: pd.DataFrame, values: Mapping[str, str]) -> Bools:
-    rows = np.ones(len(table), dtype=bool)
-    for column, value in values.items():
-        rows &= (table[column] == value).to_numpy() if column in table else False
-    return rows
 
 
 def _quantities(result: Result) -> dict[str, pd.DataFrame]:

@@ -9,14 +9,7 @@ import pandas as pd
 from pacebridge.core.arrays import Bools, Floats
 from pacebridge.core.result import Result
 from pacebridge.core.tolerance import Tolerance, Unit
-from pacebridge.parity.differences import (
-    AGREES,
-    DIFFERS,
-    EQUAL,
-    Finding,
-    differences,
-    matches,
-)
+from pacebridge.parity.differences import AGREES, DIFFERS, Finding, differences, rows_by_tolerance
 from pacebridge.stages import find_stage
 
 DEFAULT_TOLERANCE = 1e-6
@@ -59,17 +52,11 @@ class Rules:
     def _for_rows(
         self, quantity: str, column: str, ours: pd.DataFrame
     ) -> Iterator[tuple[Tolerance, Bools]]:
-        every = np.ones(len(ours), bool)
-        left, numeric = every, ours[column].dtype.kind == "f"
-        for rule in [*(self.tolerances if numeric else ()), EQUAL]:
-            rows = left.copy()
-            for name, value in rule.rows.items():
-                rows &= (ours[name] == value).to_numpy() if name in ours else False
-            if matches(quantity, rule.quantity) and rows.any():
-                yield rule, rows
-                left = left & ~rows
+        numeric = ours[column].dtype.kind == "f"
+        yield from rows_by_tolerance(quantity, ours, self.tolerances if numeric else ())
         if not numeric:
             return
+        every = np.ones(len(ours), bool)
         # R writes 15 digits, and what should be zero comes out as 1e-17.
         if not column.endswith("p_value"):
             yield Tolerance("*", _ROUNDING, "largest", "The digits that R writes."), every
