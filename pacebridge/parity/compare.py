@@ -14,15 +14,10 @@ from pacebridge.core.arrays import Floats
 from pacebridge.core.errors import InputError, PacebridgeError, name_some
 from pacebridge.core.options import Names, Options, Pairs
 from pacebridge.io.results import MARKER
-from pacebridge.parity.differences import (
-    AGREES,
-    DIFFERS,
-    NOT_CHECKED,
-    Finding,
-)
+from pacebridge.parity.differences import AGREES, DIFFERS, NOT_CHECKED, Finding
 from pacebridge.parity.matching import Match, match
 from pacebridge.parity.rules import Rules
-from pacebridge.parity.sides import SUMMARY, Side, choose, open_side
+from pacebridge.parity.sides import SUMMARY, Side, open_side
 
 _WORST_SHOWN = 10
 _EARLY_STOP = 1e-4
@@ -163,7 +158,9 @@ class _Judge:
 
     def sides(self, prefix: str, ours: Side, theirs: Side) -> None:
         wanted = self.settings.table
-        names = [choose([*ours.tables], wanted)] if wanted else [*ours.tables]
+        if wanted and wanted not in ours.tables:
+            raise InputError(f"There is no table {wanted!r}, only {name_some(ours.tables, 20)}.")
+        names = [wanted] if wanted else [*ours.tables]
         namesakes = set(names) & set(theirs.tables)
         for name in theirs.unread:
             self._unchecked(prefix + name, "theirs is no data frame, matrix or vector.")

@@ -45,10 +45,6 @@ class Match:
     """The score whose model theirs is, where ours has several."""
     other_models: list[str]
 
-    @property
-    def shared(self) -> list[str]:
-        return [name for name in self.ours.columns if name in self.theirs and name not in self.keys]
-
     def aligned(self) -> tuple[pd.DataFrame, pd.DataFrame]:
         """The rows that pair, indexed by their labels or, without a key, by their numbers."""
         rows = np.flatnonzero(self.partners >= 0)
@@ -59,8 +55,9 @@ class Match:
     @property
     def fit(self) -> tuple[float, int]:
         """How alike the tables are: the share of rows that pair, and then the columns that do."""
-        paired = int((self.partners >= 0).sum()) * bool(self.shared)
-        return paired / max(len(self.ours), len(self.theirs), 1), len(self.shared) + len(self.keys)
+        shared = [name for name in self.ours if name in self.theirs and name not in self.keys]
+        paired = int((self.partners >= 0).sum()) * bool(shared)
+        return paired / max(len(self.ours), len(self.theirs), 1), len(shared) + len(self.keys)
 
 
 def match(ours: Table, theirs: Table, keys: Sequence[str], rename: Mapping[str, str]) -> Match:

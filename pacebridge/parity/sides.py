@@ -1,6 +1,6 @@
 """Opens one side of a comparison: a table, an R object, a saved result or a folder of tables."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from os import PathLike
@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 import polars as pl
 
-from pacebridge.core.errors import InputError, name_some
+from pacebridge.core.errors import InputError
 from pacebridge.core.result import Result
 from pacebridge.io.atomic import TABLE_SUFFIXES
 from pacebridge.io.reading import TableReading
@@ -62,8 +62,11 @@ def _tables_of(result: Result) -> dict[str, Table]:
 
 def _r_side(path: Path) -> Side:
     objects = read_r_objects(path)
-    if len(objects) == 1 and isinstance(inner := next(iter(objects.values())), dict | list):
-        objects = dict(_members(inner))
+    match list(objects.values()):
+        case [dict() as named]:
+            objects = named
+        case [list() as unnamed]:
+            objects = {f"[[{at}]]": one for at, one in enumerate(unnamed, 1)}
     tables = {
         name: _table(value, path.name)
         for name, value in objects.items()
@@ -75,11 +78,6 @@ def _r_side(path: Path) -> Side:
             'saveRDS(coef(summary(fit)), "fit.rds").'
         )
     return Side(tables, unread=[name for name in objects if name not in tables])
-
-
-def _members(value: dict[str, object] | list[object]) -> Iterable[tuple[str, object]]:
-    numbered = ((f"[[{at}]]", one) for at, one in enumerate(value, 1))
-    return value.items() if isinstance(value, dict) else numbered
 
 
 def _table(source: object, origin: str) -> Table:
@@ -99,9 +97,3 @@ def column_values(table: Table, name: str) -> pd.Series:
         if (typed := table.typed(name)).dtype.kind == "f":
             return typed
     return text
-
-
-def choose(tables: Sequence[str], name: str) -> str:
-    if name not in tables:
-        raise InputError(f"There is no table {name!r}, only {name_some(tables, 20)}.")
-    return name
