@@ -28,16 +28,13 @@ class Block(NamedTuple):
 class Grid(ABC):
     origin: str
     """What messages call it."""
+    rows: "pd.Index[str]"
+    """The names of all rows, which may take a pass over the file."""
     columns: "pd.Index[str]"
     """The names of the columns, apart from the one that names the rows."""
     in_memory = False
     pads_columns = False
     """Whether a column with no name is only padding, as a spreadsheet leaves."""
-
-    @property
-    @abstractmethod
-    def rows(self) -> "pd.Index[str]":
-        """The names of all rows, which may take a pass over the file."""
 
     @abstractmethod
     def blocks(

@@ -26,11 +26,7 @@ class IndexedGrid(Grid):
     in_memory = True
 
     def __init__(self, origin: str, rows: "pd.Index[str]", columns: "pd.Index[str]") -> None:
-        self.origin, self._rows, self.columns = origin, rows, columns
-
-    @property
-    def rows(self) -> "pd.Index[str]":
-        return self._rows
+        self.origin, self.rows, self.columns = origin, rows, columns
 
     @abstractmethod
     def take(self, rows: Ints, columns: Ints) -> NDArray[Any]:
@@ -74,13 +70,6 @@ def as_numbers(
     return parse_cells(texts, place, reading).reshape(cells.shape)
 
 
-def _take(values: NDArray[Any], rows: Ints, columns: Ints) -> NDArray[Any]:
-    row_key, column_key = as_slice(rows), as_slice(columns)
-    if isinstance(row_key, slice) or isinstance(column_key, slice):
-        return values[row_key, column_key]
-    return values[np.ix_(rows, columns)]
-
-
 class ArrayGrid(IndexedGrid):
     def __init__(
         self, origin: str, values: NDArray[Any], rows: "pd.Index[str]", columns: "pd.Index[str]"
@@ -94,4 +83,7 @@ class ArrayGrid(IndexedGrid):
         self._values = values
 
     def take(self, rows: Ints, columns: Ints) -> NDArray[Any]:
-        return _take(self._values, rows, columns)
+        row_key, column_key = as_slice(rows), as_slice(columns)
+        if isinstance(row_key, slice) or isinstance(column_key, slice):
+            return self._values[row_key, column_key]
+        return self._values[np.ix_(rows, columns)]

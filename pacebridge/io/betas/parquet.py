@@ -6,7 +6,6 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
-import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 
@@ -36,7 +35,7 @@ class ParquetGrid(Grid):
             labels = file.read(wanted, use_pandas_metadata=True).to_pandas()
         if labels.index.nlevels > 1:
             raise InputError(f"{path} has a MultiIndex. Drop the levels that are not names.")
-        self._rows, naming = name_rows(labels)
+        self.rows, naming = name_rows(labels)
         if naming is not None:
             self._stored.remove(wanted[naming])
         elif not index:
@@ -52,10 +51,6 @@ class ParquetGrid(Grid):
             raise InputError(
                 f"{self.origin} cannot be read as Parquet ({error}). Copy or save it again."
             ) from None
-
-    @property
-    def rows(self) -> "pd.Index[str]":
-        return self._rows
 
     def blocks(
         self, wanted: Wanted, columns: Ints, size: int, reading: BetaReading

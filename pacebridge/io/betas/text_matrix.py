@@ -42,7 +42,7 @@ class TextGrid(Grid):
         self.columns = as_names(self._layout.columns)
 
     @cached_property
-    def rows(self) -> "pd.Index[str]":
+    def rows(self) -> "pd.Index[str]":  # type: ignore[override]  # it is writeable
         return as_names([row.name for row in self._scan(matcher(None))])
 
     def first_rows(self) -> list[str]:
