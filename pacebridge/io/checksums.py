@@ -5,7 +5,6 @@ SHA-256, which anyone can repeat. The rest gets XXH3, since SHA-256 would take a
 """
 
 import dataclasses
-import hashlib
 import json
 import os
 from collections.abc import Mapping
@@ -20,6 +19,7 @@ from xxhash import xxh3_128
 from pacebridge.core.errors import InputError
 from pacebridge.core.progress import progress
 from pacebridge.core.result import Result
+from pacebridge.io.atomic import digest
 from pacebridge.io.column import as_cells
 from pacebridge.io.tables import Table
 
@@ -63,8 +63,8 @@ def _of_name(source: str | os.PathLike[str]) -> JsonValue:
 
 
 def _of_file(path: Path) -> str:
-    with progress(f"Checksum of {path.name}"), path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
+    with progress(f"Checksum of {path.name}"):
+        return digest(path)
 
 
 def _digest(value: object) -> str:
@@ -115,10 +115,10 @@ def _column_parts(values: pd.Series | pl.Series) -> object:
 def _of_array(array: np.ndarray) -> str:
     """In row order whatever the layout, a block at a time, so that nothing large is copied."""
     rows = np.atleast_1d(array)
-    digest = xxh3_128(f"{array.dtype.str}{array.shape}".encode())
+    state = xxh3_128(f"{array.dtype.str}{array.shape}".encode())
     step = max(1, _BLOCK_BYTES // max(1, rows[:1].nbytes))
     for start in range(0, len(rows), step):
-        digest.update(
+        state.update(
             np.ascontiguousarray(rows[start : start + step]).reshape(-1).view(np.uint8).data
         )
-    return digest.hexdigest()
+    return state.hexdigest()
