@@ -17,18 +17,17 @@ _START = re.compile(rb'(\xef\xbb\xbf)?\s*"?!(series|sample)_', re.IGNORECASE)
 Columns = dict[str, list[str | None]]
 
 
-def is_series_matrix(path: Path | str) -> bool:
+def is_series_matrix(path: Path) -> bool:
     """Whether a file, plain or compressed, starts as a series matrix does."""
-    return _START.match(first_bytes(Path(path)).replace(b"\0", b"").lstrip(b"\xff\xfe")) is not None
+    return _START.match(first_bytes(path).replace(b"\0", b"").lstrip(b"\xff\xfe")) is not None
 
 
-def read_geo_samples(path: Path | str, encoding: str | None = None) -> pd.DataFrame:
+def read_geo_samples(path: Path, encoding: str | None = None) -> pd.DataFrame:
     """The sample sheet, all text, a row a sample, with `geo_accession` first.
 
     Each `!Sample_x` line is a column `x`, and each key of the `key: value` characteristics is a
     column too. What a sample has several times is joined with "; ".
     """
-    path = Path(path)
     rows = _sample_rows(path, read_lines(path, encoding))
     accessions = next((cells for name, cells in rows if name == "geo_accession"), None)
     if not accessions:

@@ -17,19 +17,18 @@ LARGEST_R_FILE = 8_000_000_000
 _START = re.compile(rb"RD[XBA][23]\r?\n|[XB]\n\0|A\r?\n[23]\r?\n")
 
 
-def is_r_file(path: Path | str) -> bool:
-    return _START.match(first_bytes(Path(path))) is not None
+def is_r_file(path: Path) -> bool:
+    return _START.match(first_bytes(path)) is not None
 
 
-def read_r_frame(path: Path | str) -> pd.DataFrame:
+def read_r_frame(path: Path) -> pd.DataFrame:
     """The one data frame or matrix in a file, with its row names as the index."""
     # pyreadr is for matrices only: it reads each of data.table's dates as 1970-01-01.
-    return _the_one(Path(path), _frames_among(read_r_objects(path)), "data frame or matrix")
+    return _the_one(path, _frames_among(read_r_objects(path)), "data frame or matrix")
 
 
-def read_r_matrix(path: Path | str) -> pd.DataFrame:
+def read_r_matrix(path: Path) -> pd.DataFrame:
     """As `read_r_frame`, but the file may also hold a SummarizedExperiment with betas."""
-    path = Path(path)
     frames = _read_frames(path)
     # pyreadr drops row names that are whole numbers, which may be the samples' IDs.
     if not frames or any(map(_has_only_numbers, frames.values())):
@@ -52,14 +51,13 @@ def _has_only_numbers(frame: pd.DataFrame) -> bool:
     return isinstance(frame.index, pd.RangeIndex) and all(t.kind != "O" for t in frame.dtypes)
 
 
-def read_r_objects(path: Path | str) -> dict[str, object]:
+def read_r_objects(path: Path) -> dict[str, object]:
     """Every object in a file, by name. That of an .rds file is named after the file.
 
     Named lists, environments and S4 objects become dicts, and other lists stay lists. A named
     vector becomes a Series, any other vector an array, and a matrix or data frame a DataFrame.
     NULL and code become None.
     """
-    path = Path(path)
     _check(path)
     return _read_objects(path)
 
