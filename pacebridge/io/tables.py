@@ -42,7 +42,8 @@ def read_table(source: object, reading: TableReading, role: str = "table") -> "T
 @contextmanager
 def checking_missing_values(words: Iterable[str]) -> Iterator[None]:
     """Refuse a missing value written COLUMN=VALUE, unless the block reads a table that has it."""
-    token = _columns_read.set(columns := set())
+    columns: set[str] = set()
+    token = _columns_read.set(columns)
     try:
         yield
     finally:
