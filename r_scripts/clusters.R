@@ -14,7 +14,7 @@ allows_for_people <- function(table, id, independent_rows) {
 
 # The person of each of `rows`, if some have several and that is to be allowed for; else NULL.
 # A row without an ID is a person of its own.
-repeated_people <- function(table, rows, id, independent_rows, label) {
+repeated_people <- function(table, rows, id, independent_rows, label, cluster = NULL) {
   id <- id_column(table, id)
   if (is.na(id)) return(NULL)
   ids <- table[[id]][match(rownames(rows), rownames(table))]
@@ -22,6 +22,7 @@ repeated_people <- function(table, rows, id, independent_rows, label) {
   if (!anyDuplicated(person)) return(NULL)
   remedy <- "The errors allow for that."
   if (independent_rows) remedy <- "Each row was counted as another person."
+  if (independent_rows && !is.null(cluster)) remedy <- paste0("Errors are clustered on '", cluster, "' alone.")
   note("info", "For ", label, ", the ", nrow(rows), " rows come from ", length(unique(person)),
        " people, by '", id, "'. ", remedy)
   if (!independent_rows) person

@@ -18,9 +18,13 @@ pb_cox <- function(table, scores, time, event, adjust = NULL, age = NULL, refere
 
     keep <- informative_rows(rows, terms, event, reference, label)
     x <- exposure_design(terms, rows[keep, ], reference, label, stratum[keep])[, -1, drop = FALSE]
-    person <- dependent_people(repeated_people(table, rows, id, independent_rows, label), y)
-    family <- if (is.null(cluster)) person else numbered(rows[cluster])
-    if (!is.null(person)) family <- joined(family, person)
+    person <- dependent_people(repeated_people(table, rows, id, independent_rows, label, cluster), y, label)
+    family <- given <- if (is.null(cluster)) person else numbered(rows[cluster])
+    if (!is.null(person)) family <- joined(given, person)
+    if (!identical(count_clusters(family), count_clusters(given))) {
+      note("changed", "For ", label, ", the ", count_clusters(given), " clusters of '", cluster, "' became ",
+           count_clusters(family), ", since those that share a person count as one.")
+    }
     fit <- fit_cox(y[keep], x, stratum[keep], label)
     coefficients <- cox_coefficients(fit, stratum[keep], family[keep], as_published, label)
     coefficients <- with_ratio(coefficients, "hazard_ratio")

@@ -16,7 +16,14 @@ followed_rows <- function(rows, time, entry, label) {
 
 # `person`, or NULL where each person's rows are successive episodes with an event in the last at
 # most: the likelihood is then that of one row a person.
-dependent_people <- function(person, y) {
+dependent_people <- function(person, y, label) {
+  cases <- person[y[, "status"] == 1]
+  if (anyDuplicated(cases)) {
+    note("caution", "For ", label, ", ", length(cases), " events are counted, but ", length(unique(cases)),
+         " people had the event. That is right for replicates of a baseline sample, or events that recur. ",
+         "If the rows are visits, the estimate is biased: keep the baseline rows, or give episodes with ",
+         opt("entry"), ", and the event in the last alone.")
+  }
   if (is.null(person) || ncol(y) < 3) return(person)
   sorted <- order(person, y[, "start"])
   earlier <- head(sorted, -1)

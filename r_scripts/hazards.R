@@ -17,7 +17,7 @@ pb_hazards <- function(table, scores, time, event, adjust = NULL, age = NULL, re
     keep <- informative_rows(rows, terms, event, reference, label)
     x <- exposure_design(terms, rows[keep, ], reference, label)
     y <- follow_up(rows, time, event, entry)
-    person <- dependent_people(repeated_people(table, rows, id, independent_rows, label), y)[keep]
+    person <- dependent_people(repeated_people(table, rows, id, independent_rows, label), y, label)[keep]
     rows <- rows[keep, ]
 
     event_times <- rows[[time]][rows[[event]] == 1]

@@ -8,7 +8,7 @@ pb_prepare <- function(table, people = NULL, id = "id", time = "years", time_uni
                        log = NULL, log1p = NULL, reverse = NULL, keep_direction = NULL,
                        outlier_sd = 5, visit_effects = NULL, keep_visit_effects = NULL,
                        standardise = "shared",
-                       reference_ages = if (as_published && standardise == "shared") c(40, 50),
+                       reference_ages = if (as_published && missing(standardise)) c(40, 50),
                        min_per_sex = 0, keep_repeats = FALSE, as_published = FALSE) {
   needs_age <- !is.null(reference_ages) || !is.null(visit_effects)
   visits <- describe_visits(table, people, id, time, time_unit, sex, age)
@@ -67,6 +67,10 @@ pb_prepare <- function(table, people = NULL, id = "id", time = "years", time_uni
   }
   check_directions(counts, reverse, keep_direction)
   note_losses(counts)
+  people <- unique(na.omit(visits$id))
+  if (lost <- sum(!people %in% panel$id)) {
+    note("dropped", "Left out, as they have no usable measurement: ", lost, " of ", length(people), " people.")
+  }
   list(
     tables = list(panel = panel, biomarkers = counts, reference = stack_rows(moments)),
     summary = list(rows = nrow(panel), participants = length(unique(panel$id)))

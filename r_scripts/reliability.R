@@ -1,12 +1,15 @@
 # The intraclass correlation of replicates, by rptR.
 source("people.R", local = TRUE)
 
+# The columns of `data` after y and id are its covariates.
+formula_of <- function(data, random = "(1 | id)") reformulate(c(names(data)[-(1:2)], random), "y")
+
 icc_by_rptr <- function(data, boot) {
   # rptR hands `control` to its null model, lm(), too, and prints a heading for its progress bar.
   muffle <- \(w) if (grepl("control", conditionMessage(w))) invokeRestart("muffleWarning")
   withCallingHandlers(
     capture.output(
-      found <- rptR::rpt(y ~ (1 | id), "id", data, "Gaussian", nboot = boot, npermut = 0,
+      found <- rptR::rpt(formula_of(data), "id", data, "Gaussian", nboot = boot, npermut = 0,
                          control = control_with("lowest_minimum"))
     ),
     warning = muffle
@@ -19,14 +22,24 @@ icc_by_rptr <- function(data, boot) {
 icc_by_lme4 <- function(data, boot) {
   control <- control_with("lowest_minimum")
   icc <- \(fit) unname(1 - 1 / (1 + lme4::getME(fit, "theta")^2))
-  fit <- lme4::lmer(y ~ (1 | id), data, control = control)
+  fit <- lme4::lmer(formula_of(data), data, control = control)
   refitted <- \(y) icc(lme4::refit(fit, y, control = control))
-  by_ml <- lme4::lmer(y ~ (1 | id), data, REML = FALSE, control = control)
-  list(fit = fit, icc = icc(fit), ratio = 2 * c(logLik(by_ml) - logLik(lm(y ~ 1, data))),
+  by_ml <- lme4::lmer(formula_of(data), data, REML = FALSE, control = control)
+  null <- lm(formula_of(data, "1"), data)
+  list(fit = fit, icc = icc(fit), ratio = 2 * c(logLik(by_ml) - logLik(null)),
        draws = if (boot) vapply(simulate(fit, boot), refitted, 0) else NA_real_)
 }
 
-replicate_data <- function(table, score, id, terms, reference) {
+check_freedom <- function(samples, score) {
+  df <- c(samples[2, "Df"], samples[2, "Res.Df"])
+  left <- paste0("For '", score, "', the covariates leave ", df[1], " degrees of freedom between ",
+                 "samples and ", df[2], " between replicates")
+  if (min(df) < 1) refuse(left, ", so there is no ICC. Give ", opt("adjust"), " fewer terms or levels.")
+  if (min(df) < 10) note("caution", left, ", so the ICC is less certain than its interval suggests.")
+}
+
+# y is residualised, which changes nothing in a model that has the same covariates.
+replicate_data <- function(table, score, id, terms, reference, adjusted) {
   rows <- complete_rows(table, c(score, id, terms$columns), paste0("'", score, "'"))
   y <- as.double(rows[[score]])
   refuse_constant(y, score)
@@ -42,20 +55,23 @@ replicate_data <- function(table, score, id, terms, reference) {
     refuse("The ICC of '", score, "' needs two or more values of '", id, "', and replicates. ",
            "Give ", opt("id"), " the column that is the same for replicates of one sample.")
   }
-  if (sd(y - ave(y, person)) < 1e-7 * sd(y)) {
+  samples <- if (adjusted || nlevels(person) < 30) anova(lm(y ~ 0 + x), lm(y ~ 0 + x + person))
+  if (adjusted) check_freedom(samples, score)
+  error <- if (adjusted) sqrt(samples[2, "RSS"] / length(y)) else sd(y - ave(y, person))
+  if (error < 1e-7 * sd(y)) {
     refuse("The replicates of '", score, "' are identical, so there is no error to estimate. ",
            "Check that rows were not copied, as by a join.")
   }
-  structure(data.frame(y, id = person), design = x)
+  covariates <- (x %*% orthogonaliser(x))[, adjusted & seq_len(ncol(x)) > 1, drop = FALSE]
+  structure(data.frame(y, id = person, covariates, row.names = NULL), samples = samples)
 }
 
-# rptR's test of an ICC of zero. With few samples the likelihood ratio is far from its chi-square.
-icc_p_value <- function(data, ratio, as_published) {
-  if (nlevels(data$id) < 30 && !as_published) {
-    note("info", "With fewer than 30 samples, p is the exact F test's, and not rptR's.")
-    x <- attr(data, "design")
-    p <- anova(lm(y ~ 0 + x, data), lm(y ~ 0 + x + id, data))[2, "Pr(>F)"]
-    return(as.double(p))
+# rptR's test of an ICC of zero. With few samples, or with covariates, the likelihood ratio is far
+# from its chi-square.
+icc_p_value <- function(samples, ratio, as_published) {
+  if (!is.null(samples) && !as_published) {
+    note("info", "With ", opt("adjust"), ", or fewer than 30 samples, p is the exact F test's, and not rptR's.")
+    return(as.double(samples[2, "Pr(>F)"]))
   }
   # At an ICC of zero, rounding alone would decide between rptR's p of 1 and of one half.
   if (ratio > 1e-8) pchisq(ratio, 1, lower.tail = FALSE) / 2 else 1
@@ -67,21 +83,27 @@ pb_reliability <- function(table, scores, id, adjust = NULL, age = NULL, referen
   attach(list(lowest_minimum = lowest_minimum), name = "pacebridge", warn.conflicts = FALSE)
   on.exit(detach("pacebridge"))
   terms <- model_terms(table, age, adjust)
+  adjusted <- length(adjust) && !as_published
   agreement <- function(score) {
-    data <- replicate_data(table, score, id, terms, reference)
+    data <- replicate_data(table, score, id, terms, reference, adjusted)
+    if (length(adjust) && as_published) {
+      note("caution", "Residualising on a covariate of many levels, such as chip, lowers the ICC. Without ",
+           opt("as_published"), ", the covariates are fitted in the mixed model.")
+    }
     set.seed(seed)
     found <- if (use_rptr) icc_by_rptr(data, boot) else icc_by_lme4(data, boot)
     interval <- quantile(found$draws, c(0.025, 0.975), na.rm = TRUE, names = FALSE)
+    fixed <- if (adjusted) unname(predict(found$fit, re.form = NA)) else 0
     list(
       estimates = data.frame(
         icc = found$icc, conf_low = interval[1], conf_high = interval[2],
         std_error = sd(found$draws), likelihood_ratio = found$ratio,
-        p_value = icc_p_value(data, found$ratio, as_published),
+        p_value = icc_p_value(attr(data, "samples"), found$ratio, as_published),
         within_sd = sigma(found$fit),
         total_sd = sqrt(sum(as.data.frame(lme4::VarCorr(found$fit))$vcov)),
         n = nrow(data), people = nlevels(data$id)
       ),
-      replicates = data.frame(person = as.integer(data$id), value = data$y)
+      replicates = data.frame(person = as.integer(data$id), value = data$y - fixed)
     )
   }
   each_score(scores, agreement)

@@ -11,8 +11,32 @@ follow_up_order <- function(visits, baseline, follow_ups) {
   if (numbered) labels[order(as.numeric(part("\\2")))] else labels
 }
 
-# The score less the fixed effects of score ~ technical covariates + (1 | person).
-corrected_rows <- function(table, score, roles, terms, reference) {
+# With the columns of visit * arm. The arms' differences at baseline come last, so that they are
+# the ones dropped when aliased: randomisation makes them zero.
+with_treatment <- function(x, visit, arm, score, roles) {
+  marks <- \(labels, chosen) outer(labels, unique(labels[chosen]), `==`) & chosen
+  later <- visit != roles$baseline
+  treated <- !arm %in% c(roles$control, NA)
+  cell <- paste(as.integer(visit), match(arm, arm))
+  parts <- list(x, marks(as.integer(visit), later), marks(cell, later & treated),
+                marks(cell, !later & treated))
+  x <- do.call(cbind, parts)
+  kept <- independent_columns(x)
+  aliased <- rep(seq_along(parts), vapply(parts, ncol, 0))[!kept]
+  if (3 %in% aliased) {
+    refuse("For '", score, "', the technical terms cannot be told from the treatment, as when each ",
+           "chip holds one arm at one visit. Give ", opt("technical"), " fewer terms.")
+  }
+  if (2 %in% aliased) {
+    note("caution", "For '", score, "', the technical terms cannot be told from the visits. The ",
+         "differences between arms hold, but each arm's own mean change does not.")
+  }
+  x[, kept, drop = FALSE]
+}
+
+# The score less the technical effects in score ~ technical + visit * arm + (1 | person), with the
+# technical columns as an attribute. The authors omit visit * arm, and so take out part of the treatment.
+corrected_rows <- function(table, score, roles, terms, reference, as_published) {
   rows <- complete_rows(table, c(score, roles$id, roles$visit, terms$columns),
                         paste0("'", score, "'"))
   refuse_constant(rows[[score]], score)
@@ -21,9 +45,19 @@ corrected_rows <- function(table, score, roles, terms, reference) {
   y <- rows[[score]]
   x <- build_design(terms, rows, reference)
   person <- rows[[roles$id]]
-  fit <- lme4::lmer(y ~ 0 + x + (1 | person), control = control_with(lowest_minimum))
-  scored[[score]] <- y - drop(x[, -1, drop = FALSE] %*% lme4::fixef(fit)[-1])
-  scored
+  technical <- x[, -1, drop = FALSE]
+  if (as_published) {
+    note("caution", "The technical correction omits visit and arm, as published, which shrinks the ",
+         "treatment's effect where the terms have many levels.")
+  } else {
+    assigned <- table[!is.na(table[[roles$arm]]), ]
+    arm <- assigned[[roles$arm]][match(person, assigned[[roles$id]])]
+    x <- with_treatment(x, rows[[roles$visit]], arm, score, roles)
+  }
+  fit <- lme4::lmer(y ~ 0 + unname(x) + (1 | person), control = control_with(lowest_minimum))
+  scored[[score]] <- y - drop(technical %*% lme4::fixef(fit)[1 + seq_len(ncol(technical))])
+  rownames(technical) <- rownames(rows)
+  structure(scored, technical = if (!as_published) technical)
 }
 
 # The follow-ups of people who have a baseline, with their change in baseline SDs.
@@ -49,7 +83,10 @@ change_data <- function(scored, score, roles, terms, enrolled) {
   if (!roles$control %in% levels(arm) || nlevels(arm) < 2) {
     refuse("'", score, "' needs follow-ups in the control arm and in another arm.")
   }
-  list(rows = rows, person = as_factor(rows[[roles$id]]), visit = droplevels(rows[[roles$visit]]),
+  technical <- attr(scored, "technical")
+  firsts <- rownames(first)[match(rows[[roles$id]], first[[roles$id]])]
+  technical <- technical[rownames(rows), , drop = FALSE] - technical[firsts, , drop = FALSE]
+  list(technical = if (length(technical)) technical, rows = rows, person = as_factor(rows[[roles$id]]), visit = droplevels(rows[[roles$visit]]),
        arm = relevel(arm, roles$control), change = (rows[[score]] - baseline) / sd(each),
        baseline = (baseline - mean(each)) / sd(each), baseline_sd = sd(each))
 }
@@ -65,7 +102,8 @@ trial_cells <- function(data, score) {
 }
 
 # The model matrix, and the contrast for the marginal mean of each cell. Covariates come last, so
-# that they, and never the treatment, are dropped when aliased.
+# that they, and never the treatment, are dropped when aliased. The technical changes follow, so
+# that the errors allow for their effects being estimated.
 trial_design <- function(data, cells, roles, terms, reference) {
   columns <- c(roles$visit, roles$arm)
   treatment <- paste(quoted(if (nlevels(data$visit) > 1) columns else roles$arm), collapse = "*")
@@ -75,10 +113,13 @@ trial_design <- function(data, cells, roles, terms, reference) {
   design <- build_design(terms, data$rows, reference)
   covariates <- cbind(baseline = data$baseline, design[, -1, drop = FALSE])
   x <- cbind(crossed(data$visit, data$arm), covariates)
+  named <- seq_len(ncol(x))
+  x <- cbind(x, data$technical)
   kept <- independent_columns(x)
-  note_aliased(c("baseline", attr(design, "terms")[-1])[!tail(kept, ncol(covariates))])
-  means <- cbind(crossed(cells$visit, cells$arm), outer(rep(1, nrow(cells)), colMeans(covariates)))
-  list(x = x[, kept, drop = FALSE], means = means[, kept, drop = FALSE])
+  note_aliased(c("baseline", attr(design, "terms")[-1])[!tail(kept[named], ncol(covariates))])
+  means <- matrix(0, nrow(cells), ncol(x))
+  means[, named] <- cbind(crossed(cells$visit, cells$arm), outer(rep(1, nrow(cells)), colMeans(covariates)))
+  list(x = x[, kept, drop = FALSE], means = means[, kept, drop = FALSE], terms = colnames(x)[named][kept[named]])
 }
 
 # lme4 searches over ratios to the residual SD, and gives up short of the optimum where that SD is
@@ -145,7 +186,7 @@ trial_tables <- function(data, score, roles, terms, reference, use_cr2, as_publi
   treated <- cells$arm != roles$control
   controls <- design$means[rep(which(!treated), each = nlevels(data$arm)), , drop = FALSE]
   contrasts <- list(effects = (design$means - controls)[treated, , drop = FALSE],
-                    means = design$means, coefficients = diag(ncol(back)))
+                    means = design$means, coefficients = diag(1, length(design$terms), ncol(back)))
   found <- test_contrasts(model, data, do.call(rbind, contrasts) %*% back, use_cr2)
   found <- split(found, rep(names(contrasts), vapply(contrasts, nrow, 0)))
   if (as_published) {
@@ -157,7 +198,7 @@ trial_tables <- function(data, score, roles, terms, reference, use_cr2, as_publi
                            n = nrow(data$rows), people = nlevels(data$person),
                            unit = "baseline SD", baseline_sd = data$baseline_sd),
     means = data.frame(cells[c("visit", "arm")], found$means, n = cells$n),
-    coefficients = data.frame(term = colnames(design$x), found$coefficients),
+    coefficients = data.frame(term = design$terms, found$coefficients),
     variances = data.frame(intercept = model$variances[1], slope = model$variances[2],
                            residual = model$variances[3], baseline_sd = data$baseline_sd)
   )
@@ -178,7 +219,7 @@ pb_trial <- function(table, scores, id, visit, arm, baseline, control, follow_up
   terms <- model_terms(table, age, adjust)
   technical <- model_terms(table, NULL, technical)
   effects <- function(score) {
-    scored <- corrected_rows(table, score, roles, technical, reference)
+    scored <- corrected_rows(table, score, roles, technical, reference, as_published)
     data <- change_data(scored, score, roles, terms, length(unique(table[[id]])))
     trial_tables(data, score, roles, terms, reference, use_cr2, as_published)
   }

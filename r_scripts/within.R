@@ -69,6 +69,9 @@ pb_within <- function(table, scores, id, time, quadratic = FALSE, adjust = NULL,
       refuse("Fewer than two people have '", score, "' at two times. Check ", opt("id"), " and ", opt("time"), "; ",
              "age-trend is for one row a person.")
     }
+    if (once <- sum(tabulate(person) == 1)) {
+      note("info", once, " of ", max(person), " people have '", score, "' once, and so show no change.")
+    }
     x <- within_columns(build_design(terms, rows, reference), person)
     if (!identical(colnames(x)[seq_along(powers)], powers)) {
       refuse("'", time, "' varies too little within people for this model.", column = time)

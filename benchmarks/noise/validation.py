@@ -30,13 +30,13 @@ MODELS = {
 }
 
 
-def cohort(random, people, rows=1, disability=False):
-    """A person's rows are visits: their scores correlate at 0.8, and they share their survival.
+def cohort(random, people, rows=1, disability=False, apart=1):
+    """A person's rows are `apart` years apart. Their scores correlate at 0.8, and share a survival.
 
     Disability-like counts are 0 for about seven in ten, and reach 12.
     """
     person = np.arange(people).repeat(rows)
-    age = random.uniform(50, 80, people)[person] + np.tile(np.arange(rows), people)
+    age = random.uniform(50, 80, people)[person] + apart * np.tile(np.arange(rows), people)
     z = 0.8**0.5 * random.normal(size=people)[person] + 0.2**0.5 * random.normal(size=len(age))
     risk = np.exp(0.04 * (age - 65))
     frailty = random.gamma(0.25, 4, people)[person] if disability else 1
@@ -95,13 +95,21 @@ def trial(random, people, follow_ups):
     return table.astype({"month": "str"})
 
 
+def on_chips(random, simulate):
+    """Rows go to chips of eight at random. The chips have no effect."""
+    table = simulate(random)
+    return table.assign(chip=(random.permutation(len(table)) // 8).astype(str))
+
+
 def designs():
     """The stage, the design in words, its simulator, further options, and whether to run the
     authors' procedure too."""
     several = partial(cohort, people=150, rows=3, disability=True)
     for stage in ("cox", "hazards", "poisson", "multinomial", "age-trend"):
         yield stage, "300 people, a row each", partial(cohort, people=300), {}, False
-        yield stage, "150 people, three rows each", several, {}, True
+        # With a time to an event, rows that share it must be replicates of the baseline.
+        rows = partial(several, apart=0) if "event" in MODELS[stage] else several
+        yield stage, "150 people, three rows each", rows, {}, True
     yield "poisson", "30 people, Poisson counts", partial(cohort, people=30), {}, False
     for people in (50, 500):
         counts = partial(cohort, people=people, disability=True)
@@ -117,6 +125,19 @@ def designs():
     for people, follow_ups in ((198, 2), (30, 2), (60, 1)):
         words = f"{people} people, {'two follow-ups' if follow_ups > 1 else 'one follow-up'}"
         yield "trial", words, partial(trial, people=people, follow_ups=follow_ups), {}, False
+    pairs = partial(replicates, samples=100, each=2)
+    for stage, words, simulate, option in (
+        ("reliability", "100 samples, 2 replicates", pairs, "adjust"),
+        (
+            "trial",
+            "80 people, two follow-ups",
+            partial(trial, people=80, follow_ups=2),
+            "technical",
+        ),
+        ("trial", "60 people, one follow-up", partial(trial, people=60, follow_ups=1), "technical"),
+    ):
+        chipped = partial(on_chips, simulate=simulate)
+        yield stage, f"{words}, corrected for chips of 8", chipped, {option: "chip"}, True
     by_clinic = {"cluster": "id", "independent_rows": True}
     unequal = partial(clinics, count=10, unequal=True)
     yield "cox", "10 clusters of 13 to 67 rows", unequal, by_clinic, False

@@ -1,15 +1,16 @@
 """The one-way random-effects model, fitted to many responses at once.
 
-    yᵢⱼ = μ + aᵢ + eᵢⱼ,   aᵢ ~ N(0, γσ²),   eᵢⱼ ~ N(0, σ²),   ICC = γ/(1 + γ)
+    y = Xβ + Za + e,   aᵢ ~ N(0, γσ²),   eᵢⱼ ~ N(0, σ²),   ICC = γ/(1 + γ)
 
-Group i has mᵢ of the N rows, the mean ȳᵢ and the weight wᵢ = mᵢ/(1 + mᵢγ). With μ and σ² profiled
-out, and r = 1 for REML or 0 for maximum likelihood,
+Z marks the groups, and group i has mᵢ of the N rows. H projects on the p columns of X. Along the
+eigenvectors of (I − H)ZZᵀ(I − H), the residuals have independent parts uₖ of variance σ²(1 + λₖγ).
+Those with λₖ = 0 make up W, the sum of squares within groups. With β and σ² profiled out,
 
-    μ = Σwᵢȳᵢ/Σwᵢ,   Q = Σ(yᵢⱼ − ȳᵢ)² + Σwᵢ(ȳᵢ − μ)²,   σ² = Q/(N − r)
-    deviance = (N − r)·log Q + Σlog(1 + mᵢγ) + r·log Σwᵢ + constant
-    its slope in γ = Σwᵢ − (N − r)·Σwᵢ²(ȳᵢ − μ)²/Q − r·Σwᵢ²/Σwᵢ
+    Q = W + Σuₖ²/(1 + λₖγ),   σ² = Q/(N − p)
+    REML deviance = (N − p)·log Q + Σlog(1 + λₖγ) + constant
+    ML deviance   = N·log Q + Σlog(1 + mᵢγ) + constant
 
-Groups of one size share a weight, so a response enters only through a few sums for each size.
+Among groups of one size m, all but p of the λₖ equal m, so a response enters through a few sums.
 """
 
 from collections.abc import Iterator
@@ -23,46 +24,30 @@ from pacebridge.numerics.r_random import RRandom
 _GRID = np.concatenate([[0], np.geomspace(0.01, 60, 40)])  # of log(1 + γ)
 _HALVINGS = 50
 _DRAWS_AT_ONCE = 2**17
+_NO_ROOT = 1e-9
 
 
 @dataclass(frozen=True)
 class Sums:
     """What the likelihood needs. The last axis runs over the responses."""
 
-    sizes: Floats
-    """The distinct group sizes, as a column."""
-    counts: Floats
-    """The number of groups of each size, as a column."""
-    centres: Floats
-    """For each size, the mean of the groups' means."""
+    groups: "Groups"
     between: Floats
-    """For each size, the sum of squares of the groups' means about their centre."""
+    """For each of the groups' `roots`, Σuₖ²."""
     within: Floats
 
-    @property
-    def rows(self) -> float:
-        return float((self.sizes * self.counts).sum())
-
-    def profile(self, ratio: Floats) -> tuple[Floats, Floats, Floats, Floats]:
-        """At γ = `ratio`: the weights, μ, each size's Σ(ȳᵢ − μ)², and Q."""
-        weights = self.sizes / (1 + self.sizes * ratio)
-        shares = weights * self.counts
-        mean = (shares * self.centres).sum(0) / shares.sum(0)
-        squares = self.between + self.counts * (self.centres - mean) ** 2
-        return weights, mean, squares, self.within + (weights * squares).sum(0)
+    def total(self, ratio: Floats) -> Floats:
+        """Q, at γ = `ratio`."""
+        return np.asarray(self.within + (self.between / (1 + self.groups.roots * ratio)).sum(0))
 
     def deviance(self, ratio: Floats, reml: bool) -> Floats:
-        weights, _, _, total = self.profile(ratio)
-        determinant = (self.counts * np.log1p(self.sizes * ratio)).sum(0)
-        restriction = reml * np.log((self.counts * weights).sum(0))
-        return np.asarray((self.rows - reml) * np.log(total) + determinant + restriction)
+        rows, roots, counts = self.groups.spectrum(reml)
+        return np.asarray(rows * np.log(self.total(ratio)) + counts @ np.log1p(roots * ratio))
 
     def slope(self, ratio: Floats, reml: bool) -> Floats:
-        weights, _, squares, total = self.profile(ratio)
-        information = (self.counts * weights).sum(0)
-        fit = (self.rows - reml) * (weights**2 * squares).sum(0) / total
-        restriction = reml * (self.counts * weights**2).sum(0) / information
-        return np.asarray(information - fit - restriction)
+        rows, roots, counts = self.groups.spectrum(reml)
+        fall = (self.between * self.groups.roots / (1 + self.groups.roots * ratio) ** 2).sum(0)
+        return np.asarray(counts @ (roots / (1 + roots * ratio)) - rows * fall / self.total(ratio))
 
     def best_ratio(self, reml: bool = True) -> Floats:
         """The γ ≥ 0 of least deviance, for each response.
@@ -90,32 +75,61 @@ class Sums:
 
 
 class Groups:
-    """Rows in groups that are numbered from zero, with none empty."""
+    """Rows in groups that are numbered from zero, with none empty, and their X, of full rank."""
 
-    def __init__(self, codes: Ints) -> None:
-        self.codes = codes
-        self.sizes = np.bincount(codes)
+    def __init__(self, codes: Ints, design: Floats) -> None:
+        self.codes, self.sizes = codes, np.bincount(codes)
+        self.basis = np.linalg.qr(design)[0]
+        self._loadings = self.totals(self.basis.T).T
+        sizes, counts = np.unique(self.sizes, return_counts=True)
+        self._by_size = len(codes), sizes[:, None].astype(float), counts.astype(float)
+
+        # Zᵀ(I − H)Z differs from diag(mᵢ) only in the span of each size's loadings.
+        self._members = [np.flatnonzero(self.sizes == size) for size in sizes]
+        self._spans, loadings = zip(
+            *(np.linalg.qr(self._loadings[each]) for each in self._members), strict=True
+        )
+        widths, stacked = [len(each) for each in loadings], np.vstack(loadings)
+        roots, axes = np.linalg.eigh(np.diag(sizes.repeat(widths)) - stacked @ stacked.T)
+        self._axes = axes[:, roots > _NO_ROOT]
+        self.roots = np.append(sizes, roots[roots > _NO_ROOT])[:, None]
+        self.counts = np.append(counts - widths, np.ones(self._axes.shape[1]))
+        self.between_df = round(self.counts.sum())
+        self.within_df = len(codes) - design.shape[1] - self.between_df
+        varying = np.linalg.svd(self.basis - self.means(self.basis.T).T, full_matrices=False)[0]
+        self._varying = varying[:, : len(codes) - len(self.sizes) - self.within_df]
+
+    def spectrum(self, reml: bool) -> tuple[int, Floats, Floats]:
+        """N − p, the λₖ and how often each occurs; for maximum likelihood, N and the mᵢ."""
+        restricted = self.between_df + self.within_df, self.roots, self.counts
+        return restricted if reml else self._by_size
+
+    def totals(self, responses: Floats) -> Floats:
+        """`responses` has a row for each response, and a column for each row of the data."""
+        cells = self.codes + len(self.sizes) * np.arange(len(responses))[:, None]
+        totals = np.bincount(cells.ravel(), responses.ravel())
+        return np.asarray(totals, float).reshape(len(responses), -1)
+
+    def means(self, responses: Floats) -> Floats:
+        """For each row of the data, its group's."""
+        return np.asarray((self.totals(responses) / self.sizes)[:, self.codes])
 
     def sums(self, responses: Floats) -> Sums:
-        """`responses` has a row for each response, and a column for each row of the data."""
-        row_sizes = self.sizes[self.codes]
-        order = np.lexsort((self.codes, row_sizes))
-        sizes, counts = np.unique(self.sizes, return_counts=True)
-        centres, between, within = [], [], np.zeros(len(responses))
-        for size in sizes:
-            # As replicate × group × response, so that each sum adds whole slabs.
-            values = responses.T[order[row_sizes[order] == size].reshape(-1, size).T]
-            means = values.mean(axis=0)
-            within += ((values - means) ** 2).sum(axis=(0, 1))
-            centres.append(means.mean(axis=0))
-            between.append(((means - centres[-1]) ** 2).sum(axis=0))
-        return Sums(
-            sizes[:, None].astype(float),
-            counts[:, None].astype(float),
-            np.array(centres),
-            np.array(between),
-            within,
-        )
+        inside = responses - self.means(responses)
+        inside -= inside @ self._varying @ self._varying.T
+        totals = self.totals(responses) - responses @ self.basis @ self._loadings.T
+        plain, spanned = [], []
+        for members, span in zip(self._members, self._spans, strict=True):
+            spanned.append(totals[:, members] @ span)
+            plain.append(((totals[:, members] - spanned[-1] @ span.T) ** 2).sum(axis=1))
+        squares = np.vstack([plain, (np.hstack(spanned) @ self._axes).T ** 2])
+        return Sums(self, squares / self.roots, (inside**2).sum(axis=1))
+
+    def residuals(self, values: Floats, ratio: float) -> Floats:
+        """y − Xβ, with β from generalised least squares at γ = `ratio`."""
+        both = np.vstack([values, self.basis.T])
+        both -= self.means(both) * (1 - (1 + self.sizes * ratio) ** -0.5)[self.codes]
+        return np.asarray(values - self.basis @ np.linalg.lstsq(both[1:].T, both[0])[0])
 
 
 @dataclass(frozen=True)
@@ -135,7 +149,7 @@ class OneWayFit:
 def fit_one_way(values: Floats, groups: Groups) -> OneWayFit:
     sums = groups.sums(values[None] - values.mean())
     ratio = sums.best_ratio()
-    within = sums.profile(ratio)[-1].item() / (sums.rows - 1)
+    within = sums.total(ratio).item() / (groups.between_df + groups.within_df)
     fall = sums.deviance(np.zeros(1), False) - sums.deviance(sums.best_ratio(False), False)
     return OneWayFit(ratio.item() * within, within, fall.item())
 
@@ -143,7 +157,7 @@ def fit_one_way(values: Floats, groups: Groups) -> OneWayFit:
 def simulate_sums(fit: OneWayFit, groups: Groups, count: int, seed: int) -> Iterator[Sums]:
     """The responses of lme4's `simulate(fit, count)` after `set.seed(seed)`, a batch at a time.
 
-    All the group effects are drawn before any residual. The ICC ignores μ and σ, so they are left
+    All the group effects are drawn before any residual. The ICC ignores β and σ, so they are left
     at 0 and 1.
     """
     random, rows = RRandom(seed), len(groups.codes)
@@ -157,11 +171,7 @@ def simulate_sums(fit: OneWayFit, groups: Groups, count: int, seed: int) -> Iter
 
 def refit_iccs(batches: list[Sums]) -> Floats:
     """The REML ICC of every response in the batches, which share their groups."""
-    ratio = Sums(
-        batches[0].sizes,
-        batches[0].counts,
-        np.hstack([batch.centres for batch in batches]),
-        np.hstack([batch.between for batch in batches]),
-        np.hstack([batch.within for batch in batches]),
-    ).best_ratio()
+    between = np.hstack([batch.between for batch in batches])
+    within = np.hstack([batch.within for batch in batches])
+    ratio = Sums(batches[0].groups, between, within).best_ratio()
     return ratio / (1 + ratio)

@@ -50,12 +50,17 @@ def prepare(data: Measurements, options: PrepareOptions) -> Output:
     _check_directions(biomarkers, options)
     _note_losses(biomarkers)
     panel = pd.concat(panels)
+    people, kept = visits["id"].nunique(), panel["id"].nunique()
+    if kept < people:
+        note.dropped(
+            f"Left out, as they have no usable measurement: {people - kept:,} of {people:,} people."
+        )
     tables = {
         "panel": panel,
         "biomarkers": biomarkers,
         "reference": pd.concat(references)[["biomarker", "sex", *moments]],
     }
-    return Output(tables, {"rows": len(panel), "participants": panel["id"].nunique()})
+    return Output(tables, {"rows": len(panel), "participants": kept})
 
 
 def _describe_visits(data: Measurements, options: PrepareOptions) -> pd.DataFrame:

@@ -72,8 +72,8 @@ class PrepareOptions(TableReading, PersonOptions):
 
     @classmethod
     def published(cls, stated: Mapping[str, object]) -> dict[str, object]:
-        free = stated.get("standardise", "shared") == "shared"
-        return super().published(stated) | ({"reference_ages": (40, 50)} if free else {})
+        window = {} if "standardise" in stated else {"reference_ages": (40, 50)}
+        return super().published(stated) | window
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:

@@ -1,6 +1,6 @@
 """Rows that are not independent: people with several rows, and clusters. See `clusters.R`."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 
 import numpy as np
 import pandas as pd
@@ -38,7 +38,7 @@ class RowOptions(ValidationOptions):
 
 def with_ids(frame: pd.DataFrame, table: Table, options: RowOptions) -> pd.DataFrame:
     """The frame with the column of IDs, if there is one."""
-    name = options.id or _id_column(table.columns)
+    name = id_column(table.columns, options)
     if name is None or name in frame:
         return frame
     ids = table.as_written(name)
@@ -47,9 +47,9 @@ def with_ids(frame: pd.DataFrame, table: Table, options: RowOptions) -> pd.DataF
     return frame.assign(**{name: ids})
 
 
-def _id_column(columns: list[str]) -> str | None:
-    found = ["id"] if "id" in columns else [name for name in columns if name.lower() == "id"]
-    return found[0] if found else None
+def id_column(columns: Iterable[str], options: RowOptions) -> str | None:
+    found = [name for name in columns if name.lower() == "id"]
+    return options.id or ("id" if "id" in found else next(iter(found), None))
 
 
 def refuse_rounded(table: Table, ids: pd.Series) -> None:
@@ -67,15 +67,19 @@ def refuse_rounded(table: Table, ids: pd.Series) -> None:
 
 def allows_for_people(table: pd.DataFrame, options: RowOptions) -> bool:
     """Whether any of the table's models can have errors clustered on people."""
-    name = options.id or _id_column(list(table.columns))
+    name = id_column(table.columns, options)
     return not (options.independent_rows or name is None or table[name].dropna().is_unique)
 
 
 def repeated_people(
-    table: pd.DataFrame, rows: pd.DataFrame, options: RowOptions, label: str
+    table: pd.DataFrame,
+    rows: pd.DataFrame,
+    options: RowOptions,
+    label: str,
+    cluster: str | None = None,
 ) -> Ints | None:
     """The person of each of `rows`, if some have several and that is to be allowed for."""
-    name = options.id or _id_column(list(table.columns))
+    name = id_column(table.columns, options)
     if name is None:
         return None
     person, known = table[name].loc[rows.index].factorize()
@@ -86,6 +90,8 @@ def repeated_people(
     remedy = "The errors allow for that."
     if options.independent_rows:
         remedy = "Each row was counted as another person."
+        if cluster is not None:
+            remedy = f"Errors are clustered on {cluster!r} alone."
     people = person.max() + 1
     note.info(f"For {label}, the {len(rows)} rows come from {people} people, by {name!r}. {remedy}")
     return None if options.independent_rows else np.asarray(person, dtype=np.intp)

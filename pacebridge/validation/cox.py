@@ -102,11 +102,16 @@ def _fit(table: pd.DataFrame, score: str, position: int, options: CoxOptions) ->
     informative = informative_rows(rows, terms, event, options.reference, label)
     fitted, stratum = rows[informative], everyone.stratum[informative]
     model = build_model(terms, fitted, options, label, stratum if options.strata else None)
-    person = dependent_people(table, rows, position, options, label)
+    person = dependent_people(table, rows, position, options, label, options.cluster)
     cluster = person
     if options.cluster is not None:
-        cluster = _numbered(rows, (options.cluster,))
-        cluster = cluster if person is None else linked(pd.DataFrame({0: cluster, 1: person}))
+        given = _numbered(rows, (options.cluster,))
+        cluster = given if person is None else linked(pd.DataFrame({0: given, 1: person}))
+        if cluster.max() < given.max():
+            note.changed(
+                f"For {label}, the {given.max() + 1} clusters of {options.cluster!r} became "
+                f"{cluster.max() + 1}, since those that share a person count as one."
+            )
     tables = _regress(model, everyone, informative, cluster, options)
     tables["estimates"] = tables["estimates"].assign(**unit)
     if person is not None:

@@ -15,11 +15,18 @@ from pacebridge.core.notes import note
 from pacebridge.core.options import Names, PythonOnly
 from pacebridge.io.tables import Table, read_table
 from pacebridge.numerics.risk_sets import SAME_TIME
-from pacebridge.validation.clusters import RowOptions, refuse_rounded, repeated_people, with_ids
+from pacebridge.validation.clusters import (
+    RowOptions,
+    id_column,
+    refuse_rounded,
+    repeated_people,
+    with_ids,
+)
 from pacebridge.validation.exposures import check_outcomes
 from pacebridge.validation.validation_input import read_columns
 
 _MOST_BLANK = 0.05
+_NO_CHANCE = 5  # people
 _SURVIVED = ("0", "0.0", "false", "no", "alive", "living", "censored")
 
 
@@ -70,7 +77,42 @@ def read_follow_up(
     own |= {name: table.events(name, options.event_value) for name in options.event}
     for position, name in enumerate(options.event):
         _refuse_blank_survivors(table, own[name], own[options.time_of(position)], options)
-    return with_ids(read_columns(table, options, own), table, options)
+    frame = with_ids(read_columns(table, options, own), table, options)
+    person = id_column(frame.columns, options)
+    if person and not (options.independent_rows or options.as_published):
+        repeated = frame[frame[person].duplicated(keep=False)]
+        for position, name in enumerate(options.event):
+            _refuse_visits(table, repeated, person, options.time_of(position), name, options)
+    return frame
+
+
+def _refuse_visits(
+    table: Table, rows: pd.DataFrame, person: str, time: str, event: str, options: FollowUpOptions
+) -> None:
+    """A person's outcome copied to each visit makes later scores predict the time before them."""
+    people = rows.dropna(subset=[time, event]).groupby(person)
+    age = options.age or "age"
+    if age in rows and age not in options.scores:
+        # Relatives under one ID can share a time by chance, but most of those with events do not.
+        aged_cases = (people[age].nunique() > 1) & (people[event].max() == 1)
+        outcomes = people[[time, event, *filter(None, [options.entry])]].nunique()
+        if (outcomes[aged_cases] == 1).all(axis="columns").mean() > 0.5:
+            raise InputError(
+                f"In {table.origin}, {age!r} differs between rows of a person that have the same "
+                f"{time!r} and {event!r}, so these are visits, and each would count as a whole "
+                f"follow-up. Keep each person's baseline row, or give each row its own "
+                f"{opt('entry')} and {opt('time')}, with the event in the last row alone."
+            )
+    if options.entry is not None:
+        # Were events recurrent, someone would have episodes both with and without one.
+        shares = people[event].mean()[people[time].nunique() > 1]
+        always, never = (shares == 1).sum(), (shares == 0).sum()
+        if min(always, never) >= _NO_CHANCE and always + never == len(shares):
+            raise InputError(
+                f"In {table.origin}, {event!r} marks every episode of {always:,} people and never "
+                "only some of a person's, so one event would count several times. Mark it in each "
+                "person's last episode alone."
+            )
 
 
 def _refuse_blank_survivors(
@@ -97,12 +139,27 @@ def _refuse_blank_survivors(
 
 
 def dependent_people(
-    table: pd.DataFrame, rows: pd.DataFrame, position: int, options: FollowUpOptions, label: str
+    table: pd.DataFrame,
+    rows: pd.DataFrame,
+    position: int,
+    options: FollowUpOptions,
+    label: str,
+    cluster: str | None = None,
 ) -> Ints | None:
     """As `repeated_people`, but None where each person's rows are successive episodes with an event
     in the last at most: the likelihood is then that of one row a person."""
-    person = repeated_people(table, rows, options, label)
-    if person is None or options.entry is None:
+    person = repeated_people(table, rows, options, label, cluster)
+    if person is None:
+        return None
+    cases = person[rows[options.event[position]] == 1]
+    if (people := len(np.unique(cases))) < len(cases):
+        note.caution(
+            f"For {label}, {len(cases)} events are counted, but {people} people had the event. "
+            "That is right for replicates of a baseline sample, or events that recur. If the rows "
+            "are visits, the estimate is biased: keep the baseline rows, or give episodes with "
+            f"{opt('entry')}, and the event in the last alone."
+        )
+    if options.entry is None:
         return person
     columns = options.entry, options.time_of(position), options.event[position]
     order = np.lexsort((rows[options.entry], person))

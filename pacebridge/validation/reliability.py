@@ -23,7 +23,6 @@ from pacebridge.models.terms import columns_of
 from pacebridge.numerics.least_squares import least_squares
 from pacebridge.numerics.one_way import Groups, OneWayFit, fit_one_way, refit_iccs, simulate_sums
 from pacebridge.numerics.r_random import LARGEST_SEED
-from pacebridge.validation.clusters import demeaned
 from pacebridge.validation.score_values import refuse_constant
 from pacebridge.validation.tidy_tables import Tables, each_score
 from pacebridge.validation.validation_input import ValidationOptions, read_columns, refuse_roles
@@ -31,6 +30,7 @@ from pacebridge.validation.validation_input import ValidationOptions, read_colum
 # At an ICC of zero, rounding alone would decide between rptR's p of 1 and of one half.
 _NO_EVIDENCE = 1e-8
 _MANY_SAMPLES = 30  # with fewer, the likelihood ratio is far from its χ²
+_FEW_DF = 10
 
 
 class ReliabilityOptions(ValidationOptions):
@@ -41,14 +41,16 @@ class ReliabilityOptions(ValidationOptions):
 
     id: roles.Id[str]
     """The column that is the same for replicates of one sample."""
-    age: Annotated[str | None, roles.Role("age", "The scores are residualised on it.")] = None
-    """The column of ages, to residualise the scores on, as on the terms of `adjust`."""
+    age: Annotated[str | None, roles.Role("age", "The ICC is adjusted for it.")] = None
+    """The column of ages. The scores are residualised on it or, with `adjust`, it joins the
+    covariates of the mixed model."""
     boot: Annotated[int, Field(ge=0, le=1_000_000)] = 1000
     """Bootstrap replicates; 0 for no interval."""
     seed: Annotated[int, Field(ge=-LARGEST_SEED, le=LARGEST_SEED)] = 1
     """Gives the draws of R's set.seed(), afresh for each score."""
     as_published: bool = False
-    """Follow the authors' procedure: rptR's p-value, even with fewer than 30 samples."""
+    """Follow the authors' procedure: the scores are residualised on the terms of `adjust`, and
+    the p-value is rptR's, even with fewer than 30 samples."""
 
     @field_validator("boot")
     @classmethod
@@ -75,20 +77,31 @@ def _agreement(table: pd.DataFrame, score: str, options: ReliabilityOptions) -> 
     refuse_constant(rows[score])
     values = rows[score].to_numpy()
     design = build_design(terms, rows, options.reference).matrix
-    if terms:
-        values = least_squares(design, values).residuals
-        if values.std() < ALIASING * rows[score].std():
-            raise InputError(f"Nothing is left of '{score}' once the covariates are taken out.")
-    groups = Groups(as_factor(rows[options.id]).codes.astype(np.intp))  # the order of R's draws
-    _refuse_without_replicates(values, groups, score, options.id)
-    fit = fit_one_way(values, groups)
+    residuals = least_squares(design, values).residuals if terms else values
+    if residuals.std() < ALIASING * values.std():
+        raise InputError(f"Nothing is left of '{score}' once the covariates are taken out.")
+    codes = as_factor(rows[options.id]).codes.astype(np.intp)  # the order of R's draws
+    adjusted = bool(options.adjust) and not options.as_published
+    groups = Groups(codes, design if adjusted else design[:, :1])
+    _refuse_without_replicates(groups, score, options.id)
+    if adjusted:
+        _check_freedom(groups, score)
+    elif options.adjust:
+        note.caution(
+            "Residualising on a covariate of many levels, such as chip, lowers the ICC. Without "
+            f"{opt('as_published')}, the covariates are fitted in the mixed model."
+        )
+    _refuse_identical(residuals, groups, score)
+    fit = fit_one_way(residuals, groups)
+    values = groups.residuals(residuals, fit.between / fit.within) if adjusted else residuals
     ratio = fit.likelihood_ratio
     p_value = chdtrc(1, ratio) / 2 if ratio > _NO_EVIDENCE else 1.0
-    if len(groups.sizes) < _MANY_SAMPLES and not options.as_published:
+    if adjusted or (len(groups.sizes) < _MANY_SAMPLES and not options.as_published):
         note.info(
-            f"With fewer than {_MANY_SAMPLES} samples, p is the exact F test's, and not rptR's."
+            f"With {opt('adjust')}, or fewer than {_MANY_SAMPLES} samples, p is the exact F "
+            "test's, and not rptR's."
         )
-        p_value = _f_test(values, design, groups)
+        p_value = _f_test(residuals, Groups(codes, design))
     estimates = {
         "icc": fit.icc,
         **_bootstrap(fit, groups, options),
@@ -103,25 +116,35 @@ def _agreement(table: pd.DataFrame, score: str, options: ReliabilityOptions) -> 
     return {"estimates": pd.DataFrame([estimates]), "replicates": replicates}
 
 
-def _f_test(values: Floats, design: Floats, groups: Groups) -> float:
-    """The analysis of variance of the samples, after the covariates. `values` are free of those."""
-    varying, kept = demeaned(design, groups.codes)
-    inside = least_squares(varying[:, kept], demeaned(values[:, None], groups.codes)[0][:, 0]).rss
-    fitted = len(groups.sizes) + kept.sum()
-    between, within = fitted - design.shape[1], len(values) - fitted
+def _f_test(values: Floats, groups: Groups) -> float:
+    """The analysis of variance of the samples, after the covariates."""
+    sums, between, within = groups.sums(values[None]), groups.between_df, groups.within_df
     if min(between, within) < 1:
         return np.nan
-    return float(
-        fdtrc(between, within, max(values.var() * len(values) / inside - 1, 0) * within / between)
+    return float(fdtrc(between, within, sums.between.sum() / between * within / sums.within[0]))
+
+
+def _check_freedom(groups: Groups, score: str) -> None:
+    left = (
+        f"For '{score}', the covariates leave {groups.between_df} degrees of freedom between "
+        f"samples and {groups.within_df} between replicates"
     )
+    fewest = min(groups.between_df, groups.within_df)
+    if fewest < 1:
+        raise InputError(f"{left}, so there is no ICC. Give {opt('adjust')} fewer terms or levels.")
+    if fewest < _FEW_DF:
+        note.caution(f"{left}, so the ICC is less certain than its interval suggests.")
 
 
-def _refuse_without_replicates(values: Floats, groups: Groups, score: str, column: str) -> None:
+def _refuse_without_replicates(groups: Groups, score: str, column: str) -> None:
     if len(groups.sizes) < 2 or groups.sizes.max() < 2:
         raise InputError(
             f"The ICC of '{score}' needs two or more values of '{column}', and replicates. Give "
             f"{opt('id')} the column that is the same for replicates of one sample."
         )
+
+
+def _refuse_identical(values: Floats, groups: Groups, score: str) -> None:
     if np.sqrt(groups.sums(values[None]).within.item() / len(values)) < ALIASING * values.std():
         raise InputError(
             f"The replicates of '{score}' are identical, so there is no error to estimate. "
@@ -163,7 +186,7 @@ STAGE = Stage(
         Tolerance(
             "estimates.*_sd", 1e-5, "relative", "lme4's deviance is flat as the ICC nears 1."
         ),
-        Tolerance("replicates.value", 1e-10, "largest", "Rounding in the residuals."),
+        Tolerance("replicates.value", 1e-6, "largest", "The covariates' effects rest on the ICC."),
     ),
     cross_check=lambda _, installed: None if installed("rptR") else _WITH_LME4,
     individuals=("replicates",),

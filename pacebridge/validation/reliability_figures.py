@@ -17,7 +17,7 @@ from pacebridge.figures.style import BLUE, GREY, caption
 @caption("""Each later replicate against the first of its sample, with the line of perfect
     agreement.""")
 def replicates(result: Result) -> Figure:
-    kind = ", residualised" if result.options["age"] or result.options["adjust"] else ""
+    kind = ", adjusted" if result.options["age"] or result.options["adjust"] else ""
 
     def draw(axes: Axes, tables: Tables) -> None:
         rows, found = tables["replicates"], tables["estimates"].iloc[0]

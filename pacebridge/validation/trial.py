@@ -50,6 +50,8 @@ class Changes:
     baseline: Floats
     """As a z-score."""
     baseline_sd: float
+    technical: Floats
+    """The change since baseline in each technical column."""
 
     @property
     def cell(self) -> Ints:
@@ -84,7 +86,7 @@ def _effects(table: pd.DataFrame, score: str, options: TrialOptions) -> Tables:
 
     treated = (cells["arm"] != options.control).to_numpy()
     effects = (means - means[~treated].repeat(len(data.arm.categories), axis=0))[treated]
-    contrasts = np.vstack([effects, means, np.eye(len(names))])
+    contrasts = np.vstack([effects, means, np.eye(len(names), design.shape[1])])
     errors, df = cr2(panel, fit, contrasts)
     ends = len(effects), len(effects) + len(means)
     if options.as_published:
@@ -122,26 +124,64 @@ def _naming(model: str) -> Iterator[None]:
         ) from None
 
 
-def _corrected(table: pd.DataFrame, score: str, options: TrialOptions) -> pd.Series:
-    """The score less the fixed effects of score ~ technical covariates + (1 | person)."""
+def _corrected(
+    table: pd.DataFrame, score: str, options: TrialOptions
+) -> tuple[pd.Series, pd.DataFrame]:
+    """The score less the technical effects in score ~ technical + visit·arm + (1 | person), and
+    the technical columns. The authors omit visit·arm, and so take out part of the treatment."""
     terms = model_terms(table, [], options.technical)
     rows = complete_rows(
         table, [score, options.id, options.visit, *columns_of(terms)], f"'{score}'"
     )
     refuse_constant(rows[score])
     if not terms:
-        return rows[score]
+        return rows[score], rows[[]]
     design = build_design(terms, rows, options.reference).matrix
+    technical = pd.DataFrame(design[:, 1:], rows.index)
     visit = np.asarray(rows[options.visit].cat.codes, dtype=np.intp)
+    if options.as_published:
+        note.caution(
+            "The technical correction omits visit and arm, as published, which shrinks the "
+            "treatment's effect where the terms have many levels."
+        )
+    else:
+        arm = table.groupby(options.id)[options.arm].transform("first").loc[rows.index]
+        design = _with_treatment(design, visit, arm, score, options)
     panel = Panel.from_rows(design, rows[score].to_numpy(), number_people(rows[options.id]), visit)
     identity = np.eye(visit.max() + 1)
     with _naming(f"The technical correction of '{score}'"):
         fit = fit_repeated(panel, np.array([identity, np.ones_like(identity)]))
-    return rows[score] - design[:, 1:] @ fit.coefficients[1:]
+    corrected = rows[score] - technical.to_numpy() @ fit.coefficients[1 : 1 + technical.shape[1]]
+    return corrected, rows[[]] if options.as_published else technical
+
+
+def _with_treatment(
+    design: Floats, visit: Ints, arm: pd.Series, score: str, options: TrialOptions
+) -> Floats:
+    """With the columns of visit·arm. The arms' differences at baseline come last, so that they are
+    the ones dropped when aliased: randomisation makes them zero."""
+    later = np.equal.outer(visit, np.unique(visit[visit > 0]))
+    treated = pd.get_dummies(arm.mask(arm == options.control)).to_numpy(bool)
+    effects = (later[:, :, None] & treated[:, None, :]).reshape(len(visit), -1)
+    parts = [design, later, effects[:, effects.any(axis=0)], treated & (visit == 0)[:, None]]
+    matrix = np.hstack(parts)
+    kept = independent_columns(matrix)
+    _, of_visits, of_effects, _ = np.split(kept, np.cumsum([part.shape[1] for part in parts[:-1]]))
+    if not of_effects.all():
+        raise InputError(
+            f"For '{score}', the technical terms cannot be told from the treatment, as when each "
+            f"chip holds one arm at one visit. Give {opt('technical')} fewer terms."
+        )
+    if not of_visits.all():
+        note.caution(
+            f"For '{score}', the technical terms cannot be told from the visits. The differences "
+            "between arms hold, but each arm's own mean change does not."
+        )
+    return matrix[:, kept]
 
 
 def _changes(table: pd.DataFrame, score: str, options: TrialOptions) -> Changes:
-    values = _corrected(table, score, options)
+    values, technical = _corrected(table, score, options)
     scored = table.loc[values.index]
     scored[score] = values
     at_baseline = scored[options.visit] == options.baseline
@@ -168,6 +208,7 @@ def _changes(table: pd.DataFrame, score: str, options: TrialOptions) -> Changes:
     sd = each.std(ddof=1)
     if rows[options.arm].eq(options.control).nunique() < 2:
         raise InputError(f"'{score}' needs follow-ups in the control arm and in another arm.")
+    at_first = technical[at_baseline].set_axis(first.index).reindex(rows[options.id])
     return Changes(
         rows,
         person,
@@ -176,6 +217,7 @@ def _changes(table: pd.DataFrame, score: str, options: TrialOptions) -> Changes:
         (rows[score].to_numpy() - baseline) / sd,
         (baseline - each.mean()) / sd,
         sd,
+        technical.loc[rows.index].to_numpy(float) - at_first.to_numpy(float),
     )
 
 
@@ -197,18 +239,21 @@ def _cells(data: Changes, score: str) -> pd.DataFrame:
 def _design(data: Changes, options: TrialOptions) -> tuple[Floats, list[str], Floats]:
     """The model matrix, its names, and the contrast for the marginal mean of each cell.
 
-    Covariates come last, so that they, and never the treatment, are dropped when aliased.
+    Covariates come last, so that they, and never the treatment, are dropped when aliased. The
+    technical changes follow, unnamed, so that the errors allow for their effects being estimated.
     """
     crossed, names = _crossed(data, options)
     terms = model_terms(data.rows, [options.age], options.adjust)
     covariates = build_design(terms, data.rows, options.reference)
-    matrix = np.column_stack([crossed[data.cell], data.baseline, covariates.matrix[:, 1:]])
+    matrix = np.column_stack(
+        [crossed[data.cell], data.baseline, covariates.matrix[:, 1:], data.technical]
+    )
     names += ["baseline", *covariates.names[1:]]
     kept = independent_columns(matrix)
     labels = ["baseline", *covariates.column_terms()[1:]]
-    note_aliased(compress(labels, ~kept[len(crossed) :]))
+    note_aliased(compress(labels, ~kept[len(crossed) : len(names)]))
     means = np.tile(matrix.mean(axis=0), (len(crossed), 1))
-    means[:, : len(crossed)] = crossed
+    means[:, : len(crossed)], means[:, len(names) :] = crossed, 0
     return matrix[:, kept], list(compress(names, kept)), means[:, kept]
 
 

@@ -46,7 +46,8 @@ class TrialOptions(ValidationOptions):
     )
     """The column of ages. The age at baseline joins the covariates."""
     as_published: bool = False
-    """Follow the authors' procedure: normal intervals for each arm's mean, as emmeans gave them."""
+    """Follow the authors' procedure: technical effects are estimated without visit and arm, and
+    each arm's mean has a normal interval, as emmeans gave it."""
 
 
 def read(options: TrialOptions) -> pd.DataFrame:

@@ -110,6 +110,8 @@ def _change(table: pd.DataFrame, score: str, options: WithinOptions) -> Tables:
             f"Fewer than two people have '{score}' at two times. Check {opt('id')} and "
             f"{opt('time')}; age-trend is for one row a person."
         )
+    if once := (sizes == 1).sum():
+        note.info(f"{once} of {len(sizes)} people have '{score}' once, and so show no change.")
     design = build_design(terms, rows, options.reference)
     matrix, names = _within_columns(design, person)
     if names[: len(powers)] != [power.name for power in powers]:

@@ -118,8 +118,15 @@ def test_as_published_uses_ages_40_to_50_unless_told_otherwise(engine):
     assert result["reference"][["n", "mean", "sd"]].iloc[0].tolist() == [3, 3, 2]
     with pytest.raises(InputError, match="--standardise first"):
         pacebridge.prepare_biomarkers(VISITS, **options)
-    result = pacebridge.prepare_biomarkers(VISITS, standardise="first", **options)
-    assert result["reference"]["basis"].tolist() == ["first"]
+    for stated in ("first", "shared"):
+        result = pacebridge.prepare_biomarkers(VISITS, age="age", standardise=stated, **options)
+        assert result["reference"]["basis"].tolist() == ["first"]
+
+
+def test_people_without_a_measurement_are_counted(engine):
+    table = VISITS.assign(x=VISITS["x"].mask(VISITS["id"] == "b"))
+    notes = pacebridge.prepare_biomarkers(table, biomarkers="x", engine=engine).notes
+    assert "Left out, as they have no usable measurement: 1 of 3 people." in notes
 
 
 def test_a_biomarker_can_be_exempt_from_the_visit_correction(engine):

@@ -3,9 +3,11 @@
 import numpy as np
 import pandas as pd
 import pytest
+from jinja2 import ChoiceLoader, Environment, PackageLoader, StrictUndefined
 
 import pacebridge
 from pacebridge import InputError
+from pacebridge.report.formats import FILTERS, number
 from pacebridge.stages import LISTINGS
 from pacebridge.validation.simulate_trial import simulate_trial
 from tests.validation.cohorts import cohort
@@ -87,7 +89,47 @@ def test_all_models_of_a_run_have_the_same_columns(engine):
 
 def test_clusters_that_share_a_person_are_one(engine):
     chips = THRICE.assign(chip=THRICE.index // 10)  # a person's rows are on three chips
-    assert run("cox", chips, cluster="chip", engine=engine)["models"]["clusters"].item() == 30
+    result = run("cox", chips, cluster="chip", engine=engine)
+    assert result["models"]["clusters"].item() == 30
+    assert any("the 90 clusters of 'chip' became 30" in note for note in result.notes)
+    apart = run("cox", chips, cluster="chip", independent_rows=True, engine=engine)
+    assert apart.notes[0].endswith("Errors are clustered on 'chip' alone.")
+
+
+@pytest.mark.parametrize("stage", ["cox", "hazards"])
+def test_an_event_copied_to_every_visit(stage, engine):
+    table = pd.read_csv(pacebridge.dataset("pbcseq")).eval("died = status == 2")
+    options = {"scores": "bili", "time": "futime", "engine": engine}
+    notes = run(stage, table, **options).notes
+    assert any("725 events are counted, but 140 people" in note for note in notes)
+    with pytest.raises(InputError, match="so these are visits"):
+        run(stage, table.eval("age = age + day / 365.25"), **options)
+    ends = table.groupby("id")["day"].shift(-1).fillna(table["futime"])
+    with pytest.raises(InputError, match="marks every episode"):
+        run(stage, table.assign(futime=ends), entry="day", **options)
+
+
+def page(result):
+    loaders = [PackageLoader("pacebridge.report"), PackageLoader("pacebridge", "validation")]
+    templates = Environment(loader=ChoiceLoader(loaders), undefined=StrictUndefined)
+    templates.filters |= FILTERS
+    text = templates.get_template(f"{result.stage}_text.html").module
+    return text.findings(result) + text.methods(result.options, result)
+
+
+def test_the_text_of_within_counts_only_what_contributes(engine):
+    later = PEOPLE[:52].assign(age=PEOPLE["age"] + 1, pace=PEOPLE["clock"])
+    options = {"scores": "pace", "id": "id", "time": "age", "adjust": "sex", "engine": engine}
+    result = pacebridge.within_change(pd.concat([PEOPLE, later]), **options)
+    assert result.notes[0].startswith("248 of 300 people")
+    assert "in the 52 people" in page(result)
+    assert "adjusted for sex" not in page(result)
+
+
+def test_the_text_of_hazards_gives_the_hazard_ratio():
+    result = run("hazards", PEOPLE, scores="clock")
+    estimate = result["coefficients"].set_index("term")["estimate"]["clock"]
+    assert f"hazard ratio <b>{number(np.exp(estimate))}</b>" in page(result)
 
 
 @pytest.mark.r

@@ -72,6 +72,42 @@ def test_interval_equals_that_of_rptr_with_its_own_defaults(r_code):
     assert list(ours[columns]) == pytest.approx(list(theirs), abs=1e-5)
 
 
+def on_chips(table):
+    return table.assign(chip=np.random.default_rng(2).permutation(len(table)) // 4)
+
+
+def test_adjusting_for_chips_keeps_a_planted_icc():
+    # One such ICC has an SD of 0.014, so the mean of ten has 0.0045.
+    scores = {f"y{seed}": replicates([2] * 400, 0.9, seed)["y"] for seed in range(10)}
+    table = on_chips(replicates([2] * 400, 0.9))
+    shifts = np.random.default_rng(3).normal(size=200)[table["chip"]]
+    table = table.join(pd.DataFrame(scores).add(shifts, axis=0))
+    found = icc(table, scores=list(scores), adjust="factor(chip)").table["icc"]
+    assert found.mean() == pytest.approx(0.9, abs=0.014)
+
+
+def test_lolipop_adjusted_for_chip_is_lmers(reference_data, engine):
+    table = pd.read_csv(reference_data / "lolipop_samples.csv")
+    table = table.assign(id=table["subject"], chip="c" + table["sample_id"].str[:10])
+    result = icc(table, scores="Horvath1", age="age", adjust="chip", engine=engine)
+    assert result.table["icc"][0] == pytest.approx(0.997, abs=5e-4)
+    assert "and 1 between replicates" in result.notes[0]
+
+
+@pytest.mark.r("rptR")
+def test_adjusted_interval_equals_that_of_rptr(r_code):
+    table = on_chips(replicates([2, 3, 1, 4] * 6, 0.8))
+    theirs = r_code(
+        """set.seed(42)
+        fit <- rptR::rpt(y ~ factor(chip) + (1 | id), "id", table, "Gaussian", nboot = 40)
+        unname(unlist(c(fit$R, fit$CI_emp, fit$se, fit$LRT$LRT_table$LR_D)))""",
+        table=table,
+    )
+    ours = icc(table, adjust="factor(chip)", boot=40, seed=42).table.iloc[0]
+    columns = ["icc", "conf_low", "conf_high", "std_error", "likelihood_ratio"]
+    assert list(ours[columns]) == pytest.approx(list(theirs), abs=1e-5)
+
+
 def test_draws_do_not_depend_on_the_size_of_a_batch(monkeypatch):
     table = replicates([2, 3, 1] * 5, 0.7)
     whole = icc(table, boot=50).table
@@ -80,7 +116,7 @@ def test_draws_do_not_depend_on_the_size_of_a_batch(monkeypatch):
 
 
 def test_the_lower_of_two_minima_is_found():
-    groups = one_way.Groups(np.repeat(np.arange(30), [25] + [1] * 25 + [2] * 4))
+    groups = one_way.Groups(np.repeat(np.arange(30), [25] + [1] * 25 + [2] * 4), np.ones((58, 1)))
     sums = next(one_way.simulate_sums(one_way.OneWayFit(0.3, 1, 0), groups, 2000, seed=1))
     grid = np.array(
         [sums.deviance(ratio[None], True) for ratio in np.expm1(np.linspace(0, 4, 400))]
@@ -109,6 +145,8 @@ def test_balanced_groups_give_the_anova_estimate(people, size, truth, offset):
         (PAIRS.assign(y=1), {}, "does not vary"),
         (PAIRS.assign(age=PAIRS["y"] * 2), {"age": "age"}, "Nothing is left of 'y'"),
         (PAIRS, {"adjust": "id"}, "'id' has its own place"),
+        (PAIRS.assign(chip=list("xxyyzz")), {"adjust": "chip"}, "leave 0 degrees"),
+        (PAIRS.assign(chip=list("wxxyyz")), {"adjust": "chip"}, "0 between replicates"),
         (PAIRS, {"boot": 1}, "at least 2"),
     ],
 )

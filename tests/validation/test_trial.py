@@ -126,6 +126,32 @@ def test_technical_covariates_are_taken_out():
     )
 
 
+def test_a_planted_effect_passes_whole_through_the_technical_correction(engine):
+    table = TRIAL.assign(chip=np.random.default_rng(1).permutation(len(TRIAL)) // 8)
+    treated = (table["arm"] != "control") & (table["month"] > 0)
+
+    def gain(**options):
+        before, after = (
+            trial(one, technical="factor(chip)", engine=engine, **options).table.eval(
+                "estimate * baseline_sd"
+            )
+            for one in (table, table.assign(pace=table["pace"] + 0.01 * treated))
+        )
+        return (after - before) / 0.01
+
+    np.testing.assert_allclose(gain(), 1, rtol=1e-4)
+    assert gain(as_published=True).mean() < 0.95
+
+
+def test_technical_terms_that_follow_the_design(engine):
+    by_visit = TRIAL.assign(plate="p" + TRIAL["month"].astype(str), site=TRIAL["arm"])
+    result = trial(by_visit, technical="plate", engine=engine)
+    np.testing.assert_allclose(result.table["estimate"], trial(TRIAL).table["estimate"], atol=1e-4)
+    assert "cannot be told from the visits" in result.notes[0]
+    with pytest.raises(InputError, match="cannot be told from the treatment"):
+        trial(by_visit, technical="plate:site", engine=engine)
+
+
 def test_age_is_taken_at_baseline():
     at_baseline = TRIAL.assign(age=TRIAL.groupby("id")["age"].transform("first"))
     only_there = TRIAL.assign(age=TRIAL["age"].where(TRIAL["month"] == 0))
