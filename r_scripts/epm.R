@@ -66,8 +66,9 @@ pb_epm <- function(betas, samples, age, id = NULL, min_coverage = 0.5, seed = 1,
   samples$coverage <- unname(colMeans(!is.na(fit$betas)))
   if (folds) {
     set.seed(seed)
-    samples$fold <-
-      if (as_published) sample(rep_len(seq_len(folds), length(ages))) else deal_folds(people, folds)
+    # The paper deals samples into folds, but a stated column of people wins.
+    by_person <- !as_published || (!is.null(id) && anyDuplicated(na.omit(samples$id)))
+    samples$fold <- if (by_person) deal_folds(people, folds) else sample(rep_len(seq_len(folds), length(ages)))
     samples$cv_age <- NA_real_
     for (fold in seq_len(folds)) {
       held_out <- samples$fold == fold

@@ -23,21 +23,22 @@ quadratic_test <- function(t, wild, classical) {
   replace(classical, "p_value", simulated_p_value(shares[1], shares[-1]))
 }
 
-# Mann-Kendall for a fall of the mean pace since the youngest age, (e - e0) / (t - t0), where e0 is
-# the quadratic's value at t0. The straight line adds the same to every pace.
+# Mann-Kendall for a fall of the mean pace since youth, (e - e0) / (t - t0), where t0 and e0 are the
+# means of the youngest fifth. The straight line adds the same to every pace.
 pace_test <- function(t, wild) {
-  if (length(t) < 4 || length(unique(t)) < 3) return(finding("mann_kendall", n = length(t)))
-  at_youngest <- fitted(lm(wild ~ poly(t, 2)))[which.min(t), ]
-  older <- t > min(t)
-  lived <- (t[older] - min(t)) / diff(range(t))
-  pace <- sweep(wild[older, , drop = FALSE], 2, at_youngest) / lived
+  distinct <- sort(unique(t))
+  if (length(distinct) < 3) return(finding("mann_kendall", n = length(t)))
+  # However the ages tie, one at least is young and two are older.
+  older <- t >= min(max(sort(t)[length(t) %/% 5 + 1], distinct[2]), rev(distinct)[2])
+  lived <- (t[older] - mean(t[!older])) / diff(range(t))
+  pace <- sweep(wild[older, ], 2, colMeans(wild[!older, , drop = FALSE])) / lived
   spread <- sqrt(mean(wild[, 1]^2))
   lag <- round(-pace / if (spread > 0) spread else 1, 7)
-  z <- mann_kendall(lived, lag[, 1])$z
+  z <- mann_kendall(t[older], lag[, 1])$z
   if (is.na(z)) return(finding("mann_kendall", n = length(lived)))
   # Kendall's tau times the root of the untied pairs is S, but for a factor that all draws share.
   untied <- apply(lag, 2, \(y) choose(length(y), 2) - sum(choose(rle(sort(y))$lengths, 2)))
-  tau <- suppressWarnings(drop(cor(lived, lag, method = "kendall")))
+  tau <- suppressWarnings(drop(cor(t[older], lag, method = "kendall")))
   s <- ifelse(is.na(tau), 0, tau * sqrt(untied))
   finding("mann_kendall", z, simulated_p_value(s[1], s[-1]), NA, length(lived))
 }
@@ -79,7 +80,8 @@ note_verdict <- function(verdict, prefix = "") {
     if (isTRUE(verdict$signal$p_value <= 0.05)) {
       cause <- paste0("Some sites seem to, but other patterns drown them. Fewer ", opt("sites"), " may help.")
     }
-    note("caution", prefix, "No trend: these samples give no evidence that the pacemaker follows age. ", cause)
+    note("caution", prefix, "No trend: these samples give no evidence that the pacemaker follows age, ",
+         "so the unit of its ages means nothing. ", cause)
   } else if (best == "linear" && verdict$by_aic != "linear") {
     note("info", prefix, "No curve is significantly better than the straight line. AIC alone, as ",
          "published, would name the ", chartr("_", " ", verdict$by_aic), " trend.")

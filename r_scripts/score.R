@@ -56,8 +56,12 @@ has_importance <- function(clock) clock$rules %in% c("framinghampace", "trained"
 
 # FraminghamPACE's authors normalise to the training means, though they train on raw betas.
 by_published_rules <- function(clock) {
-  if (clock$rules == "trained") clock[c("rules", "background")] <- list("framinghampace", clock$fill)
-  clock
+  if (clock$rules != "trained") return(clock)
+  if (!has_background(clock)) {
+    note("caution", clock$name, " was trained on raw betas, but as published it scores normalised ones. ",
+         "That can ruin its scores: leave out ", opt("as_published"), " to score raw betas.")
+  }
+  replace(clock, c("rules", "background"), list("framinghampace", clock$fill))
 }
 
 score_clock <- function(clock, betas, people, impute, min_coverage, normalised, as_published) {

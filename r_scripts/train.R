@@ -18,7 +18,8 @@ pb_train <- function(betas, samples, outcome, covariates = NULL, reference = NUL
   needed <- c(outcome, terms$columns, group, if (as_published) sex)
   cohort <- complete_cohort(betas, samples, needed, min_observed, normalise)
   samples <- cohort$samples
-  together <- samples[union(group, person_column(samples, id, group, as_published))]
+  together <- samples[group]
+  together[["(person)"]] <- find_replicates(samples, outcome, id, group, as_published)
   splits <- draw_splits(together, folds, seed, bags, bag_fraction)
   design <- covariate_matrix(terms, samples)
   references <- at_reference(terms, samples, design, reference)
@@ -43,15 +44,15 @@ pb_train <- function(betas, samples, outcome, covariates = NULL, reference = NUL
 
   cv <- cross_validate(run, x, y, is_probe, splits$fold, lambda_min_ratio, patience, check$steps,
                        as_published, choosing = is.null(lambda_))
-  lambda <- if (is.null(lambda_)) choose_lambda(cv, outcome) else lambda_
+  lambda <- if (is.null(lambda_)) choose_lambda(cv, outcome, as_published) else lambda_
   fits <- vapply(splits$bags, function(used) {
     at <- if (is.null(check)) lambda else check$lambda
     as.numeric(coef(run(glmnet::glmnet, x[used, ], y[used], lambda = at)))
   }, numeric(ncol(x) + 1))
   of_probes <- fits[c(FALSE, is_probe), , drop = FALSE]
   if (all(of_probes == 0)) {
-    refuse("No probe is selected at lambda ", signif(lambda, 4), ". Choose one well below ",
-           signif(cv$lambda[1], 4), ", or leave it to cross-validation.")
+    refuse("No probe is selected at lambda ", signif(lambda, 4), ". Check the outcome and the samples' ",
+           "names, or give a ", opt("lambda"), " well below ", signif(cv$lambda[1], 4), ".")
   }
 
   average <- rowMeans(fits)
@@ -162,19 +163,27 @@ left_out <- function(kept, what, why) {
   }
 }
 
-# The column of people, if any has several samples and they are to stay together.
-person_column <- function(samples, id, group, as_published) {
+# A label for each person, if any has several samples and they are to stay together.
+find_replicates <- function(samples, outcome, id, group, as_published) {
+  repeats <- \(labels) anyDuplicated(na.omit(labels)) > 0
   column <- if (is.null(id)) "id" else id
-  if (!anyDuplicated(na.omit(samples[[column]]))) return(NULL)
+  people <- samples[[column]]
+  sign <- paste0("Column '", column, "' repeats people")
+  if (!repeats(people) && is.null(id) && is.null(group)) {
+    # Replicates share their outcome. So do a category, a coarse scale and a floor, but widely.
+    people <- match(samples[[outcome]], unique(samples[[outcome]]))
+    counts <- tabulate(people)
+    people[median(counts) > 6 | counts[people] > max(3, length(people) / 10)] <- NA
+    sign <- paste("Some samples have the same outcome, and no", opt("id"), "says if they are replicates")
+  }
+  if (!repeats(people) || identical(group, column)) return(NULL)
   if (as_published && is.null(id)) {
-    if (!identical(group, column)) {
-      note("caution", "Column 'id' repeats people. As published, their samples are drawn apart, which ",
-           "flatters the hold-out R\u00b2. ", opt("id"), " id keeps them together.")
-    }
+    note("caution", sign, ". As published, one person's samples are drawn apart, which flatters the ",
+         "hold-out R\u00b2. ", opt("id"), " keeps them together.")
     return(NULL)
   }
-  note("info", "Column '", column, "' repeats people, whose samples share their folds and bags.")
-  column
+  note("info", sign, ". Such samples share their folds and bags.")
+  people
 }
 
 # Samples that share a label in any column are one group, numbered as it first appears.
@@ -197,7 +206,7 @@ draw_splits <- function(together, folds, seed, bags, bag_fraction) {
     grouped <- units < length(unit)
     refuse("There are ", units, if (grouped) " groups" else " samples", " to train on, ",
            "fewer than the ", folds, " folds. Add samples, or lower ", opt("folds"), ".",
-           if (grouped) paste0(" Check the columns of ", opt("group"), " and ", opt("id"), ", which is `id` by default."))
+           if (grouped) paste0(" Groups follow ", opt("group"), " and ", opt("id"), ", or else `id` or tied outcomes."))
   }
   set.seed(seed)
   fold <- sample(rep(seq_len(folds), length.out = units))[unit]
@@ -361,9 +370,9 @@ error_curve <- function(run, x, y, is_probe, fold, nlambda, depth, patience, ste
   if (is.null(steps)) cv else head(cv, steps)
 }
 
-choose_lambda <- function(cv, outcome) {
+choose_lambda <- function(cv, outcome, as_published) {
   best <- which.min(cv$mse)
-  if (best == 1) {
+  if (best == 1 && !as_published) {  # the authors' bags may still weigh some
     refuse("No probe is selected: cross-validation finds that none helps to predict '", outcome,
            "'. Check the outcome and the samples' names, or give ", opt("lambda"), ".")
   }
@@ -413,8 +422,8 @@ holdout_r_squared <- function(x, y, is_probe, bags, fits, by_bag, as_published) 
   if (isTRUE(abs(averaged[2] - pooled[2]) > 0.05)) {
     note("info", sprintf(paste(
       "The score's hold-out R\u00b2 is %.2f from the pooled predictions, and %.2f as published:",
-      "the bags' mean squared correlation, which small hold-outs inflate."
-    ), pooled[2], averaged[2]))
+      "the bags' mean squared correlation"
+    ), pooled[2], averaged[2]), if (averaged[2] > pooled[2]) ", which small hold-outs inflate", ".")
   }
   if (as_published) averaged else pooled
 }

@@ -1,6 +1,8 @@
 """The commands of the clock catalogue."""
 
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from textwrap import fill
 from typing import Annotated
@@ -17,6 +19,14 @@ from pacebridge.io.write import write_table
 
 app = App(name="clocks", help="List, add and export clocks.")
 _OUTPUT = Parameter(name=["--output", "-o"])
+
+
+@contextmanager
+def _saying_notes() -> Iterator[None]:
+    with collect_notes() as notes:
+        yield
+    for note in notes:
+        say(f"Note: {note}")
 
 
 @app.command(name="list")
@@ -45,10 +55,8 @@ def add(name: str, /, *, source: Annotated[str | None, Parameter(name="--from")]
     """
     if about := PUBLISHED.get(name.lower()):
         say(f"Terms of use: {about.terms}\nCitation: {about.citation}")
-    with collect_notes() as notes:
+    with _saying_notes():
         clock = add_clock(name, source)
-    for note in notes:
-        say(f"Note: {note}")
     say(f"Added {clock.name}: {len(clock.weights):,} scoring probes, checksum {clock.checksum}")
 
 
@@ -97,7 +105,9 @@ def export(
     output
         The .rda file to write. Its one object is named after it.
     as_published
-        Give a clock that was trained on raw betas a background, so that it normalises them.
+        Give a clock that was trained on raw betas a background, so that the authors' R code
+        normalises them. That can ruin its scores.
     """
-    export_clock(clock, output, as_published)
+    with _saying_notes():
+        export_clock(clock, output, as_published)
     say(f"Wrote {output}")

@@ -12,7 +12,7 @@ from pacebridge.clocks.clock import Clock
 from pacebridge.clocks.published import BUNDLED, PUBLISHED, how_to_add
 from pacebridge.clocks.r_model import read_r_models, write_r_model
 from pacebridge.clocks.store import added_names, retrieve
-from pacebridge.clocks.trained import by_published_rules, trained_clock
+from pacebridge.clocks.trained import trained_clock
 from pacebridge.clocks.weights_table import read_weights
 from pacebridge.core.errors import InputError, name_some
 from pacebridge.core.result import Result
@@ -79,13 +79,13 @@ def clock_probes(clock: object, scoring_only: bool = False) -> pd.DataFrame:
 def export_clock(clock: object, file: str | os.PathLike[str], as_published: bool = False) -> None:
     """Write a clock as an .rda file, in the layout of FraminghamPACE's and DunedinPACE's.
 
-    A clock that was trained on raw betas gets no background, unless `as_published`.
+    A clock that was trained on raw betas gets no background, unless `as_published`. The authors'
+    R code then normalises for it, which can ruin its scores; `score` still uses raw betas.
     """
     if Path(file).suffix.lower() not in _R_SUFFIXES:
         raise InputError(f"Cannot write to {file}: the name must end in .rda or .RData.")
     check_destination(file, [clock], _R_SUFFIXES)
-    loaded = load_clock(clock)
-    write_r_model(by_published_rules(loaded) if as_published else loaded, Path(file))
+    write_r_model(load_clock(clock), Path(file), as_published)
 
 
 def _load(source: object, reading: TableReading) -> list[Clock]:

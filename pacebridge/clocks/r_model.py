@@ -2,7 +2,8 @@
 
 It is a list or an environment. `model_names` holds the keys, and each other field is a list by key.
 A model without a background, such as DunedinPoAm38, weighs raw betas. Two fields are ours:
-`pacebridge_rules`, and `training_means`, of every probe that a raw clock was offered.
+`pacebridge_rules`, and `training_means`, of every probe that a raw clock was offered. Such a clock
+is read as raw even if it was given a background for the authors' code.
 """
 
 from pathlib import Path
@@ -12,7 +13,7 @@ import numpy as np
 import pandas as pd
 
 from pacebridge.clocks.clock import Clock, Rules
-from pacebridge.clocks.trained import from_version_1
+from pacebridge.clocks.trained import by_published_rules, from_version_1
 from pacebridge.core.errors import InputError
 from pacebridge.io.atomic import atomic_file
 from pacebridge.io.rfiles import read_r_objects
@@ -39,7 +40,7 @@ class _Model:
 
     def clock(self) -> Clock:
         rules, none = self._rules(), pd.Series(dtype=float)
-        means = "training_means" if "training_means" in self._fields else "model_means"
+        raw = "training_means" in self._fields
         # The authors score everyone at the centring age, and as half female.
         half_female = self._number("female_weight") / 2 if "female_weight" in self._fields else 0
         clock = Clock(
@@ -47,8 +48,8 @@ class _Model:
             self._in_order("model_weights", "model_probes"),
             self._number("model_intercept") + half_female,
             rules=rules,
-            fill=self._by_name(means, "model_probes").dropna(),
-            background=self._background() if self._has_background else none,
+            fill=self._by_name("training_means" if raw else "model_means", "model_probes").dropna(),
+            background=self._background() if self._has_background and not raw else none,
             importance=self._by_name("model_importance_pct", "model_probes")
             if rules in ("framinghampace", "trained")
             else none,
@@ -118,7 +119,7 @@ class _Model:
         )
 
 
-def write_r_model(clock: Clock, path: Path) -> None:
+def write_r_model(clock: Clock, path: Path, as_published: bool) -> None:
     """Write an .rda file whose one object is named after the file, as R's `data()` expects."""
     import rdata
 
@@ -127,17 +128,18 @@ def write_r_model(clock: Clock, path: Path) -> None:
             f"The authors' layout has no transform and takes no one's age or sex, so "
             f"{clock.name!r} would get other scores from it. Use `pacebridge clocks probes`."
         )
+    background = (by_published_rules(clock) if as_published else clock).background
     fields: dict[str, object] = {
         "model_probes": clock.weights.index.to_numpy(str),
         "model_weights": clock.weights,
         "model_intercept": float(clock.intercept),
-        "model_means": clock.fill if clock.normalises else clock.fill.reindex(clock.weights.index),
+        "model_means": clock.fill if len(background) else clock.fill.reindex(clock.weights.index),
         "pacebridge_rules": clock.rules,
     }
-    if clock.normalises:
-        fields["gold_standard_probes"] = clock.background.index.to_numpy(str)
-        fields["gold_standard_means"] = clock.background
-    elif clock.rules == "trained":
+    if len(background):
+        fields["gold_standard_probes"] = background.index.to_numpy(str)
+        fields["gold_standard_means"] = background
+    if clock.rules == "trained" and not clock.normalises:
         fields["training_means"] = clock.fill
     if clock.has_importance:
         # The intercept already holds the covariates at their reference values.

@@ -6,7 +6,8 @@ import pandas as pd
 
 from pacebridge.clocks.clock import Clock
 from pacebridge.clocks.published import PUBLISHED
-from pacebridge.core.errors import InputError
+from pacebridge.core.errors import InputError, opt
+from pacebridge.core.notes import note
 from pacebridge.core.result import Result
 
 _FRAMINGHAM_BACKGROUND = 14_465
@@ -34,6 +35,11 @@ def by_published_rules(clock: Clock) -> Clock:
     """FraminghamPACE's authors normalise to the training means, though they train on raw betas."""
     if clock.rules != "trained":
         return clock
+    if not clock.normalises:
+        note.caution(
+            f"{clock.name} was trained on raw betas, but as published it scores normalised ones. "
+            f"That can ruin its scores: leave out {opt('as_published')} to score raw betas."
+        )
     return replace(clock, rules="framinghampace", background=clock.fill)
 
 

@@ -2,8 +2,8 @@
 
 quadratic      F for the t² term
 mann_kendall   as published, a rise of t/e with t. That needs e = 0 at t = 0, which the data
-               cannot fix, so by default it is a fall of the mean pace since the youngest age,
-               (e − e₀)/(t − t₀), where e₀ is the quadratic's value at t₀
+               cannot fix, so by default it is a fall of the mean pace (e − e₀)/(t − t₀),
+               where t₀ and e₀ are the means of the youngest fifth. A fitted curve could miss e₀
 
 Both defaults are referred to a wild bootstrap: straight trends with the data's own residuals, each
 person's multiplied by a random sign. So the noise may be skewed, or grow with age.
@@ -52,19 +52,26 @@ class Bootstrap(NamedTuple):
         return classical._replace(p_value=simulated_p_value(shares[0], shares[1:]))
 
     def pace_test(self) -> Finding:
-        if len(self.ages) < 4 or len(np.unique(self.ages)) < 3:
+        if len(np.unique(self.ages)) < 3:
             return Finding.untested("mann_kendall", len(self.ages))
-        at_youngest = self.residuals @ self.basis[:, 2] * self.basis[self.ages.argmin(), 2]
-        older = self.ages > self.ages.min()
-        lived = (self.ages[older] - self.ages.min()) / np.ptp(self.ages)
-        lag = (at_youngest[:, None] - self.residuals[:, older]) / lived
+        # The straight line adds the same to every pace.
+        ages, paces = mean_paces(self.ages, self.residuals / (self.residuals[0].std() or 1))
         # Rounded, so that equal paces tie.
-        lag = (lag / (self.residuals[0].std() or 1)).round(7)
-        observed = mann_kendall(lived, lag[0])
+        lag = (-paces * np.ptp(self.ages)).round(7)
+        observed = mann_kendall(ages, lag[0])
         if np.isnan(observed.s):
-            return Finding.untested("mann_kendall", len(lived))
-        p_value = simulated_p_value(observed.s, kendall_s(lived, lag[1:]))
-        return Finding("mann_kendall", observed.z, p_value, np.nan, len(lived))
+            return Finding.untested("mann_kendall", len(ages))
+        p_value = simulated_p_value(observed.s, kendall_s(ages, lag[1:]))
+        return Finding("mann_kendall", observed.z, p_value, np.nan, len(ages))
+
+
+def mean_paces(ages: Floats, values: Floats) -> tuple[Floats, Floats]:
+    """The older samples' ages, and their paces since the youngest fifth, in each row of values."""
+    distinct = np.unique(ages)
+    # However the ages tie, one at least is young and two are older.
+    older = ages >= np.clip(np.sort(ages)[len(ages) // 5], distinct[1], distinct[-2])
+    gained = values[..., older] - values[..., ~older].mean(axis=-1, keepdims=True)
+    return ages[older], gained / (ages[older] - ages[~older].mean())
 
 
 def ratio_test(ages: Floats, epigenetic_ages: Floats) -> tuple[Finding, MannKendall]:

@@ -78,6 +78,10 @@ class EpmOptions(Parallel, CohortOptions):
     def fold_count(self) -> int:
         return _FOLDS * self.checks_selection if self.folds is None else self.folds
 
+    def deals_people(self, ids: pd.Series) -> bool:
+        """The paper deals samples into folds, but a stated column of people wins."""
+        return not self.as_published or bool(self.id and ids.dropna().duplicated().any())
+
 
 @dataclass(frozen=True)
 class Cohort:
@@ -91,7 +95,7 @@ def read(options: EpmOptions) -> Cohort:
     matrix = Matrix.open(options.betas, options, listed)
     samples = read_ages(matrix.source, options)
     aged = with_fixed_names(samples).dropna(subset="age")
-    n = len(aged) if options.as_published else len(People.of(aged, options.seed))
+    n = len(People.of(aged, options.seed)) if options.deals_people(aged["id"]) else len(aged)
     what = "samples" if n == len(aged) else "people"
     if options.checks_selection and n < held_out.FEWEST_PEOPLE:
         raise InputError(
@@ -115,7 +119,7 @@ def native(cohort: Cohort, options: EpmOptions) -> Output:
     samples = everyone[aged].reset_index(drop=True)
     ages, origin = samples["age"].to_numpy(), cohort.betas.source.origin
     people = People.of(samples, options.seed)
-    folds = _deal(people, options)
+    folds = _deal(people, samples["id"], options)
     crossed = held_out.fold_splits(folds)
     forward = held_out.forward_splits(people) if options.checks_selection else []
     training = [np.ones(len(ages), dtype=bool), *(split.training for split in crossed + forward)]
@@ -170,13 +174,13 @@ def native(cohort: Cohort, options: EpmOptions) -> Output:
     return Output(tables, summary, {"steps": model.steps})
 
 
-def _deal(people: People, options: EpmOptions) -> Ints:
+def _deal(people: People, ids: pd.Series, options: EpmOptions) -> Ints:
     """Each sample's fold; all 0 without cross-validation."""
     if not options.fold_count:
         return np.zeros_like(people.of_sample)
-    if options.as_published:
-        return RRandom(options.seed).folds(len(people.of_sample), options.fold_count) + 1
-    return people.folds(options.fold_count)
+    if options.deals_people(ids):
+        return people.folds(options.fold_count)
+    return RRandom(options.seed).folds(len(ids), options.fold_count) + 1
 
 
 def _choose_sites(

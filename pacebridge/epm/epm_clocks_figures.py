@@ -52,7 +52,7 @@ def _draw_scaled(
     axes: Axes, samples: pd.DataFrame, measure: str, fits: pd.DataFrame, who: str, colour: str
 ) -> None:
     ages, values = samples["age"], samples[measure].to_numpy()
-    draw_points(axes, ages, pd.Series(min_max(values)), colour)
+    draw_points(axes, ages, min_max(values), colour)
     if not best_trend(fits):
         axes.plot([], [], "o", color=colour, markersize=3, label=f"{who}: no trend with age")
         return

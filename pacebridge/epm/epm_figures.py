@@ -6,7 +6,9 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import LogLocator
 
+from pacebridge.core.arrays import Floats
 from pacebridge.core.result import Result
+from pacebridge.epm.curvature import mean_paces
 from pacebridge.epm.significance import LEVEL
 from pacebridge.epm.trends import Curve, best_curve, best_trend
 from pacebridge.figures.style import (
@@ -57,9 +59,9 @@ def _no_trend(result: Result) -> Figure:
     return figure
 
 
-@caption("""The series of the Mann–Kendall test: the mean pace since the youngest age, which falls
-    if epigenetic ageing slows; or, as published, chronological over epigenetic age, which
-    rises.""")
+@caption("""The series of the Mann–Kendall test: the mean pace since the youngest fifth of the
+    samples, which falls if epigenetic ageing slows; or, as published, chronological over
+    epigenetic age, which rises.""")
 def ratio(result: Result) -> Figure | None:
     ages, values, _ = trend_points(result)
     z, p_value = _test(result, "mann_kendall")
@@ -69,19 +71,17 @@ def ratio(result: Result) -> Figure | None:
     axes = figure.subplots()
     axes.axhline(1, color=GREY, linestyle="--", linewidth=1)
     axes.set(xlabel=AGE, title=f"Mann–Kendall z = {z:.2f}, one-sided {show_p(p_value)}")
-    if "follows_age" in result.summary:
-        _draw_pace(axes, ages, values, result["trends"])
-    else:
-        _draw_ratio(axes, ages, values)
+    draw = _draw_pace if "follows_age" in result.summary else _draw_ratio
+    draw(axes, ages, values)
     return figure
 
 
-def _draw_pace(axes: Axes, ages: pd.Series, values: pd.Series, trends: pd.DataFrame) -> None:
-    (quadratic,) = Curve.from_table(trends[trends["trend"] == "quadratic"])
-    older, start = ages > ages.min(), quadratic(np.array([ages.min()]))[0]
-    draw_points(axes, ages[older], (values[older] - start) / (ages[older] - ages.min()))
-    axes.set_yscale("symlog", linthresh=2, linscale=2)  # paces over short spans are wild
-    axes.set_ylabel("Mean pace since the youngest age")
+def _draw_pace(axes: Axes, ages: pd.Series, values: pd.Series) -> None:
+    older, paces = mean_paces(ages.to_numpy(), values.to_numpy())
+    draw_points(axes, older, paces)
+    if np.ptp(paces) > 10:  # paces over short spans are wild
+        axes.set_yscale("symlog", linthresh=2, linscale=2)
+    axes.set_ylabel("Mean pace since the youngest fifth")
     axes.yaxis.set_major_formatter("{x:,g}")
 
 
@@ -141,10 +141,10 @@ def cross_validation(result: Result) -> Figure | None:
 
 
 def draw_points(
-    axes: Axes, x: pd.Series, y: pd.Series, colour: str = BLUE, label: str | None = None
+    axes: Axes, x: pd.Series | Floats, y: pd.Series | Floats, colour: str = BLUE
 ) -> None:
     many = len(x) > 2000
-    axes.scatter(x, y, s=10, color=colour, alpha=0.5, linewidths=0, label=label, rasterized=many)
+    axes.scatter(x, y, s=10, color=colour, alpha=0.5, linewidths=0, rasterized=many)
 
 
 def draw_identity(axes: Axes, x: pd.Series) -> None:

@@ -72,8 +72,8 @@ def note_verdict(verdict: Verdict, prefix: str = "") -> None:
                 f"Some sites seem to, but other patterns drown them. Fewer {opt('sites')} may help."
             )
         note.caution(
-            f"{prefix}No trend: these samples give no evidence that the pacemaker follows age. "
-            + cause
+            f"{prefix}No trend: these samples give no evidence that the pacemaker follows age, so "
+            f"the unit of its ages means nothing. {cause}"
         )
     elif best == "linear" != verdict.by_aic:
         note.info(

@@ -47,8 +47,8 @@ def fit_clock(data: TrainingData, options: TrainOptions) -> Output:
         ensemble = fit_bags(problem, splits.bags, lambda_, options)
     if not ensemble.fit.weights.any():
         raise InputError(
-            f"No probe is selected at lambda {lambda_:.4g}. Choose one well below "
-            f"{cv['lambda'].iloc[0]:.4g}, or leave it to cross-validation."
+            f"No probe is selected at lambda {lambda_:.4g}. Check the outcome and the samples' "
+            f"names, or give a {opt('lambda')} well below {cv['lambda'].iloc[0]:.4g}."
         )
 
     clock = _clock(cohort, covariates, problem, ensemble, *scalings)

@@ -31,8 +31,8 @@ def holdout_summary(
     if abs(averaged[1] - pooled[1]) > _WORTH_A_NOTE:
         note.info(
             f"The score's hold-out R² is {pooled[1]:.2f} from the pooled predictions, and "
-            f"{averaged[1]:.2f} as published: the bags' mean squared correlation, which small "
-            "hold-outs inflate."
+            f"{averaged[1]:.2f} as published: the bags' mean squared correlation"
+            + (", which small hold-outs inflate." if averaged[1] > pooled[1] else ".")
         )
     whole, score = averaged if as_published else pooled
     return {"holdout_r_squared": whole, "holdout_r_squared_score": score}

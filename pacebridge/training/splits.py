@@ -12,6 +12,8 @@ from pacebridge.models.linked_rows import linked
 from pacebridge.numerics.r_random import RRandom
 from pacebridge.training.train_options import TrainOptions
 
+_USUAL_REPLICATES = 6
+
 
 class Splits(NamedTuple):
     folds: list[Bools]
@@ -21,11 +23,11 @@ class Splits(NamedTuple):
 
 def draw_splits(samples: pd.DataFrame, options: TrainOptions) -> Splits:
     """Draw whole groups, numbered as they first appear."""
-    columns = [name for name in (options.group, _person(samples, options)) if name is not None]
-    group = linked(samples[list(dict.fromkeys(columns))])
+    labels = {"person": _people(samples, options), "group": samples.get(options.group)}
+    group = linked(pd.DataFrame(labels, samples.index))
     groups = int(group.max()) + 1
     if groups < options.folds:
-        check = f" Check the columns of {opt('group')} and {opt('id')}, which is `id` by default."
+        check = f" Groups follow {opt('group')} and {opt('id')}, or else `id` or tied outcomes."
         kind, way_out = ("samples", "") if groups == len(group) else ("groups", check)
         raise InputError(
             f"There are {groups} {kind} to train on, fewer than the {options.folds} folds. Add "
@@ -40,17 +42,32 @@ def draw_splits(samples: pd.DataFrame, options: TrainOptions) -> Splits:
     )
 
 
-def _person(samples: pd.DataFrame, options: TrainOptions) -> str | None:
-    """The column of people, if any has several samples and they are to stay together."""
+def _people(samples: pd.DataFrame, options: TrainOptions) -> pd.Series | None:
+    """A label for each person, if any has several samples and they are to stay together."""
     column = options.id or "id"
-    if column not in samples or not samples[column].dropna().duplicated().any():
+    people, sign = samples.get(column), f"Column {column!r} repeats people"
+    if not (_repeats(people) or options.id or options.group):
+        people = _small_ties(samples[options.outcome])
+        sign = f"Some samples have the same outcome, and no {opt('id')} says if they are replicates"
+    if not _repeats(people) or options.group == column:
         return None
     if options.as_published and options.id is None:
-        if options.group != column:
-            note.caution(
-                "Column 'id' repeats people. As published, their samples are drawn apart, which "
-                f"flatters the hold-out R². {opt('id')} id keeps them together."
-            )
+        note.caution(
+            f"{sign}. As published, one person's samples are drawn apart, which flatters the "
+            f"hold-out R². {opt('id')} keeps them together."
+        )
         return None
-    note.info(f"Column {column!r} repeats people, whose samples share their folds and bags.")
-    return column
+    note.info(f"{sign}. Such samples share their folds and bags.")
+    return people
+
+
+def _repeats(labels: pd.Series | None) -> bool:
+    return labels is not None and bool(labels.dropna().duplicated().any())
+
+
+def _small_ties(outcome: pd.Series) -> pd.Series | None:
+    """Replicates share their outcome. So do a category, a coarse scale and a floor, but widely."""
+    counts = outcome.value_counts()
+    if counts.median() > _USUAL_REPLICATES:
+        return None
+    return outcome.where(outcome.map(counts) <= max(3, len(outcome) / 10))

@@ -43,7 +43,8 @@ class TrainOptions(BetaReading, Parallel, StageOptions):
     reference: Pairs = Field(default_factory=dict)
     """Where the clock's intercept holds a covariate, such as age=65; by default at its mean."""
     id: roles.Id[str | None] = None
-    """The column of people, whose samples share every fold and bag; `id`, if there is one."""
+    """The column of people, whose samples share every fold and bag. By default `id`, if it
+    repeats, or else a few samples with the same outcome are taken for one person's."""
     group: roles.Other[str | None] = None
     """A further column, such as family, whose samples stay together in every fold and bag."""
     sex: roles.Sex[str | None] = None

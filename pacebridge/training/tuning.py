@@ -61,7 +61,7 @@ def choose_lambda(cv: pd.DataFrame, options: TrainOptions) -> float:
     if options.lambda_ is not None:
         return options.lambda_
     best = int(cv["mse"].argmin())
-    if best == 0:
+    if best == 0 and not options.as_published:  # the authors' bags may still weigh some
         raise InputError(
             "No probe is selected: cross-validation finds that none helps to predict "
             f"{options.outcome!r}. Check the outcome and the samples' names, or give "

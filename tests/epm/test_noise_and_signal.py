@@ -10,7 +10,7 @@ import pytest
 from pytest import approx  # noqa: PT013
 
 import pacebridge
-from pacebridge.epm.curvature import Bootstrap
+from pacebridge.epm.curvature import Bootstrap, mean_paces
 from pacebridge.epm.folds import People
 from pacebridge.epm.held_out import forward_splits, forward_test
 from pacebridge.epm.significance import Finding
@@ -108,6 +108,33 @@ def test_the_brains_of_gse74193_age_logarithmically_in_held_out_samples(fit):
     assert result["trends"].query("best")["r_squared"].item() == approx(0.975, abs=0.005)  # paper
     assert (result["tests"]["p_value"][2:] < 0.01).all()
     assert 2 < result.table["acceleration"].std() < 6
+
+
+@pytest.mark.parametrize("oldest", [10, 15, 20])
+def test_young_brains_age_ever_more_slowly_though_many_are_fetal(fit, oldest):
+    betas = pd.read_csv(pacebridge.dataset("gse74193_betas"), index_col=0)
+    sheet = pd.read_csv(pacebridge.dataset("gse74193_samples")).query(f"age < {oldest}")
+    tests = fit(betas[sheet["sample"]], sheet)["tests"].set_index("test")
+    assert tests.loc["mann_kendall", "p_value"] < 0.01
+
+
+def test_the_pace_is_measured_from_the_youngest_fifth():
+    ages = np.arange(10.0)
+    older, paces = mean_paces(ages, ages**2)
+    assert paces == approx((ages[2:] ** 2 - 0.5) / (older - 0.5))
+    for tied in ([1] * 8 + [2, 3], [1, 2] + [3] * 18):
+        assert set(mean_paces(np.array(tied), np.array(tied))[0]) == {2, 3}
+
+
+def test_as_published_only_a_stated_id_that_repeats_changes_the_folds(fit, cohort, engine):
+    def folds(ids, **options):
+        options |= {"as_published": True, "folds": 4, "engine": engine}
+        return fit(cohort.betas, cohort.samples.assign(id=ids), **options).table["fold"].tolist()
+
+    pairs, plain = np.arange(30) // 2, folds(None)
+    assert folds(pairs) == folds(np.arange(30), id="id") == plain
+    stated = folds(pairs, id="id")
+    assert stated[::2] == stated[1::2]
 
 
 def test_real_blood_gives_ages_to_new_people(fit, reference_data):

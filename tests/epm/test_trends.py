@@ -80,11 +80,12 @@ def test_the_default_tests_are_those_of_plain_r_on_the_held_out_ages(fit, r_code
     r = r_code(
         """
         curve <- lm(e ~ t + I(t^2))
-        pace <- (e - fitted(curve)[which.min(t)]) / (t - min(t))
+        young <- rank(t) <= 10
+        pace <- (e - mean(e[young])) / (t - mean(t[young]))
         z <- function(y, used) cor.test(t[used], y[used], method = "kendall", exact = FALSE,
                                         continuity = TRUE)$statistic
         f <- anova(lm(e ~ t), curve)$F[2]
-        list(ours = unname(c(z(-pace, t > min(t)), f)), papers = unname(c(z(t / e, e > 0), f)))
+        list(ours = unname(c(z(-pace, !young), f)), papers = unname(c(z(t / e, e > 0), f)))
         """,
         t=result.table["age"],
         e=result.table["cv_age"],

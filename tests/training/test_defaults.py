@@ -47,6 +47,19 @@ def test_the_training_betas_score_as_they_were_fitted(train, gappy, engine, norm
     pd.testing.assert_series_equal(*published)
 
 
+def test_a_raw_clock_is_normalised_only_on_request_and_with_a_caution(
+    train, cohort, engine, cli, tmp_path
+):
+    clock, file = train(), tmp_path / "mine.rda"
+    exported = cli("clocks", "export", clock.save(tmp_path / "mine"), "-o", file, "--as-published")
+    assert "can ruin its scores" in exported.err
+    raw = scores(cohort.betas, file, engine=engine)
+    np.testing.assert_allclose(raw, clock["fitted"]["score"], rtol=0, atol=1e-9)
+    for source, cautions in ((clock, 1), (file, 1), (train(normalise=True), 0)):
+        notes = pacebridge.score(cohort.betas, clock=source, as_published=True, engine=engine).notes
+        assert [note.kind for note in notes].count("caution") == cautions
+
+
 def test_normalising_gives_each_rank_its_mean(train, cohort):
     means = cohort.betas.mean(axis=1)
     by_hand = cohort.betas.rank().map(lambda rank: np.sort(means)[int(rank) - 1])
@@ -148,8 +161,47 @@ def test_people_and_groups_both_stay_together(train, cohort, engine):
         pd.testing.assert_frame_equal(found.table, expected.table)
     published = train(samples=sheet, as_published=True, **options)
     assert published.summary["groups"] == 60
-    assert any("--id id keeps them together" in note for note in published.notes)
+    assert any("--id keeps them together" in note for note in published.notes)
     assert train(samples=sheet, as_published=True, id="ID", **options).summary["groups"] == 31
+
+
+def test_real_replicates_stay_together_though_no_id_names_them(train, reference_data, engine):
+    betas = pd.read_csv(reference_data / "lolipop_betas.csv.gz", index_col=0, nrows=100)
+    sheet = pd.read_csv(reference_data / "lolipop_samples.csv")
+    sheet["pace"] = np.random.default_rng(1).normal(size=36)[pd.factorize(sheet["subject"])[0]]
+    options = {"engine": engine, "solver": "glmnet", "lambda_": 1, "bags": 20}
+    found = train(betas, sheet, **options)
+    pd.testing.assert_frame_equal(found.table, train(betas, sheet, id="subject", **options).table)
+    assert found.summary["holdout_r_squared_score"] < 0.1
+    assert any("same outcome" in note for note in found.notes)
+
+
+@pytest.mark.parametrize(
+    ("counts", "options", "groups"),
+    [
+        ([2] * 30, {}, 30),
+        ([6] * 10, {}, 10),
+        ([30, 2, *[1] * 28], {}, 59),  # a floor, and one pair
+        ([56, 4], {}, 60),
+        ([12] * 5, {}, 60),
+        ([2] * 30, {"id": "sample"}, 60),
+        ([2] * 30, {"as_published": True}, 60),
+    ],
+)
+def test_only_small_ties_of_an_outcome_are_groups(train, cohort, engine, counts, options, groups):
+    sheet = cohort.samples.sort_values("pace").assign(pace=np.repeat(range(len(counts)), counts))
+    clock = train(samples=sheet, engine=engine, solver="glmnet", lambda_=1, **options)
+    assert clock.summary["groups"] == groups
+
+
+def test_as_published_the_bags_are_fitted_even_at_the_first_lambda(train, cohort, engine):
+    sheet = cohort.samples.assign(pace=np.random.default_rng(0).normal(size=60))
+    options = {"samples": sheet, "alpha": 0.5, "bags": 10, "engine": engine}
+    clock = train(as_published=True, **options)
+    assert clock.summary["lambda"] == clock["cv"]["lambda"][0]
+    assert clock.summary["selected"] > 0
+    with pytest.raises(InputError, match="none helps"):
+        train(**options)
 
 
 @pytest.mark.parametrize("name", ["age", "Age (years)", "age_at_visit"])

@@ -28,7 +28,7 @@ ROW = np.arange(60)
         ({}, {"group": "sex"}, "2 groups to train on, fewer than the 3 folds"),
         ({"site": ROW % 5}, {"covariates": "factor(site)", "bag_fraction": 0.1}, "only 6 samples"),
         ({}, {"alpha": 0.5, "lambda_": 50}, "No probe is selected at lambda 50"),
-        ({"pace": ROW * 7 % 11}, {"alpha": 1}, "none helps to predict 'pace'"),
+        ({"pace": ROW * 7 % 11}, {"alpha": 1, "id": "sample"}, "none helps to predict 'pace'"),
         ({}, {"covariates": "age", "reference": "agee=65"}, "names 'agee', but the covariates"),
         ({}, {"covariates": "age", "reference": "age=old"}, "needs a number for 'age'"),
         ({}, {"covariates": "sex", "reference": "sex=0.5"}, "name a term: sexmale=0.5"),
