@@ -935,7 +935,8 @@ def train_clock(
     reference
         Where the clock's intercept holds a covariate, such as age=65; by default at its mean.
     id
-        The column of people, whose samples share every fold and bag; `id`, if there is one.
+        The column of people, whose samples share every fold and bag. By default `id`, if it
+        repeats, or else a few samples with the same outcome are taken for one person's.
     group
         A further column, such as family, whose samples stay together in every fold and bag.
     sex
@@ -1040,13 +1041,15 @@ def reliability(
     table
         A row for each sample, with its scores and the other columns named here.
     as_published
-        Follow the authors' procedure: rptR's p-value, even with fewer than 30 samples.
+        Follow the authors' procedure: the scores are residualised on the terms of `adjust`, and the
+        p-value is rptR's, even with fewer than 30 samples.
     scores
         The columns of scores. Each gets a model of its own.
     adjust
         Covariates: a column, a:b, a*b, factor(x), log(x) or I(x^2). Text columns are factors.
     age
-        The column of ages, to residualise the scores on, as on the terms of `adjust`.
+        The column of ages. The scores are residualised on it or, with `adjust`, it joins the
+        covariates of the mixed model.
     reference
         A factor's reference level, as COLUMN=LEVEL; its first level by default.
     id
@@ -1573,7 +1576,8 @@ def trial(
     table
         A row for each sample, with its scores and the other columns named here.
     as_published
-        Follow the authors' procedure: normal intervals for each arm's mean, as emmeans gave them.
+        Follow the authors' procedure: technical effects are estimated without visit and arm, and
+        each arm's mean has a normal interval, as emmeans gave it.
     scores
         The columns of scores. Each gets a model of its own.
     adjust
