@@ -28,15 +28,6 @@ repeated_people <- function(table, rows, id, independent_rows, label, cluster = 
   if (!independent_rows) person
 }
 
-# Clusters that share a person become one.
-joined <- function(cluster, person) {
-  repeat {
-    merged <- ave(ave(cluster, person, FUN = min), cluster, FUN = min)
-    if (all(merged == cluster)) return(cluster)
-    cluster <- merged
-  }
-}
-
 count_clusters <- function(cluster) if (is.null(cluster)) NA_real_ else length(unique(cluster))
 
 refuse_few <- function(cluster, label) {

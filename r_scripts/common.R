@@ -32,6 +32,19 @@ as_factor <- function(x) {
   factor(x, levels)
 }
 
+# Samples that share a label in any column are one group, numbered as it first appears.
+linked <- function(labels) {
+  unit <- seq_len(nrow(labels))
+  repeat {
+    before <- unit
+    for (column in labels) {
+      known <- !is.na(column)
+      unit[known] <- ave(unit[known], as.character(column[known]), FUN = min)
+    }
+    if (all(unit == before)) return(match(unit, unique(unit)))
+  }
+}
+
 # One data frame from a list of them.
 stack_rows <- function(frames) {
   do.call(rbind, c(unname(frames), make.row.names = FALSE))

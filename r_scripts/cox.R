@@ -20,7 +20,7 @@ pb_cox <- function(table, scores, time, event, adjust = NULL, age = NULL, refere
     x <- exposure_design(terms, rows[keep, ], reference, label, stratum[keep])[, -1, drop = FALSE]
     person <- dependent_people(repeated_people(table, rows, id, independent_rows, label, cluster), y, label)
     family <- given <- if (is.null(cluster)) person else numbered(rows[cluster])
-    if (!is.null(person)) family <- joined(given, person)
+    if (!is.null(person)) family <- linked(data.frame(given, person))
     if (!identical(count_clusters(family), count_clusters(given))) {
       note("changed", "For ", label, ", the ", count_clusters(given), " clusters of '", cluster, "' became ",
            count_clusters(family), ", since those that share a person count as one.")

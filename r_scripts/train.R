@@ -19,7 +19,7 @@ pb_train <- function(betas, samples, outcome, covariates = NULL, reference = NUL
   cohort <- complete_cohort(betas, samples, needed, min_observed, normalise)
   samples <- cohort$samples
   together <- samples[group]
-  together[["(person)"]] <- find_replicates(samples, outcome, id, group, as_published)
+  together[["(person)"]] <- find_replicates(samples, outcome, id, group, folds, as_published)
   splits <- draw_splits(together, folds, seed, bags, bag_fraction)
   design <- covariate_matrix(terms, samples)
   references <- at_reference(terms, samples, design, reference)
@@ -164,7 +164,7 @@ left_out <- function(kept, what, why) {
 }
 
 # A label for each person, if any has several samples and they are to stay together.
-find_replicates <- function(samples, outcome, id, group, as_published) {
+find_replicates <- function(samples, outcome, id, group, folds, as_published) {
   repeats <- \(labels) anyDuplicated(na.omit(labels)) > 0
   column <- if (is.null(id)) "id" else id
   people <- samples[[column]]
@@ -173,7 +173,7 @@ find_replicates <- function(samples, outcome, id, group, as_published) {
     # Replicates share their outcome. So do a category, a coarse scale and a floor, but widely.
     people <- match(samples[[outcome]], unique(samples[[outcome]]))
     counts <- tabulate(people)
-    people[median(counts) > 6 | counts[people] > max(3, length(people) / 10)] <- NA
+    people[median(counts) > 6 | length(counts) < folds | counts[people] > max(3, length(people) / 10)] <- NA
     sign <- paste("Some samples have the same outcome, and no", opt("id"), "says if they are replicates")
   }
   if (!repeats(people) || identical(group, column)) return(NULL)
@@ -186,19 +186,6 @@ find_replicates <- function(samples, outcome, id, group, as_published) {
   people
 }
 
-# Samples that share a label in any column are one group, numbered as it first appears.
-linked <- function(labels) {
-  unit <- seq_len(nrow(labels))
-  repeat {
-    before <- unit
-    for (column in labels) {
-      known <- !is.na(column)
-      unit[known] <- ave(unit[known], as.character(column[known]), FUN = min)
-    }
-    if (all(unit == before)) return(match(unit, unique(unit)))
-  }
-}
-
 draw_splits <- function(together, folds, seed, bags, bag_fraction) {
   unit <- linked(together)
   units <- max(unit)
@@ -206,7 +193,7 @@ draw_splits <- function(together, folds, seed, bags, bag_fraction) {
     grouped <- units < length(unit)
     refuse("There are ", units, if (grouped) " groups" else " samples", " to train on, ",
            "fewer than the ", folds, " folds. Add samples, or lower ", opt("folds"), ".",
-           if (grouped) paste0(" Groups follow ", opt("group"), " and ", opt("id"), ", or else `id` or tied outcomes."))
+           if (grouped) paste0(" Check the columns of ", opt("group"), " and ", opt("id"), ", which is `id` by default."))
   }
   set.seed(seed)
   fold <- sample(rep(seq_len(folds), length.out = units))[unit]

@@ -27,7 +27,7 @@ def draw_splits(samples: pd.DataFrame, options: TrainOptions) -> Splits:
     group = linked(pd.DataFrame(labels, samples.index))
     groups = int(group.max()) + 1
     if groups < options.folds:
-        check = f" Groups follow {opt('group')} and {opt('id')}, or else `id` or tied outcomes."
+        check = f" Check the columns of {opt('group')} and {opt('id')}, which is `id` by default."
         kind, way_out = ("samples", "") if groups == len(group) else ("groups", check)
         raise InputError(
             f"There are {groups} {kind} to train on, fewer than the {options.folds} folds. Add "
@@ -47,7 +47,7 @@ def _people(samples: pd.DataFrame, options: TrainOptions) -> pd.Series | None:
     column = options.id or "id"
     people, sign = samples.get(column), f"Column {column!r} repeats people"
     if not (_repeats(people) or options.id or options.group):
-        people = _small_ties(samples[options.outcome])
+        people = _small_ties(samples[options.outcome], options.folds)
         sign = f"Some samples have the same outcome, and no {opt('id')} says if they are replicates"
     if not _repeats(people) or options.group == column:
         return None
@@ -65,9 +65,9 @@ def _repeats(labels: pd.Series | None) -> bool:
     return labels is not None and bool(labels.dropna().duplicated().any())
 
 
-def _small_ties(outcome: pd.Series) -> pd.Series | None:
+def _small_ties(outcome: pd.Series, folds: int) -> pd.Series | None:
     """Replicates share their outcome. So do a category, a coarse scale and a floor, but widely."""
     counts = outcome.value_counts()
-    if counts.median() > _USUAL_REPLICATES:
+    if counts.median() > _USUAL_REPLICATES or len(counts) < folds:
         return None
     return outcome.where(outcome.map(counts) <= max(3, len(outcome) / 10))

@@ -13,6 +13,7 @@ from pacebridge.core.errors import InputError, opt
 from pacebridge.core.notes import note
 from pacebridge.core.papers import FRAMINGHAM_PACE
 from pacebridge.core.progress import progress
+from pacebridge.core.result import Result
 from pacebridge.core.stage import CrossCheck, Output, Stage
 from pacebridge.core.tolerance import Tolerance
 from pacebridge.io.tables import read_table
@@ -171,14 +172,10 @@ _WITH_LME4 = CrossCheck(
     {"use_rptr": False},
 )
 
-STAGE = Stage(
-    name="reliability",
-    options=ReliabilityOptions,
-    positional=("table",),
-    read=read,
-    native=native,
-    r_packages=("rptR", "lme4"),
-    tolerances=(
+
+def _tolerances(result: Result) -> tuple[Tolerance, ...]:
+    adjusted = result.options["adjust"] and not result.options.get("as_published", True)
+    return (
         Tolerance("estimates.icc", 1e-6, "absolute", "Where lme4's optimiser stops."),
         Tolerance("estimates.p_value", 1e-6, "log", "It follows from the likelihood ratio."),
         Tolerance("estimates.conf_*|*.std_error", 1e-4, "absolute", "The same, in each refit."),
@@ -186,8 +183,20 @@ STAGE = Stage(
         Tolerance(
             "estimates.*_sd", 1e-5, "relative", "lme4's deviance is flat as the ICC nears 1."
         ),
-        Tolerance("replicates.value", 1e-6, "largest", "The covariates' effects rest on the ICC."),
-    ),
+        Tolerance("replicates.value", 1e-6, "largest", "The covariates' effects rest on the ICC.")
+        if adjusted
+        else Tolerance("replicates.value", 1e-10, "largest", "Rounding in the residuals."),
+    )
+
+
+STAGE = Stage(
+    name="reliability",
+    options=ReliabilityOptions,
+    positional=("table",),
+    read=read,
+    native=native,
+    r_packages=("rptR", "lme4"),
+    tolerances=_tolerances,
     cross_check=lambda _, installed: None if installed("rptR") else _WITH_LME4,
     individuals=("replicates",),
     citations=(FRAMINGHAM_PACE,),
