@@ -73,6 +73,7 @@ if __name__ == "__main__":
     remarks = [f"The permutations take {permutations(*data) / package:.1f} of the package's fits."]
     for what, copies in larger.items():
         more = enlarged(*data, *copies)
-        bare, staged = fit(*more)[0] / ours, stage(*more) / whole
-        remarks.append(f"Ten times the {what}: `epm` takes {staged:.1f}×, and the fit {bare:.1f}×.")
+        remarks.append(f"Ten times the {what}: the fit takes {fit(*more)[0] / ours:.1f}×.")
+        if what == "sites":  # R's bootstrap of Mann-Kendall grows with the square of the samples
+            remarks.append(f"`epm` takes {stage(*more) / whole:.1f}×.")
     print("", *remarks, sep="\n")
