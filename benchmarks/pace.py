@@ -16,7 +16,7 @@ list(log_likelihood = c(logLik(fit)), slopes = coef(fit, level = 1)[ids, "t"])
 
 
 def is_singular(panel):
-    return pacebridge.fit_slopes(panel).provenance["diagnostics"]["fits"][0]["singular"]
+    return "singular" in pacebridge.fit_slopes(panel).flags
 
 
 def beside_nlme(people):
