@@ -13,7 +13,7 @@ from pacebridge.core.options import StageOptions
 from pacebridge.core.result import Result
 from pacebridge.core.stage import AnyStage, Engine
 from pacebridge.engines import run_stage
-from pacebridge.io.results import load_result
+from pacebridge.io.outputs.results import load_result
 from pacebridge.stages import find_stage
 
 ENGINE_HELP = "Compute natively, or in the R packages that the papers' authors used."

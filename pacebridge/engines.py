@@ -20,8 +20,8 @@ from pacebridge.core.options import StageOptions
 from pacebridge.core.progress import progress
 from pacebridge.core.result import Result, Scalar
 from pacebridge.core.stage import AnyStage, CrossCheck, Engine, Output
-from pacebridge.io.checksums import fingerprint
-from pacebridge.io.tables import checking_missing_values
+from pacebridge.io.outputs.checksums import fingerprint
+from pacebridge.io.tables.table import checking_missing_values
 
 version = cache(metadata.version)
 

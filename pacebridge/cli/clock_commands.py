@@ -14,8 +14,8 @@ from pacebridge.clocks.adding import add_clock
 from pacebridge.clocks.catalogue import clock_probes, export_clock, list_clocks
 from pacebridge.clocks.published import PUBLISHED
 from pacebridge.core.notes import collect_notes
-from pacebridge.io.atomic import check_destination
-from pacebridge.io.write import write_table
+from pacebridge.io.outputs.atomic import check_destination
+from pacebridge.io.outputs.write import write_table
 
 app = App(name="clocks", help="List, add and export clocks.")
 _OUTPUT = Parameter(name=["--output", "-o"])

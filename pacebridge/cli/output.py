@@ -13,8 +13,8 @@ from rich.table import Table
 from rich.text import Text
 
 from pacebridge.core.result import Result, show
-from pacebridge.io.atomic import names_folder
-from pacebridge.io.write import csv_text, write_table
+from pacebridge.io.outputs.atomic import names_folder
+from pacebridge.io.outputs.write import csv_text, write_table
 
 _ROWS_SHOWN = 30
 _GUTTER = 3

@@ -9,8 +9,8 @@ from cyclopts import App, Parameter
 
 from pacebridge.cli.output import say
 from pacebridge.epm.simulate_epm import simulate_epm
-from pacebridge.io.atomic import atomic_folder
-from pacebridge.io.write import csv_text
+from pacebridge.io.outputs.atomic import atomic_folder
+from pacebridge.io.outputs.write import csv_text
 from pacebridge.pace.simulate_biomarkers import simulate_biomarkers
 from pacebridge.training.simulate_methylation import simulate_methylation
 

@@ -11,7 +11,7 @@ from pacebridge.api import ENGINE_HELP, VERIFY_HELP, default_of, ordered_fields
 from pacebridge.cli.output import deliver, say, show_parity
 from pacebridge.core.stage import AnyStage, Engine
 from pacebridge.engines import run_stage
-from pacebridge.io.atomic import check_destination
+from pacebridge.io.outputs.atomic import check_destination
 from pacebridge.stages import LISTINGS, find_stage
 
 _INPUTS = Group("Inputs", sort_key=0)

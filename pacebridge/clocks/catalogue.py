@@ -16,10 +16,10 @@ from pacebridge.clocks.trained import trained_clock
 from pacebridge.clocks.weights_table import read_weights
 from pacebridge.core.errors import InputError, name_some
 from pacebridge.core.result import Result
-from pacebridge.io.atomic import check_destination
+from pacebridge.io.outputs.atomic import check_destination
+from pacebridge.io.outputs.results import MARKER, load_result
+from pacebridge.io.r_files.rfiles import is_r_file
 from pacebridge.io.reading import TableReading
-from pacebridge.io.results import MARKER, load_result
-from pacebridge.io.rfiles import is_r_file
 
 _DATA = Path(__file__).parent / "data"
 _R_SUFFIXES = (".rda", ".rdata")

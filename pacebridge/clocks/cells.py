@@ -25,7 +25,7 @@ from pacebridge.core.stage import Joined, Output, Stage
 from pacebridge.core.tolerance import Tolerance
 from pacebridge.io.betas import BetaReading, open_betas
 from pacebridge.io.betas.scales import RANGES
-from pacebridge.io.tables import Table, read_table
+from pacebridge.io.tables.table import Table, read_table
 
 Total = Literal["free", "at_most_one", "one"]
 _HOUSEMAN = (

@@ -15,8 +15,8 @@ import pandas as pd
 from pacebridge.clocks.clock import Clock, Rules
 from pacebridge.clocks.trained import by_published_rules, from_version_1
 from pacebridge.core.errors import InputError
-from pacebridge.io.atomic import atomic_file
-from pacebridge.io.rfiles import read_r_objects
+from pacebridge.io.outputs.atomic import atomic_file
+from pacebridge.io.r_files.rfiles import read_r_objects
 
 
 def read_r_models(path: Path) -> list[Clock]:

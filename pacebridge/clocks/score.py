@@ -31,7 +31,7 @@ from pacebridge.core.result import Scalar
 from pacebridge.core.stage import Joined, Output, Stage
 from pacebridge.core.tolerance import Tolerance
 from pacebridge.io.betas import BetaReading, open_betas
-from pacebridge.io.tables import read_table
+from pacebridge.io.tables.table import read_table
 
 
 class ScoreOptions(BetaReading, Parallel, StageOptions):

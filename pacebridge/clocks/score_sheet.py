@@ -4,8 +4,8 @@ import pandas as pd
 
 from pacebridge.core.errors import InputError, name_some, opt
 from pacebridge.core.notes import collect_notes, note
-from pacebridge.io.join import match_samples
-from pacebridge.io.tables import Table
+from pacebridge.io.tables.join import match_samples
+from pacebridge.io.tables.table import Table
 
 _OLDEST = 130
 

@@ -11,7 +11,7 @@ from pacebridge.clocks.clock import BY_PROBE, Clock
 from pacebridge.clocks.trained import from_version_1
 from pacebridge.core.errors import InputError
 from pacebridge.core.home import home
-from pacebridge.io.atomic import atomic_file
+from pacebridge.io.outputs.atomic import atomic_file
 
 FORMAT_VERSION = 2
 NAME = re.compile(r"[a-z0-9][a-z0-9_-]{0,63}")

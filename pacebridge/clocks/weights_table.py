@@ -11,7 +11,7 @@ from pacebridge.core.errors import InputError, name_some
 from pacebridge.core.notes import note
 from pacebridge.io.betas.probes import is_probe
 from pacebridge.io.reading import TableReading
-from pacebridge.io.tables import Table, read_table
+from pacebridge.io.tables.table import Table, read_table
 
 _WEIGHT = re.compile(r"(?i)weights?|coefs?|coefficients?|coefficient_?training|estimate|beta")
 _FILL = re.compile(r"(?i)fill|mean|reference")

@@ -71,7 +71,7 @@ class Result:
 
     def save(self, folder: str | PathLike[str]) -> Path:
         """Write each table as CSV, and `result.json`. `pacebridge.load` reads them back."""
-        from pacebridge.io.results import save_result
+        from pacebridge.io.outputs.results import save_result
 
         return save_result(self, Path(folder))
 

@@ -17,9 +17,9 @@ from pacebridge.core.options import BetasInput, PythonOnly, SheetInput, StageOpt
 from pacebridge.epm.selection import FEWEST_VALUES
 from pacebridge.io.betas import BetaReading, BetaSource, cut_suffix, open_betas
 from pacebridge.io.betas.probes import is_probe, mostly_probes
-from pacebridge.io.join import match_samples
 from pacebridge.io.reading import TableReading
-from pacebridge.io.tables import read_table
+from pacebridge.io.tables.join import match_samples
+from pacebridge.io.tables.table import read_table
 from pacebridge.numerics.r_random import LARGEST_SEED
 
 Coverage = Annotated[float, Field(gt=0, le=1)]

@@ -18,9 +18,9 @@ from pacebridge.epm.epm_input import Coverage, Matrix
 from pacebridge.epm.model_tolerances import COVERAGE
 from pacebridge.epm.usable_sites import predict_covered
 from pacebridge.io.betas import BetaReading
+from pacebridge.io.outputs.results import load_result
 from pacebridge.io.reading import TableReading
-from pacebridge.io.results import load_result
-from pacebridge.io.tables import read_table
+from pacebridge.io.tables.table import read_table
 
 
 class PredictOptions(BetaReading, StageOptions):

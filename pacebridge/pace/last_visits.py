@@ -7,7 +7,7 @@ import pandas as pd
 
 from pacebridge.core.errors import InputError, name_some
 from pacebridge.core.notes import note
-from pacebridge.io.ages import LONGEST_LIFE, UNITS_IN_A_YEAR
+from pacebridge.io.columns.ages import LONGEST_LIFE, UNITS_IN_A_YEAR
 
 _DAY = 1 / UNITS_IN_A_YEAR["days"]
 

@@ -6,8 +6,8 @@ import pandas as pd
 
 from pacebridge.core.errors import InputError, name_some, opt
 from pacebridge.core.notes import note
-from pacebridge.io.ages import LONGEST_LIFE, UNITS_IN_A_YEAR
-from pacebridge.io.dates import is_dates
+from pacebridge.io.columns.ages import LONGEST_LIFE, UNITS_IN_A_YEAR
+from pacebridge.io.columns.dates import is_dates
 from pacebridge.pace.last_visits import check_last_visits
 from pacebridge.pace.prepare_input import PrepareOptions, is_measured, years_since_baseline
 from pacebridge.pace.scale_input import ScalingOptions, lives_of

@@ -8,7 +8,7 @@ from pacebridge.core.papers import FRAMINGHAM_PACE
 from pacebridge.core.result import Result
 from pacebridge.core.stage import CrossCheck, Joined, Output, Stage
 from pacebridge.core.tolerance import Tolerance
-from pacebridge.io.dates import is_dates
+from pacebridge.io.columns.dates import is_dates
 from pacebridge.pace import prepare, scale, slopes, slopes_tolerances
 from pacebridge.pace.origins import OriginOptions, check_origins, count_from_baseline
 from pacebridge.pace.prepare_input import (

@@ -10,11 +10,11 @@ from pacebridge.core import roles
 from pacebridge.core.errors import InputError, opt
 from pacebridge.core.notes import note
 from pacebridge.core.options import PythonOnly, StageOptions
-from pacebridge.io.ages import LONGEST_LIFE, UNITS_IN_A_YEAR, Unit
-from pacebridge.io.dates import is_dates
-from pacebridge.io.join import match_ids
+from pacebridge.io.columns.ages import LONGEST_LIFE, UNITS_IN_A_YEAR, Unit
+from pacebridge.io.columns.dates import is_dates
 from pacebridge.io.reading import TableReading
-from pacebridge.io.tables import Table, read_table
+from pacebridge.io.tables.join import match_ids
+from pacebridge.io.tables.table import Table, read_table
 
 YEARS_IN_T = 5
 

@@ -8,7 +8,7 @@ from pacebridge.core.notes import note
 from pacebridge.core.papers import FRAMINGHAM_PACE
 from pacebridge.core.stage import Output, Stage
 from pacebridge.core.tolerance import Tolerance
-from pacebridge.io.ages import UNITS_IN_A_YEAR
+from pacebridge.io.columns.ages import UNITS_IN_A_YEAR
 from pacebridge.models.levels import as_factor
 from pacebridge.pace.prepare_input import (
     Measurements,

@@ -11,10 +11,10 @@ from pydantic import Field, model_validator
 from pacebridge.core import roles
 from pacebridge.core.errors import InputError, name_some, opt
 from pacebridge.core.options import Names, Numbers, SheetInput
-from pacebridge.io.ages import LONGEST_LIFE, UNITS_IN_A_YEAR, Unit
-from pacebridge.io.dates import is_dates
+from pacebridge.io.columns.ages import LONGEST_LIFE, UNITS_IN_A_YEAR, Unit
+from pacebridge.io.columns.dates import is_dates
 from pacebridge.io.reading import TableReading
-from pacebridge.io.tables import Table, read_table
+from pacebridge.io.tables.table import Table, read_table
 from pacebridge.pace.person_table import (
     PersonOptions,
     match_people,

@@ -9,9 +9,9 @@ from pydantic import Field, model_validator
 from pacebridge.core import roles
 from pacebridge.core.errors import InputError, name_some, opt
 from pacebridge.core.options import SheetInput, TableInput
-from pacebridge.io.dates import is_dates
+from pacebridge.io.columns.dates import is_dates
 from pacebridge.io.reading import TableReading
-from pacebridge.io.tables import read_table
+from pacebridge.io.tables.table import read_table
 from pacebridge.pace.last_visits import Lives, check_last_visits
 from pacebridge.pace.person_table import (
     PersonOptions,

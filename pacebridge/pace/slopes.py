@@ -14,7 +14,7 @@ from pacebridge.core.papers import FRAMINGHAM_PACE
 from pacebridge.core.parallel import Parallel, run_tasks
 from pacebridge.core.stage import Joined, Output, Stage
 from pacebridge.io.reading import TableReading
-from pacebridge.io.tables import read_table
+from pacebridge.io.tables.table import read_table
 from pacebridge.models.levels import as_factor
 from pacebridge.numerics.growth.cell_summaries import Cells
 from pacebridge.numerics.growth.fit_growth import GrowthFit, VanishedResidualError, fit_growth

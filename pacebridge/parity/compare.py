@@ -13,7 +13,7 @@ from pydantic import Field
 from pacebridge.core.arrays import Floats
 from pacebridge.core.errors import InputError, PacebridgeError, name_some
 from pacebridge.core.options import Names, Options, Pairs
-from pacebridge.io.results import MARKER
+from pacebridge.io.outputs.results import MARKER
 from pacebridge.parity.differences import AGREES, DIFFERS, NOT_CHECKED, Finding
 from pacebridge.parity.matching import Match, match
 from pacebridge.parity.rules import Rules

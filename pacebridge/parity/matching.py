@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 
 from pacebridge.core.arrays import Ints
-from pacebridge.io.table_layout import ROW_NAMES
-from pacebridge.io.tables import Table
+from pacebridge.io.files.table_layout import ROW_NAMES
+from pacebridge.io.tables.table import Table
 from pacebridge.parity.sides import column_values
 
 # What R's functions call our columns, in order of preference, without case and punctuation.

@@ -12,12 +12,12 @@ import polars as pl
 
 from pacebridge.core.errors import InputError
 from pacebridge.core.result import Result
-from pacebridge.io.atomic import TABLE_SUFFIXES
+from pacebridge.io.outputs.atomic import TABLE_SUFFIXES
+from pacebridge.io.outputs.results import MARKER, load_result
+from pacebridge.io.r_files.rfiles import is_r_file, read_r_objects
 from pacebridge.io.reading import TableReading
-from pacebridge.io.results import MARKER, load_result
-from pacebridge.io.rfiles import is_r_file, read_r_objects
-from pacebridge.io.sources import open_source
-from pacebridge.io.tables import Table
+from pacebridge.io.tables.sources import open_source
+from pacebridge.io.tables.table import Table
 
 SUMMARY = "summary"
 

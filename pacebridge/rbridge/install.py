@@ -21,20 +21,23 @@ CONDA_PACKAGES = {
     "glmnet": ">=4.1,<6",
     "jsonlite": ">=2.0,<3",
     "lme4": ">=2.0,<3",
+    "lmerTest": ">=3.1,<4",
     "lmtest": ">=0.9,<1",
+    "MASS": ">=7.3,<8",
     "nlme": ">=3.1,<4",
     "nnet": ">=7.3,<8",
     "pbapply": ">=1.7,<2",
     "plm": ">=2.6,<3",
     "quadprog": ">=1.5,<2",
     "sandwich": ">=3.1,<4",
+    "survey": ">=4.4,<5",
     "survival": ">=3.8,<4",
 }
 _SPECS = [
     "python 3.12.*",
     "r-base 4.5.*",
     "rpy2 >=3.6,<3.7",
-    *(f"r-{name} {versions}" for name, versions in CONDA_PACKAGES.items()),
+    *(f"r-{name.lower()} {versions}" for name, versions in CONDA_PACKAGES.items()),
 ]
 
 

@@ -11,8 +11,8 @@ from jinja2 import ChoiceLoader, Environment, PackageLoader, StrictUndefined
 from pacebridge.core.progress import track
 from pacebridge.core.result import Result
 from pacebridge.figures.style import GREY, styled
-from pacebridge.io.results import save_report
-from pacebridge.io.write import csv_text
+from pacebridge.io.outputs.results import save_report
+from pacebridge.io.outputs.write import csv_text
 from pacebridge.parity.verify import verdict
 from pacebridge.report import formats
 from pacebridge.report.contents import SavedStudy, Step

@@ -12,8 +12,8 @@ from pacebridge.core.arrays import Bools, Ints
 from pacebridge.core.errors import InputError, name_some
 from pacebridge.core.notes import collect_notes, note
 from pacebridge.core.result import Result
-from pacebridge.io.join import find_sample_column, match_ids
-from pacebridge.io.tables import Table, read_table
+from pacebridge.io.tables.join import find_sample_column, match_ids
+from pacebridge.io.tables.table import Table, read_table
 from pacebridge.study.joined_table import JoinedTable
 from pacebridge.study.plan import Sheet, Task
 

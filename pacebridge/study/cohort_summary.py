@@ -10,9 +10,9 @@ from pacebridge.core.arrays import Bools
 from pacebridge.core.errors import InputError
 from pacebridge.core.notes import collect_notes
 from pacebridge.core.result import Result
-from pacebridge.io.ages import UNITS_IN_A_YEAR
-from pacebridge.io.dates import is_dates
-from pacebridge.io.tables import Table
+from pacebridge.io.columns.ages import UNITS_IN_A_YEAR
+from pacebridge.io.columns.dates import is_dates
+from pacebridge.io.tables.table import Table
 from pacebridge.study.cohort_sheet import Rows
 from pacebridge.study.mistakes import Mistakes
 from pacebridge.study.plan import Task

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from pacebridge.core.errors import InputError
 from pacebridge.datasets import dataset
-from pacebridge.io.atomic import StrPath
+from pacebridge.io.outputs.atomic import StrPath
 from pacebridge.study import saved_study
 from pacebridge.study.placing import place_files, template
 from pacebridge.study.preflight import open_study

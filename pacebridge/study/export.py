@@ -9,8 +9,8 @@ from pathlib import Path
 from pacebridge.core.errors import InputError, in_study
 from pacebridge.core.notes import collect_notes
 from pacebridge.core.result import Result
-from pacebridge.io.atomic import StrPath, atomic_folder, check_destination
-from pacebridge.io.checksums import fingerprint
+from pacebridge.io.outputs.atomic import StrPath, atomic_folder, check_destination
+from pacebridge.io.outputs.checksums import fingerprint
 from pacebridge.rbridge.runtime import SCRIPTS
 from pacebridge.study.placing import template
 from pacebridge.study.preflight import Study, open_study

@@ -7,10 +7,10 @@ import pandas as pd
 import polars as pl
 
 from pacebridge.core.arrays import Bools, Ints
-from pacebridge.io.checksums import fingerprint
-from pacebridge.io.column import Column, blank
-from pacebridge.io.table_layout import Grid
-from pacebridge.io.tables import Table
+from pacebridge.io.columns.column import Column, blank
+from pacebridge.io.files.table_layout import Grid
+from pacebridge.io.outputs.checksums import fingerprint
+from pacebridge.io.tables.table import Table
 
 
 class JoinedTable(Table):

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from pacebridge.core.errors import InputError
-from pacebridge.io.atomic import atomic_file
+from pacebridge.io.outputs.atomic import atomic_file
 
 
 def template(name: str) -> bytes:

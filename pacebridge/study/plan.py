@@ -14,9 +14,9 @@ from pacebridge.clocks.store import added_names
 from pacebridge.core.errors import InputError
 from pacebridge.core.options import as_list
 from pacebridge.core.stage import AnyStage, Engine
-from pacebridge.io.checksums import fingerprint
+from pacebridge.io.outputs.checksums import fingerprint
 from pacebridge.io.reading import TableReading
-from pacebridge.io.tables import Table, read_table
+from pacebridge.io.tables.table import Table, read_table
 from pacebridge.stages import LISTINGS, find_stage
 from pacebridge.study.mistakes import Mistakes, unknown
 from pacebridge.study.study_file import ROLES, Cohort, StepKeys, StudyFile

@@ -13,8 +13,8 @@ from pacebridge.clocks.catalogue import load_clocks
 from pacebridge.clocks.clock import Clock
 from pacebridge.core.errors import InputError
 from pacebridge.core.notes import collect_notes
-from pacebridge.io.atomic import StrPath
-from pacebridge.io.tables import Table, checking_missing_values, read_table
+from pacebridge.io.outputs.atomic import StrPath
+from pacebridge.io.tables.table import Table, checking_missing_values, read_table
 from pacebridge.models.terms import parse_terms
 from pacebridge.study.cohort_sheet import Rows
 from pacebridge.study.cohort_summary import read_roles

@@ -12,8 +12,8 @@ from pacebridge.core.arrays import Ints
 from pacebridge.core.errors import InputError
 from pacebridge.core.options import StageOptions
 from pacebridge.engines import Job
-from pacebridge.io.join import match_samples
-from pacebridge.io.tables import Table
+from pacebridge.io.tables.join import match_samples
+from pacebridge.io.tables.table import Table
 from pacebridge.study.plan import Earlier, Sheet
 from pacebridge.study.r_values import literal, rds
 from pacebridge.study.task_inputs import Inputs

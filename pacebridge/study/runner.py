@@ -17,9 +17,9 @@ from pacebridge.core.options import StageOptions
 from pacebridge.core.parallel import Parallel
 from pacebridge.core.result import Result
 from pacebridge.engines import run_stage
-from pacebridge.io.atomic import StrPath
-from pacebridge.io.checksums import fingerprint
-from pacebridge.io.results import MARKER, discard, discard_report, load_result
+from pacebridge.io.outputs.atomic import StrPath
+from pacebridge.io.outputs.checksums import fingerprint
+from pacebridge.io.outputs.results import MARKER, discard, discard_report, load_result
 from pacebridge.parity.differences import matches
 from pacebridge.parity.verify import insist, verify_stage
 from pacebridge.rbridge.calls import r_versions, require_packages

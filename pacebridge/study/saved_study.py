@@ -17,8 +17,8 @@ from pydantic import BaseModel, Field
 
 from pacebridge.core.errors import InputError
 from pacebridge.core.result import Result
-from pacebridge.io.atomic import StrPath, atomic_file
-from pacebridge.io.results import MARKER, PAGE, discard_report, has_report, load_result
+from pacebridge.io.outputs.atomic import StrPath, atomic_file
+from pacebridge.io.outputs.results import MARKER, PAGE, discard_report, has_report, load_result
 from pacebridge.parity.differences import NOT_CHECKED
 from pacebridge.report.contents import SavedStudy, Step
 

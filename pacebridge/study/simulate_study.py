@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from pacebridge.core.errors import InputError
-from pacebridge.io.atomic import StrPath
+from pacebridge.io.outputs.atomic import StrPath
 from pacebridge.pace.simulate_biomarkers import EXAM_YEARS, PACE_SD, simulate_biomarkers
 from pacebridge.study.placing import place_files, template
 from pacebridge.training.simulate_methylation import SimulatedMethylation, simulate_methylation

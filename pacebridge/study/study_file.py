@@ -13,8 +13,8 @@ from pacebridge.core.errors import InputError
 from pacebridge.core.options import Names, Options
 from pacebridge.core.stage import Engine
 from pacebridge.io.betas import BetaReading
-from pacebridge.io.column import as_text
-from pacebridge.io.text import read_text
+from pacebridge.io.columns.column import as_text
+from pacebridge.io.files.text import read_text
 from pacebridge.study.mistakes import Mistakes
 
 Section = TypeVar("Section", bound=Options)

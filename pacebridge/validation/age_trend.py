@@ -11,7 +11,7 @@ from pacebridge.core.notes import note
 from pacebridge.core.papers import FRAMINGHAM_PACE
 from pacebridge.core.stage import Output, Stage
 from pacebridge.core.tolerance import Tolerance
-from pacebridge.io.tables import read_table
+from pacebridge.io.tables.table import read_table
 from pacebridge.models.model_frame import complete_rows, model_terms
 from pacebridge.models.model_matrix import ALIASING, build_design, independent_columns
 from pacebridge.models.terms import columns_of

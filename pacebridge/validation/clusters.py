@@ -9,8 +9,8 @@ from pacebridge.core import roles
 from pacebridge.core.arrays import Bools, Floats, Ints
 from pacebridge.core.errors import InputError, opt
 from pacebridge.core.notes import note
-from pacebridge.io.labels import ROUNDED_ID
-from pacebridge.io.tables import Table
+from pacebridge.io.columns.labels import ROUNDED_ID
+from pacebridge.io.tables.table import Table
 from pacebridge.models.model_matrix import ALIASING, independent_columns
 from pacebridge.numerics.sandwich import Sandwich
 from pacebridge.validation.tidy_tables import tidy

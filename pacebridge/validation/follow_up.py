@@ -13,7 +13,7 @@ from pacebridge.core.arrays import Ints
 from pacebridge.core.errors import InputError, opt
 from pacebridge.core.notes import note
 from pacebridge.core.options import Names, PythonOnly
-from pacebridge.io.tables import Table, read_table
+from pacebridge.io.tables.table import Table, read_table
 from pacebridge.numerics.risk_sets import SAME_TIME
 from pacebridge.validation.clusters import (
     RowOptions,

@@ -15,7 +15,7 @@ from pacebridge.core.papers import FRAMINGHAM_PACE
 from pacebridge.core.result import Result
 from pacebridge.core.stage import Output, Stage
 from pacebridge.core.tolerance import Tolerance
-from pacebridge.io.tables import read_table
+from pacebridge.io.tables.table import read_table
 from pacebridge.models.model_matrix import is_number, model_matrix
 from pacebridge.models.terms import Term, columns_of, parse_terms, variables_of
 from pacebridge.numerics.newton import Maximum

@@ -16,7 +16,7 @@ from pacebridge.core.progress import progress
 from pacebridge.core.result import Result
 from pacebridge.core.stage import CrossCheck, Output, Stage
 from pacebridge.core.tolerance import Tolerance
-from pacebridge.io.tables import read_table
+from pacebridge.io.tables.table import read_table
 from pacebridge.models.levels import as_factor
 from pacebridge.models.model_frame import complete_rows, model_terms
 from pacebridge.models.model_matrix import ALIASING, build_design

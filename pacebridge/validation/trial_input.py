@@ -8,7 +8,7 @@ import pandas as pd
 from pacebridge.core import roles
 from pacebridge.core.errors import InputError, name_some, opt
 from pacebridge.core.options import Names
-from pacebridge.io.tables import Table, read_table
+from pacebridge.io.tables.table import Table, read_table
 from pacebridge.models.model_frame import model_terms
 from pacebridge.validation.validation_input import (
     ValidationOptions,

@@ -9,9 +9,9 @@ from pydantic import field_validator
 from pacebridge.core import roles
 from pacebridge.core.errors import InputError, name_some, opt
 from pacebridge.core.options import Names, Pairs, SheetInput, StageOptions
-from pacebridge.io.ages import is_named_age
+from pacebridge.io.columns.ages import is_named_age
 from pacebridge.io.reading import TableReading
-from pacebridge.io.tables import Table
+from pacebridge.io.tables.table import Table
 from pacebridge.models.model_matrix import is_factor, is_number
 from pacebridge.models.terms import Term, Variable, columns_of, parse_terms, variables_of
 

@@ -20,7 +20,7 @@ from pacebridge.core.papers import FRAMINGHAM_PACE
 from pacebridge.core.result import Scalar
 from pacebridge.core.stage import Output, Stage
 from pacebridge.core.tolerance import Tolerance
-from pacebridge.io.tables import read_table
+from pacebridge.io.tables.table import read_table
 from pacebridge.models.model_frame import complete_rows, model_terms
 from pacebridge.models.model_matrix import Design, build_design, note_aliased
 from pacebridge.models.terms import Variable, columns_of

@@ -6,7 +6,7 @@ import pytest
 
 from pacebridge import InputError
 from pacebridge.io.reading import TableReading
-from pacebridge.io.tables import read_table
+from pacebridge.io.tables.table import read_table
 
 ADULTS = np.random.default_rng(1).uniform(40, 90, 200).round(1)
 VALID = {

@@ -10,8 +10,8 @@ from pathlib import Path
 import pytest
 
 from pacebridge.core.errors import InputError
-from pacebridge.io import atomic
-from pacebridge.io.atomic import atomic_file, atomic_folder, check_destination
+from pacebridge.io.outputs import atomic
+from pacebridge.io.outputs.atomic import atomic_file, atomic_folder, check_destination
 
 posix = pytest.mark.skipif(os.name != "posix", reason="needs POSIX signals, limits or modes")
 
@@ -96,7 +96,7 @@ def test_ctrl_c_leaves_what_was_there(earlier):
 
 KILLED = """
 import os, sys
-from pacebridge.io import atomic
+from pacebridge.io.outputs import atomic
 steps = int(sys.argv[2])
 def count(event, arguments):
     global steps
@@ -141,7 +141,7 @@ import resource, sys
 import numpy as np, pandas as pd
 from pacebridge.core.errors import InputError
 from pacebridge.core.result import Result
-from pacebridge.io.write import write_table
+from pacebridge.io.outputs.write import write_table
 frame = pd.DataFrame({"x": np.random.default_rng(1).random(3000)})
 resource.setrlimit(resource.RLIMIT_FSIZE, (4096, 4096))
 for path in sys.argv[1:]:
@@ -190,7 +190,7 @@ def test_a_run_does_not_wait_for_ever(earlier, monkeypatch):
 
 RACE = """
 import os, sys
-from pacebridge.io.atomic import atomic_folder
+from pacebridge.io.outputs.atomic import atomic_folder
 for _ in range(15):
     with atomic_folder(sys.argv[1], "done") as draft:
         for name in ("done", "a", "b"):

@@ -6,7 +6,7 @@ import pandas as pd
 import polars as pl
 
 from pacebridge.core.result import Result
-from pacebridge.io.checksums import fingerprint
+from pacebridge.io.outputs.checksums import fingerprint
 
 
 @dataclass

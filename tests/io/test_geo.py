@@ -9,7 +9,7 @@ from numpy.testing import assert_array_equal
 
 from pacebridge.core.errors import InputError
 from pacebridge.io.betas import open_betas
-from pacebridge.io.geo import is_series_matrix, read_geo_samples
+from pacebridge.io.files.geo import is_series_matrix, read_geo_samples
 
 # Simulated.
 SERIES = """\

@@ -3,9 +3,9 @@ import pytest
 
 from pacebridge.core.errors import InputError
 from pacebridge.core.notes import collect_notes
-from pacebridge.io.join import match_ids, match_samples
 from pacebridge.io.reading import TableReading
-from pacebridge.io.tables import read_table
+from pacebridge.io.tables.join import match_ids, match_samples
+from pacebridge.io.tables.table import read_table
 
 
 def sheet(letter_case=None, **columns):

@@ -13,11 +13,11 @@ from hypothesis import strategies as st
 
 from pacebridge.core.errors import InputError
 from pacebridge.core.result import Result
-from pacebridge.io.atomic import TABLE_SUFFIXES
+from pacebridge.io.outputs.atomic import TABLE_SUFFIXES
+from pacebridge.io.outputs.results import load_result, save_report, save_result
+from pacebridge.io.outputs.write import csv_text, write_table
 from pacebridge.io.reading import TableReading
-from pacebridge.io.results import load_result, save_report, save_result
-from pacebridge.io.tables import read_table
-from pacebridge.io.write import csv_text, write_table
+from pacebridge.io.tables.table import read_table
 
 STORED = Path(__file__).parents[1] / "stored" / "1"
 AWKWARD = pd.DataFrame(

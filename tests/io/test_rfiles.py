@@ -10,11 +10,11 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
 from pacebridge.core.errors import InputError
-from pacebridge.io import rfiles
 from pacebridge.io.betas import open_betas
+from pacebridge.io.r_files import rfiles
+from pacebridge.io.r_files.rfiles import read_r_frame, read_r_objects
 from pacebridge.io.reading import TableReading
-from pacebridge.io.rfiles import read_r_frame, read_r_objects
-from pacebridge.io.tables import read_table
+from pacebridge.io.tables.table import read_table
 
 FILES = Path(__file__).parent / "r_files"
 PROBES = ["cg00000001", "cg00000002", "cg00000003"]

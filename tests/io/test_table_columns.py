@@ -11,7 +11,7 @@ import pytest
 from pacebridge.core.errors import InputError
 from pacebridge.core.notes import collect_notes
 from pacebridge.io.reading import TableReading
-from pacebridge.io.tables import read_table
+from pacebridge.io.tables.table import read_table
 
 GAP = np.nan
 

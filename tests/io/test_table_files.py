@@ -17,9 +17,9 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 
 from pacebridge.core.errors import InputError
+from pacebridge.io.files.text import read_text
 from pacebridge.io.reading import TableReading
-from pacebridge.io.tables import read_table
-from pacebridge.io.text import read_text
+from pacebridge.io.tables.table import read_table
 
 CLEAN = "id,site,age\n007,Zürich,41.5\n008,Malmö,\n010,Zürich,63.25\n"
 EXPECTED = pd.DataFrame(

@@ -11,13 +11,13 @@ import pandas as pd
 import polars as pl
 import pytest
 
-from pacebridge.io import limits
+from pacebridge.io.tables import limits
 
 CAPPED = """
 import resource, sys
 from pacebridge.core.errors import InputError
 from pacebridge.io.reading import TableReading
-from pacebridge.io.tables import read_table
+from pacebridge.io.tables.table import read_table
 resource.setrlimit(resource.RLIMIT_DATA, (800 * 2**20,) * 2)
 resource.setrlimit(resource.RLIMIT_CPU, (30, 30))
 for path in sys.argv[1:]:

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 from pacebridge.core.errors import InputError
 from pacebridge.io.reading import TableReading
-from pacebridge.io.tables import read_table
+from pacebridge.io.tables.table import read_table
 
 ROWS = st.lists(
     st.tuples(

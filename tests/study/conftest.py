@@ -2,7 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from pacebridge.io.results import save_report
+from pacebridge.io.outputs.results import save_report
 from pacebridge.study.runner import run_study
 
 COHORT = """

@@ -11,7 +11,7 @@ import pytest
 import pacebridge
 from pacebridge import InputError
 from pacebridge.core.stage import CrossCheck
-from pacebridge.io import sources
+from pacebridge.io.tables import sources
 from pacebridge.study import runner
 from pacebridge.study.saved_study import load_studies
 from pacebridge.validation import cox

@@ -10,9 +10,9 @@ from pacebridge.core.errors import InputError
 from pacebridge.io.betas.decimals import BETA_GAPS
 from pacebridge.io.betas.grid import PREVIEW
 from pacebridge.io.betas.probes import is_probe, mostly_probes
-from pacebridge.io.geo import TABLE_BEGIN, TABLE_END
+from pacebridge.io.files.geo import TABLE_BEGIN, TABLE_END
+from pacebridge.io.files.streams import read_lines, wrong_encoding
 from pacebridge.io.reading import SEPARATORS
-from pacebridge.io.streams import read_lines, wrong_encoding
 
 MOST_COLUMNS = 5_000_000
 _LONG_LINE = 50_000

@@ -18,8 +18,8 @@ from pacebridge.io.betas.memory import ArrayGrid
 from pacebridge.io.betas.probes import as_names, as_wanted
 from pacebridge.io.betas.records import BetaReading, Betas
 from pacebridge.io.betas.source import BetaSource
-from pacebridge.io.rfiles import is_r_file, read_r_matrix
-from pacebridge.io.streams import first_bytes
+from pacebridge.io.files.streams import first_bytes
+from pacebridge.io.r_files.rfiles import is_r_file, read_r_matrix
 
 
 def open_betas(

@@ -19,8 +19,8 @@ from pacebridge.io.betas.grid import Block, Grid
 from pacebridge.io.betas.matrix_layout import find_layout, is_blank, split_fields, value_fields
 from pacebridge.io.betas.probes import Wanted, as_names, matcher
 from pacebridge.io.betas.records import BetaReading
-from pacebridge.io.geo import TABLE_END
-from pacebridge.io.streams import read_lines
+from pacebridge.io.files.geo import TABLE_END
+from pacebridge.io.files.streams import read_lines
 
 _BATCH_CHARACTERS = 6_000_000
 

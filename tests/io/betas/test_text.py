@@ -12,8 +12,8 @@ from hypothesis import strategies as st
 
 from pacebridge.core.errors import InputError
 from pacebridge.core.notes import collect_notes
-from pacebridge.io import streams
 from pacebridge.io.betas import BetaReading, cut_suffix, matrix_layout, open_betas
+from pacebridge.io.files import streams
 from tests.io.betas.matrices import as_text, assert_same, simulated
 
 FRAME = simulated()

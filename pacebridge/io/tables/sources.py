@@ -11,15 +11,15 @@ import polars as pl
 
 from pacebridge.core.errors import InputError, PacebridgeError
 from pacebridge.core.result import Result
-from pacebridge.io import limits
-from pacebridge.io.column import as_text
-from pacebridge.io.geo import is_series_matrix, read_geo_samples
-from pacebridge.io.limits import check_limit
+from pacebridge.io.columns.column import as_text
+from pacebridge.io.files.geo import is_series_matrix, read_geo_samples
+from pacebridge.io.files.table_layout import ROW_NAMES, Grid, column_names
+from pacebridge.io.files.text import read_text
+from pacebridge.io.outputs.results import load_result
 from pacebridge.io.reading import TableReading
-from pacebridge.io.results import load_result
-from pacebridge.io.sas import read_sas
-from pacebridge.io.table_layout import ROW_NAMES, Grid, column_names
-from pacebridge.io.text import read_text
+from pacebridge.io.tables import limits
+from pacebridge.io.tables.limits import check_limit
+from pacebridge.io.tables.sas import read_sas
 
 _FORMATS = {
     **dict.fromkeys((".parquet", ".pq"), "Parquet"),
@@ -76,18 +76,18 @@ def _open_path(path: Path, reading: TableReading) -> Grid:
         )
     if path.is_file() and is_series_matrix(path):
         return _from_pandas(read_geo_samples(path, reading.encoding))
-    from pacebridge.io.delimited import read_delimited
+    from pacebridge.io.tables.delimited import read_delimited
 
     return read_delimited(read_text(path, reading.encoding), path.name)
 
 
 def _open_binary(path: Path, kind: str, reading: TableReading) -> Grid:
     if kind == "Excel":
-        from pacebridge.io.workbook import read_workbook
+        from pacebridge.io.tables.workbook import read_workbook
 
         return read_workbook(path, reading.worksheet)
     if kind == "R":
-        from pacebridge.io.rfiles import read_r_frame
+        from pacebridge.io.r_files.rfiles import read_r_frame
 
         return _from_pandas(read_r_frame(path))
     if kind == "Parquet":

@@ -7,7 +7,7 @@ from pathlib import Path
 import pandas as pd
 
 from pacebridge.core.errors import InputError
-from pacebridge.io.streams import first_bytes, read_lines
+from pacebridge.io.files.streams import first_bytes, read_lines
 
 TABLE_BEGIN = "!series_matrix_table_begin"
 TABLE_END = "!series_matrix_table_end"

@@ -9,9 +9,9 @@ import pandas as pd
 import polars as pl
 
 from pacebridge.core.errors import InputError
-from pacebridge.io.atomic import TABLE_SUFFIXES, StrPath, atomic_file
-from pacebridge.io.column import as_cells
-from pacebridge.io.spreadsheet_escapes import escape_formulas
+from pacebridge.io.columns.column import as_cells
+from pacebridge.io.outputs.atomic import TABLE_SUFFIXES, StrPath, atomic_file
+from pacebridge.io.outputs.spreadsheet_escapes import escape_formulas
 
 _EXCEL_ROWS, _EXCEL_COLUMNS, _EXCEL_CHARACTERS = 1_048_575, 16_384, 32_767
 

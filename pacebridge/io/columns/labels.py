@@ -6,7 +6,7 @@ import polars as pl
 
 from pacebridge.core.errors import InputError, name_some, opt
 from pacebridge.core.notes import note
-from pacebridge.io.column import TRUTH, Column, blank
+from pacebridge.io.columns.column import TRUTH, Column, blank
 
 ROUNDED_ID = r"^[0-9](?:[.,][0-9]+)?E\+[0-9]+$"
 _SEXES = {

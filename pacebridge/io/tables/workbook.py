@@ -13,10 +13,8 @@ from openpyxl.cell.read_only import ReadOnlyCell
 from openpyxl.worksheet._read_only import ReadOnlyWorksheet
 
 from pacebridge.core.errors import InputError, name_some, opt
-from pacebridge.io import limits
-from pacebridge.io.column import as_text
-from pacebridge.io.limits import check_limit
-from pacebridge.io.table_layout import (
+from pacebridge.io.columns.column import as_text
+from pacebridge.io.files.table_layout import (
     HEAD_ROWS,
     REMARK_ROWS,
     Grid,
@@ -24,6 +22,8 @@ from pacebridge.io.table_layout import (
     count_remarks,
     find_header,
 )
+from pacebridge.io.tables import limits
+from pacebridge.io.tables.limits import check_limit
 
 _PADDED = re.compile("00+")
 

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from pacebridge.core.errors import InputError, name_some
-from pacebridge.io.streams import first_bytes, open_stream
+from pacebridge.io.files.streams import first_bytes, open_stream
 
 LARGEST_R_FILE = 8_000_000_000
 """In bytes, once decompressed."""
@@ -116,7 +116,7 @@ def _read_frames(path: Path) -> dict[str, pd.DataFrame]:
 
 
 def _read_objects(path: Path) -> dict[str, object]:
-    from pacebridge.io.robjects import parse
+    from pacebridge.io.r_files.robjects import parse
 
     with open_stream(path) as stream:
         content = stream.content.read()

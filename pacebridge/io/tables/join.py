@@ -11,7 +11,7 @@ import pandas as pd
 from pacebridge.core.arrays import Ints
 from pacebridge.core.errors import InputError, name_some, opt
 from pacebridge.core.notes import note
-from pacebridge.io.tables import Table
+from pacebridge.io.tables.table import Table
 
 Ids = Sequence[str] | pd.Series | pd.Index
 _ADVICE = "Check that both files use the same IDs."

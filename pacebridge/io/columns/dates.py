@@ -7,7 +7,7 @@ import polars as pl
 
 from pacebridge.core.errors import opt
 from pacebridge.core.notes import note
-from pacebridge.io.column import Column
+from pacebridge.io.columns.column import Column
 
 _MONTHS = (
     *("january", "february", "march", "april", "may", "june", "july", "august"),

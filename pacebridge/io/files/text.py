@@ -8,9 +8,9 @@ from pathlib import Path
 from charset_normalizer import from_bytes
 
 from pacebridge.core.errors import InputError, opt
-from pacebridge.io import limits
-from pacebridge.io.limits import check_limit
-from pacebridge.io.streams import open_stream
+from pacebridge.io.files.streams import open_stream
+from pacebridge.io.tables import limits
+from pacebridge.io.tables.limits import check_limit
 
 _ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 _MOST_CHAOS = 0.2  # charset-normalizer's own default

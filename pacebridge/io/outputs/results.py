@@ -16,10 +16,17 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 from pacebridge.core.errors import InputError
 from pacebridge.core.notes import Kind, Note
 from pacebridge.core.result import Result, Scalar
-from pacebridge.io.atomic import MANIFEST, StrPath, atomic_file, atomic_folder, digest, set_aside
-from pacebridge.io.column import as_text
-from pacebridge.io.spreadsheet_escapes import unescape_formulas
-from pacebridge.io.write import csv_text
+from pacebridge.io.columns.column import as_text
+from pacebridge.io.outputs.atomic import (
+    MANIFEST,
+    StrPath,
+    atomic_file,
+    atomic_folder,
+    digest,
+    set_aside,
+)
+from pacebridge.io.outputs.spreadsheet_escapes import unescape_formulas
+from pacebridge.io.outputs.write import csv_text
 
 FORMAT_VERSION = 1
 MARKER = "result.json"

@@ -19,9 +19,9 @@ from xxhash import xxh3_128
 from pacebridge.core.errors import InputError
 from pacebridge.core.progress import progress
 from pacebridge.core.result import Result
-from pacebridge.io.atomic import digest
-from pacebridge.io.column import as_cells
-from pacebridge.io.tables import Table
+from pacebridge.io.columns.column import as_cells
+from pacebridge.io.outputs.atomic import digest
+from pacebridge.io.tables.table import Table
 
 _BLOCK_BYTES = 2**24
 

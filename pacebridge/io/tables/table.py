@@ -13,14 +13,14 @@ import polars as pl
 from pydantic import JsonValue
 
 from pacebridge.core.errors import InputError, name_some, opt
-from pacebridge.io import labels as text
-from pacebridge.io.ages import read_ages
-from pacebridge.io.column import TRUTH, Column, as_cells, without_gaps
-from pacebridge.io.dates import holds_dates, read_dates
-from pacebridge.io.numbers import holds_numbers, read_numbers
+from pacebridge.io.columns import labels as text
+from pacebridge.io.columns.ages import read_ages
+from pacebridge.io.columns.column import TRUTH, Column, as_cells, without_gaps
+from pacebridge.io.columns.dates import holds_dates, read_dates
+from pacebridge.io.columns.numbers import holds_numbers, read_numbers
+from pacebridge.io.files.table_layout import ROW_NAMES, Grid
 from pacebridge.io.reading import TableReading
-from pacebridge.io.sources import open_source
-from pacebridge.io.table_layout import ROW_NAMES, Grid
+from pacebridge.io.tables.sources import open_source
 
 _columns_read: ContextVar[set[str]] = ContextVar("columns")
 _SUMMARY_ROW = r"(?i)^((grand |sub)?totals?|sum|mean|average):?$"

@@ -13,11 +13,7 @@ import pyarrow as pa
 from pyarrow import csv as arrow_csv
 
 from pacebridge.core.errors import InputError
-from pacebridge.io import limits
-from pacebridge.io.limits import check_limit
-from pacebridge.io.reading import SEPARATORS
-from pacebridge.io.spreadsheet_escapes import unescape_formulas
-from pacebridge.io.table_layout import (
+from pacebridge.io.files.table_layout import (
     HEAD_ROWS,
     REMARK_ROWS,
     Grid,
@@ -25,6 +21,10 @@ from pacebridge.io.table_layout import (
     count_remarks,
     find_header,
 )
+from pacebridge.io.outputs.spreadsheet_escapes import unescape_formulas
+from pacebridge.io.reading import SEPARATORS
+from pacebridge.io.tables import limits
+from pacebridge.io.tables.limits import check_limit
 
 _WRAPPED = r'^(?: +|=)"([^"]*)"$'
 _LINE = re.compile(r"[^\n]*\n")

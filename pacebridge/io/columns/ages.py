@@ -11,8 +11,8 @@ import numpy as np
 import polars as pl
 
 from pacebridge.core.arrays import Floats
-from pacebridge.io.column import Column
-from pacebridge.io.numbers import read_numbers
+from pacebridge.io.columns.column import Column
+from pacebridge.io.columns.numbers import read_numbers
 
 LONGEST_LIFE = 125
 _CONCEPTION = -0.8

@@ -4,7 +4,7 @@ import polars as pl
 
 from pacebridge.core.errors import opt
 from pacebridge.core.notes import note
-from pacebridge.io.column import TRUTH, Column, blank, without_gaps
+from pacebridge.io.columns.column import TRUTH, Column, blank, without_gaps
 from pacebridge.io.reading import NUMBER_GAPS
 
 _BEYOND_LIMIT = r"^[<>≤≥]=?\s*"

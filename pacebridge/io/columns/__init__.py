@@ -1,0 +1,1 @@
+"""What a column holds: numbers, ages, dates, labels and IDs."""

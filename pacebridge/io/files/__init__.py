@@ -1,0 +1,1 @@
+"""What tables and matrices share: compression, decoding, delimiters and headers."""

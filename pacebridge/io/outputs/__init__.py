@@ -1,0 +1,1 @@
+"""What we write, and the checksums that record it."""
