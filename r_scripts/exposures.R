@@ -72,7 +72,9 @@ exposure_design <- function(terms, rows, reference, label, stratum = NULL) {
 # row's log risk. `x` has no intercept, and `slopes` has a column for each matrix of `covariances`.
 require_finite <- function(x, slopes, covariances, label, converged = TRUE) {
   centred <- scale(x, scale = FALSE)
-  bounded <- \(covariance) max(abs(rowSums((centred %*% covariance) * centred))) < 100^2
+  # One extreme value makes its own row's risk uncertain, but no coefficient.
+  bounded <- \(covariance) max(abs(rowSums((centred %*% covariance) * centred))) < 100^2 ||
+    all(diag(as.matrix(covariance)) * apply(x, 2, \(column) IQR(unique(column)))^2 < 10^2)
   if (isTRUE(converged && !anyNA(slopes) && all(sapply(covariances, bounded)))) return()
   effects <- abs(as.matrix(slopes)) * apply(x, 2, \(column) diff(range(column)))
   suspect <- rowSums(effects > 10, na.rm = TRUE) > 0

@@ -37,6 +37,8 @@ class TableReading(Options):
 
     def for_column(self, is_named: Callable[[str], bool]) -> Self:
         """With the missing values that are written COLUMN=VALUE for this column."""
+        if not self.missing_value:
+            return self
         pairs = (word.rpartition("=") for word in self.missing_value)
         own = [value.strip() for column, _, value in pairs if column and is_named(column)]
         return self.model_copy(update={"missing_value": (*self.missing_value, *own)})

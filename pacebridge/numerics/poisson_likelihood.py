@@ -43,7 +43,8 @@ class Poisson:
     def dispersion(self, beta: Floats) -> float:
         """Pearson's χ² over its degrees of freedom: 1 for Poisson counts."""
         mean, df = self.mean(beta), len(self.counts) - len(beta)
-        return float(((self.counts - mean) ** 2 / mean).sum() / df) if df else np.nan
+        squares = (self.counts - mean) ** 2 / np.maximum(mean, np.finfo(float).tiny)
+        return float(squares.sum() / df) if df else np.nan
 
     def sandwich(self, beta: Floats, covariance: Floats) -> Sandwich:
         """For errors that hold whatever the variance of the counts."""

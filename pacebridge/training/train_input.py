@@ -11,6 +11,7 @@ from pacebridge.core.notes import note
 from pacebridge.io.betas import Betas, cut_suffix, open_betas
 from pacebridge.io.betas.probes import is_probe, mostly_probes
 from pacebridge.io.columns.ages import is_named_age
+from pacebridge.io.columns.dates import with_days
 from pacebridge.io.tables.join import match_samples
 from pacebridge.io.tables.table import Table, read_table
 from pacebridge.models.terms import columns_of, parse_terms
@@ -57,7 +58,7 @@ def _columns(sheet: Table, options: TrainOptions) -> pd.DataFrame:
     covariates = columns_of(parse_terms(options.covariates, sheet.columns))
     if sheet.find(options.outcome) in covariates:
         raise InputError(f"The outcome {options.outcome!r} cannot also be a covariate.")
-    columns = sheet.select(numbers=[options.outcome], typed=covariates)
+    columns = with_days(sheet.select(numbers=[options.outcome], typed=covariates), covariates)
     for name in columns.select_dtypes("number"):
         if is_named_age(str(name)):
             columns[name] = sheet.ages(str(name))

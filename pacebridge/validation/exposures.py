@@ -203,9 +203,17 @@ class Model:
             raise self.failure([reached[part] for part in slopes]) from None
         x = self.basis[:, 1:]
         for part in slopes:
-            if not np.einsum("ij,ij->i", x @ fit.covariance[part, part], x).max() < _UNBOUNDED**2:
+            covariance = fit.covariance[part, part]
+            bounded = np.einsum("ij,ij->i", x @ covariance, x).max() < _UNBOUNDED**2
+            if not (bounded or self._is_determined(covariance)):
                 raise self.failure([fit.estimate[part] for part in slopes])
         return fit
+
+    def _is_determined(self, covariance: Floats) -> bool:
+        """One extreme value makes its own row's risk uncertain, but no coefficient."""
+        back, columns = self.back[1:, 1:], self.design.matrix[:, 1:].T
+        spread = np.array([np.ptp(np.quantile(np.unique(x), [0.25, 0.75])) for x in columns])
+        return bool((np.diag(back @ covariance @ back.T) * spread**2 < _SUSPECT**2).all())
 
     def failure(self, slopes: Sequence[Floats] = ()) -> FitError:
         spread = np.ptp(self.design.matrix[:, 1:], axis=0)

@@ -18,7 +18,6 @@ from pacebridge.numerics.risk_sets import SAME_TIME
 from pacebridge.validation.clusters import (
     RowOptions,
     id_column,
-    refuse_rounded,
     repeated_people,
     with_ids,
 )
@@ -62,10 +61,9 @@ def read_follow_up(
     options: FollowUpOptions, groups: Iterable[str] = (), cluster: str | None = None
 ) -> pd.DataFrame:
     table = read_table(options.table, options)
-    own = {name: table.typed(name) for name in groups}
+    own = {name: table.groups(name) for name in groups}
     if cluster is not None:
         own[cluster] = table.labels(cluster)
-        refuse_rounded(table, own[cluster])
     for name in filter(None, [*options.time, options.entry, options.age]):
         own[name] = table.numbers(name)
     for name in options.time if options.entry is None else ():

@@ -8,6 +8,7 @@ from pydantic import model_validator
 
 from pacebridge.core import roles
 from pacebridge.core.errors import InputError
+from pacebridge.core.notes import note
 from pacebridge.core.options import Names
 from pacebridge.core.papers import FRAMINGHAM_PACE
 from pacebridge.core.stage import Output, Stage
@@ -48,11 +49,14 @@ def read(options: MultinomialOptions) -> pd.DataFrame:
     table = read_table(options.table, options)
     own = {name: table.typed(name) for name in options.outcome}
     for name, values in own.items():
-        if values.nunique() > _MOST_CATEGORIES:
+        if (count := values.nunique()) <= _MOST_CATEGORIES:
+            continue
+        if 2 * count > values.count() or (values.dtype.kind == "f" and (values % 1 > 0).any()):
             raise InputError(
-                f"In {table.origin}, column {name!r} has {values.nunique():,} different values, "
-                f"too many for categories. Group them into {_MOST_CATEGORIES} or fewer."
+                f"In {table.origin}, column {name!r} has {count:,} different values, as a "
+                "measurement would: too many for categories. Group them."
             )
+        note.caution(f"{name!r} has {count:,} categories, and each has its own coefficients.")
     return with_ids(read_columns(table, options, own, factors=options.outcome), table, options)
 
 

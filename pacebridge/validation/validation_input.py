@@ -8,8 +8,11 @@ from pydantic import field_validator
 
 from pacebridge.core import roles
 from pacebridge.core.errors import InputError, name_some, opt
+from pacebridge.core.notes import note
 from pacebridge.core.options import Names, Pairs, SheetInput, StageOptions
 from pacebridge.io.columns.ages import is_named_age
+from pacebridge.io.columns.dates import with_days
+from pacebridge.io.columns.labels import refuse_rounded
 from pacebridge.io.reading import TableReading
 from pacebridge.io.tables.table import Table
 from pacebridge.models.model_matrix import is_factor, is_number
@@ -62,8 +65,8 @@ def read_columns(
     for name in frame.columns.difference(list(options.scores)):
         if name == options.age or (is_named_age(name) and is_number(frame[name])):
             table.ages(name)
-    _check_factors(frame, terms, options.reference, factors)
-    return frame
+    _check_factors(table, frame, terms, options.reference, factors)
+    return with_days(frame, typed)
 
 
 def _other_spellings(table: Table, texts: Iterable[str]) -> list[str]:
@@ -85,15 +88,25 @@ def _refuse_two_spellings(table: Table, names: Iterable[str]) -> None:
 
 
 def _check_factors(
-    frame: pd.DataFrame, terms: Iterable[Term], reference: Iterable[str], others: Iterable[str]
+    table: Table,
+    frame: pd.DataFrame,
+    terms: Iterable[Term],
+    reference: Iterable[str],
+    others: Iterable[str],
 ) -> None:
-    factors = [v.column for v in variables_of(terms) if is_factor(v, frame[v.column])]
+    days = with_days(frame, frame.columns)
+    factors = [v.column for v in variables_of(terms) if is_factor(v, days[v.column])]
     for column in factors:
-        if (levels := frame[column].nunique()) > max(_FEW_LEVELS, frame[column].count() / 2):
+        refuse_rounded(table.column(column))
+        levels, rows = frame[column].nunique(), frame[column].count()
+        size = f"As a factor, {column!r} has {levels:,} levels in {rows:,} rows"
+        if levels == rows > _FEW_LEVELS:
             raise InputError(
-                f"As a factor, {column!r} has {levels:,} levels in {len(frame):,} rows, as IDs or "
-                "dates would. Group its values, or leave it out."
+                f"{size}, which leaves nothing to estimate. Group its values, leave it out or, if "
+                "it is a quantity, store it as numbers."
             )
+        if levels > max(_FEW_LEVELS, rows / 2):
+            note.caution(f"{size}, so few rows are left to estimate the other terms.")
     factors += others
     if unknown := [column for column in reference if column not in factors]:
         raise InputError(

@@ -1,5 +1,6 @@
 """Typed columns: the right value, or a refusal that names the cell and the way out."""
 
+from dataclasses import replace
 from datetime import date, datetime
 from decimal import Decimal
 
@@ -19,7 +20,10 @@ GAP = np.nan
 def column(cells, beside=None, **options):
     """A table whose column x holds the cells, which one string may give between bars."""
     frame = pd.DataFrame({"x": cells.split("|") if isinstance(cells, str) else cells})
-    return read_table(frame.assign(other=beside), TableReading(**options))
+    table = read_table(frame.assign(other=beside), TableReading(**options))
+    if isinstance(cells, str):  # as if from a text file
+        table._grid = replace(table._grid, interpreted=True)
+    return table
 
 
 @pytest.mark.parametrize(
@@ -134,8 +138,11 @@ def test_a_factor_of_numbers_is_read_by_its_labels():
     ("cells", "expected"),
     [
         ("1|2,5", [1, 2.5]),
-        ("True|FALSE", ["TRUE", "FALSE"]),
-        ([True, False], ["TRUE", "FALSE"]),
+        ("True|FALSE", [True, False]),
+        ([True, False], [True, False]),
+        ("boy|girl|man|woman", ["boy", "girl", "man", "woman"]),
+        ("2015-04-03|13/04/2015", [datetime(2015, 4, 3), datetime(2015, 4, 13)]),
+        ("batch 1 2|batch 1 3", ["batch 1 2", "batch 1 3"]),
         ("<40|40-60|>60", ["<40", "40-60", ">60"]),
         ("0|0|0|1-10|11+", ["0", "0", "0", "1-10", "11+"]),
         ("5 mg|10 mg", ["5 mg", "10 mg"]),
@@ -151,7 +158,7 @@ def test_typed(cells, expected):
         "1.5|<0.2|<0.2|<0.2",
         "0|1|1|n/a?",
         "1|2|3|4" + "|not done" * 20,
-        [f"{percent}%" for percent in range(20)],
+        "|".join(f"{percent}%" for percent in range(20)),
     ],
 )
 def test_strays_do_not_turn_numbers_into_a_factor(cells):
@@ -292,7 +299,7 @@ POLARS_TYPES = [pl.Float32, pl.Int16, pl.UInt64, pl.String, pl.Decimal(5, 0)]
 def test_every_ordinary_dtype_gives_the_same(frame):
     table = read_table(frame, TableReading())
     pd.testing.assert_series_equal(table.numbers("x"), pd.Series([7, GAP, 12], name="x"))
-    assert table.labels("x").dropna().tolist() == ["7", "12"]
+    assert table.as_written("x").dropna().tolist() == ["7", "12"]
     assert "row_names" not in table.columns
 
 

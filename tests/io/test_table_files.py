@@ -235,7 +235,7 @@ def test_files_that_r_wrote(tmp_path, r_code, call):
     assert table.ids("id").tolist() == ["007", "008", "010"]
     np.testing.assert_array_equal(table.numbers("age"), [41.5, np.nan, 63.25])
     np.testing.assert_array_equal(table.events("dead"), [1, np.nan, 0])
-    assert table.typed("dead").dropna().tolist() == ["TRUE", "FALSE"]
+    assert table.typed("dead").dropna().tolist() == [True, False]
     assert table.labels("count").dropna().tolist() == ["1", "3"]
     assert table.times("seen").dropna().tolist() == [datetime(2015, 4, 3), datetime(1969, 12, 31)]
 

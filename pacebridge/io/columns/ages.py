@@ -28,12 +28,12 @@ _AGE = re.compile(
 """A name that is plainly an age's, once in lower case and without separators. GrimAge is not."""
 
 
-def read_ages(column: Column) -> pl.Series:
+def read_ages(column: Column) -> Floats:
     ages = read_numbers(column)
-    values, counts = np.unique(ages.drop_nulls().drop_nans().to_numpy(), return_counts=True)
+    values, counts = np.unique(ages[~np.isnan(ages)], return_counts=True)
     if len(values) > 1 and (values[0] < _CONCEPTION or values[-1] > LONGEST_LIFE):
         column.refuse_strays(
-            ages.is_in(_strays(values, counts / counts.sum()).tolist()).fill_null(False),
+            pl.Series(np.isin(ages, _strays(values, counts / counts.sum()))),
             "cannot be an age: it is far from all the others, and is no age in years.",
         )
     return ages

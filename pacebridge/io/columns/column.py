@@ -1,8 +1,9 @@
 """One column of a table, as it was found, with what is needed to point at a cell."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from datetime import date
+from typing import Self
 
 import numpy as np
 import pandas as pd
@@ -12,13 +13,23 @@ from pacebridge.core.errors import InputError, name_some, opt
 from pacebridge.io.reading import GAP_WORDS, TableReading
 
 TRUTH = {"true": "1", "false": "0"}
+WHOLE_NUMBER = r"^(-?[0-9]+)[.,]0+$"
 _LONGEST_SHOWN = 60
 
 
 @dataclass(frozen=True)
-class Column:
-    """Text cells are trimmed, and every kind of gap is null."""
+class Declared:
+    """What a typed source says of a column, beside its values."""
 
+    labels: Mapping[float | str, str] = field(default_factory=dict)
+    missing: tuple[Sequence[float | str], tuple[float, float] | None] = ((), None)
+    """The codes that mean missing, and a range of such codes."""
+    ordered: bool = False
+    contrasts: str | pd.DataFrame | None = None
+
+
+@dataclass(frozen=True)
+class Column:
     name: str
     cells: pl.Series
     origin: str
@@ -27,10 +38,44 @@ class Column:
     neighbours: Callable[[], pl.Series]
     """Text cells from all over the table, which show how it writes numbers and dates."""
     decimal_commas: bool
+    declared: Declared
+    interpreted: bool
+    """Whether the cells are as a person typed them, and so have no type of their own."""
+    missing_words: Sequence[str] = GAP_WORDS
+    is_coded: bool = False
+    """Whether every value has a label, which makes the column a factor."""
 
     @property
     def is_text(self) -> bool:
         return self.cells.dtype in (pl.String, pl.Enum)
+
+    def without_missing(self) -> Self:
+        """With nulls for the values that the source, or the user, declares to mean missing."""
+        words, labels = self.reading.missing_value, self.declared.labels
+        codes, limits = self.declared.missing
+        if not (words or labels or codes or limits):
+            return self
+        named = [code for code, label in labels.items() if label in words]
+        marks = [*words, *map(as_text, [*codes, *named])]
+        cells = without_marks(self.cells, marks)
+        if limits:
+            cells = blank(cells, cells.is_between(*limits))
+        used = pl.Series(sorted(code for code in labels if not pd.isna(code)), strict=False)
+        used = without_marks(used, marks)
+        used = (blank(used, used.is_between(*limits)) if limits and labels else used).drop_nulls()
+        kept = {code: labels[code] for code in used}
+        is_coded = bool(kept) and set(cells.drop_nulls().drop_nans().unique()) <= kept.keys()
+        declared = replace(self.declared, labels=kept)
+        return replace(self, cells=cells, declared=declared, is_coded=is_coded)
+
+    def tidied(self) -> Self:
+        """With text trimmed, and nulls for NaN and for words such as NA."""
+        if self.cells.dtype.is_float():
+            return replace(self, cells=self.cells.fill_nan(None))
+        if not (self.is_text and self.missing_words):
+            return self
+        text = self.cells.cast(pl.String).str.strip_chars()
+        return replace(self, cells=blank(text, text.is_in(self.missing_words)), missing_words=())
 
     def refusal(self, row: int, cause: str) -> InputError:
         """The error for one cell. `cause` continues the sentence that its value begins."""
@@ -47,28 +92,33 @@ class Column:
             raise self.refusal(as_cells(wrong).arg_true()[0], cause)
 
     def refuse_strays(self, wrong: pl.Series, cause: str) -> None:
-        """As `refuse`, for cells that may mark a gap. Lists them, so that one run finds all."""
+        """As `refuse`, for cells that may mean missing. Lists them, so that one run finds all."""
         strays = self.cells.filter(wrong).unique(maintain_order=True)
         others = f" Other such values: {name_some(strays[1:], 12)}." if len(strays) > 1 else ""
         self.refuse(
-            wrong, f"{cause} Correct it or, if it marks a gap, give {opt('missing_value')}.{others}"
+            wrong,
+            f"{cause} Correct it or, if it means missing, give {opt('missing_value')}.{others}",
         )
 
 
-def without_gaps(cells: pl.Series, reading: TableReading | None) -> pl.Series:
-    """Trim text, and turn NaN into null. With `reading`, so too the words and codes for a gap."""
+def without_marks(cells: pl.Series, marks: Sequence[str]) -> pl.Series:
+    """With nulls for these words or codes, where -9 is also -9.0. A factor loses the level."""
+    if not marks:
+        return cells
+    words = pl.Series(marks, dtype=pl.String)
     if cells.dtype.is_numeric():
-        if reading and (codes := reading.gap_codes()):
-            cells = blank(cells, cells.cast(pl.Float64).is_in(codes))
-        return blank(cells, cells.is_nan()) if cells.dtype.is_float() else cells
+        kind = cells.dtype if cells.dtype.is_float() else pl.Float64
+        codes = words.cast(kind, strict=False).drop_nulls().to_list()
+        return blank(cells, cells.cast(kind).is_in(pl.Series(codes, dtype=kind).implode()))
     if isinstance(cells.dtype, pl.Enum):
-        levels = without_gaps(cells.dtype.categories, reading).drop_nulls()
-        text = without_gaps(cells.cast(pl.String), reading)
-        return text.cast(pl.Enum(levels.unique(maintain_order=True)))
-    if cells.dtype == pl.String:
-        text = cells.str.strip_chars()
-        return blank(text, text.is_in([*GAP_WORDS, *reading.missing_value])) if reading else text
-    return cells
+        levels = without_marks(cells.dtype.categories, marks).drop_nulls()
+        return cells.cast(pl.String).cast(pl.Enum(levels), strict=False)
+    if cells.dtype != pl.String:
+        return cells
+    text, words = (
+        one.str.strip_chars().str.replace(WHOLE_NUMBER, "${1}") for one in (cells, words)
+    )
+    return blank(cells, text.is_in(words.implode()))
 
 
 def blank(cells: pl.Series, where: pl.Series) -> pl.Series:
@@ -81,6 +131,8 @@ def blank(cells: pl.Series, where: pl.Series) -> pl.Series:
 def as_cells(values: pd.Series | pl.Series) -> pl.Series:
     """Any frame's column in polars, where an Enum stands for a factor with its own order."""
     cells = _from_pandas(values) if isinstance(values, pd.Series) else values
+    if cells.dtype.is_float():
+        return cells
     if cells.dtype == pl.Object:
         return _from_objects(pd.Series(cells.to_list(), dtype=object))
     if cells.dtype in (pl.Categorical, pl.Null):
@@ -111,6 +163,8 @@ def _from_objects(values: pd.Series) -> pl.Series:
     if kind in ("floating", "mixed-integer-float", "decimal"):
         return pl.Series(values.where(known, np.nan).to_numpy(np.float64))
     present = values.where(known, None).tolist()
+    if kind in ("integer", "boolean", "date", "datetime"):
+        return pl.Series(present, strict=False)
     if kind != "string":
         present = [None if value is None else as_text(value) for value in present]
     return pl.Series(present, dtype=pl.String)

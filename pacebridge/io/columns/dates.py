@@ -1,5 +1,6 @@
 """Dates as people write them. The order of day and month is shown by the table, never guessed."""
 
+from collections.abc import Iterable
 from datetime import date
 
 import pandas as pd
@@ -29,18 +30,21 @@ _ORDERS = ("dmy", "mdy")
 _MOMENT = pl.Datetime("us")
 
 
-def holds_dates(column: Column) -> bool:
-    """Whether the column is meant as dates, although some cells may fail to be."""
+def share_of_dates(column: Column) -> float:
+    """Of the column's first values, those that are dates in some order."""
     if column.cells.dtype in (pl.Date, pl.Datetime):
-        return True
+        return 1
     if not (column.is_text or column.cells.dtype.is_numeric()):
-        return False
+        return 0
     text = _text(column.cells.drop_nulls().head(1000))
-    return 2 * _separated(text).str.contains(_DATE).sum() > len(text)
+    if not _separated(text).str.contains(_DATE).any():
+        return 0
+    day_first, month_first = (_moments(_parts(text), order, 2000) for order in _ORDERS)
+    return int((day_first.is_not_null() | month_first.is_not_null()).sum()) / len(text)
 
 
 def read_dates(column: Column) -> pl.Series:
-    """Moments without a time zone (UTC, where one was given), with nulls for gaps."""
+    """Moments without a time zone (UTC, where one was given), with nulls where missing."""
     cells = column.cells
     if cells.dtype in (pl.Date, pl.Datetime):
         return cells.cast(_MOMENT)
@@ -54,9 +58,7 @@ def read_dates(column: Column) -> pl.Series:
 
     def read(order: str) -> pl.Series:
         moments = _moments(parts, order, latest_year)
-        return text.replace_strict(distinct, moments, default=None, return_dtype=_MOMENT).cast(
-            _MOMENT
-        )
+        return text.replace_strict(distinct, moments, default=None).cast(_MOMENT)
 
     if order := column.reading.date_order:
         moments, kind = read(order), f"in the order {order}"
@@ -113,9 +115,8 @@ def _parts(text: pl.Series) -> pl.DataFrame:
 
 
 def _short_year() -> pl.Expr:
-    return (pl.col("first").str.len_bytes() <= 2) & (pl.col("third").str.len_bytes() <= 2) | (
-        _is_word("first") & (pl.col("third").str.len_bytes() <= 2)
-    )
+    first, third = (pl.col(part).str.len_bytes() <= 2 for part in ("first", "third"))
+    return (first | _is_word("first")) & third
 
 
 def _is_word(part: str) -> pl.Expr:
@@ -152,6 +153,13 @@ def _time_of_day() -> pl.Expr:
     zone = (60 * zone_hour + zone_minute) * pl.when(pl.col("sign") == "-").then(-1).otherwise(1)
     total = 60 * (60 * hour + minute - zone) + seconds
     return pl.when(hour <= 24).then((1e6 * total).round().cast(pl.Int64).cast(pl.Duration("us")))
+
+
+def with_days(frame: pd.DataFrame, names: Iterable[str]) -> pd.DataFrame:
+    """With the dates among these columns as days since 1970, which they are in R's models."""
+    dated = [name for name in names if is_dates(frame[name])]
+    days = {name: (frame[name] - pd.Timestamp(0)) / pd.Timedelta(days=1) for name in dated}
+    return pd.DataFrame({**frame, **days})
 
 
 def is_dates(values: pd.Series) -> bool:

@@ -1,24 +1,29 @@
 """Labels, IDs, sexes and events: one spelling for each thing, and no guess at a code."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
+from dataclasses import replace
 
 import polars as pl
 
 from pacebridge.core.errors import InputError, name_some, opt
 from pacebridge.core.notes import note
-from pacebridge.io.columns.column import TRUTH, Column, blank
+from pacebridge.io.columns.column import TRUTH, WHOLE_NUMBER, Column, as_text, blank
 
-ROUNDED_ID = r"^[0-9](?:[.,][0-9]+)?E\+[0-9]+$"
+ROUNDED_ID = r"^[0-9](?:[.,][0-9]+)?E\+(?:0?[89]|[1-9][0-9])$"
 _SEXES = {
     **dict.fromkeys(("f", "female", "females", "woman", "women", "girl"), "female"),
     **dict.fromkeys(("m", "male", "males", "man", "men", "boy"), "male"),
 }
+_CHILDREN = {"boy", "girl"}
+_NO_SEX = {"unknown", "u", "other", "missing", "not reported"}
 _MOST_LISTED = 10
 
 
 def as_written(column: Column) -> pl.Series:
     """Each cell as text, before any spellings are merged."""
     cells = column.cells
+    if column.is_coded:
+        return cells.replace_strict(_level_names(column), default=None, return_dtype=pl.String)
     if cells.dtype == pl.Boolean:
         return cells.cast(pl.String).str.to_uppercase()
     if cells.dtype.is_float():
@@ -43,32 +48,50 @@ def _all_match(text: pl.Series, pattern: str) -> bool:
     return text.head(100).str.contains(pattern).all() and text.str.contains(pattern).all()
 
 
+def _level_names(column: Column) -> dict[float | str, str]:
+    """Codes that share a label stay apart."""
+    labels = column.declared.labels
+    counts = Counter(labels.values())
+    return {
+        code: label if counts[label] == 1 else f"{label} ({as_text(code)})"
+        for code, label in labels.items()
+    }
+
+
 def read_labels(column: Column) -> pl.Series:
-    """Text, or an Enum where the column has an order of its own. Accents are composed, as typed."""
-    text = as_written(column).str.normalize("NFC")
-    spellings = _spellings(column, text, are_ids=False)
-    labels = text.replace(spellings) if spellings else text
-    if isinstance(column.cells.dtype, pl.Enum):
-        own = column.cells.dtype.categories.str.normalize("NFC")
-        levels = (spellings.get(level, level) for level in own)
-        return labels.cast(pl.Enum(list(dict.fromkeys(levels))))
-    return labels
+    """Text, or an Enum where the column has levels of its own. Accents are composed, as typed."""
+    as_it_is = column.is_text and not (column.interpreted or column.is_coded)
+    text = column.cells.cast(pl.String) if as_it_is else as_written(column.tidied())
+    text = text.str.normalize("NFC")
+    refuse_rounded(column)
+    if column.is_coded:
+        levels = pl.Series(_level_names(column).values())
+    elif isinstance(column.cells.dtype, pl.Enum):
+        levels = column.cells.dtype.categories
+    elif column.interpreted or column.reading.letter_case == "ignore":
+        return _one_spelling(column, text, are_ids=False)
+    else:
+        return text
+    return text.cast(pl.Enum(levels.str.normalize("NFC").unique(maintain_order=True)))
+
+
+def refuse_rounded(column: Column) -> None:
+    """A spreadsheet writes long IDs as 2.00E+11, and so merges them."""
+    cells, cause = column.cells, "is an ID that was rounded as a number. Export it again, as text."
+    if cells.dtype.is_float():
+        column.refuse(
+            cells.fill_nan(0).abs() >= 2 ** (24 if cells.dtype == pl.Float32 else 53), cause
+        )
+    elif column.is_text:
+        column.refuse(cells.cast(pl.String).str.contains(ROUNDED_ID), cause)
 
 
 def read_ids(column: Column, unique: bool) -> pl.Series:
-    """Text without gaps."""
+    """Text, none of it missing."""
     text = as_written(column)
     column.refuse(text.is_null(), "has no ID. Fill it in, or remove the row.")
-    rounded = (
-        column.cells.abs() >= (2**24 if column.cells.dtype == pl.Float32 else 2**53)
-        if column.cells.dtype.is_float()
-        else text.str.contains(ROUNDED_ID)
-    )
-    column.refuse(
-        rounded, "is an ID that was rounded as a number. Export the column again, as text."
-    )
-    spellings = _spellings(column, text, are_ids=True)
-    ids = text.replace(spellings) if spellings else text
+    refuse_rounded(column)
+    ids = _one_spelling(column, text, are_ids=True)
     if unique and ids.n_unique() < len(ids):
         repeats = ~ids.is_first_distinct()
         column.refuse(
@@ -87,8 +110,10 @@ def read_sex(column: Column) -> pl.Series:
 
 def read_event_labels(column: Column, value: str) -> pl.Series:
     """1 where the cell is `value`, 0 where it is anything else."""
-    text = as_written(column)
-    wanted = pl.Series([value.strip()])
+    text, wanted = as_written(column), pl.Series([value.strip()])
+    for code, label in column.declared.labels.items():  # either of them names the value
+        if value.strip().lower() in (as_text(code).lower(), label.lower()):
+            wanted[0] = _level_names(column)[code] if column.is_coded else as_text(code)
     if column.reading.letter_case == "keep":
         happened = text == wanted[0]
     else:
@@ -118,7 +143,7 @@ def _note_censored(name: str, value: str, others: pl.Series) -> None:
 
 def read_indicator(column: Column) -> pl.Series:
     """A column that is 0/1 or logical already."""
-    text = as_written(column)
+    text = as_written(replace(column, is_coded=False))
     key = _event_key(blank(text, text.str.to_lowercase() == "na"))
     other = ~key.is_in(["0", "1"])
     if other.any():
@@ -134,15 +159,15 @@ def read_indicator(column: Column) -> pl.Series:
 
 def _event_key(text: pl.Series) -> pl.Series:
     lower = text.str.normalize("NFC").str.to_lowercase()
-    return lower.replace(TRUTH).str.replace(r"^(-?[0-9]+)[.,]0+$", "${1}")
+    return lower.replace(TRUTH).str.replace(WHOLE_NUMBER, "${1}")
 
 
-def _spellings(column: Column, text: pl.Series, are_ids: bool) -> dict[str, str]:
-    """The commonest spelling for each rarer one of the same label."""
+def _one_spelling(column: Column, text: pl.Series, are_ids: bool) -> pl.Series:
+    """The commonest spelling in place of each rarer one of the same label."""
     distinct = text.drop_nulls().unique()
     keys = _spelling_key(distinct, column.reading.letter_case == "keep", are_ids)
     if keys.n_unique() == len(keys):
-        return {}
+        return text
     counts = dict(text.rename("text").value_counts().iter_rows())
     groups = defaultdict(list)
     for key, label in zip(keys, distinct, strict=True):
@@ -160,8 +185,13 @@ def _spellings(column: Column, text: pl.Series, are_ids: bool) -> dict[str, str]
                 f"{opt('letter_case')} ignore if they are the same, or keep if they are not.",
             )
         spellings |= dict.fromkeys(others, commonest)
-    note.changed(f"Different spellings of the same label in {column.name!r} were read as one.")
-    return spellings
+    merged = "; ".join(f"{rare!r} as {common!r}" for rare, common in spellings.items())
+    could_name_people = are_ids or len(groups) > min(_MOST_LISTED, len(text) / 2)
+    note.changed(
+        f"Different spellings of the same label in {column.name!r} were read as one"
+        + ("." if could_name_people else f": {merged}.")
+    )
+    return text.replace(spellings)
 
 
 def _spelling_key(labels: pl.Series, keep_case: bool, are_ids: bool) -> pl.Series:
@@ -169,8 +199,7 @@ def _spelling_key(labels: pl.Series, keep_case: bool, are_ids: bool) -> pl.Serie
     if keep_case:
         return spaced
     lower = spaced.str.to_lowercase()
-    words = lower.is_in(list(_SEXES))
-    # Beside "unknown" these are still sexes, but among the sites A to M they are not.
-    if not are_ids and 2 * words.sum() > len(words):
-        return lower.replace(_SEXES)
-    return lower
+    words = set(lower) - _NO_SEX
+    # Among the sites A to M these are no sexes, and beside men and women, a boy is a third kind.
+    only_sexes = words <= _SEXES.keys() and not words & _CHILDREN
+    return lower.replace(_SEXES) if only_sexes and not are_ids else lower

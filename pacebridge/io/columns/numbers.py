@@ -1,42 +1,43 @@
 """Numbers as people write them: either decimal mark, grouped thousands, detection limits."""
 
+import numpy as np
 import polars as pl
 
+from pacebridge.core.arrays import Floats
 from pacebridge.core.errors import opt
 from pacebridge.core.notes import note
-from pacebridge.io.columns.column import TRUTH, Column, blank, without_gaps
+from pacebridge.io.columns.column import TRUTH, Column, blank, without_marks
 from pacebridge.io.reading import NUMBER_GAPS
 
 _BEYOND_LIMIT = r"^[<>≤≥]=?\s*"
 _SPACING = r"[ '’\u00a0\u2009\u202f]"
 _EITHER_WAY = r"^[+-]?[1-9][0-9]{0,2}[.,][0-9]{3}$"
-_WITH_UNIT = r"^[$£€]?[+-]?[0-9][0-9.,]* ?[%a-zµμ/]*$"
+_WITH_UNIT = r"^([$£€][+-]?[0-9][0-9.,]*|[+-]?[0-9][0-9.,]* ?[%a-zµμ][a-zµμ/]*[2²]?( old)?)$"
+_TIME_UNIT = r"([0-9]) ?(y|yo|yrs?|years?|mos?|months?|wks?|weeks?|days?)(?:\.| old)?$"
+_UNITS = {"y": "years", "m": "months", "w": "weeks", "d": "days"}
 _MOST_DOSES = 12
 """Up to this many values such as "5 mg" are levels. More are measurements with a unit."""
 _MARKS = {"point": (".", ","), "comma": (",", ".")}
 
 
-def read_numbers(column: Column) -> pl.Series:
-    """Finite, correctly rounded doubles, with nulls for gaps."""
+def read_numbers(column: Column) -> Floats:
+    """A new array of finite, correctly rounded doubles, with NaN where a value is missing."""
     cells = column.cells
-    if column.is_text:
-        numbers = _from_text(column)
-    elif cells.dtype.is_numeric() or cells.dtype == pl.Boolean:
-        numbers = cells.cast(pl.Float64)
-    else:
-        column.refuse(
-            cells.is_not_null(),
-            f"is of type {cells.dtype.base_type()}, not a number. Give a column of numbers.",
-        )
-        numbers = pl.Series([None] * len(cells), dtype=pl.Float64)
-    column.refuse(numbers.is_infinite(), "is infinite. Correct it, or leave the cell empty.")
+    if not cells.dtype.is_numeric():
+        if column.is_text:
+            cells = _from_text(column.tidied())
+        elif cells.dtype != pl.Boolean:
+            cause = f"is of type {cells.dtype.base_type()}, not a number. Give a column of numbers."
+            column.refuse(cells.is_not_null(), cause)
+        cells = cells.cast(pl.Float64, strict=False)
+    numbers = np.array(cells.to_numpy(), dtype=np.float64)
+    if (infinite := np.isinf(numbers)).any():
+        column.refuse_strays(pl.Series(infinite), "is infinite.")
     return numbers
 
 
 def holds_numbers(column: Column) -> bool:
-    """Whether the column is meant as numbers, although some cells may fail to be."""
-    if column.cells.dtype != pl.String:
-        return column.cells.dtype.is_numeric()
+    """Whether text is meant as numbers, although some cells may fail to be."""
     text = column.cells.drop_nulls()
     if text.cast(pl.Float64, strict=False).null_count() == 0:
         return True
@@ -58,7 +59,7 @@ def _from_text(column: Column) -> pl.Series:
     numbers = text.cast(pl.Float64, strict=False)
     if numbers.null_count() > text.null_count() or not _point_is_decimal(column, text):
         numbers = _from_untidy_text(column, _tidy(text))
-    return without_gaps(numbers, column.reading)
+    return without_marks(numbers, column.reading.missing_value)
 
 
 def _point_is_decimal(column: Column, text: pl.Series) -> bool:
@@ -75,8 +76,11 @@ def _tidy(text: pl.Series) -> pl.Series:
 
 
 def _from_untidy_text(column: Column, text: pl.Series) -> pl.Series:
-    bare = text.str.replace(_BEYOND_LIMIT, "")
-    column.refuse_strays(~(_fits(bare, "point") | _fits(bare, "comma")), "is not a number.")
+    bare = _without_time_unit(column, text.str.replace(_BEYOND_LIMIT, ""))
+    wrong = ~(_fits(bare, "point") | _fits(bare, "comma"))
+    if bare.filter(wrong).str.contains(_WITH_UNIT).all():
+        column.refuse(wrong, "is not a plain number. Give the column in one unit, left unwritten.")
+    column.refuse_strays(wrong, "is not a number.")
     mark = column.reading.decimal or _decimal_mark(column, bare)
     column.refuse(
         ~_fits(bare, mark),
@@ -88,6 +92,15 @@ def _from_untidy_text(column: Column, text: pl.Series) -> pl.Series:
     digits = bare.str.replace_all(f"[{thousands}]|{_SPACING}", "")
     numbers = digits.str.replace(decimal, ".", literal=True).cast(pl.Float64)
     return _apply_limits(column, text, numbers)
+
+
+def _without_time_unit(column: Column, text: pl.Series) -> pl.Series:
+    """GEO's ages often read "25 years". Only among years may some cells lack the unit."""
+    units = text.drop_nulls().str.extract(_TIME_UNIT, 2).str.head(1).fill_null("y").unique()
+    if len(units) != 1 or not text.str.contains(_TIME_UNIT).any():
+        return text
+    note.info(f"The values of {column.name!r} were read as numbers of {_UNITS[units[0]]}.")
+    return text.str.replace(_TIME_UNIT, "${1}")
 
 
 def _fits(text: pl.Series, mark: str) -> pl.Series:

@@ -75,7 +75,7 @@ def _open_path(path: Path, reading: TableReading) -> Grid:
             "Save the table as .csv, .xlsx or .parquet."
         )
     if path.is_file() and is_series_matrix(path):
-        return _from_pandas(read_geo_samples(path, reading.encoding))
+        return replace(_from_pandas(read_geo_samples(path, reading.encoding)), interpreted=True)
     from pacebridge.io.tables.delimited import read_delimited
 
     return read_delimited(read_text(path, reading.encoding), path.name)
@@ -124,10 +124,11 @@ def _from_polars(frame: pl.DataFrame) -> Grid:
 
 
 def _from_pandas(frame: pd.DataFrame) -> Grid:
-    frame = frame.copy(deep=False)
+    attrs, frame = frame.attrs, frame.copy(deep=False)
+    frame.attrs = {}  # or pandas would copy them for each column
     names = [
         " ".join(map(as_text, name)) if isinstance(name, tuple) else as_text(name)
-        for name in frame.columns
+        for name in frame.columns.tolist()
     ]
     index = {
         ROW_NAMES if name is None else as_text(name): frame.index.get_level_values(level)
@@ -140,6 +141,7 @@ def _from_pandas(frame: pd.DataFrame) -> Grid:
         column_names([*levels, *names]),
         lambda at: leading[at] if at < len(leading) else frame.iloc[:, at - len(leading)],
         len(frame),
+        attrs=attrs,
     )
 
 

@@ -1,28 +1,31 @@
 """The one way in for tables. A column gets its type when a stage asks for it."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from contextvars import ContextVar
 from difflib import get_close_matches
-from functools import cached_property
+from functools import cached_property, lru_cache
 from unicodedata import normalize
 
 import pandas as pd
 import polars as pl
 from pydantic import JsonValue
 
+from pacebridge.core.arrays import Floats
 from pacebridge.core.errors import InputError, name_some, opt
+from pacebridge.core.notes import note
 from pacebridge.io.columns import labels as text
-from pacebridge.io.columns.ages import read_ages
-from pacebridge.io.columns.column import TRUTH, Column, as_cells, without_gaps
-from pacebridge.io.columns.dates import holds_dates, read_dates
+from pacebridge.io.columns.ages import is_named_age, read_ages
+from pacebridge.io.columns.column import TRUTH, Column, Declared, as_cells, as_text
+from pacebridge.io.columns.dates import read_dates, share_of_dates
 from pacebridge.io.columns.numbers import holds_numbers, read_numbers
 from pacebridge.io.files.table_layout import ROW_NAMES, Grid
-from pacebridge.io.reading import TableReading
+from pacebridge.io.reading import GAP_WORDS, TableReading
 from pacebridge.io.tables.sources import open_source
 
 _columns_read: ContextVar[set[str]] = ContextVar("columns")
+_NAMED_AS_ID = re.compile(r"(?i:sentrix|barcode|slide|chip|(\b|_)id$)|[a-z]I[Dd]$")
 _SUMMARY_ROW = r"(?i)^((grand |sub)?totals?|sum|mean|average):?$"
 
 
@@ -103,7 +106,7 @@ class Table:
         )
 
     def numbers(self, name: str) -> pd.Series:
-        """Finite doubles, with NaN for gaps. TRUE is 1."""
+        """Finite doubles, with NaN where a value is missing. TRUE is 1."""
         return _series(read_numbers(self.column(name)), name)
 
     def ages(self, name: str) -> pd.Series:
@@ -111,45 +114,84 @@ class Table:
         return _series(read_ages(self.column(name)), name)
 
     def labels(self, name: str) -> pd.Series:
-        """Text. A categorical stays one, with its levels in their order."""
-        return _series(text.read_labels(self.column(name)), name)
+        """Text. A factor stays one, with its levels in their order."""
+        column = self.column(name)
+        labels, contrasts = _series(text.read_labels(column), name), column.declared.contrasts
+        if isinstance(labels.dtype, pd.CategoricalDtype):
+            labels = labels.cat.as_ordered() if column.declared.ordered else labels
+            # As in R, a matrix of contrasts does not outlive the loss of a level.
+            if isinstance(contrasts, str) or (
+                contrasts is not None and len(contrasts) == len(labels.cat.categories)
+            ):
+                labels.attrs["contrasts"] = contrasts
+        return labels
 
     def typed(self, name: str) -> pd.Series:
-        """Numbers if the column is meant as numbers, and otherwise labels."""
+        """What the column means in a model: doubles, logicals, dates, text or a factor.
+
+        A factor has its unused levels too, and any contrasts in `attrs["contrasts"]`.
+        """
         column = self.column(name)
-        if column.cells.dtype == pl.String:
-            distinct = column.cells.drop_nulls().unique().str.to_lowercase()
-            if len(distinct) and distinct.is_in(list(TRUTH)).all():
-                return _series(column.cells.str.to_uppercase(), name)
-        read = read_numbers if holds_numbers(column) else text.read_labels
-        return _series(read(column), name)
+        cells = column.cells
+        if cells.dtype.is_numeric() and not column.is_coded:
+            _note_labelled_numbers(column)
+            return _series(read_numbers(column), name)
+        if cells.dtype == pl.Boolean:
+            return _series(cells, name)
+        if cells.dtype in (pl.Date, pl.Datetime):
+            return self.dates(name)
+        if cells.dtype != pl.String or column.is_coded:
+            return self.labels(name)
+        tidy = column.tidied()
+        words = tidy.cells.drop_nulls().unique().str.to_lowercase()
+        if column.interpreted and len(words) and words.is_in(list(TRUTH)).all():
+            return _series(cells.str.to_lowercase() == "true", name)
+        if holds_numbers(tidy) or (is_named_age(name) and words.str.contains("^[0-9.]+ ?y").all()):
+            if _NAMED_AS_ID.search(column.name):
+                text.refuse_rounded(column)
+            if column.interpreted:
+                return _series(read_numbers(column), name)
+            note.caution(f"{name!r} is stored as text, so its numbers are the levels of a factor.")
+        elif (share := share_of_dates(tidy)) == 1 or (column.interpreted and share > 0.5):
+            return self.dates(name)
+        elif tidy.cells.null_count() > cells.null_count():
+            note.caution(
+                f"In {name!r}, text such as 'NA' or '' is a level, as it is in R. If it means "
+                f"missing, give it to {opt('missing_value')}."
+            )
+        return self.labels(name)
+
+    def groups(self, name: str) -> pd.Series:
+        """As `typed`, for a column whose values are levels even if they are numbers."""
+        text.refuse_rounded(self.column(name))
+        return self.typed(name)
 
     def dates(self, name: str) -> pd.Series:
-        return _series(read_dates(self.column(name)), name)
+        return _series(read_dates(self.column(name).tidied()), name)
 
     def times(self, name: str) -> pd.Series:
         """Dates if the column holds dates, and otherwise numbers."""
-        column = self.column(name)
-        return _series((read_dates if holds_dates(column) else read_numbers)(column), name)
+        column = self.column(name).tidied()
+        return _series((read_dates if share_of_dates(column) > 0.5 else read_numbers)(column), name)
 
     def sex(self, name: str) -> pd.Series:
         """The labels "female" and "male". Codes such as 1 and 2 stay as they are, as text."""
-        return _series(text.read_sex(self.column(name)), name)
+        return _series(text.read_sex(self.column(name).tidied()), name)
 
     def events(self, name: str, value: str | None = None) -> pd.Series:
-        """1 for an event, 0 for none, NaN for a gap. `value` is the one that marks an event."""
-        column = self.column(name)
+        """1 for an event, 0 for none, or NaN. `value` is the one that marks an event."""
+        column = self.column(name).tidied()
         if value is None:
             return _series(text.read_indicator(column), name)
         return _series(text.read_event_labels(column, value), name)
 
     def ids(self, name: str, unique: bool = False) -> pd.Series:
-        """Text without gaps and, if `unique`, without repeats."""
-        return _series(text.read_ids(self.column(name), unique), name)
+        """Text, none of it missing and, if `unique`, none repeated."""
+        return _series(text.read_ids(self.column(name).tidied(), unique), name)
 
     def as_written(self, name: str) -> pd.Series:
         """Text, with nothing merged or checked."""
-        return _series(text.as_written(self.column(name)), name)
+        return _series(text.as_written(self.column(name).tidied()), name)
 
     def select(
         self, numbers: Iterable[str] = (), labels: Iterable[str] = (), typed: Iterable[str] = ()
@@ -173,18 +215,21 @@ class Table:
 
     def refuse_stray_rows(self) -> None:
         """A last row of totals, or the header of a second file, would pass for a participant."""
-        if self._grid.verbatim or len(self.columns) < 2:
-            return
         names = [name for name in self.columns if name != ROW_NAMES][:2]
-        cells = [as_cells(self._grid.column(self._grid.names.index(name))) for name in names]
-        if cells[0].dtype != pl.String:
+        if self._grid.verbatim or len(names) < 2:
             return
-        first = cells[0].str.strip_chars()
-        if re.match(_SUMMARY_ROW, first[-1] or "") and (first == first[-1]).sum() == 1:
-            cause = f"{first[-1]!r} looks like a summary of the rows above. Remove that row."
+        last = self._grid.column(self._grid.names.index(names[0]))
+        last = last.iloc[-1] if isinstance(last, pd.Series) else last[-1]
+        is_summary = isinstance(last, str) and re.match(_SUMMARY_ROW, last.strip())
+        if is_summary and (self.as_written(names[0]) == last.strip()).sum() == 1:
+            cause = f"{last!r} looks like a summary of the rows above. Remove that row."
             raise self.refusal(len(self) - 1, None, cause)
-        if cells[-1].dtype == pl.String:
-            again = (first == names[0]) & (cells[-1].str.strip_chars() == names[-1])
+        if self._grid.interpreted:
+            first, second = (
+                as_cells(self._grid.column(self._grid.names.index(name))).cast(pl.String)
+                for name in names
+            )
+            again = (first.str.strip_chars() == names[0]) & (second.str.strip_chars() == names[1])
             if again.any():
                 cause = "the header is repeated. Remove that row."
                 raise self.refusal(again.arg_true()[0], None, cause)
@@ -194,18 +239,30 @@ class Table:
         return exact or [column for column in self.columns if _fold(column) == _fold(name)]
 
     def column(self, name: str) -> Column:
-        found = self.find(name)
-        cells = as_cells(self._grid.column(self._grid.names.index(found)))
-        reading = self.reading.for_column(lambda column: _fold(column) == _fold(found))
-        return Column(
+        found, grid = self.find(name), self._grid
+        values = grid.column(grid.names.index(found))
+        stated = {
+            key: by_column[found]
+            for key in ("labels", "missing", "contrasts")
+            if isinstance(by_column := grid.attrs.get(key), Mapping) and found in by_column
+        }
+        is_object = isinstance(values, pd.Series) and values.dtype.kind == "O"
+        column = Column(
             found,
-            without_gaps(cells, None if self._grid.verbatim else reading),
+            as_cells(values),
             self.origin,
             self.place,
-            reading,
+            self.reading.for_column(lambda column: _fold(column) == _fold(found)),
             lambda: self._neighbours,
-            self._grid.decimal_commas,
+            grid.decimal_commas,
+            Declared(**stated, ordered=is_object and getattr(values.dtype, "ordered", False)),
+            # Numbers among words, as `read_excel` leaves them, have no type to keep.
+            grid.interpreted or (is_object and pd.api.types.infer_dtype(values)[:5] == "mixed"),
+            () if grid.verbatim else GAP_WORDS,
         )
+        if grid.verbatim:
+            return column
+        return (column.tidied() if column.interpreted else column).without_missing()
 
     @cached_property
     def _neighbours(self) -> pl.Series:
@@ -215,11 +272,27 @@ class Table:
         return pl.concat([pl.Series(dtype=pl.String), *texts]).drop_nulls().str.strip_chars()
 
 
+def _note_labelled_numbers(column: Column) -> None:
+    labels = column.declared.labels
+    if met := [
+        f"{as_text(code)} ({labels[code]})" for code in labels if (column.cells == code).any()
+    ]:
+        note.caution(
+            f"Only some values of {column.name!r} have labels, so all are numbers, even "
+            f"{name_some(met)}. If one means missing, give it to {opt('missing_value')}."
+        )
+
+
+@lru_cache(4096)
 def _fold(name: str) -> str:
     return re.sub(r"[\s_]+", "", normalize("NFC", name)).casefold()
 
 
-def _series(cells: pl.Series, name: str) -> pd.Series:
+def _series(cells: pl.Series | Floats, name: str) -> pd.Series:
+    if not isinstance(cells, pl.Series):
+        return pd.Series(cells, name=name, copy=False)
+    if cells.dtype == pl.Boolean and cells.has_nulls():
+        return pd.Series(cells.to_list(), dtype="boolean", name=name)
     if isinstance(cells.dtype, pl.Enum):
         codes = cells.to_physical().cast(pl.Int64).fill_null(-1).to_numpy(writable=True)
         levels = pd.Index(cells.dtype.categories.to_list(), dtype="str")

@@ -14,13 +14,12 @@ from openpyxl.worksheet._read_only import ReadOnlyWorksheet
 
 from pacebridge.core.errors import InputError, name_some, opt
 from pacebridge.io.columns.column import as_text
+from pacebridge.io.files.header import HEAD_ROWS, find_header
 from pacebridge.io.files.table_layout import (
-    HEAD_ROWS,
     REMARK_ROWS,
     Grid,
     column_names,
     count_remarks,
-    find_header,
 )
 from pacebridge.io.tables import limits
 from pacebridge.io.tables.limits import check_limit
@@ -51,6 +50,7 @@ def read_workbook(path: Path, worksheet: str | None) -> Grid:
         lambda position: pd.Series([row[position] for row in rows[first:]], dtype=object),
         len(rows) - first,
         lambda row: f"row {lines[first + row]}",
+        interpreted=True,
     )
 
 
