@@ -21,6 +21,8 @@ class Input:
     kind: Literal["table", "sheet", "betas", "model", "clock"]
     """A sheet is a table that a study's cohort supplies. A clock may be a name, or be trained."""
     many: bool = False
+    names: tuple[str, ...] = ()
+    """Words that stand for bundled data, and so are no paths."""
 
 
 class PythonOnly:

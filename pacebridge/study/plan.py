@@ -272,6 +272,8 @@ class Planner:
                     raise InputError(f'`{name}` names a "file" or a "@step", not {item!r}.')
                 if item.startswith("@"):
                     sources.append(Earlier(self._earlier(item[1:], task).name))
+                elif item in mark.names:
+                    sources.append(item)
                 elif mark.kind == "clock":
                     sources.append(self._clock(item))
                 elif mark.kind == "sheet":
