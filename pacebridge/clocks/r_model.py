@@ -6,6 +6,7 @@ A model without a background, such as DunedinPoAm38, weighs raw betas. Two field
 is read as raw even if it was given a background for the authors' code.
 """
 
+import gzip
 from pathlib import Path
 from typing import Any, cast, get_args
 
@@ -15,8 +16,10 @@ import pandas as pd
 from pacebridge.clocks.clock import Clock, Rules
 from pacebridge.clocks.trained import by_published_rules, from_version_1
 from pacebridge.core.errors import InputError
+from pacebridge.core.named_matrix import NamedVector
 from pacebridge.io.outputs.atomic import atomic_file
 from pacebridge.io.r_files.rfiles import read_r_objects
+from pacebridge.rbridge.serialize import rda
 
 
 def read_r_models(path: Path) -> list[Clock]:
@@ -121,8 +124,6 @@ class _Model:
 
 def write_r_model(clock: Clock, path: Path, as_published: bool) -> None:
     """Write an .rda file whose one object is named after the file, as R's `data()` expects."""
-    import rdata
-
     if clock.transform != "identity" or clock.age_weight or clock.female_weight:
         raise InputError(
             f"The authors' layout has no transform and takes no one's age or sex, so "
@@ -148,13 +149,9 @@ def write_r_model(clock: Clock, path: Path, as_published: bool) -> None:
             "female_weight": 0.0,
             "model_importance_pct": clock.importance / clock.importance.sum(),
         }
-    model = {"model_names": clock.name} | {key: {clock.name: one} for key, one in fields.items()}
+    model: dict[str, object] = {"model_names": clock.name}
+    for key, one in fields.items():
+        named = NamedVector(one.to_numpy(float), one.index) if isinstance(one, pd.Series) else one
+        model[key] = {clock.name: named}
     with atomic_file(path) as draft:
-        rdata.write_rda(draft, {path.stem: model}, constructor_dict={pd.Series: _named_vector})
-
-
-def _named_vector(values: "pd.Series[float]", converter: Any) -> Any:
-    vector = converter.convert_to_r_object(values.to_numpy())
-    vector.attributes = converter.convert_to_r_attributes({"names": values.index.to_numpy(str)})
-    vector.info.attributes = True
-    return vector
+        draft.write_bytes(gzip.compress(b"".join(rda({path.stem: model})), mtime=0))

@@ -1,4 +1,4 @@
-"""A matrix with R's dimnames."""
+"""A matrix with R's dimnames, and a vector with its names."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -11,3 +11,9 @@ class NamedMatrix:
     values: Floats
     rows: Iterable[str]
     columns: Iterable[str]
+
+
+@dataclass(frozen=True)
+class NamedVector:
+    values: Floats
+    names: Iterable[str]

@@ -12,6 +12,7 @@ import polars as pl
 
 from pacebridge.core.errors import InputError
 from pacebridge.core.result import Result
+from pacebridge.io.files.streams import split_name
 from pacebridge.io.outputs.atomic import TABLE_SUFFIXES
 from pacebridge.io.outputs.results import MARKER, load_result
 from pacebridge.io.r_files.rfiles import is_r_file, read_r_objects
@@ -44,7 +45,7 @@ def open_side(source: object) -> Side:
         if not files:
             raise InputError(f"{path} holds no table. Name a file, or a folder of CSV files.")
         return Side({file.stem: _table(file, file.name) for file in files})
-    if path.is_file() and is_r_file(path):
+    if split_name(path)[0].is_file() and is_r_file(path):
         return _r_side(path)
     with suppress(InputError):
         result = load_result(path.parent)

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from pacebridge.core.named_matrix import NamedMatrix
+from pacebridge.core.named_matrix import NamedMatrix, NamedVector
 from pacebridge.rbridge.worker import Packed
 
 _NA_INTEGER = -(2**31)
@@ -25,6 +25,8 @@ def pack(value: object) -> Packed:
             kind, contents, attributes = pack(value.values)
             dimnames: Packed = ("list", [_texts(value.rows), _texts(value.columns)], {})
             return kind, contents, attributes | {"dimnames": dimnames}
+        case NamedVector():
+            return *pack(value.values)[:2], {"names": _texts(value.names)}
         case pd.DataFrame():
             columns = [_vector(column) for _, column in value.items()]
             rows = pack(np.arange(1, len(value) + 1))

@@ -14,8 +14,9 @@ from pacebridge.core.options import StageOptions
 from pacebridge.engines import Job
 from pacebridge.io.tables.join import match_samples
 from pacebridge.io.tables.table import Table
+from pacebridge.rbridge.serialize import rds
 from pacebridge.study.plan import Earlier, Sheet
-from pacebridge.study.r_values import literal, rds
+from pacebridge.study.r_values import literal
 from pacebridge.study.task_inputs import Inputs
 
 

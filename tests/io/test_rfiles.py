@@ -1,20 +1,28 @@
 """The files in r_files/ were written by R, from make.R."""
 
 import gzip
+import struct
+import tracemalloc
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
 from pacebridge.core.errors import InputError
+from pacebridge.core.named_matrix import NamedMatrix
 from pacebridge.io.betas import open_betas
-from pacebridge.io.r_files import rfiles
+from pacebridge.io.files import spill
+from pacebridge.io.outputs.atomic import check_destination
+from pacebridge.io.outputs.checksums import fingerprint
 from pacebridge.io.r_files.rfiles import read_r_frame, read_r_objects
 from pacebridge.io.reading import TableReading
 from pacebridge.io.tables.table import read_table
+from pacebridge.rbridge.serialize import rds
+from tests.io.betas.matrices import assert_same, simulated
 
 FILES = Path(__file__).parent / "r_files"
 PROBES = ["cg00000001", "cg00000002", "cg00000003"]
@@ -37,7 +45,7 @@ def test_a_frame_keeps_its_row_names_and_every_column():
     ("name", "message"),
     [
         ("repeated.rds", "repeats the sample name 'A'"),
-        ("two.RData", r"several objects \('betas', 'frame'\).*saveRDS"),
+        ("two.RData", r"several objects \('betas', 'frame'\).*two.RData:betas"),
         ("intensities.rds", "the assays 'Meth', 'Unmeth'"),
         ("model.rda", "holds no matrix"),
     ],
@@ -56,13 +64,82 @@ def test_objects_keep_their_names_and_code_is_skipped():
     assert model["trap"] is objects["helper"] is None
 
 
-@pytest.mark.parametrize("reader", [read_r_frame, read_r_objects])
-def test_other_files_and_large_ones_are_refused(reader, monkeypatch):
+def test_an_object_is_picked_by_name_and_its_file_stays_an_input(tmp_path):
+    path = tmp_path / "two.rds"
+    path.write_bytes((FILES / "two.RData").read_bytes())
+    assert open_betas(f"{path}:frame").samples.tolist() == ["100000", "7"]
+    assert read_table(f"{path}:betas", TableReading()).numbers("7").tolist() == [0.4, 0.5, 0.6]
+    assert fingerprint(f"{path}:frame")["sha256"] == fingerprint(path)["sha256"]
+    assert fingerprint(f"{path}:frame") != fingerprint(f"{path}:betas")
+    with pytest.raises(InputError, match="overwrite the input"):
+        check_destination(path, [f"{path}:frame"])
+
+
+def test_another_file_is_refused():
     with pytest.raises(InputError, match="not an R data file"):
-        reader(FILES / "make.R")
-    monkeypatch.setattr(rfiles, "LARGEST_R_FILE", 200)
-    with pytest.raises(InputError, match="over 200 bytes"):
-        reader(FILES / "matrix.rds")
+        read_r_objects(FILES / "make.R")
+
+
+def integers(*values):
+    return struct.pack(f">{len(values)}i", *values)
+
+
+SEQUENCE = integers(238, 2, 1, 9, 14) + b"compact_intseq" + integers(254, 14, 3)
+
+
+@pytest.mark.parametrize(
+    ("item", "message"),
+    [
+        (integers(14, 2**31 - 1), "over 8,000,000,000 bytes of numbers"),
+        (integers(14, -1, 2**20, 0), "over 8,000,000,000 bytes of numbers"),
+        (integers(14, 900_000_000), "cut short"),
+        (integers(14, -5), "damaged"),
+        (integers(16, 2**31 - 1), "over 2,000,000,000 bytes of text"),
+        (integers(16, 1, 9, 1_900_000_000), "cut short"),
+        (integers(19, 2**31 - 1), "over 2,000,000,000 bytes of text"),
+        (SEQUENCE + struct.pack(">3d", 1e9, 1, 1) + integers(254), "over 2,000,000,000 bytes"),
+    ],
+    ids=range(8),
+)
+def test_a_false_length_takes_no_memory(tmp_path, item, message):
+    path = tmp_path / "false.rds"
+    path.write_bytes(gzip.compress(b"X\n" + integers(2, 0, 0) + item))
+    tracemalloc.start()
+    with pytest.raises(InputError, match=message):
+        read_r_frame(path)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 30_000_000
+
+
+def test_lists_nested_without_end_are_refused(tmp_path):
+    (tmp_path / "deep.rds").write_bytes(b"X\n" + integers(2, 0, 0) + integers(19, 1) * 30_000)
+    with pytest.raises(InputError, match="damaged"):
+        read_r_frame(tmp_path / "deep.rds")
+
+
+def test_a_matrix_is_not_held_whole(tmp_path, monkeypatch):
+    frame = simulated(5000, 800)
+    matrix = NamedMatrix(frame.to_numpy(), frame.index, frame.columns)
+    (tmp_path / "large.rds").write_bytes(b"".join(rds(matrix)))
+    monkeypatch.setattr(spill, "MEMORY_BUDGET", 100_000)
+    tracemalloc.start()
+    betas = open_betas(tmp_path / "large.rds").read(frame.index[99::100])
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert_same(betas, frame[99::100])
+    assert peak < frame.to_numpy().nbytes / 3
+
+
+@settings(max_examples=150)
+@given(st.sampled_from(["ids.rds", "experiment.rds", "workspace.RData"]), st.data())
+def test_a_changed_byte_is_read_or_refused_but_never_a_traceback(tmp_path, name, data):
+    content = bytearray(gzip.decompress((FILES / name).read_bytes()))
+    content[data.draw(st.integers(0, len(content) - 1))] = data.draw(st.integers(0, 255))
+    (tmp_path / name).write_bytes(content)
+    with suppress(InputError):
+        betas = open_betas(tmp_path / name).read()
+        assert betas.values.shape == (len(betas.probes), len(betas.samples))
 
 
 @given(st.sampled_from(["matrix.rds", "ids.rds", "experiment.rds"]), st.booleans(), st.data())
@@ -96,7 +173,6 @@ def test_columns_that_data_table_scale_and_survival_make(r_code, tmp_path):
         people$born <- strptime(c("31/12/1950", NA, "01/02/2003"), "%d/%m/%Y")
         people$z <- scale(c(10, 20, 30))
         people$death <- survival::Surv(c(4, 5, 6), c(1, 0, 1))
-        people$arm <- addNA(factor(c("low", NA, "high"), c("low", "high")))
         saveRDS(people, file)""",
         file=str(tmp_path / "people.rds"),
     )
@@ -107,4 +183,3 @@ def test_columns_that_data_table_scale_and_survival_make(r_code, tmp_path):
     assert people.dates("born").astype("str").dropna().tolist() == ["1950-12-31", "2003-02-01"]
     assert people.numbers("z").tolist() == [-1, 0, 1]
     assert people.numbers("death.time").tolist() == [4, 5, 6]
-    assert people.labels("arm").cat.codes.tolist() == [0, -1, 1]

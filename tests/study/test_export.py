@@ -10,8 +10,9 @@ import pacebridge
 from pacebridge.core.named_matrix import NamedMatrix
 from pacebridge.parity.compare import compare
 from pacebridge.rbridge.runtime import find_runtime
+from pacebridge.rbridge.serialize import rds
 from pacebridge.study.export import export_r
-from pacebridge.study.r_values import literal, rds
+from pacebridge.study.r_values import literal
 
 pytestmark = pytest.mark.usefixtures("pages")
 AWKWARD = 'TNF-α "x"); stop(`\\n {y}'

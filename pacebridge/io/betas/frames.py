@@ -1,7 +1,7 @@
 """Grids over pandas and polars frames, and which of a frame's columns names its rows."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -21,31 +21,37 @@ if TYPE_CHECKING:
 _ID_HEADING = re.compile(r"(?i)id$|^id|sample|name|barcode|subject|participant|patient")
 
 
-def label_columns(headings: "pd.Index[str]", text: Iterable[int]) -> list[int]:
-    """The columns that might name the rows: those of text, and numeric IDs before the probes."""
+def find_names(
+    origin: str,
+    headings: "pd.Index[str]",
+    text: Iterable[int],
+    read: Callable[[list[int]], pd.DataFrame],
+) -> tuple["pd.Index[str]", "pd.Index[str]", Ints]:
+    """The names of a frame's rows and of its other columns, and where those columns stand.
+
+    A column of `text` may name the rows, and so may numeric IDs before the probes. `read` gives
+    such columns with the index. Probe IDs win wherever they are. Otherwise the index holds, unless
+    it only numbers the rows.
+    """
     first, *others = headings[:PREVIEW].tolist() or [""]
     numeric_ids = [0] if _ID_HEADING.search(first) and mostly_probes(others) else []
-    return [at for at in sorted({*numeric_ids, *text})[:PREVIEW] if not is_probe(headings[at])]
-
-
-def name_rows(labels: pd.DataFrame) -> tuple["pd.Index[str]", int | None]:
-    """The names of the rows, and which of the label columns gave them, unless the index did.
-
-    Probe IDs win wherever they are. Otherwise the index holds, unless it only numbers the rows.
-    """
+    chosen = [at for at in sorted({*numeric_ids, *text})[:PREVIEW] if not is_probe(headings[at])]
+    labels, held = read(chosen), np.arange(len(headings))
+    if labels.index.nlevels > 1 or labels.columns.nlevels > 1:
+        raise InputError(f"{origin} has a MultiIndex. Drop the levels that are not names.")
     if not mostly_probes(as_names(labels.index[:PREVIEW]).tolist()):
         previews = [as_names(cells.iloc[:PREVIEW]) for _, cells in labels.items()]
         choices = [at for at, cells in enumerate(previews) if mostly_probes(cells.tolist())]
         if _only_numbers_rows(labels.index):
-            headings = as_names(labels.columns)
             choices += [
                 at
                 for at, cells in enumerate(previews)
-                if _ID_HEADING.search(headings[at]) or cells.is_unique
+                if _ID_HEADING.search(headings[chosen[at]]) or cells.is_unique
             ]
         if choices:
-            return as_names(labels.iloc[:, choices[0]]), choices[0]
-    return as_names(labels.index), None
+            held = np.delete(held, chosen[choices[0]])
+            return as_names(labels.iloc[:, choices[0]]), headings[as_slice(held)], held
+    return as_names(labels.index), headings, held
 
 
 def _only_numbers_rows(index: "pd.Index[Any]") -> bool:
@@ -62,15 +68,11 @@ def refuse_unnamed_rows(origin: str) -> InputError:
 
 class PandasGrid(IndexedGrid):
     def __init__(self, origin: str, frame: pd.DataFrame) -> None:
-        if frame.index.nlevels > 1 or frame.columns.nlevels > 1:
-            raise InputError(f"{origin} has a MultiIndex. Drop the levels that are not names.")
-        headings = as_names(frame.columns)
         text = (at for at, dtype in enumerate(frame.dtypes.tolist()) if dtype.kind in "OU")
-        labels = label_columns(headings, text)
-        rows, naming = name_rows(frame.iloc[:, labels])
-        self._frame = frame
-        self._held = np.delete(np.arange(len(headings)), [] if naming is None else labels[naming])
-        super().__init__(origin, rows, headings[as_slice(self._held)])
+        self.origin, self._frame = origin, frame
+        self.rows, self.columns, self._held = find_names(
+            origin, as_names(frame.columns), text, lambda chosen: frame.iloc[:, chosen]
+        )
 
     def blocks(
         self, wanted: Wanted, columns: Ints, size: int, reading: BetaReading
@@ -91,12 +93,12 @@ class PandasGrid(IndexedGrid):
 class PolarsGrid(IndexedGrid):
     def __init__(self, origin: str, frame: "pl.DataFrame") -> None:
         text = (at for at, dtype in enumerate(frame.dtypes) if dtype.to_python() is str)
-        labels = frame[:, label_columns(as_names(frame.columns), text)]
-        rows, naming = name_rows(labels.to_pandas())
-        if naming is None:
+        self.rows, self.columns, held = find_names(
+            origin, as_names(frame.columns), text, lambda chosen: frame[:, chosen].to_pandas()
+        )
+        if len(held) == frame.width:
             raise refuse_unnamed_rows(origin)
-        self._frame = frame.drop(labels.columns[naming])
-        super().__init__(origin, rows, as_names(self._frame.columns))
+        self.origin, self._frame = origin, frame[:, as_slice(held)]
 
     def take(self, rows: Ints, columns: Ints) -> NDArray[Any]:
         return self._frame[:, as_slice(columns)][as_slice(rows)].to_numpy()

@@ -33,6 +33,8 @@ class Grid(ABC):
     columns: "pd.Index[str]"
     """The names of the columns, apart from the one that names the rows."""
     in_memory = False
+    holds_m = False
+    """Whether the file itself says that it holds M-values."""
     pads_columns = False
     """Whether a column with no name is only padding, as a spreadsheet leaves."""
 

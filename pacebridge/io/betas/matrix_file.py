@@ -29,7 +29,8 @@ _GENOME_STUDIO = re.compile(r"(?i)[ ._]AVG[ ._]Beta$")
 
 class Part:
     def __init__(self, grid: Grid, reading: BetaReading, expected: Wanted) -> None:
-        self.grid, self.origin, self._reading = grid, grid.origin, reading
+        self.grid, self.origin = grid, grid.origin
+        self._reading = reading.model_copy(update={"scale": "m"}) if grid.holds_m else reading
         if grid.columns.empty or not grid.first_rows():
             raise InputError(f"{self.origin} is empty. It needs a probe and a sample at least.")
         probes_in = reading.probes_in or _find_probes(grid, expected)

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from pacebridge.core.errors import InputError
 from pacebridge.io.betas.annotated import AnnDataGrid, H5adGrid
+from pacebridge.io.betas.columnar import ArrowGrid, RGrid
 from pacebridge.io.betas.frames import PandasGrid, PolarsGrid
 from pacebridge.io.betas.grid import Grid
 from pacebridge.io.betas.matrix_file import Part
@@ -19,7 +20,7 @@ from pacebridge.io.betas.probes import as_names, as_wanted
 from pacebridge.io.betas.records import BetaReading, Betas
 from pacebridge.io.betas.source import BetaSource
 from pacebridge.io.files.streams import first_bytes
-from pacebridge.io.r_files.rfiles import is_r_file, read_r_matrix
+from pacebridge.io.r_files.rfiles import is_r_file
 
 
 def open_betas(
@@ -94,16 +95,14 @@ def _open_frame(item: object, origin: str) -> Grid:
 def _open_file(path: Path, reading: BetaReading) -> Grid:
     if path.exists() and not path.is_file():
         raise InputError(f"{path} is a folder or a pipe. Name the file that holds the matrix.")
+    if is_r_file(path):
+        return RGrid(path)
     start = first_bytes(path)
-    if start.startswith(b"PAR1"):
-        from pacebridge.io.betas.parquet import ParquetGrid
-
-        return ParquetGrid(path)
+    if start.startswith((b"PAR1", b"ARROW1")):
+        return ArrowGrid(path, "Parquet" if start.startswith(b"PAR1") else "Feather")
     if start.startswith(b"\x89HDF"):
         return H5adGrid(path)
-    if is_r_file(path):
-        return _RGrid(path)
-    if start.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0", b"\x93NUMPY", b"IDAT")):
+    if start.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
         raise InputError(
             f"{path} is a workbook, an archive or another binary file, not a beta matrix. Save "
             "the matrix as CSV, TSV, Parquet or .rds."
@@ -111,14 +110,3 @@ def _open_file(path: Path, reading: BetaReading) -> Grid:
     from pacebridge.io.betas.text_matrix import TextGrid
 
     return TextGrid(path, reading)
-
-
-class _RGrid(PandasGrid):
-    """An R file has no header to read alone, so it is loaded whole. It is pickled as its path."""
-
-    def __init__(self, path: Path) -> None:
-        super().__init__(str(path), read_r_matrix(path))
-        self._path = path.resolve()
-
-    def __reduce__(self) -> tuple[type["_RGrid"], tuple[Path]]:
-        return _RGrid, (self._path,)

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterator
+from contextlib import closing
 from functools import cache, cached_property
 from itertools import islice
 from pathlib import Path
@@ -13,7 +14,6 @@ import polars as pl
 
 from pacebridge.core.arrays import Floats, Ints
 from pacebridge.core.errors import InputError
-from pacebridge.core.progress import progress
 from pacebridge.io.betas.decimals import parse_cells
 from pacebridge.io.betas.grid import Block, Grid
 from pacebridge.io.betas.matrix_layout import find_layout, is_blank, split_fields, value_fields
@@ -65,9 +65,8 @@ class TextGrid(Grid):
         layout = self._layout
         delimiter, heading, named_first = layout.delimiter, layout.heading, layout.naming == 0
         last, ended = None, False
-        with progress(f"Reading {self._path.name}", self._path.stat().st_size) as advance:
-            lines = enumerate(read_lines(self._path, self._encoding, advance), 1)
-            for number, line in islice(lines, layout.header_line, None):
+        with closing(read_lines(self._path, self._encoding)) as lines:
+            for number, line in islice(enumerate(lines, 1), layout.header_line, None):
                 # This loop meets every probe of the array, so an ordinary line takes few steps.
                 start = line.find(delimiter) + 1
                 name = line[: start - 1].strip()

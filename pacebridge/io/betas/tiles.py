@@ -1,22 +1,16 @@
 """Tiles from one pass over the files, put together again as blocks of whole samples."""
 
 from collections.abc import Iterator
-from contextlib import suppress
 from dataclasses import dataclass
-from tempfile import SpooledTemporaryFile, gettempdir
-from threading import Lock
 from typing import Self
 
 import numpy as np
 import pandas as pd
 
 from pacebridge.core.arrays import Floats, Ints
-from pacebridge.core.errors import PacebridgeError
 from pacebridge.io.betas.memory import as_slice
 from pacebridge.io.betas.records import Betas, Chunk
-
-MEMORY_BUDGET = 64_000_000
-"""How many bytes of values are held before they move to a temporary file."""
+from pacebridge.io.files.spill import Spill
 
 
 @dataclass(frozen=True)
@@ -32,8 +26,7 @@ class _Tile:
 class SampleBlocks:
     """Consecutive samples, `size` at a time, all with the same probes. Do not write to them.
 
-    It can be iterated many times. Closing it, as a `with` block does, frees its temporary file,
-    which has no name and so cannot outlive the process.
+    It can be iterated many times. Closing it, as a `with` block does, frees its temporary file.
     """
 
     def __init__(self, samples: "pd.Index[str]", size: int) -> None:
@@ -41,8 +34,7 @@ class SampleBlocks:
         self.probes: pd.Index[str] = pd.Index([], dtype="str")
         self._rows: list[Ints] = []
         self._tiles: list[_Tile] = []
-        self._spill = SpooledTemporaryFile(MEMORY_BUDGET)  # noqa: SIM115
-        self._seeking = Lock()
+        self._spill = Spill()
 
     def add_file(self, chunks: Iterator[Chunk], *, spill: bool) -> None:
         """Take in one file's tiles, and match its probes to those of the files before it."""
@@ -50,7 +42,9 @@ class SampleBlocks:
         for chunk in chunks:
             probes = range(chunk.first_probe, chunk.first_probe + len(chunk.probes))
             samples = range(chunk.first_sample, chunk.first_sample + len(chunk.samples))
-            content = self._write(chunk.values) if spill else chunk.values
+            content = self._spill.size if spill else chunk.values
+            if spill:
+                self._spill.write(np.ascontiguousarray(chunk.values.T).data)
             self._tiles.append(_Tile(len(self._rows), probes, samples, content))
             if probes.start == count:
                 names.append(chunk.probes)
@@ -67,27 +61,15 @@ class SampleBlocks:
         self.probes = self.probes.append(probes[new])
         return rows
 
-    def _write(self, values: Floats) -> int:
-        start = self._spill.tell()
-        try:
-            self._spill.write(np.ascontiguousarray(values.T).data)
-            self._spill.flush()
-        except OSError as error:
-            raise PacebridgeError(
-                f"Cannot write a temporary file in {gettempdir()}: {error.strerror}. "
-                "Set TMPDIR to a folder with more room."
-            ) from None
-        return start
-
     def _piece(self, tile: _Tile, start: int, stop: int) -> Floats:
         """A tile's values for these samples, probes by samples."""
         skipped = start - tile.samples.start
         if not isinstance(tile.content, int):
             return tile.content[:, skipped : skipped + stop - start]
         sample_bytes = 8 * len(tile.probes)
-        with self._seeking:
-            self._spill.seek(tile.content + skipped * sample_bytes)
-            stored = self._spill.read((stop - start) * sample_bytes)
+        stored = self._spill.read(
+            tile.content + skipped * sample_bytes, (stop - start) * sample_bytes
+        )
         return np.frombuffer(stored).reshape(stop - start, -1).T
 
     def _paste(self, tile: _Tile, values: Floats, start: int) -> None:
@@ -129,8 +111,7 @@ class SampleBlocks:
         return Betas(values, self.probes, self.samples)
 
     def close(self) -> None:
-        with suppress(OSError):  # On a full disk, closing fails to write what is being discarded.
-            self._spill.close()
+        self._spill.close()
 
     def __enter__(self) -> Self:
         return self

@@ -18,6 +18,7 @@ from itertools import count
 from pathlib import Path
 
 from pacebridge.core.errors import InputError
+from pacebridge.io.files.streams import split_name
 
 TABLE_SUFFIXES = (".csv", ".tsv", ".parquet", ".xlsx", ".rds")
 MANIFEST = ".pacebridge"
@@ -148,7 +149,7 @@ def _paths(inputs: Iterable[object]) -> Iterator[Path]:
         if isinstance(source, list | tuple):
             yield from _paths(source)
         elif isinstance(source, str | os.PathLike):
-            yield Path(source).expanduser()
+            yield split_name(Path(source).expanduser())[0]
 
 
 def _same(first: Path, second: Path) -> bool:

@@ -20,6 +20,7 @@ from pacebridge.core.errors import InputError
 from pacebridge.core.progress import progress
 from pacebridge.core.result import Result
 from pacebridge.io.columns.column import as_cells
+from pacebridge.io.files.streams import split_name
 from pacebridge.io.outputs.atomic import digest
 from pacebridge.io.tables.table import Table
 
@@ -48,10 +49,11 @@ def fingerprint(source: object) -> JsonValue:
 
 
 def _of_name(source: str | os.PathLike[str]) -> JsonValue:
-    path = Path(source).expanduser()
+    named = Path(source).expanduser()
+    path = split_name(named)[0]
     try:
         if os.path.isfile(path):  # noqa: PTH113 - unlike Path's, it takes any text
-            return {"file": path.name, "bytes": path.stat().st_size, "sha256": _of_file(path)}
+            return {"file": named.name, "bytes": path.stat().st_size, "sha256": _of_file(path)}
         if source and os.path.isdir(path):  # noqa: PTH112
             names = sorted(file.relative_to(path) for file in path.rglob("*") if file.is_file())
             shown = [name for name in names if not any(part[0] == "." for part in name.parts)]

@@ -1,54 +1,32 @@
-"""R's .rds and .RData files, read without R. Functions in them are skipped, never run."""
+"""R's .rds and .RData files, read without R. `FILE:NAME` picks one of a file's objects."""
 
 import re
-import warnings
-from collections.abc import Iterator
+import struct
+import sys
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
 
-from pacebridge.core.errors import InputError, name_some
-from pacebridge.io.files.streams import first_bytes, open_stream
+from pacebridge.core.errors import InputError, PacebridgeError, name_some
+from pacebridge.core.notes import note
+from pacebridge.io.files.streams import first_bytes, open_stream, split_name
+from pacebridge.io.r_files import conversion
+from pacebridge.io.r_files.conversion import Columns, as_columns, elements, is_frame, is_matrix
+from pacebridge.io.r_files.unserialize import NULL, RValue, TooLargeError, unserialize
 
 LARGEST_R_FILE = 8_000_000_000
-"""In bytes, once decompressed."""
-_START = re.compile(rb"RD[XBA][23]\r?\n|[XB]\n\0|A\r?\n[23]\r?\n")
+"""The bytes of numbers that any file may hold."""
+_MOST_SHRINKAGE = 20
+"""A larger file may hold this many times its own size. Betas compress far less."""
+_DEEPEST = 20_000
+"""A formula is nested as deeply as it has terms."""
+_START = re.compile(rb"RD[XBA][23]\r?\n|[XB]\n[\0\2\3]\0|A\r?\n[23]\r?\n")
 
 
 def is_r_file(path: Path) -> bool:
-    return _START.match(first_bytes(path)) is not None
-
-
-def read_r_frame(path: Path) -> pd.DataFrame:
-    """The one data frame or matrix in a file, with its row names as the index."""
-    # pyreadr is for matrices only: it reads each of data.table's dates as 1970-01-01.
-    return _the_one(path, _frames_among(read_r_objects(path)), "data frame or matrix")
-
-
-def read_r_matrix(path: Path) -> pd.DataFrame:
-    """As `read_r_frame`, but the file may also hold a SummarizedExperiment with betas."""
-    frames = _read_frames(path)
-    # pyreadr drops row names that are whole numbers, which may be the samples' IDs.
-    if not frames or any(map(_has_only_numbers, frames.values())):
-        objects = _read_objects(path)
-        frames = _frames_among(objects) | {
-            name: _beta_assay(path, slots)
-            for name, slots in objects.items()
-            if isinstance(slots, dict) and {"assays", "colData"} <= slots.keys()
-        }
-    matrix = _the_one(path, frames, "matrix, data frame or SummarizedExperiment")
-    # R counts from 1.
-    rows, columns = (
-        names + 1 if isinstance(names, pd.RangeIndex) and names.start == 0 else names
-        for names in matrix.axes
-    )
-    return matrix.set_axis(rows, axis="index").set_axis(columns, axis="columns")
-
-
-def _has_only_numbers(frame: pd.DataFrame) -> bool:
-    return isinstance(frame.index, pd.RangeIndex) and all(t.kind != "O" for t in frame.dtypes)
+    return _START.match(first_bytes(split_name(path)[0])) is not None
 
 
 def read_r_objects(path: Path) -> dict[str, object]:
@@ -58,116 +36,148 @@ def read_r_objects(path: Path) -> dict[str, object]:
     vector becomes a Series, any other vector an array, and a matrix or data frame a DataFrame.
     NULL and code become None.
     """
-    _check(path)
-    return _read_objects(path)
+    with interpreting(path):
+        return {name: conversion.as_python(value, {}) for name, value in _load(path).items()}
 
 
-def _check(path: Path) -> None:
-    """Decompress without keeping anything, to find damage and excess before memory runs out."""
+def read_r_frame(path: Path) -> pd.DataFrame:
+    """The file's data frame; failing that, its matrix or named vector. Row names are the index.
+
+    `attrs` may have, by column: `contrasts`, the name of R's function or a frame of levels by
+    columns; `labels`, by code; and `missing`, the codes and the range that haven declares.
+    """
+    with interpreting(path):
+        name, value = _choose(path, "data frame", _rank_as_table)
+        if "colData" in value.attributes:
+            described, frame = value["colData"], RValue("character", ["data.frame"])
+            attributes = {"class": frame, "row.names": described["rownames"]}
+            value = described["listData"]
+            value = RValue("list", value.contents, value.attributes | attributes)
+        return _as_table(name, value).frame()
+
+
+def _rank_as_table(value: RValue) -> int:
+    is_vector = bool(conversion.vector_names(value))
+    return 3 if is_frame(value) else 2 if is_matrix(value) or _assays(value) else is_vector
+
+
+def read_r_matrix(path: Path, has_probes: Callable[[Columns], bool]) -> tuple[Columns, bool]:
+    """The file's matrix, with its numbers still on the disk, and whether they are M-values."""
+
+    def rank(value: RValue) -> int:
+        """Probe IDs come first, and then a table before a vector."""
+        if not (shape := min(_rank_as_table(value), 2)):
+            return 0
+        return shape + 2 * bool(_assays(value) or has_probes(_as_table("", value)))
+
+    with interpreting(path):
+        name, value = _choose(path, "matrix, data frame or SummarizedExperiment", rank)
+        return _methylation(path, value) if _assays(value) else (_as_table(name, value), False)
+
+
+def _load(named: Path) -> dict[str, RValue]:
+    path, name = split_name(named)
     if not is_r_file(path):
         raise InputError(f"{path} is not an R data file. Write one with saveRDS() or save().")
     size = path.stat().st_size
-    with open_stream(path) as stream:
-        if stream.content is not stream.stored:
-            size = 0
-            while size <= LARGEST_R_FILE and (block := stream.content.read(1 << 22)):
-                size += len(block)
-    if size > LARGEST_R_FILE:
-        raise InputError(
-            f"{path} holds over {LARGEST_R_FILE:,} bytes, the limit for an R file, which must be "
-            "loaded whole. Save it as CSV or Parquet, or as several smaller files."
-        )
+    with open_stream(path) as stream, stream.progress(f"Reading {path.name}") as show:
+        is_workspace = stream.content.peek(2).startswith(b"RD") and stream.content.readline()
+        value = unserialize(stream.content, max(LARGEST_R_FILE, _MOST_SHRINKAGE * size), show)
+    objects = elements(value) if is_workspace else {path.stem: value}
+    if name is None:
+        return objects
+    if name not in (objects := _opened(objects) | objects):
+        raise InputError(f"{path} has no object {name!r}. It has {name_some(objects, 20)}.")
+    return {name: objects[name]}
 
 
 @contextmanager
-def _parsing(path: Path) -> Iterator[None]:
-    with warnings.catch_warnings(action="ignore"):
-        try:
-            yield
-        except InputError:
-            raise
-        except Exception as error:  # The parsers meet damage with errors of any type.
-            raise InputError(
-                f"{path} is damaged, or holds a kind of R object that cannot be read "
-                f"({str(error) or type(error).__name__}). Save a plain table or matrix with "
-                "saveRDS(); of a fitted model, that is coef(summary(fit))."
-            ) from None
-
-
-def _read_frames(path: Path) -> dict[str, pd.DataFrame]:
-    """What pyreadr, the faster reader, makes of a file: nothing, if it needs the other one."""
-    import pyreadr
-
-    _check(path)
-    with _parsing(path):
-        try:
-            objects = pyreadr.read_r(path)
-            listed = {item["object_name"]: item["columns"] for item in pyreadr.list_objects(path)}
-        except (pyreadr.LibrdataError, pyreadr.PyreadrError):
-            return {}
-    # It keeps only the last column of a name, and returns a vector as a column named after it.
-    if any(len(set(columns)) < len(columns) for columns in listed.values()):
-        return {}
-    return {
-        name or path.stem: frame.rename_axis(None)
-        for name, frame in _frames_among(objects).items()
-        if frame.columns.tolist() != [name] or listed.get(name)
-    }
-
-
-def _read_objects(path: Path) -> dict[str, object]:
-    from pacebridge.io.r_files.robjects import parse
-
-    with open_stream(path) as stream:
-        content = stream.content.read()
-    workspace = content.startswith(b"RD")
-    with _parsing(path):
-        value = parse(content, workspace)
-    if not workspace:
-        return {path.stem: value}
-    return value if isinstance(value, dict) else {}
-
-
-def _frames_among(objects: dict[str, object]) -> dict[str, pd.DataFrame]:
-    return {name: value for name, value in objects.items() if isinstance(value, pd.DataFrame)}
-
-
-def _the_one(path: Path, frames: dict[str, pd.DataFrame], kind: str) -> pd.DataFrame:
-    if len(frames) != 1:
-        held = f"several objects ({name_some(frames)})" if frames else f"no {kind}"
-        raise InputError(f"{path} holds {held}. In R, save the one to read with saveRDS().")
-    return next(iter(frames.values()))
-
-
-def _slot(value: object, *names: str) -> object:
-    for name in names:
-        value = value.get(name) if isinstance(value, dict) else None
-    return value
-
-
-def _beta_assay(path: Path, experiment: object) -> pd.DataFrame:
-    # Older versions of SummarizedExperiment keep their assays in an environment.
-    assays = _slot(experiment, "assays", "data", "listData") or _slot(
-        experiment, "assays", ".xData", "data", "listData"
-    )
-    if isinstance(assays, list):
-        assays = {str(number): assay for number, assay in enumerate(assays, 1)}
-    matrices = _frames_among(assays if isinstance(assays, dict) else {})
-    betas = [matrix for name, matrix in matrices.items() if "beta" in name.lower()]
-    candidates = betas or list(matrices.values())
-    if len(candidates) != 1:
-        held = f"the assays {name_some(matrices)}" if matrices else "no assay that is a matrix"
+def interpreting(path: Path) -> Iterator[None]:
+    """Surrounds both loading and conversion, since damage may show in either."""
+    depth = sys.getrecursionlimit()
+    try:
+        sys.setrecursionlimit(max(depth, _DEEPEST))
+        yield
+    except PacebridgeError:
+        raise
+    except TooLargeError as limit:
         raise InputError(
-            f"{path} holds a SummarizedExperiment with {held}. In R, save the betas alone, as in "
-            'saveRDS(as.matrix(assay(x, "Beta")), "betas.rds").'
+            f"{path} is damaged, or holds over {limit}, the limit for an R file. In R, save only "
+            "what is needed, in several files if need be."
+        ) from None
+    except (ValueError, LookupError, TypeError, AttributeError, ArithmeticError) as error:
+        raise InputError(
+            f"{path} is damaged, or holds what cannot be read ({error}). Copy it again, or save a "
+            "plain data frame or matrix with saveRDS()."
+        ) from None
+    except (struct.error, RecursionError):
+        raise InputError(f"{path} is damaged or cut short. Download or copy it again.") from None
+    finally:
+        sys.setrecursionlimit(depth)
+
+
+def _opened(objects: dict[str, RValue]) -> dict[str, RValue]:
+    """A file of one plain list is like a workspace of its elements."""
+    only = next(iter(objects.values())) if len(objects) == 1 else NULL
+    return elements(only) if only.kind == "list" and not only.texts("class") else objects
+
+
+def _choose(path: Path, kind: str, rank: Callable[[RValue], int]) -> tuple[str, RValue]:
+    """The one object of the highest rank. Rank 0 is of no use."""
+    objects, file = _opened(_load(path)), split_name(path)[0]
+    ranks = {name: found for name, value in objects.items() if (found := rank(value))}
+    if not ranks:
+        raise InputError(
+            f"{path} holds no {kind}. In R, save one with saveRDS(); of a fitted model, that is "
+            "coef(summary(fit))."
         )
-    matrix = candidates[0]
+    highest = max(ranks.values())
+    best, *rivals = (name for name in ranks if ranks[name] == highest)
+    if rivals:
+        raise InputError(
+            f"{path} holds several objects ({name_some([best, *rivals])}). Name the one to read, "
+            f"as in {file}:{best}"
+        )
+    if len(ranks) > 1:
+        note.info(f"Of the objects in {file.name}, {best!r} was read. FILE:NAME names another.")
+    return best, objects[best]
+
+
+def _as_table(name: str, value: RValue) -> Columns:
+    if is_frame(value) or is_matrix(value):
+        return as_columns(value)
+    rows = pd.Index(conversion.vector_names(value), dtype="str")
+    if len(rows) != len(value.contents):
+        raise ValueError("a vector does not fit its names")
+    return Columns(rows, pd.Index([name]), [value])
+
+
+def _assays(experiment: RValue) -> dict[str, RValue]:
+    """Those of a SummarizedExperiment, in its present layout or its first, or an ExpressionSet."""
+    assays = experiment["assays"]
+    places = (
+        assays["data"]["listData"],
+        assays[".xData"]["data"]["listData"],
+        experiment["assayData"],
+    )
+    return next((elements(one) for one in places if one.kind == "list"), {})
+
+
+def _methylation(path: Path, experiment: RValue) -> tuple[Columns, bool]:
+    assays = _assays(experiment)
+    betas = [name for name in assays if "beta" in name.lower()]
+    name, *others = betas or [name for name in assays if name == "M"] or assays
+    if others or not is_matrix(assays[name]):
+        raw = {"Meth", "Green"} & assays.keys()
+        how = "minfi::getBeta(x)" if raw else f"as.matrix(assay(x, {name!r}))"
+        raise InputError(
+            f"{path} holds the assays {name_some(assays)}, and not one plain matrix of betas. In "
+            f"R, save the betas alone, as in saveRDS({how}, 'betas.rds')."
+        )
+    rows, columns, values = as_columns(assays[name])
     # The experiment's own names hold, whatever the assay has.
-    for axis, names in (
-        (0, _slot(experiment, "rowRanges", "ranges", "NAMES")),
-        (0, _slot(experiment, "NAMES")),
-        (1, _slot(experiment, "colData", "rownames")),
-    ):
-        if isinstance(names, np.ndarray) and len(names) == matrix.shape[axis]:
-            matrix = matrix.set_axis(pd.Index(names), axis="columns" if axis else "index")
-    return matrix
+    probes = experiment.texts("NAMES") or experiment["rowRanges"]["ranges"].texts("NAMES")
+    samples = experiment["colData"].texts("rownames")
+    rows = pd.Index(probes, dtype="str") if len(probes) == len(rows) else rows
+    columns = pd.Index(samples, dtype="str") if len(samples) == len(columns) else columns
+    return Columns(rows, columns, values), name == "M"

@@ -13,6 +13,7 @@ from pacebridge.core.errors import InputError, PacebridgeError
 from pacebridge.core.result import Result
 from pacebridge.io.columns.column import as_text
 from pacebridge.io.files.geo import is_series_matrix, read_geo_samples
+from pacebridge.io.files.streams import split_name
 from pacebridge.io.files.table_layout import ROW_NAMES, Grid, column_names
 from pacebridge.io.files.text import read_text
 from pacebridge.io.outputs.results import load_result
@@ -57,8 +58,9 @@ def open_source(source: object, reading: TableReading, role: str) -> tuple[Grid,
 def _open_path(path: Path, reading: TableReading) -> Grid:
     if path.is_dir():
         return _from_result(load_result(path))
-    path.stat()
-    suffix = path.suffix.lower()
+    file = split_name(path)[0]
+    file.stat()
+    suffix = file.suffix.lower()
     if suffix in _FORMATS:
         try:
             return _open_binary(path, _FORMATS[suffix], reading)

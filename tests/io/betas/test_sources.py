@@ -15,11 +15,12 @@ from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
 
 from pacebridge.core.errors import InputError, PacebridgeError
-from pacebridge.io.betas import BetaReading, open_betas, source, tiles
+from pacebridge.io.betas import BetaReading, open_betas, source
+from pacebridge.io.files import spill
 from tests.io.betas.matrices import as_text, assert_same, simulated
 
 FRAME = simulated()
-FILES = ["csv", "gz", "parquet", "polars parquet", "rds", "h5ad"]
+FILES = ["csv", "gz", "parquet", "polars parquet", "feather", "rds", "h5ad"]
 FORMS = [*FILES, "pandas", "id column", "nullable", "text", "polars", "anndata"]
 
 
@@ -34,6 +35,8 @@ def in_form(frame, form, path):
             frame.to_parquet(path)
         case "polars parquet":
             pl.from_pandas(labelled).write_parquet(path)
+        case "feather":
+            frame.to_feather(path)
         case "rds":
             pyreadr.write_rds(path, labelled, compress="gzip")
         case "h5ad" | "anndata":
@@ -83,7 +86,7 @@ def test_format_orientation_and_order_never_change_the_values(tmp_path_factory, 
     betas = open_betas(in_form(frame.T if data.draw(st.booleans()) else frame, form, path))
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(source, "TILE_VALUES", data.draw(st.sampled_from([1, 7, 1000])))
-        patch.setattr(tiles, "MEMORY_BUDGET", data.draw(st.sampled_from([1, 10_000])))
+        patch.setattr(spill, "MEMORY_BUDGET", data.draw(st.sampled_from([1, 10_000])))
         expected = frame if wanted is None else frame[frame.index.isin(wanted)]
         assert_all_readings(betas, wanted, expected, data.draw(st.integers(1, 6)))
 
@@ -186,7 +189,7 @@ def test_sample_blocks_keep_little_in_memory_and_nothing_on_the_disk(write, tmp_
     frame = simulated(500, 500).round(2)
     betas = open_betas(write(as_text(frame)))
     monkeypatch.setattr(source, "TILE_VALUES", 10_000)
-    monkeypatch.setattr(tiles, "MEMORY_BUDGET", 100_000)
+    monkeypatch.setattr(spill, "MEMORY_BUDGET", 100_000)
     monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
     betas.read(frame.index[:1])  # Libraries load before the measuring starts.
     tracemalloc.start()
@@ -200,7 +203,7 @@ def test_sample_blocks_keep_little_in_memory_and_nothing_on_the_disk(write, tmp_
 
 
 def test_no_room_for_the_temporary_file_is_a_message(write, tmp_path, monkeypatch):
-    monkeypatch.setattr(tiles, "MEMORY_BUDGET", 1)
+    monkeypatch.setattr(spill, "MEMORY_BUDGET", 1)
     monkeypatch.setattr(tempfile, "tempdir", str(tmp_path / "absent"))
     with pytest.raises(PacebridgeError, match="TMPDIR"):
         open_betas(write(as_text(FRAME))).sample_blocks(None, 2)
@@ -217,5 +220,5 @@ def test_only_a_whole_read_has_a_limit(tmp_path, monkeypatch, form):
 
 
 def test_importing_the_readers_loads_no_parser():
-    code = "import sys, pacebridge.io.betas; print({'polars', 'rdata', 'pyreadr'} & {*sys.modules})"
+    code = "import sys, pacebridge.io.betas; print({'polars', 'pyreadr'} & {*sys.modules})"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"

@@ -1,0 +1,65 @@
+"""Numbers that wait in a temporary file, which has no name and so cannot outlive the process."""
+
+import weakref
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from tempfile import SpooledTemporaryFile, gettempdir
+from threading import Lock
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pacebridge.core.errors import PacebridgeError
+
+MEMORY_BUDGET = 64_000_000
+"""How many bytes are held before they move to the disk."""
+
+
+class Spill:
+    def __init__(self) -> None:
+        self._file = SpooledTemporaryFile(MEMORY_BUDGET)  # noqa: SIM115
+        self._seeking, self.size = Lock(), 0
+        self.close = weakref.finalize(self, _discard, self._file)
+
+    def write(self, content: bytes | memoryview) -> None:
+        try:
+            self._file.seek(self.size)
+            self.size += self._file.write(content)
+            self._file.flush()
+        except OSError as error:
+            raise PacebridgeError(
+                f"Cannot write a temporary file in {gettempdir()}: {error.strerror}. "
+                "Set TMPDIR to a folder with more room."
+            ) from None
+
+    def read(self, start: int, size: int) -> bytes:
+        with self._seeking:
+            self._file.seek(start)
+            return self._file.read(size)
+
+
+def _discard(file: "SpooledTemporaryFile[bytes]") -> None:
+    with suppress(OSError):  # On a full disk, closing fails to write what is being discarded.
+        file.close()
+
+
+@dataclass(frozen=True, slots=True)
+class Spilled:
+    """A vector in a spill. Slicing it reads nothing; `np.asarray` does."""
+
+    spill: Spill
+    start: int
+    length: int
+    dtype: np.dtype[Any]
+
+    def __len__(self) -> int:
+        return self.length
+
+    def __getitem__(self, part: slice) -> Self:
+        kept = range(self.length)[part]
+        return replace(self, start=self.start + kept.start * self.dtype.itemsize, length=len(kept))
+
+    def __array__(self, dtype: object = None, copy: object = None) -> NDArray[Any]:
+        content = self.spill.read(self.start, self.length * self.dtype.itemsize)
+        return np.frombuffer(content, self.dtype).astype(self.dtype.newbyteorder("="), copy=False)
