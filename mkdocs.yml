@@ -10,6 +10,7 @@ nav:
   - index.md
   - usage.md
   - Methods:
+      - qc.md
       - scoring.md
       - clocks.md
       - epm.md

@@ -46,6 +46,96 @@ _Clock = _Table | Clock | Iterable[_Table | Clock]
 
 __version__: str
 
+def qc(
+    betas: _Betas,
+    *,
+    as_published: bool = False,
+    samples: _Sheet | None = None,
+    sample: str | None = None,
+    id: str | None = None,
+    sex: str | None = None,
+    reference: _Table | None = None,
+    min_correlation: float = 0.3,
+    max_missing: float = 0.1,
+    jobs: int | None = None,
+    scheduler: str | None = None,
+    encoding: str | None = None,
+    decimal: Literal["point", "comma"] | None = None,
+    date_order: Literal["dmy", "mdy", "ymd"] | None = None,
+    latest_year: int | None = None,
+    worksheet: str | None = None,
+    missing_value: str | Iterable[str] = (),
+    beyond_limit: Literal["limit", "half", "missing"] | None = None,
+    letter_case: Literal["keep", "ignore"] | None = None,
+    scale: Literal["beta", "percent", "m"] = "beta",
+    probes_in: Literal["rows", "columns"] | None = None,
+    probe_names: str | Iterable[str] = (),
+    sample_names: str | Iterable[str] = (),
+    female: str | None = None,
+    engine: Literal["native", "r"] = "native",
+    verify: bool = False,
+) -> Result:
+    """Check each methylation sample: missing values, its profile, its sex and its identity.
+
+    `flags` is empty for a sound sample, and `passed` is then 1. What the probes cannot show is
+    "not checked". The table `pairs` lists the samples that have the same DNA.
+
+    Parameters
+    ----------
+    betas
+        The beta matrix, or several files of one cohort.
+    as_published
+        Follow the authors' procedure. For this stage, that is the default too.
+    samples
+        A sample sheet, with the recorded sexes and the person that each sample came from.
+    sample
+        The sheet's column of sample names; by default the one that holds them.
+    id
+        The sheet's column of people; `id` by default. One person's samples are not duplicates.
+    sex
+        The sheet's column of sexes; `sex` by default.
+    reference
+        The tissue's typical betas: a column of probes and one of betas. By default adult blood.
+    min_correlation
+        The correlation with the reference that a sample needs. Other tissues reach the default.
+    max_missing
+        The share of the probes that a sample may lack.
+    jobs
+        Cores to use; all by default.
+    scheduler
+        Address of a running Dask scheduler to send the work to.
+    encoding
+        Encoding of text files, if it is not UTF-8, UTF-16 or Windows-1252.
+    decimal
+        The decimal mark, where 1,234 could be read in two ways.
+    date_order
+        The order of day, month and year, where 03/04/2015 could be read in two ways.
+    latest_year
+        The latest year that a two-digit year can mean; this year by default.
+    worksheet
+        The sheet to read from a workbook that has several.
+    missing_value
+        A further word or code that marks a gap, such as -999; for one column, died=9.
+    beyond_limit
+        Read a value such as <0.2 as the limit, as half of a lower limit, or as a gap.
+    letter_case
+        Whether labels and IDs that differ only in letter case are different (keep) or the same.
+    scale
+        What the matrix holds: betas from 0 to 1, percentages, or M-values.
+    probes_in
+        Where the matrix has its probes. By default the probe IDs show it.
+    probe_names
+        The probe IDs of a bare numpy array.
+    sample_names
+        The sample names of a bare numpy array. By default they are sample_1, sample_2 and so on.
+    female
+        The code for women, where the sheet has codes such as 1 and 2.
+    engine
+        Compute natively, or in the R packages that the papers' authors used.
+    verify
+        Run both engines, add the table `parity`, and fail if they disagree.
+    """
+
 def score(
     betas: _Betas,
     *,

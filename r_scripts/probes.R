@@ -1,10 +1,12 @@
 # Finds probes in a beta matrix whose IDs may have EPICv2's or MSA's suffixes, averages them,
 # and normalises them.
 
+cut_suffix <- function(ids) sub("_[TB][CON][0-9]{2,3}$", "", ids)
+
 # A row for each of `probes`: the mean of its replicates, or NA where the matrix lacks it.
 select_probes <- function(betas, probes) {
   given <- as.character(rownames(betas))
-  ids <- ifelse(given %in% probes, given, sub("_[TB][CON][0-9]{2,3}$", "", given))
+  ids <- ifelse(given %in% probes, given, cut_suffix(given))
   first <- match(probes, ids)
   selected <- unname(betas[first, , drop = FALSE])
   replicated <- ids %in% intersect(ids[duplicated(ids)], probes)

@@ -4,6 +4,7 @@ import json
 from pathlib import Path
 
 import pandas as pd
+import polars as pl
 
 from pacebridge.core.result import Result
 from pacebridge.stages import find_stage
@@ -22,16 +23,21 @@ def load_case(name, **changes):
     return stage, stage.options.parse(inputs | case.get("options", {}) | changes)
 
 
+def read_recorded(path, types):
+    dtypes = {column: R_TYPES[kind] for column, kind in types.items()}
+    table = pd.read_csv(path, dtype=dtypes, keep_default_na=False, na_values=[""])
+    # R quotes empty text, and not a missing value. Only polars tells the two apart.
+    cells = pl.read_csv(path, infer_schema=False)
+    for column in (column for column, kind in types.items() if kind == "character"):
+        table[column] = table[column].mask(cells[column].eq_missing("").to_numpy(), "")
+    return table
+
+
 def recorded_result(name):
     folder = FIXTURES / name / "expected"
     recorded = json.loads((folder / "recorded.json").read_text("utf-8"))
     tables = {
-        table: pd.read_csv(
-            folder / f"{table}.csv",
-            dtype={column: R_TYPES[kind] for column, kind in types.items()},
-            keep_default_na=False,
-            na_values=[""],
-        )
+        table: read_recorded(folder / f"{table}.csv", types)
         for table, types in recorded["tables"].items()
     }
     return Result(name, tables, recorded["summary"] or {}, [], {"versions": recorded["versions"]})

@@ -3,6 +3,7 @@
 from pacebridge.core.listing import Listing
 
 STAGES = (
+    Listing("qc", "qc", "Find bad, swapped and duplicated samples."),
     Listing("score", "score", "Score samples with epigenetic clocks."),
     Listing("cells", "estimate_cells", "Estimate cell fractions."),
 )

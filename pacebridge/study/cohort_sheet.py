@@ -32,14 +32,53 @@ class Join:
 
 
 class Rows:
-    """The rows of the cohort's table that pass a task's `where`."""
+    """The rows of the cohort's table that pass a task's `where`.
 
-    def __init__(self, task: Task, sheet: Sheet) -> None:
+    Without the `results` of earlier steps, the conditions on joined columns are left `waiting`.
+    """
+
+    def __init__(
+        self, task: Task, sheet: Sheet, results: Mapping[str, Result] | None = None
+    ) -> None:
         self._task, self.table = task, sheet.read(task.reading())
-        selected = self._select(task.keys.where)
+        where = task.keys.where
+        self.waiting = [name for name in where if task.keys.join and not self.table.has(name)]
+        self._keep(self._select({name: where[name] for name in where if name not in self.waiting}))
+        if self.waiting and results is not None:
+            self._keep(self._select_joined(results))
+
+    def _keep(self, selected: Bools) -> None:
         # A matrix is matched against the whole sheet, so there a row is emptied and not removed.
-        self.kept: Ints = np.flatnonzero(selected | task.has_betas)
+        self.kept: Ints = np.flatnonzero(selected | self._task.has_betas)
         self._selected = selected[self.kept]
+
+    def _select_joined(self, results: Mapping[str, Result]) -> Bools:
+        """A row that the joined result lacks does not pass."""
+        with collect_notes():
+            values = {
+                one.name: self.join(one, results[one.name]).values for one in self._task.joins
+            }
+        table, passes = self.joined(values), self._selected.copy()
+        for name in self.waiting:
+            passes &= table.numbers(name).isin(self.numbers_wanted(name)).to_numpy()
+        if not passes.any():
+            raise InputError(f"No row of {self.table.origin} meets all of `where`.")
+        note.info(
+            f"{passes.sum():,} of the {self._selected.sum():,} rows were selected by "
+            f"{' and '.join(self.waiting)}, from an earlier step."
+        )
+        return np.isin(np.arange(len(self.table)), self.kept[passes])
+
+    def numbers_wanted(self, column: str) -> list[float]:
+        """What `where` asks of a joined column. True is 1."""
+        labels = self._task.keys.where[column]
+        try:
+            return [float({"TRUE": "1", "FALSE": "0"}.get(label, label)) for label in labels]
+        except ValueError:
+            raise InputError(
+                f"`where` asks for {name_some(labels)}, but the joined column {column!r} holds "
+                "numbers."
+            ) from None
 
     def _select(self, where: Mapping[str, tuple[str, ...]]) -> Bools:
         kept = np.ones(len(self.table), bool)

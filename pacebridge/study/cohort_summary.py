@@ -50,7 +50,7 @@ def describe_cohort(
     for task in (task for task in tasks if task.cohort_name == name):
         if task.cohort_sheet and (task.sheet() or task.has_betas) and not analysed.all():
             with collect_notes(), suppress(InputError):  # the betas may not be the table's
-                rows = Rows(task, task.cohort_sheet)
+                rows = Rows(task, task.cohort_sheet, results)
                 analysed[rows.kept[_analysed(task, rows, results)]] = True
     left_out = {"Rows not analysed": f"{(~analysed).sum():,}"}
     return {"Cohort": name} | _summarise(roles[analysed]) | left_out

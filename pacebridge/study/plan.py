@@ -214,9 +214,10 @@ class Planner:
         fields = declared.model_fields
         kinds = {name: mark.kind for name, mark in declared.inputs().items() if name not in options}
         takers = [name for name, kind in kinds.items() if kind == "sheet"]
-        # An optional sheet is there for its ages.
+        # An optional sheet is there for its ages, if the stage takes any.
+        useful = "age" not in fields or options.get("age", cohort.age)
         sheet = [name for name in takers if fields[name].is_required()] or (
-            takers if cohort.table and options.get("age", cohort.age) else []
+            takers if cohort.table and useful else []
         )
         wanted = dict.fromkeys(sheet, "table") | {n: k for n, k in kinds.items() if k == "betas"}
         for name, kind in wanted.items():

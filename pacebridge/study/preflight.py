@@ -78,6 +78,10 @@ def _check_task(task: Task, sound: bool, mistakes: Mistakes) -> None:
         _check_namesakes(task, rows, blanks, mistakes)
     if len(blanks) < len(set(task.keys.join)):
         return
+    if rows:
+        for name in rows.waiting:
+            rows.joined(blanks).find(name)
+            rows.numbers_wanted(name)
     inputs = Inputs(task, {}, rows)
     _check_columns(inputs, blanks, mistakes)
     # Reading betas is work, and earlier results do not exist yet.

@@ -27,7 +27,7 @@ class Inputs:
         with collect_notes() as notes:
             if effect := task.unwritten_age():
                 note.info(effect)
-            rows = Rows(task, sheet) if (sheet := task.sheet()) else None
+            rows = Rows(task, sheet, results) if (sheet := task.sheet()) else None
             joins = tuple(rows.join(one, results[one.name]) for one in task.joins) if rows else ()
         return cls(task, results, rows, joins, tuple(notes))
 
