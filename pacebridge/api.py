@@ -14,7 +14,7 @@ from pacebridge.core.result import Result
 from pacebridge.core.stage import AnyStage, Engine
 from pacebridge.engines import run_stage
 from pacebridge.io.outputs.results import load_result
-from pacebridge.stages import find_stage
+from pacebridge.stages import as_declared, find_stage
 
 ENGINE_HELP = "Compute natively, or in the R packages that the papers' authors used."
 VERIFY_HELP = "Run both engines, add the table `parity`, and fail if they disagree."
@@ -22,7 +22,7 @@ VERIFY_HELP = "Run both engines, add the table `parity`, and fail if they disagr
 
 def load(folder: str | PathLike[str]) -> Result:
     """Open a result that `Result.save` or `-o FOLDER` wrote."""
-    return load_result(Path(folder))
+    return as_declared(load_result(Path(folder)))
 
 
 def stage_function(listing: Listing) -> Callable[..., Result]:

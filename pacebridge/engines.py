@@ -94,7 +94,9 @@ class Job:
         tables = {name: _plain(table) for name, table in output.tables.items()}
         summary = {name: _scalar(value) for name, value in output.summary.items()}
         all_notes = list(dict.fromkeys([*self.notes, *notes]))
-        return Result(self.stage.name, tables, summary, all_notes, provenance)
+        return self.stage.result(
+            self.stage.name, tables, summary, all_notes, provenance, output.live
+        )
 
 
 def run_stage(stage: AnyStage, options: StageOptions, engine: Engine = "native") -> Result:
@@ -123,8 +125,16 @@ def _start_checksums(options: StageOptions) -> Future[dict[str, object]]:
 
 def _plain(table: pd.DataFrame) -> pd.DataFrame:
     """Labels as text and rows numbered from zero, whichever engine made the table."""
-    factors = table.select_dtypes("category").columns
-    return table.astype(dict.fromkeys(factors, "str")).reset_index(drop=True)
+    if factors := [
+        name
+        for name, dtype in zip(table, table.dtypes, strict=True)
+        if isinstance(dtype, pd.CategoricalDtype)
+    ]:
+        table = table.astype(dict.fromkeys(factors, "str"))
+    numbered = isinstance(table.index, pd.RangeIndex) and table.index.equals(
+        pd.RangeIndex(len(table))
+    )
+    return table if numbered else table.reset_index(drop=True)
 
 
 def _first(vector: pd.Series | None) -> Any:

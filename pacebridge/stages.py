@@ -5,10 +5,11 @@ from __future__ import annotations
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-from pacebridge import clocks, epm, pace, training, validation
+from pacebridge import clocks, epm, models, pace, training, validation
 from pacebridge.core.errors import InputError
 
 if TYPE_CHECKING:
+    from pacebridge.core.result import Result
     from pacebridge.core.stage import AnyStage
 
 _PACKAGES = {
@@ -17,10 +18,11 @@ _PACKAGES = {
     "Pace of Aging": pace,
     "Train a clock": training,
     "Validate a biomarker": validation,
+    "R's models, by formula": models,
 }
 TOPICS = {topic: package.STAGES for topic, package in _PACKAGES.items()}
 LISTINGS = {listing.command: listing for listings in TOPICS.values() for listing in listings}
-EXPORTS = clocks.EXPORTS | epm.EXPORTS | pace.EXPORTS | training.EXPORTS | validation.EXPORTS
+EXPORTS = {name: module for one in _PACKAGES.values() for name, module in one.EXPORTS.items()}
 """The science packages' other public names, each with its module."""
 
 
@@ -34,3 +36,8 @@ def module_of(command: str) -> str:
 def find_stage(command: str) -> AnyStage:
     stage: AnyStage = import_module(module_of(command)).STAGE
     return stage
+
+
+def as_declared(result: Result) -> Result:
+    """A loaded result, with the methods that its stage gives it."""
+    return find_stage(result.stage).result.of(result) if result.stage in LISTINGS else result

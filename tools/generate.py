@@ -78,7 +78,8 @@ def stub_of(command: str) -> str:
             textwrap.fill(line.strip(), 100, initial_indent=indent, subsequent_indent=indent)
         )
     docstring = "\n".join(lines).lstrip()
-    return f'def {name}({", ".join(parameters)}) -> Result:\n    """{docstring}\n    """\n'
+    head = f"def {name}({', '.join(parameters)}) -> {stage.result.__name__}"
+    return f'{head}:\n    """{docstring}\n    """\n'
 
 
 def stub() -> str:

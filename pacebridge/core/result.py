@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from html import escape
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, get_args
+from typing import TYPE_CHECKING, Any, Self, get_args
 
 import pandas as pd
 
@@ -32,6 +32,13 @@ class Result:
     """Rows dropped, convergence, R's warnings. Each is text, with a `kind`."""
     provenance: dict[str, Any]
     """The engine, versions, options, seed and the inputs' checksums."""
+    live: Any = None
+    """What a subclass's methods work on. It is not saved."""
+
+    @classmethod
+    def of(cls, result: Result) -> Self:
+        """The same result, with this class's methods."""
+        return cls(**vars(result))
 
     def __post_init__(self) -> None:
         notes = [one if isinstance(one, Note) else Note(one) for one in self.notes]

@@ -24,6 +24,8 @@ class Output:
     summary: dict[str, Scalar] = field(default_factory=dict)
     diagnostics: dict[str, Any] = field(default_factory=dict)
     """One engine's own record, such as its iterations, as JSON values. Kept in the provenance."""
+    live: object = None
+    """What the result's methods work on, such as a model with its rows. It is not saved."""
 
 
 @dataclass(frozen=True)
@@ -81,6 +83,8 @@ class Stage(Generic[Settings, Data]):
     """What the exponentials of its `estimates` are, if they belong in a study's forest plot."""
     cross_check: Callable[[Result, Callable[[str], bool]], CrossCheck | None] | None = None
     """Given the native result and a test for an installed R package; None means the plain run."""
+    result: type[Result] = Result
+    """A subclass, where the result has methods of its own."""
     overwrites_data: bool = False
     """Whether `native` works in the arrays that `read` made, to spare a copy of large ones."""
 

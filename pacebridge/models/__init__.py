@@ -1,1 +1,28 @@
-"""R's model terms, and the rows and matrices that they make."""
+"""R's model functions, with R's formulas, names and numbers. Names load when first used.
+
+>>> from pacebridge.models import lm
+>>> lm("pace ~ smoker + ns(age, 3)", cohort)  # doctest: +SKIP
+"""
+
+from importlib import import_module
+
+from pacebridge.core.listing import Listing
+
+STAGES = (Listing("fit", "fit", "A model, from its R call: lm, glm, coxph, lmer and others."),)
+EXPORTS = {"Fit": "pacebridge.models.fitted"}
+FITTERS = {
+    "lm": "linear",
+}
+"""Each of R's functions, and its module in `fitters/`."""
+__all__ = [*FITTERS]
+
+
+def __getattr__(name: str) -> object:
+    if name not in FITTERS:
+        raise AttributeError(f"module 'pacebridge.models' has no attribute {name!r}")
+    globals()[name] = import_module("pacebridge.model_api").model_function(name)
+    return globals()[name]
+
+
+def __dir__() -> list[str]:
+    return sorted(__all__)

@@ -15,10 +15,9 @@ from pacebridge.core.errors import InputError, name_some
 from pacebridge.core.notes import note
 from pacebridge.models.levels import as_factor
 from pacebridge.models.terms import Term, Variable, variables_of
+from pacebridge.numerics.aliasing import ALIASING, independent_columns, triangular  # noqa
 
 INTERCEPT = "(Intercept)"
-ALIASING = 1e-7  # lm's tolerance
-_CACHED_ROWS = 4096
 Levels = Mapping[Variable, list[str]]
 
 
@@ -60,26 +59,6 @@ def note_aliased(
     if counts := Counter(terms):
         listed = (f"{term!r} ({n} column{'s' * (n > 1)})" for term, n in counts.items())
         note.aliased(f"Dropped as {cause}: {', '.join(listed)}.")
-
-
-def independent_columns(matrix: Floats) -> Bools:
-    """From left to right, the columns that those kept so far do not explain, as in R's `qr`."""
-    triangle = triangular(matrix)
-    basis = np.zeros((len(triangle), 0))
-    kept = np.zeros(matrix.shape[1], dtype=bool)
-    for position, column in enumerate(triangle.T):
-        rest = column - basis @ (basis.T @ column)
-        rest -= basis @ (basis.T @ rest)  # once more, for what rounding left
-        if (length := np.linalg.norm(rest)) > ALIASING * np.linalg.norm(column):
-            basis = np.column_stack([basis, rest / length])
-            kept[position] = True
-    return kept
-
-
-def triangular(matrix: Floats) -> Floats:
-    """The R of a QR decomposition: the same lengths and angles in few rows."""
-    blocks = np.array_split(matrix, len(matrix) // _CACHED_ROWS + 1)
-    return np.asarray(np.linalg.qr(np.vstack([np.linalg.qr(b, mode="r") for b in blocks]), "r"))
 
 
 def is_number(values: pd.Series) -> bool:

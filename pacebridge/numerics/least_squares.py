@@ -1,22 +1,27 @@
-"""Ordinary least squares, by the QR decomposition, as in R's `lm`.
+"""Least squares, by the QR decomposition, as in R's `lm`. Aliased columns are left out.
 
-X = QR,   β = R⁻¹Qᵀy,   e = y − Xβ,   (XᵀX)⁻¹ = R⁻¹R⁻ᵀ
+[X y] = Q·[R z; 0 r],   β = R⁻¹z,   e = y − Xβ,   (XᵀX)⁻¹ = R⁻¹R⁻ᵀ
 """
 
 from dataclasses import dataclass
 
 import numpy as np
 
-from pacebridge.core.arrays import Floats
+from pacebridge.core.arrays import Bools, Floats
+from pacebridge.numerics.aliasing import ALIASING, independent_in, triangular
 from pacebridge.numerics.sandwich import Sandwich
 
 
 @dataclass(frozen=True)
 class LeastSquares:
+    kept: Bools
+    """The columns that are not aliased. The rest describes these alone."""
     coefficients: Floats
     residuals: Floats
     root: Floats
     """R⁻¹."""
+    effects: Floats
+    """z. Its squares are what each column adds to the explained sum of squares."""
 
     @property
     def rss(self) -> float:
@@ -32,9 +37,13 @@ class LeastSquares:
         return Sandwich(basis * self.residuals[:, None], basis[:, None], np.eye(len(self.root)))
 
 
-def least_squares(design: Floats, response: Floats) -> LeastSquares:
-    """The design must have full rank."""
-    basis, triangle = np.linalg.qr(design)
-    projection = basis.T @ response
-    root = np.linalg.inv(triangle)
-    return LeastSquares(root @ projection, response - basis @ projection, root)
+def least_squares(design: Floats, response: Floats, tolerance: float = ALIASING) -> LeastSquares:
+    triangle = triangular(design, response)
+    kept = independent_in(triangle[:, :-1], tolerance)
+    if not kept.all():
+        triangle = triangular(triangle[:, np.append(kept, True)])
+    rank = kept.sum()
+    root, effects = np.linalg.inv(triangle[:rank, :rank]), triangle[:rank, -1]
+    whole = np.zeros(len(kept))
+    whole[kept] = root @ effects
+    return LeastSquares(kept, whole[kept], response - design @ whole, root, effects)

@@ -28,7 +28,8 @@ def pack(value: object) -> Packed:
         case NamedVector():
             return *pack(value.values)[:2], {"names": _texts(value.names)}
         case pd.DataFrame():
-            columns = [_vector(column) for _, column in value.items()]
+            own = value.attrs.get("contrasts", {})
+            columns = [_with_contrasts(_vector(one), own.get(name)) for name, one in value.items()]
             rows = pack(np.arange(1, len(value) + 1))
             names = _texts(value.columns)
             return "list", columns, {"names": names, "row.names": rows, "class": pack("data.frame")}
@@ -50,6 +51,16 @@ def pack(value: object) -> Packed:
     return _vector(pd.Series([value]))
 
 
+def _with_contrasts(column: Packed, contrasts: str | pd.DataFrame | None) -> Packed:
+    kind, contents, attributes = column
+    if contrasts is None or "levels" not in attributes:
+        return column
+    if isinstance(contrasts, str):
+        return kind, contents, attributes | {"contrasts": pack(contrasts)}
+    matrix = NamedMatrix(contrasts.to_numpy(float), contrasts.index, contrasts.columns)
+    return kind, contents, attributes | {"contrasts": pack(matrix)}
+
+
 def _texts(values: Iterable[object]) -> Packed:
     return "character", [str(value) for value in values], {}
 
@@ -57,7 +68,8 @@ def _texts(values: Iterable[object]) -> Packed:
 def _vector(values: pd.Series) -> Packed:
     if isinstance(values.dtype, pd.CategoricalDtype):
         _, codes, _ = _vector((values.cat.codes.astype("Int32") + 1).mask(values.isna()))
-        return "integer", codes, {"levels": _texts(values.cat.categories), "class": pack("factor")}
+        classes = pack(["ordered"] * bool(values.cat.ordered) + ["factor"])
+        return "integer", codes, {"levels": _texts(values.cat.categories), "class": classes}
     kind = values.dtype.kind
     if kind == "M":
         _, days, _ = _vector((values - pd.Timestamp(0)) / pd.Timedelta(days=1))

@@ -18,7 +18,7 @@ from pacebridge.report import formats
 from pacebridge.report.contents import SavedStudy, Step
 from pacebridge.report.drawing import Captioned, draw_all
 from pacebridge.report.overview import overview
-from pacebridge.stages import find_stage, module_of
+from pacebridge.stages import as_declared, find_stage, module_of
 
 _PIXELS_IN_AN_INCH = 80
 _LARGEST_DOWNLOAD = 500_000  # cells; a larger table would make the page too heavy to open
@@ -41,7 +41,7 @@ def write_page(studies: Sequence[SavedStudy], folder: Path, include_ids: bool = 
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    templates.filters |= formats.FILTERS
+    templates.filters |= formats.FILTERS | {"declared": as_declared}
 
     results = [step.result for study in studies for step in study.steps]
     cited = [one for result in results for one in find_stage(result.stage).citations_for(result)]

@@ -12,6 +12,7 @@ from typing import IO, Any
 
 import numpy as np
 
+from pacebridge.core.r_numbers import r_number
 from pacebridge.io.files.spill import Spill, Spilled
 
 MOST_HELD = 2_000_000_000
@@ -272,15 +273,4 @@ def _as_character(numbers: RValue, scipen: int) -> list[str | None]:
         return [None if value == NA_INTEGER else str(value) for value in values.tolist()]
     is_na = np.isnan(values) & (values.view(np.uint64) % 2**32 == 1954)
     pairs = zip(values.tolist(), is_na, strict=True)
-    return [None if missing else _format(value + 0.0, scipen) for value, missing in pairs]
-
-
-def _format(value: float, scipen: int) -> str:
-    """Up to 15 significant digits, in fixed notation unless scientific is shorter."""
-    if not np.isfinite(value):
-        return "NaN" if np.isnan(value) else str(value).title()
-    mantissa, exponent = f"{value:.14e}".split("e")
-    mantissa = mantissa.rstrip("0")
-    fixed = f"{value:.{max(0, len(mantissa.partition('.')[2]) - int(exponent))}f}"
-    scientific = f"{mantissa.rstrip('.')}e{exponent}"
-    return fixed if len(fixed) <= len(scientific) + scipen else scientific
+    return [None if missing else r_number(value, scipen) for value, missing in pairs]

@@ -1,0 +1,1 @@
+"""A module for each family of R's model functions. Each lists its `FITTERS`."""

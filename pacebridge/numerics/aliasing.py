@@ -1,0 +1,44 @@
+"""Which columns of a matrix are combinations of those before them, as R's `qr` decides it."""
+
+import numpy as np
+
+from pacebridge.core.arrays import Bools, Floats
+
+ALIASING = 1e-7  # lm's tolerance
+_CACHED_ROWS = 4096
+
+
+def triangular(*matrices: Floats) -> Floats:
+    """The R of a QR decomposition of the matrices side by side: their lengths and angles.
+
+    It takes a block of rows at a time, which stays in the cache and needs no copy of the whole.
+    """
+    columns = [one.T if one.ndim == 2 else one[None] for one in matrices]
+    step = max(_CACHED_ROWS, 16 * sum(map(len, columns)))
+    triangles = [
+        np.linalg.qr(np.vstack([one[:, start : start + step] for one in columns]).T, "r")
+        for start in range(0, max(len(matrices[0]), 1), step)
+    ]
+    return np.asarray(
+        triangles[0] if len(triangles) == 1 else np.linalg.qr(np.vstack(triangles), "r")
+    )
+
+
+def independent_columns(matrix: Floats, tolerance: float = ALIASING) -> Bools:
+    """From left to right, the columns that those kept so far do not explain."""
+    return independent_in(triangular(matrix), tolerance)
+
+
+def independent_in(triangle: Floats, tolerance: float = ALIASING) -> Bools:
+    """The same, given the matrix's `triangular`."""
+    least = tolerance * np.linalg.norm(triangle, axis=0)
+    if len(triangle) >= len(least) and (np.abs(np.diagonal(triangle)) > least).all():
+        return np.ones(len(least), dtype=bool)
+    basis, kept = np.zeros((len(least), len(triangle))), np.zeros(len(least), dtype=bool)
+    for position, column in enumerate(triangle.T):
+        known = basis[: kept.sum()]
+        rest = column - (known @ column) @ known
+        rest -= (known @ rest) @ known  # once more, for what rounding left
+        if (length := np.linalg.norm(rest)) > least[position]:
+            basis[len(known)], kept[position] = rest / length, True
+    return kept
