@@ -211,9 +211,9 @@ def score(
     worksheet
         The sheet to read from a workbook that has several.
     missing_value
-        A further word or code that marks a gap, such as -999; for one column, died=9.
+        A further word or code that means missing, such as -999; for one column, died=9.
     beyond_limit
-        Read a value such as <0.2 as the limit, as half of a lower limit, or as a gap.
+        Read a value such as <0.2 as the limit, as half of a lower limit, or as missing.
     letter_case
         Whether labels and IDs that differ only in letter case are different (keep) or the same.
     scale
@@ -287,9 +287,9 @@ def estimate_cells(
     worksheet
         The sheet to read from a workbook that has several.
     missing_value
-        A further word or code that marks a gap, such as -999; for one column, died=9.
+        A further word or code that means missing, such as -999; for one column, died=9.
     beyond_limit
-        Read a value such as <0.2 as the limit, as half of a lower limit, or as a gap.
+        Read a value such as <0.2 as the limit, as half of a lower limit, or as missing.
     letter_case
         Whether labels and IDs that differ only in letter case are different (keep) or the same.
     scale
@@ -379,9 +379,9 @@ def fit_epm(
     worksheet
         The sheet to read from a workbook that has several.
     missing_value
-        A further word or code that marks a gap, such as -999; for one column, died=9.
+        A further word or code that means missing, such as -999; for one column, died=9.
     beyond_limit
-        Read a value such as <0.2 as the limit, as half of a lower limit, or as a gap.
+        Read a value such as <0.2 as the limit, as half of a lower limit, or as missing.
     letter_case
         Whether labels and IDs that differ only in letter case are different (keep) or the same.
     scale
@@ -448,9 +448,9 @@ def predict_epm(
     worksheet
         The sheet to read from a workbook that has several.
     missing_value
-        A further word or code that marks a gap, such as -999; for one column, died=9.
+        A further word or code that means missing, such as -999; for one column, died=9.
     beyond_limit
-        Read a value such as <0.2 as the limit, as half of a lower limit, or as a gap.
+        Read a value such as <0.2 as the limit, as half of a lower limit, or as missing.
     letter_case
         Whether labels and IDs that differ only in letter case are different (keep) or the same.
     scale
@@ -524,9 +524,9 @@ def compare_epm_clocks(
     worksheet
         The sheet to read from a workbook that has several.
     missing_value
-        A further word or code that marks a gap, such as -999; for one column, died=9.
+        A further word or code that means missing, such as -999; for one column, died=9.
     beyond_limit
-        Read a value such as <0.2 as the limit, as half of a lower limit, or as a gap.
+        Read a value such as <0.2 as the limit, as half of a lower limit, or as missing.
     letter_case
         Whether labels and IDs that differ only in letter case are different (keep) or the same.
     scale
@@ -679,9 +679,9 @@ def pace_of_aging(
     worksheet
         The sheet to read from a workbook that has several.
     missing_value
-        A further word or code that marks a gap, such as -999; for one column, died=9.
+        A further word or code that means missing, such as -999; for one column, died=9.
     beyond_limit
-        Read a value such as <0.2 as the limit, as half of a lower limit, or as a gap.
+        Read a value such as <0.2 as the limit, as half of a lower limit, or as missing.
     letter_case
         Whether labels and IDs that differ only in letter case are different (keep) or the same.
     jobs
@@ -795,9 +795,9 @@ def prepare_biomarkers(
     worksheet
         The sheet to read from a workbook that has several.
     missing_value
-        A further word or code that marks a gap, such as -999; for one column, died=9.
+        A further word or code that means missing, such as -999; for one column, died=9.
     beyond_limit
-        Read a value such as <0.2 as the limit, as half of a lower limit, or as a gap.
+        Read a value such as <0.2 as the limit, as half of a lower limit, or as missing.
     letter_case
         Whether labels and IDs that differ only in letter case are different (keep) or the same.
     engine
@@ -870,9 +870,9 @@ def fit_slopes(
     worksheet
         The sheet to read from a workbook that has several.
     missing_value
-        A further word or code that marks a gap, such as -999; for one column, died=9.
+        A further word or code that means missing, such as -999; for one column, died=9.
     beyond_limit
-        Read a value such as <0.2 as the limit, as half of a lower limit, or as a gap.
+        Read a value such as <0.2 as the limit, as half of a lower limit, or as missing.
     letter_case
         Whether labels and IDs that differ only in letter case are different (keep) or the same.
     engine
@@ -948,9 +948,9 @@ def scale_pace(
     worksheet
         The sheet to read from a workbook that has several.
     missing_value
-        A further word or code that marks a gap, such as -999; for one column, died=9.
+        A further word or code that means missing, such as -999; for one column, died=9.
     beyond_limit
-        Read a value such as <0.2 as the limit, as half of a lower limit, or as a gap.
+        Read a value such as <0.2 as the limit, as half of a lower limit, or as missing.
     letter_case
         Whether labels and IDs that differ only in letter case are different (keep) or the same.
     engine
@@ -1075,9 +1075,9 @@ def train_clock(
     worksheet
         The sheet to read from a workbook that has several.
     missing_value
-        A further word or code that marks a gap, such as -999; for one column, died=9.
+        A further word or code that means missing, such as -999; for one column, died=9.
     beyond_limit
-        Read a value such as <0.2 as the limit, as half of a lower limit, or as a gap.
+        Read a value such as <0.2 as the limit, as half of a lower limit, or as missing.
     letter_case
         Whether labels and IDs that differ only in letter case are different (keep) or the same.
     scale
@@ -1159,9 +1159,9 @@ def reliability(
     worksheet
         The sheet to read from a workbook that has several.
     missing_value
-        A further word or code that marks a gap, such as -999; for one column, died=9.
+        A further word or code that means missing, such as -999; for one column, died=9.
     beyond_limit
-        Read a value such as <0.2 as the limit, as half of a lower limit, or as a gap.
+        Read a value such as <0.2 as the limit, as half of a lower limit, or as missing.
     letter_case
         Whether labels and IDs that differ only in letter case are different (keep) or the same.
     engine
@@ -1225,9 +1225,9 @@ def age_trend(
     worksheet
         The sheet to read from a workbook that has several.
     missing_value
-        A further word or code that marks a gap, such as -999; for one column, died=9.
+        A further word or code that means missing, such as -999; for one column, died=9.
     beyond_limit
-        Read a value such as <0.2 as the limit, as half of a lower limit, or as a gap.
+        Read a value such as <0.2 as the limit, as half of a lower limit, or as missing.
     letter_case
         Whether labels and IDs that differ only in letter case are different (keep) or the same.
     engine
@@ -1298,9 +1298,9 @@ def within_change(
     worksheet
         The sheet to read from a workbook that has several.
     missing_value
-        A further word or code that marks a gap, such as -999; for one column, died=9.
+        A further word or code that means missing, such as -999; for one column, died=9.
     beyond_limit
-        Read a value such as <0.2 as the limit, as half of a lower limit, or as a gap.
+        Read a value such as <0.2 as the limit, as half of a lower limit, or as missing.
     letter_case
         Whether labels and IDs that differ only in letter case are different (keep) or the same.
     engine
@@ -1382,9 +1382,9 @@ def cox(
     worksheet
         The sheet to read from a workbook that has several.
     missing_value
-        A further word or code that marks a gap, such as -999; for one column, died=9.
+        A further word or code that means missing, such as -999; for one column, died=9.
     beyond_limit
-        Read a value such as <0.2 as the limit, as half of a lower limit, or as a gap.
+        Read a value such as <0.2 as the limit, as half of a lower limit, or as missing.
     letter_case
         Whether labels and IDs that differ only in letter case are different (keep) or the same.
     event_value
@@ -1469,9 +1469,9 @@ def hazard_curves(
     worksheet
         The sheet to read from a workbook that has several.
     missing_value
-        A further word or code that marks a gap, such as -999; for one column, died=9.
+        A further word or code that means missing, such as -999; for one column, died=9.
     beyond_limit
-        Read a value such as <0.2 as the limit, as half of a lower limit, or as a gap.
+        Read a value such as <0.2 as the limit, as half of a lower limit, or as missing.
     letter_case
         Whether labels and IDs that differ only in letter case are different (keep) or the same.
     event_value
@@ -1549,9 +1549,9 @@ def poisson(
     worksheet
         The sheet to read from a workbook that has several.
     missing_value
-        A further word or code that marks a gap, such as -999; for one column, died=9.
+        A further word or code that means missing, such as -999; for one column, died=9.
     beyond_limit
-        Read a value such as <0.2 as the limit, as half of a lower limit, or as a gap.
+        Read a value such as <0.2 as the limit, as half of a lower limit, or as missing.
     letter_case
         Whether labels and IDs that differ only in letter case are different (keep) or the same.
     engine
@@ -1619,9 +1619,9 @@ def multinomial(
     worksheet
         The sheet to read from a workbook that has several.
     missing_value
-        A further word or code that marks a gap, such as -999; for one column, died=9.
+        A further word or code that means missing, such as -999; for one column, died=9.
     beyond_limit
-        Read a value such as <0.2 as the limit, as half of a lower limit, or as a gap.
+        Read a value such as <0.2 as the limit, as half of a lower limit, or as missing.
     letter_case
         Whether labels and IDs that differ only in letter case are different (keep) or the same.
     engine
@@ -1701,9 +1701,9 @@ def trial(
     worksheet
         The sheet to read from a workbook that has several.
     missing_value
-        A further word or code that marks a gap, such as -999; for one column, died=9.
+        A further word or code that means missing, such as -999; for one column, died=9.
     beyond_limit
-        Read a value such as <0.2 as the limit, as half of a lower limit, or as a gap.
+        Read a value such as <0.2 as the limit, as half of a lower limit, or as missing.
     letter_case
         Whether labels and IDs that differ only in letter case are different (keep) or the same.
     engine

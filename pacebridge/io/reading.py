@@ -1,4 +1,4 @@
-"""How tables and matrices are read: what marks cells and gaps, and the options for the rest."""
+"""How tables and matrices are read: separators, words for missing, and the options."""
 
 from collections.abc import Callable
 from contextlib import suppress
@@ -29,9 +29,9 @@ class TableReading(Options):
     worksheet: Annotated[str | None, PythonOnly] = None
     """The sheet to read from a workbook that has several."""
     missing_value: Annotated[Names, PythonOnly] = ()
-    """A further word or code that marks a gap, such as -999; for one column, died=9."""
+    """A further word or code that means missing, such as -999; for one column, died=9."""
     beyond_limit: Annotated[Literal["limit", "half", "missing"] | None, PythonOnly] = None
-    """Read a value such as <0.2 as the limit, as half of a lower limit, or as a gap."""
+    """Read a value such as <0.2 as the limit, as half of a lower limit, or as missing."""
     letter_case: Annotated[Literal["keep", "ignore"] | None, PythonOnly] = None
     """Whether labels and IDs that differ only in letter case are different (keep) or the same."""
 

@@ -11,9 +11,9 @@ from pacebridge.core.notes import note
 from pacebridge.io.betas import Betas, cut_suffix, open_betas
 from pacebridge.io.betas.probes import is_probe, mostly_probes
 from pacebridge.io.columns.ages import is_named_age
-from pacebridge.io.columns.dates import with_days
 from pacebridge.io.tables.join import match_samples
 from pacebridge.io.tables.table import Table, read_table
+from pacebridge.models.days import with_days
 from pacebridge.models.terms import columns_of, parse_terms
 from pacebridge.training.train_options import TrainOptions
 

@@ -11,10 +11,10 @@ from pacebridge.core.errors import InputError, name_some, opt
 from pacebridge.core.notes import note
 from pacebridge.core.options import Names, Pairs, SheetInput, StageOptions
 from pacebridge.io.columns.ages import is_named_age
-from pacebridge.io.columns.dates import with_days
 from pacebridge.io.columns.labels import refuse_rounded
 from pacebridge.io.reading import TableReading
 from pacebridge.io.tables.table import Table
+from pacebridge.models.days import with_days
 from pacebridge.models.model_matrix import is_factor, is_number
 from pacebridge.models.terms import Term, Variable, columns_of, parse_terms, variables_of
 

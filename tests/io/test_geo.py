@@ -10,6 +10,8 @@ from numpy.testing import assert_array_equal
 from pacebridge.core.errors import InputError
 from pacebridge.io.betas import open_betas
 from pacebridge.io.files.geo import is_series_matrix, read_geo_samples
+from pacebridge.io.reading import TableReading
+from pacebridge.io.tables.table import read_table
 
 # Simulated.
 SERIES = """\
@@ -48,7 +50,10 @@ def test_a_series_matrix_is_a_sample_sheet_and_a_matrix(write, text):
         "geo_accession": ["GSM1", "GSM2", "GSM3"],
         "title": ['the "first" one', "second", "third"],
         "characteristics_ch1": ["smoker", "-", "-"],
+        "characteristics_ch1_3": ["smoker", "-", "-"],
         "description": ["a; d", "b", "c"],
+        "description_1": ["a", "b", "c"],
+        "description_2": ["d", "-", "c"],
         "age": ["32", "-", "007"],
         "sex": ["M", "F", "-"],
         "characteristics_title": ["-", "Dr", "-"],
@@ -115,3 +120,14 @@ def test_a_real_series(reference_data):
     betas = open_betas(path).read(["cg00001747"])
     assert betas.samples.tolist() == sheet["geo_accession"].tolist()
     assert betas.values[0, -1] == 0.06418935
+
+
+@pytest.mark.parametrize("end", ["\r", "\n", "\r\n"])
+def test_a_line_break_within_a_cell_loses_nothing(write, end):
+    sheet = read_geo_samples(write(SERIES.replace("age: 32", f"age: 32{end}")))
+    assert sheet["age"].dropna().tolist() == ["32", "007"]
+
+
+def test_an_age_with_its_unit_is_a_number(write):
+    text = SERIES.replace("age: 32", "age: 32 years").replace("age: 007", "age: 7 years")
+    assert_array_equal(read_table(write(text), TableReading()).typed("age"), [32, np.nan, 7])

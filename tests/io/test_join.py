@@ -61,7 +61,7 @@ def test_repeats_are_refused():
 def test_the_column_of_sample_names_is_found():
     table = sheet(age=[40, 50], name=["b", "a"], copy=["b", "a"], tags=[[1], [2]], none=None)
     assert match_samples(["a", "b"], table, None).tolist() == [1, 0]
-    with pytest.raises(InputError, match=r"No column.*'y', 'z'.*--sample"):
+    with pytest.raises(InputError, match=r"No column.*'y', 'z'.*same IDs"):
         match_samples(["y", "z"], table, None)
 
 
@@ -84,3 +84,28 @@ def test_accents_and_spaces_match_however_they_are_encoded():
 def test_two_samples_never_share_a_row(twin, letter_case):
     with pytest.raises(InputError, match="a name of its own"):
         match_samples(["\u00e9", twin], sheet(letter_case, id=["\u00e9"]), "id")
+
+
+ARRAYS = ["209900000001_R02C01", "209900000001_R01C01"]
+
+
+@pytest.mark.parametrize(
+    "columns",
+    [
+        {"Sentrix_ID": [209900000001.0] * 2, "Sentrix_Position": ["R01C01", "R02C01"]},
+        {"Slide": ["209900000001"] * 2, "Array": ["R01C01", "R02C01"]},
+        {"Basename": [f"idat/{ARRAYS[1]}", f"C:\\idat\\{ARRAYS[0]}"]},
+    ],
+)
+def test_an_illumina_sheet_names_its_samples_by_their_arrays(columns):
+    table = sheet(Sample_Name=["P0", "P1"], **columns)
+    assert match_samples(ARRAYS, table, None).tolist() == [1, 0]
+    with pytest.raises(InputError, match=r"Name column '\w+' instead") as refusal:
+        match_samples(ARRAYS, table, "Sample_Name")
+    assert match_samples(ARRAYS, table, str(refusal.value).split("'")[-2]).tolist() == [1, 0]
+
+
+def test_rounded_chips_are_named_as_the_cause():
+    table = sheet(Sentrix_ID=["2.10E+11"] * 2, Sentrix_Position=["R01C01", "R02C01"])
+    with pytest.raises(InputError, match="rounded the chips"):
+        match_samples(ARRAYS, table, None)

@@ -3,6 +3,7 @@
 import bz2
 import gzip
 import os
+import shutil
 import threading
 import zipfile
 from datetime import datetime
@@ -12,6 +13,7 @@ import numpy as np
 import openpyxl
 import pandas as pd
 import polars as pl
+import pyreadstat
 import pytest
 from hypothesis import example, given
 from hypothesis import strategies as st
@@ -20,6 +22,7 @@ from pacebridge.core.errors import InputError
 from pacebridge.io.files.text import read_text
 from pacebridge.io.reading import TableReading
 from pacebridge.io.tables.table import read_table
+from tests.io.open_document import write_ods
 
 CLEAN = "id,site,age\n007,Zürich,41.5\n008,Malmö,\n010,Zürich,63.25\n"
 EXPECTED = pd.DataFrame(
@@ -157,6 +160,7 @@ def test_a_pipe(tmp_path):
         (CLEAN + "Total,,104.75\n", "line 5: 'Total' looks like a summary"),
         (CLEAN + CLEAN, "line 5: the header is repeated"),
         (gzip.compress(CLEAN.encode(), mtime=0)[:-9], "cut short"),
+        ("<!DOCTYPE html>\n<p>Not found", "web page"),
         (bytes(range(256)) * 4, "not text"),
     ],
 )
@@ -166,9 +170,15 @@ def test_a_broken_text_file_is_refused(saved, content, message):
 
 
 @pytest.mark.parametrize("suffix", ["xlsx", "parquet", "rds", "dta", "sas7bdat", "xpt", "xls"])
-def test_a_file_that_is_not_what_its_name_says(saved, suffix):
-    with pytest.raises(InputError, match=rf"people\.{suffix}"):
-        read(saved(CLEAN, f"people.{suffix}"))
+def test_a_file_is_read_as_what_it_is_whatever_its_name(saved, suffix):
+    assert_clean(saved(CLEAN, f"people.{suffix}"))
+
+
+@pytest.mark.parametrize("name", ["Mary Ann", "Mary Ann Smith", "Jan van Dijk"])
+def test_a_row_of_data_is_no_footnote(saved, name):
+    text = f"name,site,age\nBob,Bern,40\nAnn,Bern,50\n{name},,\n"
+    for footnote in ("", "Source: the registry,,\n", "Exported by the registry,,\n"):
+        assert read(saved(text + footnote)).labels("name").tolist() == ["Bob", "Ann", name]
 
 
 def test_what_is_no_table(tmp_path):
@@ -187,6 +197,10 @@ def test_what_is_no_table(tmp_path):
         ("indexed.parquet", lambda path: EXPECTED.set_index("id").to_parquet(path)),
         ("polars.parquet", lambda path: pl.from_pandas(EXPECTED).write_parquet(path)),
         ("a.XLSX", lambda path: EXPECTED.to_excel(path, engine="openpyxl", startrow=2, startcol=1)),
+        ("a.feather", lambda path: EXPECTED.to_feather(path)),
+        ("a.sav", lambda path: pyreadstat.write_sav(EXPECTED, path)),
+        ("a.xls", lambda path: shutil.copy(Path(__file__).with_name("people.xls"), path)),
+        ("a.ods", lambda path: write_ods(path, [EXPECTED.columns, *EXPECTED.to_numpy()])),
         ("a.dta", lambda path: EXPECTED.to_stata(path, version=118)),
         ("old.dta", lambda path: EXPECTED.to_stata(path, version=114)),
     ],
@@ -282,11 +296,16 @@ def test_a_sheet_of_notes_is_passed_over(tmp_path):
     assert read(path).numbers("x").tolist() == [2]
 
 
-def test_a_zip_that_is_no_workbook(tmp_path):
-    with zipfile.ZipFile(tmp_path / "a.xlsx", "w") as archive:
+def test_a_table_in_a_zip_archive(tmp_path):
+    with zipfile.ZipFile(tmp_path / "a.zip", "w") as archive:
         archive.writestr("a.csv", CLEAN)
-    with pytest.raises(InputError, match="no Excel file"):
-        read(tmp_path / "a.xlsx")
+    assert_clean(tmp_path / "a.zip")
+
+
+def test_a_formulas_error_is_not_an_empty_cell(tmp_path):
+    path = workbook(tmp_path / "a.xlsx", people=[["id", "x"], [1, "#N/A"], [2, "#DIV/0!"]])
+    with pytest.raises(InputError, match="row 3, column 'x': '#DIV/0!'"):
+        read(path).numbers("x")
 
 
 def test_a_series_matrix_is_a_sample_sheet(reference_data):

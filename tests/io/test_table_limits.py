@@ -9,9 +9,11 @@ import zipfile
 import openpyxl
 import pandas as pd
 import polars as pl
+import pyreadstat
 import pytest
 
 from pacebridge.io.tables import limits
+from tests.io.open_document import write_ods
 
 CAPPED = """
 import resource, sys
@@ -56,6 +58,8 @@ def write_oversized(folder):
     ):
         for _ in range(limits.WORKBOOK_BYTES // limits.MEGABYTE + 1):
             member.write(bytes(limits.MEGABYTE))
+    with zipfile.ZipFile(folder / "packed.xlsx", "a") as book:
+        book.writestr("[Content_Types].xml", "")
     yield "packed.xlsx", f"{limits.WORKBOOK_BYTES:,} bytes when unpacked"
 
     book = openpyxl.Workbook()
@@ -66,9 +70,22 @@ def write_oversized(folder):
     yield "corner.xlsx", f"{limits.WORKBOOK_CELLS:,} cells"
 
     pd.DataFrame({"x": [1.0]}).to_stata(folder / "false.dta", version=118)
-    rows = (b"<N>" + struct.pack("<Q", count) for count in (1, 10**10))
+    rows = (b"<N>" + struct.pack("<Q", count) for count in (1, 10**9))
     (folder / "false.dta").write_bytes((folder / "false.dta").read_bytes().replace(*rows))
-    yield "false.dta", "damaged"
+    yield "false.dta", f"{limits.CELLS:,} cells"
+
+    pyreadstat.write_sav(pd.DataFrame({"x": [1.0]}), folder / "false.sav", compress=True)
+    stored = (folder / "false.sav").read_bytes()
+    (folder / "false.sav").write_bytes(stored[:80] + struct.pack("<i", 10**9) + stored[84:])
+    yield "false.sav", f"{limits.CELLS:,} cells"
+
+    pl.DataFrame({f"x{n}": nulls for n in range(100)}).write_ipc(
+        folder / "nulls.feather", compression="zstd"
+    )
+    yield "nulls.feather", f"{limits.CELLS:,} cells"
+
+    write_ods(folder / "repeated.ods", [[1.0] * 90], repeats=1_000_000)
+    yield "repeated.ods", f"{limits.WORKBOOK_CELLS:,} cells"
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="needs Linux's limits on a process")

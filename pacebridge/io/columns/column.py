@@ -60,10 +60,13 @@ class Column:
         cells = without_marks(self.cells, marks)
         if limits:
             cells = blank(cells, cells.is_between(*limits))
-        used = pl.Series(sorted(code for code in labels if not pd.isna(code)), strict=False)
-        used = without_marks(used, marks)
-        used = (blank(used, used.is_between(*limits)) if limits and labels else used).drop_nulls()
-        kept = {code: labels[code] for code in used}
+        # Stata's .a and haven's tagged NA have labels too.
+        kept = {code: labels[code] for code in labels if isinstance(code, str) == self.is_text}
+        kept = {
+            code: kept[code]
+            for code in sorted(filter(pd.notna, kept))
+            if as_text(code) not in marks and not (limits and limits[0] <= float(code) <= limits[1])
+        }
         is_coded = bool(kept) and set(cells.drop_nulls().drop_nans().unique()) <= kept.keys()
         declared = replace(self.declared, labels=kept)
         return replace(self, cells=cells, declared=declared, is_coded=is_coded)
@@ -77,19 +80,15 @@ class Column:
         text = self.cells.cast(pl.String).str.strip_chars()
         return replace(self, cells=blank(text, text.is_in(self.missing_words)), missing_words=())
 
-    def refusal(self, row: int, cause: str) -> InputError:
-        """The error for one cell. `cause` continues the sentence that its value begins."""
-        value = self.cells[row]
-        shown = "the cell" if value is None else repr(str(value)[:_LONGEST_SHOWN])
-        where = f"In {self.origin}, {self.place(row)}, column {self.name!r}"
-        return InputError(
-            f"{where}: {shown} {cause}", file=self.origin, row=self.place(row), column=self.name
-        )
-
     def refuse(self, wrong: pl.Series | pd.Series, cause: str) -> None:
-        """Raise for the first cell that is wrong, if any is."""
-        if wrong.any():
-            raise self.refusal(as_cells(wrong).arg_true()[0], cause)
+        """Raise for the first wrong cell, if any. `cause` continues what its value begins."""
+        if not wrong.any():
+            return
+        row = as_cells(wrong).arg_true()[0]
+        value, place = self.cells[row], self.place(row)
+        shown = "the cell" if value is None else repr(str(value)[:_LONGEST_SHOWN])
+        message = f"In {self.origin}, {place}, column {self.name!r}: {shown} {cause}"
+        raise InputError(message, file=self.origin, row=place, column=self.name)
 
     def refuse_strays(self, wrong: pl.Series, cause: str) -> None:
         """As `refuse`, for cells that may mean missing. Lists them, so that one run finds all."""
@@ -108,8 +107,7 @@ def without_marks(cells: pl.Series, marks: Sequence[str]) -> pl.Series:
     words = pl.Series(marks, dtype=pl.String)
     if cells.dtype.is_numeric():
         kind = cells.dtype if cells.dtype.is_float() else pl.Float64
-        codes = words.cast(kind, strict=False).drop_nulls().to_list()
-        return blank(cells, cells.cast(kind).is_in(pl.Series(codes, dtype=kind).implode()))
+        return blank(cells, cells.cast(kind).is_in(words.cast(kind, strict=False).implode()))
     if isinstance(cells.dtype, pl.Enum):
         levels = without_marks(cells.dtype.categories, marks).drop_nulls()
         return cells.cast(pl.String).cast(pl.Enum(levels), strict=False)
@@ -123,16 +121,13 @@ def without_marks(cells: pl.Series, marks: Sequence[str]) -> pl.Series:
 
 def blank(cells: pl.Series, where: pl.Series) -> pl.Series:
     """The cells, with nulls where the mask is true."""
-    if not where.any():
-        return cells
-    return pl.select(pl.when(where).then(None).otherwise(cells)).to_series()
+    emptied = pl.when(where).then(None).otherwise(cells)
+    return pl.select(emptied).to_series() if where.any() else cells
 
 
 def as_cells(values: pd.Series | pl.Series) -> pl.Series:
     """Any frame's column in polars, where an Enum stands for a factor with its own order."""
     cells = _from_pandas(values) if isinstance(values, pd.Series) else values
-    if cells.dtype.is_float():
-        return cells
     if cells.dtype == pl.Object:
         return _from_objects(pd.Series(cells.to_list(), dtype=object))
     if cells.dtype in (pl.Categorical, pl.Null):

@@ -1,6 +1,5 @@
 """Dates as people write them. The order of day and month is shown by the table, never guessed."""
 
-from collections.abc import Iterable
 from datetime import date
 
 import pandas as pd
@@ -10,13 +9,6 @@ from pacebridge.core.errors import opt
 from pacebridge.core.notes import note
 from pacebridge.io.columns.column import Column
 
-_MONTHS = (
-    *("january", "february", "march", "april", "may", "june", "july", "august"),
-    *("september", "october", "november", "december"),
-)
-_MONTH_NUMBERS = {
-    name[:length]: number for number, name in enumerate(_MONTHS, 1) for length in (3, 4, 9)
-}
 _DATE = (
     r"^(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?"
     r"(?<first>[0-9]{1,4}|[a-z]{3,9})(?:st|nd|rd|th)?[-/., ]+"
@@ -50,7 +42,6 @@ def read_dates(column: Column) -> pl.Series:
         return cells.cast(_MOMENT)
     if not (column.is_text or cells.dtype.is_numeric()):
         column.refuse(cells.is_not_null(), "is not a date. Write it as 2015-04-03.")
-        return pl.Series([None] * len(cells), dtype=_MOMENT)
     text = _text(cells)
     distinct = text.drop_nulls().unique(maintain_order=True)
     parts = _parts(distinct)
@@ -76,28 +67,25 @@ def read_dates(column: Column) -> pl.Series:
 
 def _settle_order(column: Column, readings: dict[str, pl.Series]) -> pl.Series:
     day_first, month_first = readings.values()
-    only_day_first = day_first.is_not_null() & month_first.is_null()
-    only_month_first = month_first.is_not_null() & day_first.is_null()
-    if only_day_first.any() or only_month_first.any():
-        order = "dmy" if only_day_first.sum() > only_month_first.sum() else "mdy"
-        column.refuse(
-            only_month_first if order == "dmy" else only_day_first,
-            f"is not in the order {order}, as others in the column are. Use one order throughout.",
-        )
-        return readings[order]
-    doubtful = day_first != month_first
-    if not doubtful.any():
-        return day_first
-    parts = _parts(column.neighbours())
-    valid = {order: _moments(parts, order, 2000).is_not_null() for order in _ORDERS}
-    shown = [a for a, b in (_ORDERS, _ORDERS[::-1]) if (valid[a] & ~valid[b]).any()]
-    if len(shown) != 1:
-        column.refuse(
-            doubtful,
-            f"could have the day or the month first. Give {opt('date_order')} dmy or "
-            f"{opt('date_order')} mdy.",
-        )
-    return readings[shown[0]]
+    needing = _needing(readings)
+    order = max(reversed(_ORDERS), key=lambda order: needing[order].sum())
+    if needing[order].any():
+        cause = f"is not in the order {order}, as others in the column are. Use one throughout."
+        column.refuse(needing["mdy" if order == "dmy" else "dmy"], cause)
+    elif (doubtful := day_first != month_first).any():
+        parts = _parts(column.neighbours())
+        needing = _needing({order: _moments(parts, order, 2000) for order in _ORDERS})
+        if needing["dmy"].any() == needing["mdy"].any():
+            advice = f"Give {opt('date_order')} dmy or {opt('date_order')} mdy."
+            column.refuse(doubtful, f"could have the day or the month first. {advice}")
+        order = "dmy" if needing["dmy"].any() else "mdy"
+    return readings[order]
+
+
+def _needing(readings: dict[str, pl.Series]) -> dict[str, pl.Series]:
+    """For each order, the cells that are dates in that order alone."""
+    dmy, mdy = (moments.is_not_null() for moments in readings.values())
+    return {"dmy": dmy & ~mdy, "mdy": mdy & ~dmy}
 
 
 def _text(cells: pl.Series) -> pl.Series:
@@ -138,8 +126,8 @@ def _moments(parts: pl.DataFrame, order: str, latest_year: int) -> pl.Series:
         .when(year_text.str.len_bytes() == 4, year_first | pl.lit(order != "ymd"))
         .then(written)
     )
-    numbered = month.replace({name: str(number) for name, number in _MONTH_NUMBERS.items()})
-    midnight = pl.format("{}-{}-{}", year, numbered, day).str.to_date("%Y-%m-%d", strict=False)
+    joined = pl.format("{}-{}-{}", year, month.replace("sept", "sep"), day)
+    midnight = pl.coalesce(joined.str.to_date(f"%Y-%{kind}-%d", strict=False) for kind in "mB")
     return parts.select(midnight.cast(_MOMENT) + _time_of_day()).to_series()
 
 
@@ -153,13 +141,6 @@ def _time_of_day() -> pl.Expr:
     zone = (60 * zone_hour + zone_minute) * pl.when(pl.col("sign") == "-").then(-1).otherwise(1)
     total = 60 * (60 * hour + minute - zone) + seconds
     return pl.when(hour <= 24).then((1e6 * total).round().cast(pl.Int64).cast(pl.Duration("us")))
-
-
-def with_days(frame: pd.DataFrame, names: Iterable[str]) -> pd.DataFrame:
-    """With the dates among these columns as days since 1970, which they are in R's models."""
-    dated = [name for name in names if is_dates(frame[name])]
-    days = {name: (frame[name] - pd.Timestamp(0)) / pd.Timedelta(days=1) for name in dated}
-    return pd.DataFrame({**frame, **days})
 
 
 def is_dates(values: pd.Series) -> bool:

@@ -36,16 +36,12 @@ def as_written(column: Column) -> pl.Series:
     text = cells.cast(pl.String)
     if cells.dtype == pl.Datetime:
         return text.str.replace(r"( 00:00:00)?\.0+$", "")
-    if cells.dtype == pl.String and _all_match(text, r"^-?[0-9]+([.,][0-9]+)?$"):
-        # pandas writes a column of whole numbers as 7.0 as soon as it has a gap.
+    if cells.dtype == pl.String and text.str.contains(r"^-?[0-9]+([.,][0-9]+)?$").all():
+        # pandas writes a column of whole numbers as 7.0 as soon as one is missing.
         if column.decimal_commas or column.reading.decimal == "comma":
             text = text.str.replace(",", ".", literal=True)
         return text.str.replace(r"\.00?$", "")
     return text
-
-
-def _all_match(text: pl.Series, pattern: str) -> bool:
-    return text.head(100).str.contains(pattern).all() and text.str.contains(pattern).all()
 
 
 def _level_names(column: Column) -> dict[float | str, str]:
@@ -108,53 +104,38 @@ def read_sex(column: Column) -> pl.Series:
     return text.str.to_lowercase().replace_strict(_SEXES, default=text, return_dtype=pl.String)
 
 
-def read_event_labels(column: Column, value: str) -> pl.Series:
-    """1 where the cell is `value`, 0 where it is anything else."""
-    text, wanted = as_written(column), pl.Series([value.strip()])
+def read_events(column: Column, value: str | None) -> pl.Series:
+    """1 where the cell is `value`, and 0 elsewhere. Without one, it must be 0/1 or logical."""
+    text = as_written(column if value else replace(column, is_coded=False))
+    held = name_some(text.drop_nulls().unique().sort(), _MOST_LISTED)
+    unknown = f"means unknown, give {opt('missing_value')} {column.name}=VALUE."
+    if value is None:
+        key = _event_key(blank(text, text.str.to_lowercase() == "na"))
+        column.refuse(
+            ~key.is_in(["0", "1"]),
+            f"is neither 0 nor 1. If it {unknown} Otherwise say which value marks an event with "
+            f"{opt('event_value')}, which censors all the others; the column holds {held}.",
+        )
+        return key.cast(pl.Float64)
+    wanted = pl.Series([value.strip()])
     for code, label in column.declared.labels.items():  # either of them names the value
         if value.strip().lower() in (as_text(code).lower(), label.lower()):
             wanted[0] = _level_names(column)[code] if column.is_coded else as_text(code)
-    if column.reading.letter_case == "keep":
-        happened = text == wanted[0]
-    else:
-        happened = _event_key(text) == _event_key(wanted)[0]
+    exact = column.reading.letter_case == "keep"
+    happened = text == wanted[0] if exact else _event_key(text) == _event_key(wanted)[0]
     if not happened.any():
         raise InputError(
             f"In {column.origin}, column {column.name!r} never holds {value!r}. Give "
-            f"{opt('event_value')} one of its values: "
-            f"{name_some(text.drop_nulls().unique().sort(), 10)}."
+            f"{opt('event_value')} one of its values: {held}."
         )
-    _note_censored(column.name, value, text.filter(~happened))
+    if others := Counter(text.filter(~happened).sort()).most_common():
+        listed = ", ".join(f"{other!r} ({count:,})" for other, count in others[:_MOST_LISTED])
+        more = f" and {len(others) - _MOST_LISTED:,} more" * (len(others) > _MOST_LISTED)
+        note.info(
+            f"In {column.name!r}, {value!r} is the event. Censored, with their numbers of rows: "
+            f"{listed}{more}." + f" If one of these {unknown}" * (len(others) > 1)
+        )
     return pl.Series(happened, dtype=pl.Float64)
-
-
-def _note_censored(name: str, value: str, others: pl.Series) -> None:
-    counts = others.rename("value").value_counts().sort("count", "value", descending=[True, False])
-    if counts.is_empty():
-        return
-    listed = [f"{other!r} ({count:,})" for other, count in counts.head(_MOST_LISTED).iter_rows()]
-    more = f" and {len(counts) - len(listed):,} more" if len(counts) > len(listed) else ""
-    advice = f" If one of these means unknown, give {opt('missing_value')} {name}=VALUE."
-    note.info(
-        f"In {name!r}, {value!r} is the event. Censored, with their numbers of rows: "
-        f"{', '.join(listed)}{more}." + advice * (len(counts) > 1)
-    )
-
-
-def read_indicator(column: Column) -> pl.Series:
-    """A column that is 0/1 or logical already."""
-    text = as_written(replace(column, is_coded=False))
-    key = _event_key(blank(text, text.str.to_lowercase() == "na"))
-    other = ~key.is_in(["0", "1"])
-    if other.any():
-        column.refuse(
-            other,
-            f"is neither 0 nor 1. If it means unknown, give {opt('missing_value')} "
-            f"{column.name}=VALUE. Otherwise say which value marks an event with "
-            f"{opt('event_value')}, which censors all the others; the column holds "
-            f"{name_some(text.drop_nulls().unique().sort(), 10)}.",
-        )
-    return key.cast(pl.Float64)
 
 
 def _event_key(text: pl.Series) -> pl.Series:
@@ -168,13 +149,12 @@ def _one_spelling(column: Column, text: pl.Series, are_ids: bool) -> pl.Series:
     keys = _spelling_key(distinct, column.reading.letter_case == "keep", are_ids)
     if keys.n_unique() == len(keys):
         return text
-    counts = dict(text.rename("text").value_counts().iter_rows())
     groups = defaultdict(list)
-    for key, label in zip(keys, distinct, strict=True):
-        groups[key].append(label)
+    key_of = dict(zip(distinct, keys, strict=True))
+    for label, _ in Counter(text.drop_nulls().sort()).most_common():
+        groups[key_of[label]].append(label)
     spellings: dict[str, str] = {}
-    for key in sorted(groups):
-        commonest, *others = sorted(groups[key], key=lambda label: (-counts[label], label))
+    for key, (commonest, *others) in sorted(groups.items()):
         # Case can be all that tells two IDs apart, or the genotypes Aa and aa.
         could_differ = are_ids or (len(key) <= 2 and key != "no")
         if others and could_differ and column.reading.letter_case is None:

@@ -99,7 +99,8 @@ def _without_time_unit(column: Column, text: pl.Series) -> pl.Series:
     units = text.drop_nulls().str.extract(_TIME_UNIT, 2).str.head(1).fill_null("y").unique()
     if len(units) != 1 or not text.str.contains(_TIME_UNIT).any():
         return text
-    note.info(f"The values of {column.name!r} were read as numbers of {_UNITS[units[0]]}.")
+    say = note.info if units[0] == "y" else note.caution
+    say(f"The values of {column.name!r} were read as numbers of {_UNITS[units[0]]}.")
     return text.str.replace(_TIME_UNIT, "${1}")
 
 

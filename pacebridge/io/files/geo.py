@@ -1,6 +1,7 @@
 """The header of a GEO series matrix, which describes its samples."""
 
 import re
+from collections import Counter, defaultdict
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -26,7 +27,8 @@ def read_geo_samples(path: Path, encoding: str | None = None) -> pd.DataFrame:
     """The sample sheet, all text, a row a sample, with `geo_accession` first.
 
     Each `!Sample_x` line is a column `x`, and each key of the `key: value` characteristics is a
-    column too. What a sample has several times is joined with "; ".
+    column too. What a sample has several times is joined with "; ", and repeated lines are also
+    columns of their own: `description_1`, `description_2`.
     """
     rows = _sample_rows(path, read_lines(path, encoding))
     accessions = next((cells for name, cells in rows if name == "geo_accession"), None)
@@ -36,9 +38,11 @@ def read_geo_samples(path: Path, encoding: str | None = None) -> pd.DataFrame:
             "Download it again."
         )
     count = len(accessions)
-    fields: Columns = {"geo_accession": [None] * count}
-    characteristics: Columns = {}
+    fields: Columns = defaultdict(lambda: [None] * count, geo_accession=[None] * count)
+    characteristics: Columns = defaultdict(lambda: [None] * count)
+    lines, seen = Counter(name for name, _ in rows), Counter[str]()
     for name, cells in rows:
+        seen[name] += 1
         if len(cells) > count:
             raise InputError(
                 f"{path}: the line {_SAMPLE}{name} has {len(cells):,} entries for {count:,} "
@@ -47,9 +51,11 @@ def read_geo_samples(path: Path, encoding: str | None = None) -> pd.DataFrame:
         for sample, cell in enumerate(cells):
             key, colon, value = cell.partition(": " if ": " in cell else ":")
             if name.startswith("characteristics") and colon and key.strip():
-                _add(characteristics, key.strip(), sample, value.strip(), count)
+                _add(characteristics[key.strip()], sample, value.strip())
             elif cell:
-                _add(fields, name, sample, cell, count)
+                _add(fields[name], sample, cell)
+                if lines[name] > 1:
+                    fields[f"{name}_{seen[name]}"][sample] = cell
     renamed = {
         f"characteristics_{key}" if key in fields else key: values
         for key, values in characteristics.items()
@@ -58,14 +64,14 @@ def read_geo_samples(path: Path, encoding: str | None = None) -> pd.DataFrame:
 
 
 def _sample_rows(path: Path, lines: Iterable[str]) -> list[tuple[str, list[str]]]:
-    rows: list[tuple[str, list[str]]] = []
+    whole = [""]
     for line in lines:
-        label = line.lstrip('"')
-        if label.startswith(TABLE_BEGIN):
-            return rows
-        if label.startswith(_SAMPLE):
-            name, *cells = _split(line.rstrip())
-            rows.append((name.removeprefix(_SAMPLE), cells))
+        if line.lstrip('"').startswith(TABLE_BEGIN):
+            rows = (_split(one.rstrip()) for one in whole if one.lstrip('"').startswith(_SAMPLE))
+            return [(name.removeprefix(_SAMPLE), cells) for name, *cells in rows]
+        if line.lstrip('"').startswith("!"):
+            whole.append("")
+        whole[-1] += line.replace("\n", " ")  # a submitter's line break may lie within a cell
     raise InputError(f"{path} ends before its {TABLE_BEGIN} line. Download it again.")
 
 
@@ -75,9 +81,6 @@ def _split(line: str) -> list[str]:
     return [cell[1:-1].strip() if cell[:1] == '"' == cell[-1:] else cell for cell in cells]
 
 
-def _add(columns: Columns, name: str, sample: int, value: str, count: int) -> None:
-    if name not in columns:
-        columns[name] = [None] * count
-    earlier = columns[name][sample]
+def _add(column: list[str | None], sample: int, value: str) -> None:
     if value:
-        columns[name][sample] = value if earlier in (None, value) else f"{earlier}; {value}"
+        column[sample] = value if column[sample] in (None, value) else f"{column[sample]}; {value}"

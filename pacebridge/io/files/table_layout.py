@@ -1,18 +1,16 @@
 """A table's columns, as a file or a frame holds them."""
 
+import re
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import takewhile
 from typing import Any
 
 import pandas as pd
 import polars as pl
 
-REMARK_ROWS = 10
 ROW_NAMES = "row_names"
-
-
-def _row_number(row: int) -> str:
-    return f"row {row + 1}"
+_MARKED = re.compile(r"[*#†].* |\w+: ")
 
 
 @dataclass(frozen=True)
@@ -22,7 +20,7 @@ class Grid:
     names: Sequence[str]
     column: Callable[[int], pd.Series | pl.Series]
     length: int
-    place: Callable[[int], str] = _row_number
+    place: Callable[[int], str] = field(default=lambda row: f"row {row + 1}")
     interpreted: bool = False
     """True for text files and workbooks, whose columns have no types of their own."""
     verbatim: bool = False
@@ -34,15 +32,14 @@ class Grid:
 
 
 def count_remarks(last_rows: Sequence[Sequence[object]]) -> int:
-    """How many of a table's last rows are a footnote: a sentence each, alone in its row."""
-    count = 0
-    for row in reversed(last_rows):
-        filled = [cell for cell in row if cell not in (None, "")]
-        sentence = len(filled) == 1 and isinstance(filled[0], str) and len(filled[0].split()) > 2
-        if not (sentence and len(row) > 1 and filled[0] == row[0]):
-            break
-        count += 1
-    return count
+    """How many of the last rows are a footnote: alone in its row, and unlike any cell above it."""
+    alone = takewhile(lambda row: len(row) > 1 and {*row[1:]} <= {None, ""}, reversed(last_rows))
+    remarks = [str(row[0]).strip() for row in alone]
+    above = [str(row[0]).split() for row in last_rows[: len(last_rows) - len(remarks)]]
+    # Among names, "Mary Ann Smith" is one more. Among IDs it is not.
+    are_ids = all(re.search("[0-9]", "".join(words)) for words in above)
+    most = 2 * max(map(len, above), default=1) + (not are_ids)
+    return len([*takewhile(lambda one: _MARKED.match(one) or len(one.split()) > most, remarks)])
 
 
 def column_names(header: Sequence[str]) -> list[str]:

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Iterator
-from contextlib import suppress
 from pathlib import Path
 
 from charset_normalizer import from_bytes
@@ -13,7 +12,6 @@ from pacebridge.io.tables import limits
 from pacebridge.io.tables.limits import check_limit
 
 _ENCODINGS = ["utf_8", "utf_16", "cp1252"]
-_MOST_CHAOS = 0.2  # charset-normalizer's own default
 
 
 def read_text(path: Path, encoding: str | None) -> str:
@@ -41,22 +39,20 @@ def _within_limits(path: Path) -> Iterator[bytes]:
 
 
 def _decode(raw: bytes, encoding: str | None, origin: str) -> str:
-    with suppress(UnicodeError):
-        text = raw.decode(encoding) if encoding else _recognise(raw)
-        if text is not None and "\0" not in text:
-            return text
-    raise InputError(
-        f"Cannot read {origin}: it is not text in {encoding or 'UTF-8, UTF-16 or Windows-1252'}. "
-        f"Name its encoding with {opt('encoding')}, or save it as CSV in UTF-8."
-    )
+    try:
+        text = raw.decode(encoding or _encoding_of(raw))
+    except UnicodeError:
+        text = "\0"
+    if "\0" in text:
+        raise InputError(
+            f"Cannot read {origin}: it is not text in {encoding or 'UTF-8, UTF-16 or Windows-1252'}"
+            f", nor in another format that is read. If it is text, name its encoding with "
+            f"{opt('encoding')}. Otherwise save it as CSV."
+        )
+    return text
 
 
-def _recognise(raw: bytes) -> str | None:
-    """Valid Unicode is taken however oddly it reads. Windows-1252, which most bytes fit, is not."""
-    readings = from_bytes(
-        raw, cp_isolation=_ENCODINGS, threshold=math.inf, preemptive_behaviour=False
-    )
-    best = min(readings, key=lambda reading: _ENCODINGS.index(reading.encoding), default=None)
-    if best is None or (best.encoding == "cp1252" and best.chaos > _MOST_CHAOS):
-        return None
-    return str(best)
+def _encoding_of(raw: bytes) -> str:
+    """The first that fits, however oddly the text then reads."""
+    fits = from_bytes(raw, cp_isolation=_ENCODINGS, threshold=math.inf, preemptive_behaviour=False)
+    return min((fit.encoding for fit in fits), key=_ENCODINGS.index, default="utf_8")

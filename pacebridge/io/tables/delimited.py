@@ -9,24 +9,24 @@ import pyarrow as pa
 from pyarrow import csv as arrow_csv
 
 from pacebridge.core.errors import InputError
-from pacebridge.io.files.header import Row, find_head, split_rows
-from pacebridge.io.files.table_layout import REMARK_ROWS, Grid, column_names, count_remarks
+from pacebridge.io.files.header import HEAD_ROWS, Row, find_head, split_rows
+from pacebridge.io.files.table_layout import Grid, column_names, count_remarks
 from pacebridge.io.outputs.spreadsheet_escapes import unescape_formulas
 from pacebridge.io.tables import limits
-from pacebridge.io.tables.limits import check_limit
 
+_BLOCK = 2 * limits.LINE_BYTES
 _WRAPPED = r'^(?: +|=)"([^"]*)"$'
 
 
 def read_delimited(text: str, origin: str) -> Grid:
     """Every cell as text."""
+    if re.match(r"(?i)\s*<(!doctype|html|table|\?xml)", text):
+        raise InputError(f"{origin} is a web page or XML. If it shows a table, save that as CSV.")
     head = find_head(_lines(text), origin)
     if head is None:
         raise InputError(f"Cannot read {origin}: it is empty.")
     names, separator = head.names, head.separator
-    check_limit(len(names), limits.COLUMNS, "columns", origin)
-    check_limit(len(names) * text.count("\n"), limits.CELLS, "cells", origin)
-
+    limits.check_size(text.count("\n"), len(names), origin)
     body = text.split("\n", head.rows[0].line - 1)[-1] if head.rows else "\n"
 
     def rows() -> Iterator[Row]:
@@ -42,7 +42,7 @@ def read_delimited(text: str, origin: str) -> Grid:
         _check_ragged(rows(), len(names), origin)
     if '"' in text and (row := _swallowed_rows(frame, separator)) is not None:
         raise InputError(f"In {origin}, line {line_of(row)}: a quote is left open. Close it.")
-    frame = frame.head(frame.height - count_remarks(frame.tail(REMARK_ROWS).rows()))
+    frame = frame.head(frame.height - count_remarks(frame.tail(HEAD_ROWS).rows()))
     return Grid(
         column_names(_unwrap(pl.Series(names)).to_list()),
         lambda position: _unwrap(frame.to_series(position)),
@@ -76,9 +76,7 @@ def _parse(text: str, separator: str, width: int) -> tuple[pl.DataFrame, bool]:
     names = [str(position) for position in range(width)]
     table = arrow_csv.read_csv(
         pa.BufferReader(text.encode()),
-        arrow_csv.ReadOptions(
-            column_names=names, use_threads=False, block_size=2 * limits.LINE_BYTES
-        ),
+        arrow_csv.ReadOptions(column_names=names, use_threads=False, block_size=_BLOCK),
         arrow_csv.ParseOptions(
             delimiter=separator, newlines_in_values=True, invalid_row_handler=skip
         ),
@@ -115,7 +113,7 @@ def _check_ragged(rows: Iterator[Row], width: int, origin: str) -> None:
 
 def _swallowed_rows(frame: pl.DataFrame, separator: str) -> int | None:
     """The first row with a cell that has taken in what look like whole rows."""
-    mark = re.escape(separator).replace("\\ ", " ").replace("\\\t", "\t")
+    mark = rf"\x{ord(separator):02x}"
     row_inside = rf"\n([^\n{mark}]*{mark}){{{min(frame.width - 1, 50)}}}"
     found = frame.select(pl.any_horizontal(pl.all().str.contains(row_inside))).to_series()
     return int(found.arg_true()[0]) if found.any() else None

@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from unicodedata import normalize
 
 import numpy as np
@@ -33,6 +34,8 @@ def match_ids(ids: Ids, table: Table, column: str, what: str) -> Ints:
         # Losing the zeros of 001 to 099 among 500 IDs leaves over half, yet is a mistake.
         advice = _near_misses(missing, unused, table)
         if advice or 2 * len(missing) > len(wanted):
+            with suppress(InputError):
+                advice = advice or f"Name column {find_sample_column(wanted, table)!r} instead."
             raise InputError(
                 f"Only {len(wanted) - len(missing):,} of the {len(wanted):,} {what} are in column "
                 f"{column!r} of {table.origin}. Not found: {name_some(missing, 3)}. The column "
@@ -58,7 +61,6 @@ def match_samples(samples: Ids, sheet: Table, column: str | None) -> Ints:
 
 def find_sample_column(samples: Ids, sheet: Table, setting: str | None = None) -> str:
     """The column that holds the samples' names. Several may, if they agree on every row."""
-    advice = f"{setting or opt('sample')} names the column."
     names = _index(samples)
     columns = {name: values for name in sheet.columns if (values := _text(sheet, name)) is not None}
     rows = {name: _match(names, values, sheet) for name, values in columns.items()}
@@ -72,19 +74,19 @@ def find_sample_column(samples: Ids, sheet: Table, setting: str | None = None) -
             f"No column of {sheet.origin} holds even half of the samples' names, which are "
             f"{name_some(names, 3)}. Its first row is "
             f"{name_some((values.iloc[0] for values in columns.values()), 8)}. "
-            f"{_near_misses(names, every, sheet) or _ADVICE} {advice}"
+            f"{_near_misses(names, every, sheet) or _ADVICE}"
         )
     best = rows[likely[0]]
     if any(((rows[name] >= 0) & (rows[name] != best)).any() for name in likely):
         raise InputError(
             f"In {sheet.origin}, the columns {name_some(likely)} could each hold the samples' "
-            f"names. {advice}"
+            f"names. {setting or opt('sample')} names the column."
         )
     return likely[0]
 
 
-def _index(ids: Ids) -> pd.Index:
-    index: pd.Index = pd.Index(pd.Series(ids, dtype="str"))
+def _index(ids: Ids) -> "pd.Index[str]":
+    index: pd.Index[str] = pd.Index(pd.Series(ids, dtype="str"))
     return index
 
 
@@ -133,6 +135,8 @@ def _near_misses(missing: Iterable[str], unused: Iterable[str], table: Table) ->
     ours, theirs = list(map(str, missing)), list(unused)
     if set(map(_without_zeros, ours)) & set(map(_without_zeros, theirs)):
         return "Leading zeros were lost on one side, as spreadsheets lose them: save IDs as text."
+    if any(re.match(r"[0-9]([.,][0-9]+)?E\+[0-9]+_", name) for name in theirs):
+        return "A spreadsheet rounded the chips' IDs: export them again, as text."
     recased = set(map(str.upper, ours)) & set(map(str.upper, theirs))
     if recased and table.reading.letter_case is None:
         return (

@@ -18,3 +18,8 @@ def check_limit(size: int, limit: int, unit: str, origin: str) -> None:
             f"Cannot read {origin}: it has more than {limit:,} {unit}, the limit for a table. "
             "Save only the rows and columns that the analysis needs."
         )
+
+
+def check_size(rows: int, columns: int, origin: str) -> None:
+    check_limit(columns, COLUMNS, "columns", origin)
+    check_limit(rows * columns, CELLS, "cells", origin)

@@ -1,36 +1,36 @@
 """Opens whatever was given as a table: a file in any format, a frame or a result."""
 
 import os
-import warnings
+import re
+import stat
 from dataclasses import replace
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
 import polars as pl
 
-from pacebridge.core.errors import InputError, PacebridgeError
+from pacebridge.core.errors import InputError, PacebridgeError, opt
 from pacebridge.core.result import Result
-from pacebridge.io.columns.column import as_text
+from pacebridge.io.columns.column import as_cells, as_text
 from pacebridge.io.files.geo import is_series_matrix, read_geo_samples
-from pacebridge.io.files.streams import split_name
+from pacebridge.io.files.streams import first_bytes, split_name
 from pacebridge.io.files.table_layout import ROW_NAMES, Grid, column_names
 from pacebridge.io.files.text import read_text
 from pacebridge.io.outputs.results import load_result
+from pacebridge.io.r_files.rfiles import is_r_file, read_r_frame
 from pacebridge.io.reading import TableReading
 from pacebridge.io.tables import limits
-from pacebridge.io.tables.limits import check_limit
-from pacebridge.io.tables.sas import read_sas
 
-_FORMATS = {
-    **dict.fromkeys((".parquet", ".pq"), "Parquet"),
-    **dict.fromkeys((".xlsx", ".xlsm"), "Excel"),
-    **dict.fromkeys((".rds", ".rdata", ".rda"), "R"),
-    ".sas7bdat": "SAS",
-    ".xpt": "version 5 SAS transport",
-    ".dta": "Stata",
+_PATH = r".*[/\\]"
+_FORMATS = {  # by how a file starts, whatever its name
+    "Parquet": rb"PAR1",
+    "Feather": rb"ARROW1",
+    "workbook": rb"PK\x03\x04|\xd0\xcf\x11\xe0",
+    "Stata": rb"<stata_dta>|[f-s][\x01\x02]\x01\x00",
+    "SPSS": rb"\$FL[23]@",
+    "SAS": rb"\0{12}\xc2\xea\x81\x60",
+    "XPORT": rb"HEADER RECORD\*{7}LIB",
 }
-_UNREAD = (".xls", ".xlsb", ".ods", ".numbers", ".sav", ".zip", ".zst", ".pkl")
 
 
 def open_source(source: object, reading: TableReading, role: str) -> tuple[Grid, str]:
@@ -46,7 +46,8 @@ def open_source(source: object, reading: TableReading, role: str) -> tuple[Grid,
     if isinstance(source, pl.LazyFrame):
         source = source.collect()
     if isinstance(source, pl.DataFrame):
-        return _from_polars(source), f"the {role} data frame"
+        grid = Grid(column_names(source.columns), source.to_series, source.height)
+        return grid, f"the {role} data frame"
     if isinstance(source, pd.DataFrame):
         return _from_pandas(source), f"the {role} data frame"
     raise InputError(
@@ -59,85 +60,96 @@ def _open_path(path: Path, reading: TableReading) -> Grid:
     if path.is_dir():
         return _from_result(load_result(path))
     file = split_name(path)[0]
-    file.stat()
-    suffix = file.suffix.lower()
-    if suffix in _FORMATS:
-        try:
-            return _open_binary(path, _FORMATS[suffix], reading)
-        except (PacebridgeError, PermissionError):
-            raise
-        except (Exception, pl.exceptions.PanicException) as error:  # each library has its own
-            raise InputError(
-                f"Cannot read {path.name}: it is damaged, or is no {_FORMATS[suffix]} file "
-                f"({error}). Save it again."
-            ) from None
-    if suffix in _UNREAD:
-        raise InputError(
-            f"Cannot read {path.name}: pacebridge does not read {suffix} files. "
-            "Save the table as .csv, .xlsx or .parquet."
-        )
-    if path.is_file() and is_series_matrix(path):
-        return replace(_from_pandas(read_geo_samples(path, reading.encoding)), interpreted=True)
+    if stat.S_ISREG(file.stat().st_mode):  # a pipe cannot be looked into, and is taken for text
+        if is_r_file(path):
+            return _from_pandas(read_r_frame(path))
+        if is_series_matrix(file):
+            return replace(_from_pandas(read_geo_samples(file, reading.encoding)), interpreted=True)
+        start = first_bytes(file)
+        if kind := next((kind for kind, mark in _FORMATS.items() if re.match(mark, start)), None):
+            return _open_binary(path, start, kind, reading)
     from pacebridge.io.tables.delimited import read_delimited
 
     return read_delimited(read_text(path, reading.encoding), path.name)
 
 
-def _open_binary(path: Path, kind: str, reading: TableReading) -> Grid:
-    if kind == "Excel":
-        from pacebridge.io.tables.workbook import read_workbook
+def _open_binary(path: Path, start: bytes, kind: str, reading: TableReading) -> Grid:
+    with path.open("rb") as file:
+        if file.read(len(start)) != start:
+            raise InputError(f"{path.name} is a compressed {kind} file. Unpack it first.")
+    try:
+        if kind == "workbook":
+            from pacebridge.io.tables.workbook import read_workbook
 
-        return read_workbook(path, reading.worksheet)
-    if kind == "R":
-        from pacebridge.io.r_files.rfiles import read_r_frame
+            return read_workbook(path, reading.worksheet)
+        if kind in ("Parquet", "Feather"):
+            return _from_pandas(_read_arrow(path, kind))
+        from pacebridge.io.tables.statistical import read_statistical
 
-        return _from_pandas(read_r_frame(path))
-    if kind == "Parquet":
-        return _read_parquet(path)
-    check_limit(path.stat().st_size, limits.TEXT_BYTES, "bytes", path.name)
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore")  # pandas remarks on its own fragmented frames
-        frame = pd.read_stata(path) if kind == "Stata" else read_sas(path, reading.encoding)
-    return _from_pandas(frame)
-
-
-def _read_parquet(path: Path) -> Grid:
-    from pyarrow import parquet
-
-    with parquet.ParquetFile(path) as file:
-        size = file.metadata
-        check_limit(size.num_columns, limits.COLUMNS, "columns", path.name)
-        check_limit(size.num_rows * size.num_columns, limits.CELLS, "cells", path.name)
-        # Through pandas, which restores an index and the order of a factor's levels.
-        return _from_pandas(file.read().to_pandas(types_mapper=_exact_integers))
+        return _from_pandas(read_statistical(path, kind, reading.encoding))
+    except PacebridgeError:
+        raise
+    except Exception as error:  # each library has its own
+        cause = f"{path.name} is a {kind} file that cannot be read ({error})."
+        advice = "If it is damaged, or has a password, save it again without one."
+        if kind in ("SAS", "SPSS", "XPORT"):
+            advice += f" If its text is at fault, name the encoding with {opt('encoding')}."
+        raise InputError(f"{cause} {advice}") from None
 
 
-def _exact_integers(kind: object) -> pd.Int64Dtype | None:
-    """With a gap among them, long numeric IDs would otherwise be rounded to doubles."""
-    return pd.Int64Dtype() if str(kind) == "int64" else None
+def _read_arrow(path: Path, kind: str) -> pd.DataFrame:
+    """Through pandas, which restores an index and the order of a factor's levels."""
+    from pyarrow import dataset, int64
+
+    file = dataset.dataset(path, format=kind.lower())
+    limits.check_size(file.count_rows(), len(file.schema), path.name)
+    # With one missing, long numeric IDs would otherwise be rounded to doubles.
+    exact = {int64(): pd.Int64Dtype()}
+    frame: pd.DataFrame = file.to_table().to_pandas(types_mapper=exact.get, date_as_object=False)
+    return frame
+
+
+def with_array_names(grid: Grid) -> Grid:
+    """With the names that minfi and sesame give the samples of an Illumina sample sheet."""
+    at = {re.sub(r"[\s_]", "", name.lower()): n for n, name in enumerate(grid.names)}
+
+    def text(name: str) -> pl.Series:
+        cells = as_cells(grid.column(at[name])).cast(pl.String)
+        return cells.str.strip_chars().str.strip_suffix(".0")
+
+    added = {}
+    for chip, position in ("slide", "array"), ("sentrixid", "sentrixposition"):
+        if chip in at and position in at and "sentrixname" not in at:
+            added["Sentrix_Name"] = text(chip) + "_" + text(position)
+    if "basename" in at and "basenameend" not in at and text("basename").str.contains(_PATH).any():
+        added["Basename_End"] = text("basename").str.replace(_PATH, "")
+    width, cells = len(grid.names), list(added.values())
+    return replace(
+        grid,
+        names=[*grid.names, *added],
+        column=lambda n: grid.column(n) if n < width else cells[n - width],
+    )
 
 
 def _from_result(result: Result) -> Grid:
     return replace(_from_pandas(result.table), verbatim=True)
 
 
-def _from_polars(frame: pl.DataFrame) -> Grid:
-    return Grid(column_names(frame.columns), frame.to_series, frame.height)
-
-
 def _from_pandas(frame: pd.DataFrame) -> Grid:
-    attrs, frame = frame.attrs, frame.copy(deep=False)
-    frame.attrs = {}  # or pandas would copy them for each column
+    if attrs := frame.attrs:
+        frame = frame.copy(deep=False)
+        frame.attrs = {}  # or pandas would copy them for each column
     names = [
         " ".join(map(as_text, name)) if isinstance(name, tuple) else as_text(name)
         for name in frame.columns.tolist()
     ]
-    index = {
-        ROW_NAMES if name is None else as_text(name): frame.index.get_level_values(level)
-        for level, name in enumerate(frame.index.names)
-        if name is not None or not _counts_rows(frame.index.get_level_values(level))
-    }
-    levels = {name: values for name, values in index.items() if name not in names}
+    levels = {}
+    for level, name in enumerate(frame.index.names):
+        values, shown = frame.index.get_level_values(level), as_text(name or ROW_NAMES)
+        # An unnamed index of whole numbers is what filtering or sorting left of the row numbers.
+        counts_rows = name is None and (values.empty or values.dtype.kind in "iu")
+        if not (counts_rows or shown in names):
+            levels[shown] = values
     leading = [pd.Series(values) for values in levels.values()]
     return Grid(
         column_names([*levels, *names]),
@@ -145,8 +157,3 @@ def _from_pandas(frame: pd.DataFrame) -> Grid:
         len(frame),
         attrs=attrs,
     )
-
-
-def _counts_rows(index: pd.Index) -> bool:
-    """Whether an unnamed index is only what filtering or sorting left of the row numbers."""
-    return index.empty or np.dtype(index.dtype.type).kind in "iu"

@@ -14,18 +14,17 @@ from pydantic import JsonValue
 
 from pacebridge.core.arrays import Floats
 from pacebridge.core.errors import InputError, name_some, opt
-from pacebridge.core.notes import note
 from pacebridge.io.columns import labels as text
-from pacebridge.io.columns.ages import is_named_age, read_ages
-from pacebridge.io.columns.column import TRUTH, Column, Declared, as_cells, as_text
+from pacebridge.io.columns.ages import read_ages
+from pacebridge.io.columns.column import Column, Declared, as_cells
 from pacebridge.io.columns.dates import read_dates, share_of_dates
-from pacebridge.io.columns.numbers import holds_numbers, read_numbers
+from pacebridge.io.columns.meaning import read_typed
+from pacebridge.io.columns.numbers import read_numbers
 from pacebridge.io.files.table_layout import ROW_NAMES, Grid
 from pacebridge.io.reading import GAP_WORDS, TableReading
-from pacebridge.io.tables.sources import open_source
+from pacebridge.io.tables.sources import open_source, with_array_names
 
 _columns_read: ContextVar[set[str]] = ContextVar("columns")
-_NAMED_AS_ID = re.compile(r"(?i:sentrix|barcode|slide|chip|(\b|_)id$)|[a-z]I[Dd]$")
 _SUMMARY_ROW = r"(?i)^((grand |sub)?totals?|sum|mean|average):?$"
 
 
@@ -36,7 +35,7 @@ def read_table(source: object, reading: TableReading, role: str = "table") -> "T
     grid, origin = open_source(source, reading, role)
     if not grid.length:
         raise InputError(f"There are no rows of data in {origin}.")
-    table = Table(grid, origin, reading)
+    table = Table(with_array_names(grid), origin, reading)
     table.refuse_stray_rows()
     _columns_read.get(set()).update(map(_fold, table.columns))
     return table
@@ -116,15 +115,7 @@ class Table:
     def labels(self, name: str) -> pd.Series:
         """Text. A factor stays one, with its levels in their order."""
         column = self.column(name)
-        labels, contrasts = _series(text.read_labels(column), name), column.declared.contrasts
-        if isinstance(labels.dtype, pd.CategoricalDtype):
-            labels = labels.cat.as_ordered() if column.declared.ordered else labels
-            # As in R, a matrix of contrasts does not outlive the loss of a level.
-            if isinstance(contrasts, str) or (
-                contrasts is not None and len(contrasts) == len(labels.cat.categories)
-            ):
-                labels.attrs["contrasts"] = contrasts
-        return labels
+        return _series(text.read_labels(column), name, column.declared)
 
     def typed(self, name: str) -> pd.Series:
         """What the column means in a model: doubles, logicals, dates, text or a factor.
@@ -132,34 +123,7 @@ class Table:
         A factor has its unused levels too, and any contrasts in `attrs["contrasts"]`.
         """
         column = self.column(name)
-        cells = column.cells
-        if cells.dtype.is_numeric() and not column.is_coded:
-            _note_labelled_numbers(column)
-            return _series(read_numbers(column), name)
-        if cells.dtype == pl.Boolean:
-            return _series(cells, name)
-        if cells.dtype in (pl.Date, pl.Datetime):
-            return self.dates(name)
-        if cells.dtype != pl.String or column.is_coded:
-            return self.labels(name)
-        tidy = column.tidied()
-        words = tidy.cells.drop_nulls().unique().str.to_lowercase()
-        if column.interpreted and len(words) and words.is_in(list(TRUTH)).all():
-            return _series(cells.str.to_lowercase() == "true", name)
-        if holds_numbers(tidy) or (is_named_age(name) and words.str.contains("^[0-9.]+ ?y").all()):
-            if _NAMED_AS_ID.search(column.name):
-                text.refuse_rounded(column)
-            if column.interpreted:
-                return _series(read_numbers(column), name)
-            note.caution(f"{name!r} is stored as text, so its numbers are the levels of a factor.")
-        elif (share := share_of_dates(tidy)) == 1 or (column.interpreted and share > 0.5):
-            return self.dates(name)
-        elif tidy.cells.null_count() > cells.null_count():
-            note.caution(
-                f"In {name!r}, text such as 'NA' or '' is a level, as it is in R. If it means "
-                f"missing, give it to {opt('missing_value')}."
-            )
-        return self.labels(name)
+        return _series(read_typed(column), name, column.declared)
 
     def groups(self, name: str) -> pd.Series:
         """As `typed`, for a column whose values are levels even if they are numbers."""
@@ -180,10 +144,7 @@ class Table:
 
     def events(self, name: str, value: str | None = None) -> pd.Series:
         """1 for an event, 0 for none, or NaN. `value` is the one that marks an event."""
-        column = self.column(name).tidied()
-        if value is None:
-            return _series(text.read_indicator(column), name)
-        return _series(text.read_event_labels(column, value), name)
+        return _series(text.read_events(self.column(name).tidied(), value), name)
 
     def ids(self, name: str, unique: bool = False) -> pd.Series:
         """Text, none of it missing and, if `unique`, none repeated."""
@@ -218,21 +179,21 @@ class Table:
         names = [name for name in self.columns if name != ROW_NAMES][:2]
         if self._grid.verbatim or len(names) < 2:
             return
-        last = self._grid.column(self._grid.names.index(names[0]))
-        last = last.iloc[-1] if isinstance(last, pd.Series) else last[-1]
-        is_summary = isinstance(last, str) and re.match(_SUMMARY_ROW, last.strip())
-        if is_summary and (self.as_written(names[0]) == last.strip()).sum() == 1:
+        cells = self._stored(names[0])
+        last = str(cells.array[-1] if isinstance(cells, pd.Series) else cells[-1]).strip()
+        if re.match(_SUMMARY_ROW, last) and list(cells).count(last) < 2:
             cause = f"{last!r} looks like a summary of the rows above. Remove that row."
             raise self.refusal(len(self) - 1, None, cause)
         if self._grid.interpreted:
             first, second = (
-                as_cells(self._grid.column(self._grid.names.index(name))).cast(pl.String)
+                as_cells(self._stored(name)).cast(pl.String).str.strip_chars() == name
                 for name in names
             )
-            again = (first.str.strip_chars() == names[0]) & (second.str.strip_chars() == names[1])
-            if again.any():
-                cause = "the header is repeated. Remove that row."
-                raise self.refusal(again.arg_true()[0], None, cause)
+            for row in (first & second).arg_true():
+                raise self.refusal(row, None, "the header is repeated. Remove that row.")
+
+    def _stored(self, name: str) -> pd.Series | pl.Series:
+        return self._grid.column(self._grid.names.index(name))
 
     def _matches(self, name: str) -> list[str]:
         exact = [column for column in self.columns if column == name]
@@ -240,7 +201,7 @@ class Table:
 
     def column(self, name: str) -> Column:
         found, grid = self.find(name), self._grid
-        values = grid.column(grid.names.index(found))
+        values = self._stored(found)
         stated = {
             key: by_column[found]
             for key in ("labels", "missing", "contrasts")
@@ -272,31 +233,24 @@ class Table:
         return pl.concat([pl.Series(dtype=pl.String), *texts]).drop_nulls().str.strip_chars()
 
 
-def _note_labelled_numbers(column: Column) -> None:
-    labels = column.declared.labels
-    if met := [
-        f"{as_text(code)} ({labels[code]})" for code in labels if (column.cells == code).any()
-    ]:
-        note.caution(
-            f"Only some values of {column.name!r} have labels, so all are numbers, even "
-            f"{name_some(met)}. If one means missing, give it to {opt('missing_value')}."
-        )
-
-
 @lru_cache(4096)
 def _fold(name: str) -> str:
     return re.sub(r"[\s_]+", "", normalize("NFC", name)).casefold()
 
 
-def _series(cells: pl.Series | Floats, name: str) -> pd.Series:
+def _series(cells: pl.Series | Floats, name: str, declared: Declared | None = None) -> pd.Series:
     if not isinstance(cells, pl.Series):
         return pd.Series(cells, name=name, copy=False)
-    if cells.dtype == pl.Boolean and cells.has_nulls():
-        return pd.Series(cells.to_list(), dtype="boolean", name=name)
-    if isinstance(cells.dtype, pl.Enum):
+    if declared and isinstance(cells.dtype, pl.Enum):
         codes = cells.to_physical().cast(pl.Int64).fill_null(-1).to_numpy(writable=True)
         levels = pd.Index(cells.dtype.categories.to_list(), dtype="str")
-        return pd.Series(pd.Categorical.from_codes(codes, levels), name=name)
+        factor = pd.Series(pd.Categorical.from_codes(codes, levels, declared.ordered), name=name)
+        # As in R, a matrix of contrasts does not outlive the loss of a level.
+        contrasts = declared.contrasts
+        if isinstance(contrasts, str) or (contrasts is not None and len(contrasts) == len(levels)):
+            factor.attrs["contrasts"] = contrasts
+        return factor
     if cells.dtype == pl.String:
         return pd.Series(cells.to_arrow(), dtype="str", name=name)
-    return pd.Series(cells.to_numpy(), name=name, copy=True)
+    kind = "boolean" if cells.dtype == pl.Boolean and cells.has_nulls() else None
+    return pd.Series(cells.to_numpy(), dtype=kind, name=name, copy=True)

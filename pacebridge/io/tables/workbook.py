@@ -1,110 +1,110 @@
-"""Tables in Excel workbooks. A formula gives the value that was saved with it."""
+"""Tables in workbooks. A formula gives the value that was saved with it."""
 
 import re
 import warnings
 import zipfile
-from collections.abc import Sequence
-from contextlib import closing
 from pathlib import Path
+from typing import IO
+from xml.etree.ElementTree import iterparse
 
-import openpyxl
 import pandas as pd
-from openpyxl.cell.read_only import ReadOnlyCell
-from openpyxl.worksheet._read_only import ReadOnlyWorksheet
+from python_calamine import CalamineWorkbook, CellError, SheetVisibleEnum
 
 from pacebridge.core.errors import InputError, name_some, opt
 from pacebridge.io.columns.column import as_text
 from pacebridge.io.files.header import HEAD_ROWS, find_header
-from pacebridge.io.files.table_layout import (
-    REMARK_ROWS,
-    Grid,
-    column_names,
-    count_remarks,
-)
+from pacebridge.io.files.table_layout import Grid, column_names, count_remarks
 from pacebridge.io.tables import limits
-from pacebridge.io.tables.limits import check_limit
 
-_PADDED = re.compile("00+")
+Rows = dict[int, list[object]]
+"""Those that are not blank, by the number that the sheet shows."""
+_ODS = "{urn:oasis:names:tc:opendocument:xmlns:table:1.0}"
 
 
 def read_workbook(path: Path, worksheet: str | None) -> Grid:
     """The named sheet, or the only one that holds a table."""
-    with zipfile.ZipFile(path) as archive:
-        unpacked = sum(member.file_size for member in archive.infolist())
-    check_limit(unpacked, limits.WORKBOOK_BYTES, "bytes when unpacked", path.name)
-    with path.open("rb") as file, warnings.catch_warnings():
-        warnings.simplefilter("ignore", UserWarning)  # of styles and extensions that it skips
-        with closing(openpyxl.load_workbook(file, read_only=True, data_only=True)) as book:
-            numbered = _read_rows(_choose(book.worksheets, worksheet, path.name), path.name)
-    if not numbered:
-        raise InputError(f"Cannot read {path.name}: the sheet is empty.")
-    lines, rows = list(numbered), list(numbered.values())
-    width = max(map(len, rows))
-    check_limit(width * len(rows), limits.WORKBOOK_CELLS, "cells", path.name)
-    rows = [row + [None] * (width - len(row)) for row in rows]
-    head = [["" if cell is None else as_text(cell) for cell in row] for row in rows[:HEAD_ROWS]]
+    has_padding = False
+    if zipfile.is_zipfile(path):
+        with zipfile.ZipFile(path) as archive:
+            unpacked = sum(member.file_size for member in archive.infolist())
+            limits.check_limit(unpacked, limits.WORKBOOK_BYTES, "bytes when unpacked", path.name)
+            for name in archive.namelist():
+                if re.fullmatch(r"xl/worksheets/[^/]*\.xml|content\.xml", name):
+                    _check_extent(archive.open(name), path.name)
+                elif name == "xl/styles.xml":
+                    has_padding = bool(re.search(b'formatCode="00+"', archive.read(name)))
+    with path.open("rb") as file, CalamineWorkbook.from_filelike(file) as book:
+        name, rows, left = _choose(book, worksheet, path.name)
+    if has_padding:
+        _pad_with_zeros(path, name, rows, left)
+    lines, cells = list(rows), list(rows.values())
+    head = [["" if cell is None else as_text(cell) for cell in row] for row in cells[:HEAD_ROWS]]
     first = find_header(head) + 1
-    rows = rows[: len(rows) - count_remarks(rows[first:][-REMARK_ROWS:])]
+    body = cells[first : len(cells) - count_remarks(cells[first:][-HEAD_ROWS:])]
     return Grid(
         column_names(head[first - 1]),
-        lambda position: pd.Series([row[position] for row in rows[first:]], dtype=object),
-        len(rows) - first,
+        lambda position: pd.Series([row[position] for row in body], dtype=object),
+        len(body),
         lambda row: f"row {lines[first + row]}",
         interpreted=True,
     )
 
 
-def _choose(
-    sheets: Sequence[ReadOnlyWorksheet], wanted: str | None, origin: str
-) -> ReadOnlyWorksheet:
-    for sheet in sheets:
-        sheet.reset_dimensions()  # some programs record the wrong size
-    if wanted is None:
-        visible = [sheet for sheet in sheets if sheet.sheet_state == "visible"]
-        found = list(filter(_has_table, visible)) or list(filter(_has_cells, visible)) or visible
-    else:
-        found = [sheet for sheet in sheets if sheet.title.strip().lower() == wanted.strip().lower()]
-    if len(found) != 1:
-        cause = "it has several sheets" if wanted is None else f"it has no sheet {wanted!r}"
-        raise InputError(
-            f"Cannot read {origin}: {cause}. Name one with {opt('worksheet')}: "
-            f"{name_some((sheet.title for sheet in sheets), 10)}."
-        )
-    return found[0]
+def _check_extent(xml: IO[bytes], origin: str) -> None:
+    """calamine makes room for every cell up to the last that is filled, however few they are."""
+    height = width = 0
+    for _, row in iterparse(xml):
+        if row.tag.endswith(("}row", "}table-row")):
+            height = int(row.get("r") or height + int(row.get(f"{_ODS}number-rows-repeated", 1)))
+            at = 0
+            for cell in row:
+                at += int(cell.get(f"{_ODS}number-columns-repeated", 1))
+                letters = reversed(cell.get("r", "").rstrip("0123456789"))
+                at = sum((ord(letter) - 64) * 26**n for n, letter in enumerate(letters)) or at
+                if len(cell) or any(key.endswith("}value-type") for key in cell.attrib):
+                    width = max(width, at)
+                    limits.check_limit(height * width, limits.WORKBOOK_CELLS, "cells", origin)
+            row.clear()
+        elif row.tag == f"{_ODS}table":
+            height = width = 0
 
 
-def _has_cells(sheet: ReadOnlyWorksheet) -> bool:
-    return any(_filled(sheet))
+def _choose(book: CalamineWorkbook, wanted: str | None, origin: str) -> tuple[str, Rows, int]:
+    """The sheet's name, its rows, and the number of blank columns before them."""
+    sheets = []
+    for about in book.sheets_metadata:
+        is_named = wanted and about.name.strip().lower() == wanted.strip().lower()
+        if is_named or (not wanted and about.visible == SheetVisibleEnum.Visible):
+            sheet = book.get_sheet_by_name(about.name, load_merged_cells=False)
+            top, left = sheet.start or (0, 0)
+            cells = ([*map(_value, row)] for row in sheet.to_python(preserve_errors=True))
+            rows = {n: row for n, row in enumerate(cells, top + 1) if row.count(None) < len(row)}
+            sheets += [(about.name, rows, left)] if rows else []
+    # Unlike a sheet of notes, a table has cells side by side.
+    tables = [s for s in sheets if sum(len(r) - r.count(None) > 1 for r in s[1].values()) > 1]
+    if len(tables or sheets) == 1:
+        return (tables or sheets)[0]
+    cause = "several sheets" if sheets else f"no sheet {wanted or 'in view'!r} with anything in it"
+    raise InputError(
+        f"Cannot read {origin}: it has {cause}. Name one with {opt('worksheet')}: "
+        f"{name_some(book.sheet_names, 10)}."
+    )
 
 
-def _has_table(sheet: ReadOnlyWorksheet) -> bool:
-    """Unlike a sheet of notes, a table has cells side by side."""
-    return sum(count > 1 for count in _filled(sheet)) > 1
+def _value(cell: object) -> object:
+    if isinstance(cell, CellError):
+        return cell.value
+    return cell.strip() or None if isinstance(cell, str) else cell
 
 
-def _filled(sheet: ReadOnlyWorksheet) -> list[int]:
-    rows = sheet.iter_rows(max_row=HEAD_ROWS, values_only=True)
-    return [len(row) - row.count(None) for row in rows]
+def _pad_with_zeros(path: Path, sheet: str, rows: Rows, left: int) -> None:
+    """Where the sheet shows the number 7 as 007. calamine does not tell a cell's format."""
+    from openpyxl import load_workbook
 
-
-def _read_rows(sheet: ReadOnlyWorksheet, origin: str) -> dict[int, list[object]]:
-    """The rows that are not blank, by the number that Excel shows."""
-    rows, cells = {}, 0
-    for number, row in enumerate(sheet.iter_rows(), 1):
-        cells += len(row) or 1
-        check_limit(cells, limits.WORKBOOK_CELLS, "cells", origin)
-        values = [_value(cell) for cell in row]
-        while values and values[-1] is None:
-            values.pop()
-        if values:
-            rows[number] = values
-    return rows
-
-
-def _value(cell: ReadOnlyCell) -> object:
-    value = cell.value
-    if isinstance(value, str):
-        return value.strip() or None
-    if type(value) is int and _PADDED.fullmatch(cell.number_format):
-        return str(value).zfill(len(cell.number_format))  # the sheet shows 007
-    return value
+    with path.open("rb") as file, warnings.catch_warnings(action="ignore"):
+        shown = load_workbook(file, read_only=True, data_only=True)[sheet]
+        shown.reset_dimensions()  # some programs record the wrong size
+        for cell in (cell for row in shown.iter_rows() for cell in row):
+            if type(cell.value) is int and re.fullmatch("00+", cell.number_format):
+                padded = str(cell.value).zfill(len(cell.number_format))
+                rows[cell.row][cell.column - 1 - left] = padded

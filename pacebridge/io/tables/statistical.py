@@ -1,0 +1,67 @@
+"""Tables saved by Stata, SAS and SPSS, with their value labels and their dates."""
+
+import codecs
+import re
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pyreadstat
+
+from pacebridge.io.tables import limits
+
+_READERS = {"Stata": "read_dta", "SPSS": "read_sav", "SAS": "read_sas7bdat", "XPORT": "read_xport"}
+_SAS_DAYS = "(NL)?DATE|DDMMYY|MMDDYY|YYMM(DD)?|MMYY|YYMON|MONYY|YYQ|JULIAN|WEEKDAT|WORDDAT"
+_DATES = [  # a program, its formats for dates, its origin, and the seconds in its unit
+    ("Stata", "%-?t[cC].*", "1960", 0.001),
+    ("Stata", "%-?t?d.*", "1960", 86_400),
+    ("SPSS", r"([AEJS]?DATE|DATETIME|YMDHMS|MOYR|QYR|WKYR)[\d.]*", "1582-10-14", 1),
+    ("SAS XPORT", r"(DATETIME|(DATE|MDY)AMPM|DTDATE|NLDATM|\w+8601D[TNZ])[\d.]*", "1960", 1),
+    ("SAS XPORT", rf"({_SAS_DAYS}|\w+8601DA)[BCDENPSX]?[\d.]*", "1960", 86_400),
+]
+_STATA_PERIODS = {"%tw": 52, "%tm": 12, "%tq": 4, "%th": 2}
+
+
+def read_statistical(path: Path, kind: str, encoding: str | None) -> pd.DataFrame:
+    """Declared missing values and empty text are missing, as they are in those programs."""
+    limits.check_limit(path.stat().st_size, limits.TEXT_BYTES, "bytes", path.name)
+    # A transport file does not record its encoding. Stata's format fixes it.
+    encoding = {"XPORT": encoding or "cp1252", "Stata": None}.get(kind, encoding)
+    read = partial(
+        getattr(pyreadstat, _READERS[kind]),
+        path,
+        encoding=encoding and codecs.lookup(encoding).name,
+        disable_datetime_conversion=True,  # it knows too few formats
+    )
+    _, about = read(metadataonly=True)
+    limits.check_size(about.number_rows or 0, about.number_columns, path.name)
+    frame, about = read(row_limit=limits.CELLS // about.number_columns + 1)
+    limits.check_size(
+        len(frame), about.number_columns, path.name
+    )  # a file need not state its length
+    columns = {}
+    for name, stored in about.readstat_variable_types.items():
+        if stored == "string":
+            columns[name] = frame[name].astype("str").replace("", None)
+        else:
+            numbers = frame[name].astype("float32" if stored == "float" else "float64")
+            columns[name] = _as_dates(numbers, kind, about.original_variable_types[name] or "")
+    frame = pd.DataFrame(columns)
+    frame.attrs["labels"] = about.variable_value_labels
+    return frame
+
+
+def _as_dates(numbers: pd.Series, kind: str, shown_as: str) -> pd.Series:
+    """Left as counts of days or months, dates would pass for times in years."""
+    counts = numbers.to_numpy(np.float64)
+    for programs, formats, origin, seconds in _DATES:
+        if kind in programs and re.fullmatch(formats, shown_as):
+            since = (1e6 * seconds * counts).round().astype("m8[us]")
+            return pd.Series(np.datetime64(origin, "us") + since)
+    if per_year := _STATA_PERIODS.get(shown_as[:3]):
+        years, rest = np.divmod(counts, per_year)
+        months, days = (0, 7 * rest) if per_year == 52 else (12 // per_year * rest, 0 * rest)
+        month = np.datetime64("1960-01") + (12 * years + months).astype("m8[M]")
+        return pd.Series(month.astype("M8[us]") + days.astype("m8[D]"))
+    return numbers
