@@ -139,10 +139,8 @@ def _from_pandas(frame: pd.DataFrame) -> Grid:
     if attrs := frame.attrs:
         frame = frame.copy(deep=False)
         frame.attrs = {}  # or pandas would copy them for each column
-    names = [
-        " ".join(map(as_text, name)) if isinstance(name, tuple) else as_text(name)
-        for name in frame.columns.tolist()
-    ]
+    keys = frame.columns.tolist()
+    names = [" ".join(map(as_text, key if isinstance(key, tuple) else [key])) for key in keys]
     levels = {}
     for level, name in enumerate(frame.index.names):
         values, shown = frame.index.get_level_values(level), as_text(name or ROW_NAMES)
@@ -151,9 +149,10 @@ def _from_pandas(frame: pd.DataFrame) -> Grid:
         if not (counts_rows or shown in names):
             levels[shown] = values
     leading = [pd.Series(values) for values in levels.values()]
-    return Grid(
-        column_names([*levels, *names]),
-        lambda at: leading[at] if at < len(leading) else frame.iloc[:, at - len(leading)],
-        len(frame),
-        attrs=attrs,
-    )
+
+    def column(at: int) -> pd.Series:
+        if (at := at - len(leading)) < 0:
+            return leading[at]
+        return frame[keys[at]] if frame.columns.is_unique else frame.iloc[:, at]  # which is slower
+
+    return Grid(column_names([*levels, *names]), column, len(frame), attrs=attrs)
