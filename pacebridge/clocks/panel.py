@@ -5,7 +5,7 @@ import pandas as pd
 
 from pacebridge.core.arrays import Floats, Ints
 from pacebridge.io.betas import cut_suffix
-from pacebridge.io.betas.memory import as_slice
+from pacebridge.io.betas.grid import as_slice
 from pacebridge.numerics.r_mean import r_mean
 
 

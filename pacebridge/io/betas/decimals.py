@@ -14,8 +14,14 @@ BETA_GAPS = (*NUMBER_GAPS, "none")
 """In a table, None can be a dose. Here it can only be Python's word for a gap."""
 
 
-def parse_cells(cells: pl.Series, place: Callable[[int], str], reading: BetaReading) -> Floats:
-    """Parse one long column. `place` describes the cell at a position, for a message."""
+def parse_cells(
+    column: pl.Series | list[str],
+    width: int,
+    place: Callable[[int, int], str],
+    reading: BetaReading,
+) -> Floats:
+    """Parse row after row as one long column. `place` describes a row and column, for a message."""
+    cells = pl.Series(column, dtype=pl.String)
     commas = cells.head(1000).str.contains(",", literal=True).any()
     numbers = (_with_points(cells, reading) if commas else cells).cast(pl.Float64, strict=False)
     values = np.asarray(numbers.to_numpy(writable=True), np.float64)
@@ -31,9 +37,11 @@ def parse_cells(cells: pl.Series, place: Callable[[int], str], reading: BetaRead
         unreadable = cleaned.is_null() & ~texts.str.to_lowercase().is_in(gaps)
         if unreadable.any():
             first = unreadable.arg_true()[0]
-            raise InputError(_not_a_number(place(odd[first]), texts[first], reading))
+            raise InputError(
+                _not_a_number(place(*divmod(odd[first], width)), texts[first], reading)
+            )
         values[odd.to_numpy()] = cleaned.to_numpy()
-    return values
+    return values.reshape(-1, width)
 
 
 def _with_points(cells: pl.Series, reading: BetaReading) -> pl.Series:
@@ -45,7 +53,7 @@ def _not_a_number(place: str, text: str, reading: BetaReading) -> str:
     way_out = (
         f"If the comma is a decimal mark, leave out {opt('decimal')}."
         if reading.decimal == "point" and "," in text
-        else f"If it marks a gap, name it with {opt('missing_value')}. Remove any row or column "
-        "that does not hold methylation."
+        else f"If it marks a missing value, name it with {opt('missing_value')}. Remove any row "
+        "or column that does not hold methylation."
     )
     return f"{place}: {text[:40]!r} is not a number. {way_out}"

@@ -1,7 +1,7 @@
-"""Grids over pandas and polars frames, and which of a frame's columns names its rows."""
+"""Grids over arrays, frames and AnnData, and which of a frame's columns names its rows."""
 
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -10,10 +10,8 @@ from numpy.typing import NDArray
 
 from pacebridge.core.arrays import Ints
 from pacebridge.core.errors import InputError
-from pacebridge.io.betas.grid import PREVIEW, Block
-from pacebridge.io.betas.memory import IndexedGrid, as_slice
-from pacebridge.io.betas.probes import Wanted, as_names, is_probe, mostly_probes
-from pacebridge.io.betas.records import BetaReading
+from pacebridge.io.betas.grid import PREVIEW, Take, TypedGrid, as_slice
+from pacebridge.io.betas.probes import as_names, is_probe, mostly_probes
 
 if TYPE_CHECKING:
     import polars as pl
@@ -21,84 +19,100 @@ if TYPE_CHECKING:
 _ID_HEADING = re.compile(r"(?i)id$|^id|sample|name|barcode|subject|participant|patient")
 
 
-def find_names(
+def frame_grid(
     origin: str,
-    headings: "pd.Index[str]",
+    headings: Iterable[Any],
     text: Iterable[int],
     read: Callable[[list[int]], pd.DataFrame],
-) -> tuple["pd.Index[str]", "pd.Index[str]", Ints]:
-    """The names of a frame's rows and of its other columns, and where those columns stand.
+    take: Take,
+    has_index: bool = True,
+) -> TypedGrid:
+    """A column of `text` may name the rows, and so may numeric IDs before the probes.
 
-    A column of `text` may name the rows, and so may numeric IDs before the probes. `read` gives
-    such columns with the index. Probe IDs win wherever they are. Otherwise the index holds, unless
-    it only numbers the rows.
+    `read` gives such columns with the index. Probe IDs win wherever they are. Otherwise the index
+    holds, unless it only numbers the rows.
     """
-    first, *others = headings[:PREVIEW].tolist() or [""]
+    names = as_names(headings)
+    first, *others = names[:PREVIEW].tolist() or [""]
     numeric_ids = [0] if _ID_HEADING.search(first) and mostly_probes(others) else []
-    chosen = [at for at in sorted({*numeric_ids, *text})[:PREVIEW] if not is_probe(headings[at])]
-    labels, held = read(chosen), np.arange(len(headings))
+    candidates = [at for at in sorted({*numeric_ids, *text})[:PREVIEW] if not is_probe(names[at])]
+    labels = read(candidates)
     if labels.index.nlevels > 1 or labels.columns.nlevels > 1:
         raise InputError(f"{origin} has a MultiIndex. Drop the levels that are not names.")
-    if not mostly_probes(as_names(labels.index[:PREVIEW]).tolist()):
-        previews = [as_names(cells.iloc[:PREVIEW]) for _, cells in labels.items()]
-        choices = [at for at, cells in enumerate(previews) if mostly_probes(cells.tolist())]
-        if _only_numbers_rows(labels.index):
-            choices += [
-                at
-                for at, cells in enumerate(previews)
-                if _ID_HEADING.search(headings[chosen[at]]) or cells.is_unique
-            ]
-        if choices:
-            held = np.delete(held, chosen[choices[0]])
-            return as_names(labels.iloc[:, choices[0]]), headings[as_slice(held)], held
-    return as_names(labels.index), headings, held
-
-
-def _only_numbers_rows(index: "pd.Index[Any]") -> bool:
-    counted = as_names(range(1, len(index) + 1))
-    return index.name is None and (index.dtype.kind in "iu" or as_names(index).equals(counted))
-
-
-def refuse_unnamed_rows(origin: str) -> InputError:
-    return InputError(
-        f"{origin} has no column that names its rows. Add one with the probe IDs, or with the "
-        "sample names if the probes are in columns."
-    )
-
-
-class PandasGrid(IndexedGrid):
-    def __init__(self, origin: str, frame: pd.DataFrame) -> None:
-        text = (at for at, dtype in enumerate(frame.dtypes.tolist()) if dtype.kind in "OU")
-        self.origin, self._frame = origin, frame
-        self.rows, self.columns, self._held = find_names(
-            origin, as_names(frame.columns), text, lambda chosen: frame.iloc[:, chosen]
+    rows = as_names(labels.index)
+    previews = [as_names(cells.iloc[:PREVIEW]) for _, cells in labels.items()]
+    choices = [at for at, cells in enumerate(previews) if mostly_probes(cells.tolist())]
+    if labels.index.name is None and (labels.index.dtype.kind in "iu" or _counts(rows)):
+        choices += [
+            at
+            for at, cells in enumerate(previews)
+            if _ID_HEADING.search(names[candidates[at]]) or cells.is_unique
+        ]
+    if choices and not mostly_probes(rows[:PREVIEW].tolist()):
+        held = np.delete(np.arange(len(names)), candidates[choices[0]])
+        rows, names = as_names(labels.iloc[:, choices[0]]), names[as_slice(held)]
+        return TypedGrid(origin, rows, names, lambda part, columns: take(part, held[columns]))
+    if not has_index:
+        raise InputError(
+            f"{origin} has no column that names its rows. Add one with the probe IDs, or with the "
+            "sample names if the probes are in columns."
         )
+    return TypedGrid(origin, rows, names, take)
 
-    def blocks(
-        self, wanted: Wanted, columns: Ints, size: int, reading: BetaReading
-    ) -> Iterator[Block]:
-        # A frame may keep each column apart at a cost for each, so tiles are taken eight at once.
-        step = max(1, size // len(columns))
-        for slab in super().blocks(wanted, columns, 8 * size, reading):
-            for start in range(0, len(slab.rows), step):
-                rows = slice(start, start + step)
-                yield Block(slab.values[rows], slab.rows[rows], slab.first_row + start, 0)
 
-    def take(self, rows: Ints, columns: Ints) -> NDArray[Any]:
-        part = self._frame.iloc[:, as_slice(self._held[columns])].iloc[as_slice(rows)]
+def _counts(rows: "pd.Index[str]") -> bool:
+    return "1" in rows[:1] and rows.equals(as_names(range(1, len(rows) + 1)))
+
+
+def pandas_grid(origin: str, frame: pd.DataFrame) -> TypedGrid:
+    def take(rows: Any, columns: Ints) -> NDArray[Any]:
+        part: pd.DataFrame = frame.iloc[:, as_slice(columns)].iloc[rows]
         numeric = all(dtype.kind in "fiu" for dtype in set(part.dtypes.tolist()))
         return part.to_numpy(np.float64 if numeric else object)
 
+    text = (at for at, dtype in enumerate(frame.dtypes.tolist()) if dtype.kind in "OU")
+    grid = frame_grid(origin, frame.columns, text, lambda chosen: frame.iloc[:, chosen], take)
+    grid.tiles_at_once = 8
+    return grid
 
-class PolarsGrid(IndexedGrid):
-    def __init__(self, origin: str, frame: "pl.DataFrame") -> None:
-        text = (at for at, dtype in enumerate(frame.dtypes) if dtype.to_python() is str)
-        self.rows, self.columns, held = find_names(
-            origin, as_names(frame.columns), text, lambda chosen: frame[:, chosen].to_pandas()
+
+def polars_grid(origin: str, frame: "pl.DataFrame") -> TypedGrid:
+    return frame_grid(
+        origin,
+        frame.columns,
+        (at for at, dtype in enumerate(frame.dtypes) if dtype.to_python() is str),
+        lambda chosen: frame[:, chosen].to_pandas(),
+        lambda rows, columns: frame[:, as_slice(columns)][rows].to_numpy(),
+        has_index=False,
+    )
+
+
+def array_grid(origin: str, values: Any, rows: Iterable[Any], columns: Iterable[Any]) -> TypedGrid:
+    """`values` is a numpy or sparse array, or an array on the disk."""
+
+    def take(rows: Any, columns: Ints) -> NDArray[Any]:
+        chosen = as_slice(columns)
+        if isinstance(values, np.ndarray) and not isinstance(chosen, slice):
+            return (
+                values[rows, chosen] if isinstance(rows, slice) else values[np.ix_(rows, columns)]
+            )
+        cells = values[rows][:, chosen]
+        return np.asanyarray(cells.toarray() if hasattr(cells, "toarray") else cells)
+
+    grid = TypedGrid(origin, as_names(rows), as_names(columns), take)
+    if values.shape != (len(grid.rows), len(grid.columns)):
+        raise InputError(
+            f"{origin} has the shape {values.shape}, but there are names for {len(grid.rows):,} "
+            f"rows and {len(grid.columns):,} columns. Give one name for each."
         )
-        if len(held) == frame.width:
-            raise refuse_unnamed_rows(origin)
-        self.origin, self._frame = origin, frame[:, as_slice(held)]
+    return grid
 
-    def take(self, rows: Ints, columns: Ints) -> NDArray[Any]:
-        return self._frame[:, as_slice(columns)][as_slice(rows)].to_numpy()
+
+def anndata_grid(origin: str, data: Any) -> TypedGrid:
+    if not ("X" in data.file if data.isbacked else data.X is not None):
+        raise InputError(f"{origin} has no X. Put the layer that holds the betas in X.")
+    # anndata cannot slice a sparse matrix on the disk under every version of scipy.
+    values = data.X.to_memory() if hasattr(data.X, "to_memory") else data.X
+    grid = array_grid(origin, values, data.obs_names, data.var_names)
+    grid.in_memory = not data.isbacked
+    return grid

@@ -1,19 +1,26 @@
 """What each format provides: a table of numbers with named rows and columns, as it lies."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
-from typing import NamedTuple
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from itertools import product
+from typing import Any, NamedTuple
 
+import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from pacebridge.core.arrays import Floats, Ints
-from pacebridge.io.betas.probes import Wanted
+from pacebridge.core.progress import track
+from pacebridge.io.betas.probes import Wanted, positions
 from pacebridge.io.betas.records import BetaReading
 
 TILE_VALUES = 1_000_000
 """About how many values a tile holds, unless one line of the file has more."""
 PREVIEW = 200
 """How many rows or columns are looked at to recognise a layout."""
+Take = Callable[[Any, Ints], NDArray[Any]]
+"""Gives the cells of some rows (a slice, or positions) and columns, in whatever type they have."""
 
 
 class Block(NamedTuple):
@@ -50,3 +57,63 @@ class Grid(ABC):
     def estimate_rows(self) -> int:
         """The number of rows, or a low guess where counting them would take long."""
         return len(self.rows)
+
+
+@dataclass(eq=False)
+class TypedGrid(Grid):
+    """Anything but text. Its cells can be taken in any order, and are only ever read."""
+
+    origin: str
+    rows: "pd.Index[str]"
+    columns: "pd.Index[str]"
+    take: Take
+    in_memory: bool = True
+    by_column: bool = False
+    """Whether the file stores whole columns, so that a few are read at a time."""
+    tiles_at_once: int = 1
+    """More than 1 where each take has a cost for each column."""
+
+    def blocks(
+        self, wanted: Wanted, columns: Ints, size: int, reading: BetaReading
+    ) -> Iterator[Block]:
+        chosen, width = positions(self.rows, wanted), len(columns)
+        height = max(1, size // (width if self.in_memory else len(self.columns)))
+        if self.by_column:
+            height, width = len(self.rows), max(1, 4 * size // len(self.rows))
+        slab = height * self.tiles_at_once
+        corners = list(product(range(0, len(chosen), slab), range(0, len(columns), width)))
+        steps = corners if self.in_memory else track(corners, "Reading betas", len(corners))
+        for top, left in steps:
+            if not left:
+                rows = as_slice(chosen[top : top + slab])
+                names = self.rows[rows]
+            group = columns[left : left + width]
+            values = self._as_numbers(self.take(rows, group), names, group, reading).view()
+            values.flags.writeable = False  # It may be the caller's own memory.
+            for start in range(0, len(names), height):
+                yield Block(values[start:][:height], some(names, start, height), top + start, left)
+
+    def _as_numbers(
+        self, cells: NDArray[Any], rows: "pd.Index[str]", columns: Ints, reading: BetaReading
+    ) -> Floats:
+        """Text is read by the rules of a text file."""
+        if cells.dtype.kind in "fiu":
+            return np.asarray(np.ma.filled(cells.astype(np.float64, copy=False), np.nan))
+        from pacebridge.io.betas.decimals import parse_cells
+
+        def place(row: int, column: int) -> str:
+            return f"{self.origin}, row {rows[row]!r}, column {self.columns[columns[column]]!r}"
+
+        return parse_cells(list(map(str, cells.ravel().tolist())), len(columns), place, reading)
+
+
+def as_slice(chosen: Ints) -> slice | Ints:
+    """A run of consecutive positions as a slice, which selects without copying."""
+    if len(chosen) and (np.diff(chosen) == 1).all():
+        return slice(int(chosen[0]), int(chosen[-1]) + 1)
+    return chosen
+
+
+def some(names: "pd.Index[str]", start: int, count: int) -> "pd.Index[str]":
+    """A run of names. All of them are the same object each time, which keeps its hash table."""
+    return names if count >= len(names) else names[start : start + count]

@@ -14,21 +14,8 @@ _SUFFIX = re.compile(r"_[TB][CON]\d{2,3}$")
 _PROBE = re.compile(r"cg\d{5}|C[Gg]\d{8}|[Cc][Hh]\.\w+\.\d+|rs[1-9]\d{5}|nv[-.]GRCh|ctl_\d{8}")
 
 
-class AnyIllumina:
-    """Wants every Illumina ID, and keeps the other names that it meets, such as a phenotype's."""
-
-    def __init__(self) -> None:
-        self.others: dict[str, None] = {}
-
-    def __call__(self, name: str) -> bool:
-        if _PROBE.match(name):
-            return True
-        self.others[name] = None
-        return False
-
-
-Wanted = frozenset[str] | AnyIllumina | None
-"""The probes to read; None stands for all."""
+Wanted = Callable[[str], bool] | None
+"""The test of which names to read; None stands for all."""
 
 
 def cut_suffix(probe: str) -> str:
@@ -54,16 +41,9 @@ def restore_case(probes: "pd.Index[str]") -> "pd.Index[str]":
     return lower.str.replace(r"^C[Hh](\.\w+\.\d)", r"ch\1", regex=True)
 
 
-def as_wanted(probes: Collection[str] | None) -> frozenset[str] | None:
-    return None if probes is None else frozenset(probes)
-
-
-def matcher(wanted: Wanted) -> Callable[[str], bool]:
-    """The test of whether an ID is wanted, as it stands or without its suffix."""
-    if wanted is None:
-        return lambda _: True
-    if isinstance(wanted, AnyIllumina):
-        return wanted
+def matcher(probes: Collection[str]) -> Callable[[str], bool]:
+    """The test of whether an ID is among these, as it stands or without its suffix."""
+    wanted = frozenset(probes)
     return lambda probe: probe in wanted or ("_" in probe and cut_suffix(probe) in wanted)
 
 
@@ -71,7 +51,7 @@ def positions(probes: "pd.Index[str]", wanted: Wanted) -> Ints:
     """Where the wanted probes stand."""
     if wanted is None:
         return np.arange(len(probes))
-    return np.flatnonzero(np.fromiter(map(matcher(wanted), probes.tolist()), bool, len(probes)))
+    return np.flatnonzero(np.fromiter(map(wanted, probes.tolist()), bool, len(probes)))
 
 
 def as_names(labels: Iterable[Any]) -> "pd.Index[str]":

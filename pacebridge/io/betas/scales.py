@@ -4,11 +4,13 @@ beta = percent / 100 = 1 / (1 + 2^−M)
 """
 
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 
 from pacebridge.core.arrays import Floats
 from pacebridge.core.errors import InputError, opt
+from pacebridge.core.notes import note
 from pacebridge.io.betas.records import BetaReading, Chunk, Scale
 
 RANGES: dict[Scale, tuple[float, float]] = {
@@ -19,6 +21,9 @@ RANGES: dict[Scale, tuple[float, float]] = {
 _LARGE_M = 20
 _FEWEST_TO_JUDGE = 3
 """Fewer probes than this can lie in another scale's range by chance."""
+_LEAST_BETAS, _MANY = 0.01, 10
+"""Among this many probes, an array reads some beta above this."""
+FROM_SIGNALS = "From signals, a beta is methylated / (methylated + unmethylated + 100)."
 _NAMES = {"beta": "betas", "percent": "percentages", "m": "M-values"}
 
 
@@ -48,6 +53,11 @@ class Rescaling:
 
     def check_whole(self) -> None:
         """Betas are in range for the other scales too, so only all the values can show them up."""
+        if self._probes >= _MANY and self._low >= 0 and self._high < _LEAST_BETAS:
+            note.caution(
+                f"Every value read from {Path(self._origin).name} is below {_LEAST_BETAS}, as "
+                "detection p-values are, and an array's betas are not. Check that it holds betas."
+            )
         likely = _likely_scale(self._low, self._high)
         if likely and likely != self._scale and self._probes >= _FEWEST_TO_JUDGE:
             raise InputError(
@@ -72,10 +82,12 @@ class Rescaling:
         likely = _likely_scale(finite.min(initial=0), finite.max(initial=0))
         if share_outside > 0.25 and likely and likely not in ("beta", self._scale):
             return f"If the values are {_advice(likely)}."
+        if share_outside > 0.25 and finite.min(initial=0) >= 0 and finite.max(initial=0) > 120:
+            return f"If the values are raw signals, give betas in their place. {FROM_SIGNALS}"
         return (
-            f"If it marks a gap, name it with {opt('missing_value')}. Remove any row or column "
-            f"that does not hold methylation. For another scale, use {opt('scale')} percent or "
-            f"{opt('scale')} m."
+            f"If it marks a missing value, name it with {opt('missing_value')}. Remove any row "
+            "or column that does not hold methylation. For another scale, use "
+            f"{opt('scale')} percent or {opt('scale')} m."
         )
 
 

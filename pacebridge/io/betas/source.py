@@ -11,7 +11,6 @@ import pandas as pd
 from pacebridge.core.errors import InputError, name_some
 from pacebridge.io.betas.grid import TILE_VALUES
 from pacebridge.io.betas.matrix_file import Part
-from pacebridge.io.betas.probes import as_wanted
 from pacebridge.io.betas.records import Betas, Chunk
 from pacebridge.io.betas.tiles import SampleBlocks
 
@@ -72,15 +71,14 @@ class BetaSource:
 
     def chunks(self, wanted: Collection[str] | None = None) -> Iterator[Chunk]:
         """One pass, in tiles that follow each file's own order. No cell is in two tiles."""
-        for _, chunks in self._passes(as_wanted(wanted), whole=False):
+        for _, chunks in self._passes(wanted, whole=False):
             yield from chunks
 
     def read(self, wanted: Collection[str] | None = None) -> Betas:
         """The wanted probes of all samples, in a new array."""
-        probes = as_wanted(wanted)
-        self._check_size(sum(file.estimate_values(probes) for file in self._files))
+        self._check_size(sum(file.estimate_values(wanted) for file in self._files))
         with SampleBlocks(self.samples, len(self.samples)) as blocks:
-            for _, chunks in self._passes(probes, whole=True):
+            for _, chunks in self._passes(wanted, whole=True):
                 blocks.add_file(map(self._within_limit, chunks), spill=False)
             self._check_size(len(blocks.probes) * len(self.samples))
             return blocks.drain()
@@ -89,13 +87,13 @@ class BetaSource:
         """The wanted probes, `size` samples at a time, from one pass that is made now."""
         with ExitStack() as on_failure:
             blocks = on_failure.enter_context(SampleBlocks(self.samples, size))
-            for part, chunks in self._passes(as_wanted(wanted), whole=True):
+            for part, chunks in self._passes(wanted, whole=True):
                 blocks.add_file(chunks, spill=not part.in_memory)
             on_failure.pop_all()
         return blocks
 
     def _passes(
-        self, wanted: frozenset[str] | None, whole: bool
+        self, wanted: Collection[str] | None, whole: bool
     ) -> Iterator[tuple["BetaSource", Iterator[Chunk]]]:
         """Each part with its tiles. With `whole`, what is in memory already is one tile."""
         for part in self.parts:
@@ -104,7 +102,7 @@ class BetaSource:
             yield part, part._stacked(wanted, size, first_sample)
 
     def _stacked(
-        self, wanted: frozenset[str] | None, size: int, first_sample: int
+        self, wanted: Collection[str] | None, size: int, first_sample: int
     ) -> Iterator[Chunk]:
         """The tiles of files that have the same samples, one file below the other."""
         earlier: set[str] = set()
@@ -133,8 +131,13 @@ class BetaSource:
         return chunk
 
     def _check_size(self, values: int) -> None:
-        if values > MOST_VALUES and not self.in_memory:
-            raise InputError(
-                f"{self.origin} is too large to hold in memory, where the limit is "
-                f"{MOST_VALUES:,} values. Use fewer probes or samples."
-            )
+        if not self.in_memory:
+            check_size(self.origin, values)
+
+
+def check_size(origin: str, values: int) -> None:
+    if values > MOST_VALUES:
+        raise InputError(
+            f"{origin} is too large to hold in memory, where the limit is {MOST_VALUES:,} values. "
+            "Use fewer probes or samples."
+        )

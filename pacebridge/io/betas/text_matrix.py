@@ -1,7 +1,7 @@
 """Delimited text. Lines are chosen by their first field, and only the chosen ones are parsed."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import closing
 from functools import cache, cached_property
 from itertools import islice
@@ -16,12 +16,13 @@ from pacebridge.core.arrays import Floats, Ints
 from pacebridge.core.errors import InputError
 from pacebridge.io.betas.decimals import parse_cells
 from pacebridge.io.betas.grid import Block, Grid
-from pacebridge.io.betas.matrix_layout import find_layout, is_blank, split_fields, value_fields
-from pacebridge.io.betas.probes import Wanted, as_names, matcher
+from pacebridge.io.betas.matrix_layout import find_layout, split_fields
+from pacebridge.io.betas.probes import Wanted, as_names
 from pacebridge.io.betas.records import BetaReading
 from pacebridge.io.files.geo import TABLE_END
 from pacebridge.io.files.streams import read_lines
 
+_BLANK = re.compile(r'[\s;,|"]*$')
 _BATCH_CHARACTERS = 6_000_000
 
 
@@ -39,11 +40,11 @@ class TextGrid(Grid):
         self.origin, self._path = str(path), path.resolve()
         self._encoding = reading.encoding
         self._layout = find_layout(path, reading.encoding)
-        self.columns = as_names(self._layout.columns)
+        self.columns = as_names(self._layout.values(self._layout.header))
 
     @cached_property
     def rows(self) -> "pd.Index[str]":  # type: ignore[override]  # it is writeable
-        return as_names([row.name for row in self._scan(matcher(None))])
+        return as_names([row.name for row in self._scan(None)])
 
     def first_rows(self) -> list[str]:
         return self._layout.first_rows
@@ -55,18 +56,19 @@ class TextGrid(Grid):
         self, wanted: Wanted, columns: Ints, size: int, reading: BetaReading
     ) -> Iterator[Block]:
         first_row = 0
-        for batch in _batches(self._scan(matcher(wanted)), max(1, size // len(self.columns))):
+        for batch in _batches(self._scan(wanted), max(1, size // len(self.columns))):
             names = pd.Index([row.name for row in batch], dtype="str")
             yield Block(self._parse(batch, columns, reading), names, first_row, 0)
             first_row += len(batch)
 
-    def _scan(self, is_wanted: Callable[[str], bool]) -> Iterator[_Row]:
+    def _scan(self, is_wanted: Wanted) -> Iterator[_Row]:
         """The wanted rows. The last row is checked even if unwanted, lest the file be cut short."""
         layout = self._layout
-        delimiter, heading, named_first = layout.delimiter, layout.heading, layout.naming == 0
+        delimiter, named_first = layout.delimiter, layout.naming == 0
+        heading = layout.header[layout.naming]
         last, ended = None, False
         with closing(read_lines(self._path, self._encoding)) as lines:
-            for number, line in islice(enumerate(lines, 1), layout.header_line, None):
+            for number, line in islice(enumerate(lines, 1), layout.lines_above, None):
                 # This loop meets every probe of the array, so an ordinary line takes few steps.
                 start = line.find(delimiter) + 1
                 name = line[: start - 1].strip()
@@ -80,7 +82,7 @@ class TextGrid(Grid):
                 else:
                     values = slice(start, None)
                 last = number, name, line, values
-                if is_wanted(name):
+                if not is_wanted or is_wanted(name):
                     yield _Row(*last)
         if last:
             self._fields(_Row(*last))
@@ -90,7 +92,7 @@ class TextGrid(Grid):
     def _find_name(self, number: int, line: str) -> tuple[str, slice] | None:
         """An unusual line's name and where its values are, or None if it is no row."""
         layout = self._layout
-        if is_blank(line) or line == layout.header or line.lstrip('"').startswith(TABLE_END):
+        if _BLANK.match(line) or line.lstrip('"').startswith(TABLE_END):
             return None
         if layout.naming < 0:
             end = line.rfind(layout.delimiter)
@@ -100,8 +102,11 @@ class TextGrid(Grid):
         else:
             field, values = "", slice(0)
         name = "".join(split_fields(field, layout.delimiter))
-        if name not in ("", layout.heading) and (layout.naming >= 0 or field.count('"') % 2 == 0):
+        closed = layout.naming >= 0 or field.count('"') % 2 == 0
+        if closed and name not in ("", layout.header[layout.naming]):
             return name, values
+        if split_fields(line, layout.delimiter) == layout.header:  # as joining files leaves it
+            return None
         raise InputError(
             f"{self.origin}, line {number:,}: {line[:30].rstrip()!r} is not a name followed by "
             "values. If the file is cut short, copy it again. If this is another table's header, "
@@ -110,9 +115,9 @@ class TextGrid(Grid):
 
     def _fields(self, row: _Row) -> list[str]:
         """A row's values, split with regard to quotes, which is slow."""
-        fields = value_fields(split_fields(row.line, self._layout.delimiter), self._layout.naming)
+        fields = self._layout.values(split_fields(row.line, self._layout.delimiter))
         width = len(self.columns)
-        if len(fields) < width and not any(self._layout.columns[len(fields) :]):
+        if len(fields) < width and not any(self.columns[len(fields) :]):
             return fields + [""] * (width - len(fields))
         if len(fields) < width or any(fields[width:]):
             way_out = (
@@ -140,12 +145,11 @@ class TextGrid(Grid):
         if len(columns) < width:
             cells = cells.gather(np.add.outer(width * np.arange(len(batch)), columns).ravel())
 
-        def place(position: int) -> str:
-            row, column = divmod(position, len(columns))
+        def place(row: int, column: int) -> str:
             name = self.columns[columns[column]]
             return f"{self.origin}, line {batch[row].number:,}, column {name!r}"
 
-        return parse_cells(cells, place, reading).reshape(len(batch), len(columns))
+        return parse_cells(cells, len(columns), place, reading)
 
 
 @cache

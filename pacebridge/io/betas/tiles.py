@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from pacebridge.core.arrays import Floats, Ints
-from pacebridge.io.betas.memory import as_slice
+from pacebridge.io.betas.grid import as_slice
 from pacebridge.io.betas.records import Betas, Chunk
 from pacebridge.io.files.spill import Spill
 

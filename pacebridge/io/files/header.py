@@ -51,8 +51,8 @@ def find_head(lines: Iterable[str], origin: str) -> Head | None:
     for mark in (mark for mark in separators if any(mark in line for line in kept)):
         with suppress(InputError):
             splits[mark] = list(split_rows(kept, mark, origin, first))
-    merits = {mark: _regularity(rows, mark) for mark, rows in splits.items()}
-    separator = max(separators, key=lambda mark: merits.get(mark, 0))
+    merits = {mark: (_regularity(rows, mark), _numbers(rows)) for mark, rows in splits.items()}
+    separator = max(separators, key=lambda mark: merits.get(mark, (0, 0)))
     rows = splits.get(separator) or list(split_rows(kept, separator, origin, first))
     if not rows:
         return None
@@ -75,6 +75,7 @@ def split_rows(lines: Iterable[str], separator: str, origin: str, first: int = 1
 
 def _regularity(rows: Sequence[Row], separator: str) -> float:
     """The share of the rows that have the same number of cells."""
+    rows = [row for row in rows if not row.cells[0].startswith("# ")] or rows
     widths = Counter(len(row.cells) for row in rows if len(row.cells) > 1)
     if not widths:
         return 0
@@ -84,6 +85,10 @@ def _regularity(rows: Sequence[Row], separator: str) -> float:
         return share
     # Labels and titles have spaces too.
     return 0.01 * (share == 1 or (width > 2 and any(map(_NUMBER.fullmatch, rows[-1].cells))))
+
+
+def _numbers(rows: Sequence[Row]) -> int:
+    return sum(bool(_NUMBER.fullmatch(cell)) for row in rows[-1:] for cell in row.cells[1:100])
 
 
 def find_header(rows: Sequence[Sequence[str]]) -> int:

@@ -1,0 +1,107 @@
+"""Grids over Parquet, Feather, R and AnnData files, whose numbers stay on the disk."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from pacebridge.core.arrays import Ints
+from pacebridge.core.errors import InputError, name_some
+from pacebridge.io.betas.frames import anndata_grid, frame_grid
+from pacebridge.io.betas.grid import PREVIEW, TypedGrid
+from pacebridge.io.betas.probes import is_probe
+from pacebridge.io.betas.source import check_size
+from pacebridge.io.r_files.conversion import Columns, as_column, from_one
+from pacebridge.io.r_files.rfiles import interpreting, read_r_matrix
+
+
+def arrow_grid(path: Path, kind: str) -> TypedGrid:
+    from pyarrow import feather, ipc, parquet
+
+    with _reading_as(kind, path):
+        file = pa.OSFile(str(path))
+        stored = parquet.ParquetFile(file) if kind == "Parquet" else ipc.open_file(file)
+        schema = stored.schema_arrow if kind == "Parquet" else stored.schema
+    read = stored.read if kind == "Parquet" else partial(feather.read_table, file)
+    if repeated := [name for name, count in Counter(schema.names).items() if count > 1]:
+        raise InputError(f"{path} repeats the column {name_some(repeated)}. Rename one.")
+    # pandas stores its index as further columns, or a regular one as a description.
+    index = (schema.pandas_metadata or {}).get("index_columns", [])
+    fields = [field for field in schema if field.name not in index]
+
+    def labels(chosen: list[int]) -> Any:
+        names = [fields[at].name for at in chosen] + [one for one in index if isinstance(one, str)]
+        with _reading_as(kind, path):
+            return read(names).to_pandas() if names or kind == "Parquet" else pd.DataFrame()
+
+    def take(rows: Any, columns: Ints) -> NDArray[Any]:
+        with _reading_as(kind, path):
+            table = read([fields[at].name for at in columns])
+        return _side_by_side(column.to_numpy()[rows] for column in table.columns)
+
+    texts = (pa.string(), pa.large_string(), pa.string_view())
+    text = (at for at, f in enumerate(fields) if f.type in texts or pa.types.is_dictionary(f.type))
+    grid = frame_grid(str(path), [f.name for f in fields], text, labels, take, bool(index))
+    return replace(grid, in_memory=False, by_column=True)
+
+
+def r_grid(path: Path) -> TypedGrid:
+    """An R file has its names after its numbers, so opening it takes a pass, into a spill."""
+    (rows, names, values), holds_m = read_r_matrix(path, _has_probes)
+    table = Columns(from_one(rows), from_one(names), values)
+
+    def take(rows: Any, columns: Ints) -> NDArray[Any]:
+        with interpreting(path):
+            return _side_by_side(np.asarray(as_column(values[at]))[rows] for at in columns)
+
+    text = (at for at, one in enumerate(values) if one.kind == "character" or one.texts("levels"))
+    with interpreting(path):
+        grid = frame_grid(str(path), table.names, text, table.frame, take)
+    grid.in_memory, grid.by_column, grid.holds_m = False, True, holds_m
+    return grid
+
+
+def _has_probes(table: Columns) -> bool:
+    texts = (one.texts("levels") or one.contents for one in table.values[:PREVIEW])
+    sides = [table.rows, table.names, *(one for one in texts if isinstance(one, list))]
+    return any(is_probe(str(name)) for side in sides for name in side[:PREVIEW])
+
+
+def h5ad_grid(path: Path) -> TypedGrid:
+    try:
+        import anndata
+    except ImportError:
+        raise InputError(
+            f"{path} is an AnnData file. To read it, pip install 'pacebridge[anndata]'."
+        ) from None
+    with _reading_as("AnnData", path):
+        data = anndata.read_h5ad(path, backed="r")
+        if "X" in data.file and hasattr(data.X, "to_memory"):  # A sparse X is loaded whole.
+            check_size(str(path), data.file["X/data"].size)
+        return anndata_grid(str(path), data)
+
+
+@contextmanager
+def _reading_as(kind: str, path: Path) -> Iterator[None]:
+    try:
+        yield
+    except InputError:
+        raise
+    except (pa.ArrowException, OSError, KeyError, TypeError, ValueError) as error:
+        raise InputError(
+            f"{path} cannot be read as {kind} ({error}). Copy or save it again, and unpack it if "
+            "it is compressed."
+        ) from None
+
+
+def _side_by_side(columns: Iterable[NDArray[Any]]) -> NDArray[Any]:
+    """Left to itself, numpy would make numbers of logicals."""
+    return np.stack([one if one.dtype.kind in "fiu" else one.astype(object) for one in columns]).T
