@@ -47,7 +47,7 @@ class MultinomialOptions(ExposureOptions):
 
 def read(options: MultinomialOptions) -> pd.DataFrame:
     table = read_table(options.table, options)
-    own = {name: table.typed(name) for name in options.outcome}
+    own = {name: table.groups(name) for name in options.outcome}
     for name, values in own.items():
         if (count := values.nunique()) <= _MOST_CATEGORIES:
             continue

@@ -71,3 +71,9 @@ def test_a_note_says_what_was_merged(read):
     with collect_notes() as notes:
         assert read("F|F|female|M|M", "typed").tolist() == [*"FFFMM"]
     assert notes[0].endswith("read as one: 'female' as 'F'.")
+
+
+def test_a_numbers_document_is_not_called_an_archive(tmp_path):
+    (path := tmp_path / "a.numbers").write_bytes(b"PK\x03\x04")
+    with pytest.raises(InputError, match=r"Apple Numbers.*as CSV"):
+        read_table(path, TableReading())

@@ -169,3 +169,15 @@ def test_a_file_that_is_cut_short_is_refused(tmp_path, kind):
     path.write_bytes(path.read_bytes()[: path.stat().st_size // 2])
     with pytest.raises(InputError, match=r"cut\.xlsx.*damaged"):
         read(path)
+
+
+@pytest.mark.parametrize("write", ["write_parquet", "write_ipc"])
+def test_an_enum_is_the_same_factor_once_saved(tmp_path, write):
+    frame = pl.DataFrame({"x": pl.Series(["b", "a"], dtype=pl.Enum(["b", "z", "a"]))})
+    getattr(frame, write)(tmp_path / "saved")
+    for source in (frame, tmp_path / "saved"):
+        assert read(source).typed("x").dtype == pd.CategoricalDtype(["b", "z", "a"], ordered=False)
+
+
+def test_dates_as_groups_are_levels():
+    assert read(FRAME).groups("seen").fillna("").tolist() == ["2015-04-03", "", "1969-12-31"]

@@ -43,6 +43,7 @@ _UNREAD: dict[tuple[str, tuple[bytes, ...]], str] = {
     (".qs2", (b"\x0b\x0e\x0a",)): "a qs2 file. In R, read it with qs2 and use saveRDS()",
     (".idat", (b"IDAT\1", b"IDAT\3")): "an IDAT file, of raw intensities. Make betas from it with "
     "minfi or sesame, and save them with saveRDS()",
+    (".numbers .por", ()): "in a format of Apple Numbers or old SPSS. Export it from there as CSV",
     (".7z .rar", (b"7z\xbc\xaf", b"Rar!\x1a")): "a 7z or RAR archive. Unpack it first",
 }
 
@@ -79,6 +80,7 @@ def open_stream(path: Path) -> Iterator[Stream]:
     """Open a plain, zip, gzip, bzip2, xz or zstd file. A failure to read it is an InputError."""
     try:
         with io.BufferedReader(io.FileIO(path), _BUFFER) as stored:
+            _refuse_unread(path, b"")  # by its name, before it can be taken for an archive
             content = _unzip(path, stored) if stored.peek(4).startswith(b"PK\3\4") else stored
             for marks, decompress in _DECOMPRESSORS.items():
                 if content.peek(8).startswith(marks):

@@ -106,6 +106,9 @@ def _read_arrow(path: Path, kind: str) -> pd.DataFrame:
     # With one missing, long numeric IDs would otherwise be rounded to doubles.
     exact = {int64(): pd.Int64Dtype()}
     frame: pd.DataFrame = file.to_table().to_pandas(types_mapper=exact.get, date_as_object=False)
+    for field in file.schema:  # polars marks every Enum as ordered, though it is a plain factor
+        if any(key.startswith(b"_PL_ENUM") for key in field.metadata or ()):
+            frame[field.name] = frame[field.name].cat.as_unordered()
     return frame
 
 

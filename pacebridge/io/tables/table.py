@@ -126,9 +126,10 @@ class Table:
         return _series(read_typed(column), name, column.declared)
 
     def groups(self, name: str) -> pd.Series:
-        """As `typed`, for a column whose values are levels even if they are numbers."""
+        """As `typed`, for a column whose values are levels even if they are numbers or dates."""
         text.refuse_rounded(self.column(name))
-        return self.typed(name)
+        values = self.typed(name)
+        return values.astype("str") if values.dtype.kind == "M" else values
 
     def dates(self, name: str) -> pd.Series:
         return _series(read_dates(self.column(name).tidied()), name)
