@@ -11,8 +11,8 @@ import pandas as pd
 
 import pacebridge
 from pacebridge.numerics.gompertz import fit_gompertz
-from pacebridge.numerics.growth.cell_summaries import Cells
-from pacebridge.numerics.growth.fit_growth import fit_growth
+from pacebridge.numerics.mixed.growth.cell_summaries import Cells
+from pacebridge.numerics.mixed.growth.fit_growth import fit_growth
 
 sys.path.append(str(Path(__file__).parents[2]))
 from tests.pace.cohorts import DEATHS, noise_cohort

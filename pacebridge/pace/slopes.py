@@ -1,4 +1,4 @@
-"""Each person's slope of change, shared across biomarkers. numerics/growth has the model."""
+"""Each person's slope of change, shared across biomarkers. numerics/mixed/growth has the model."""
 
 from dataclasses import dataclass
 from typing import Literal
@@ -16,9 +16,9 @@ from pacebridge.core.stage import Joined, Output, Stage
 from pacebridge.io.reading import TableReading
 from pacebridge.io.tables.table import read_table
 from pacebridge.models.levels import as_factor
-from pacebridge.numerics.growth.cell_summaries import Cells
-from pacebridge.numerics.growth.fit_growth import GrowthFit, VanishedResidualError, fit_growth
-from pacebridge.numerics.growth.likelihood import Variances
+from pacebridge.numerics.mixed.growth.cell_summaries import Cells
+from pacebridge.numerics.mixed.growth.fit_growth import GrowthFit, VanishedResidualError, fit_growth
+from pacebridge.numerics.mixed.growth.likelihood import Variances
 from pacebridge.pace.person_table import YEARS_IN_T
 from pacebridge.pace.prepare_input import refuse_long_span
 from pacebridge.pace.slopes_tolerances import cross_check, fitting_package, tolerances

@@ -22,7 +22,13 @@ from pacebridge.models.model_frame import complete_rows, model_terms
 from pacebridge.models.model_matrix import ALIASING, build_design
 from pacebridge.models.terms import columns_of
 from pacebridge.numerics.least_squares import least_squares
-from pacebridge.numerics.one_way import Groups, OneWayFit, fit_one_way, refit_iccs, simulate_sums
+from pacebridge.numerics.mixed.one_way import (
+    Groups,
+    OneWayFit,
+    fit_one_way,
+    refit_iccs,
+    simulate_sums,
+)
 from pacebridge.numerics.r_random import LARGEST_SEED
 from pacebridge.validation.score_values import refuse_constant
 from pacebridge.validation.tidy_tables import Tables, each_score

@@ -4,9 +4,10 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from pacebridge.numerics.growth.cell_summaries import Cells
-from pacebridge.numerics.growth.fit_growth import fit_growth, moved, newton_terms
-from pacebridge.numerics.growth.likelihood import Likelihood, Variances, symmetric_basis
+from pacebridge.numerics.mixed.growth.cell_summaries import Cells
+from pacebridge.numerics.mixed.growth.fit_growth import fit_growth, moved, newton_terms
+from pacebridge.numerics.mixed.growth.likelihood import Likelihood, Variances
+from pacebridge.numerics.mixed.small_matrices import symmetric_basis
 from tests.pace.cohorts import small_panel
 
 
@@ -109,7 +110,7 @@ def test_large_offsets_cost_no_precision():
 def test_starting_from_a_pilot_fit_reaches_the_same_optimum(own, monkeypatch):
     cells = Cells.from_rows(*rows_of(small_panel(400, own=own)), 2)
     cold = fit_growth(cells)
-    monkeypatch.setattr("pacebridge.numerics.growth.fit_growth._PILOT_PEOPLE", 50)
+    monkeypatch.setattr("pacebridge.numerics.mixed.growth.fit_growth._PILOT_PEOPLE", 50)
     piloted = fit_growth(cells)
     assert piloted.log_likelihood == pytest.approx(cold.log_likelihood, abs=1e-8)
     np.testing.assert_allclose(piloted.slopes, cold.slopes, atol=1e-5)

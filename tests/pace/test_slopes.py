@@ -89,7 +89,7 @@ def test_a_large_cohort_is_verified_by_an_evaluation_that_says_so():
 
 @pytest.mark.r
 def test_r_catches_a_singular_fit_that_stopped_short(monkeypatch):
-    monkeypatch.setattr("pacebridge.numerics.growth.fit_growth._DECREMENT", 5.0)
-    monkeypatch.setattr("pacebridge.numerics.growth.fit_growth._SINGULAR", 1.0)
+    monkeypatch.setattr("pacebridge.numerics.mixed.growth.fit_growth._DECREMENT", 5.0)
+    monkeypatch.setattr("pacebridge.numerics.mixed.growth.fit_growth._SINGULAR", 1.0)
     with pytest.raises(pacebridge.ParityError, match=r"participants\.slope"):
         pacebridge.fit_slopes(small_panel(), model="linear", verify=True)

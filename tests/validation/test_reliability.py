@@ -7,7 +7,7 @@ from scipy.stats import chi2
 
 import pacebridge
 from pacebridge.core.errors import InputError
-from pacebridge.numerics import one_way
+from pacebridge.numerics.mixed import one_way
 
 PAIRS = pd.DataFrame({"id": list("aabbcc"), "y": [1, 3, 4, 6, 7, 9]})
 

@@ -30,8 +30,8 @@ from typing import NamedTuple
 import numpy as np
 
 from pacebridge.core.arrays import Floats
-from pacebridge.numerics.growth.cell_summaries import Cells
-from pacebridge.numerics.growth.small_matrices import (
+from pacebridge.numerics.mixed.growth.cell_summaries import Cells
+from pacebridge.numerics.mixed.small_matrices import (
     apply,
     crossproduct,
     dot,
@@ -39,6 +39,7 @@ from pacebridge.numerics.growth.small_matrices import (
     invert,
     product,
     sandwich,
+    symmetric_basis,
     total,
 )
 
@@ -178,14 +179,6 @@ class Likelihood:
             + (cells.spare - rss / residual) / residual
         )
         return by_G1, by_G2, by_residual, *_average_information(block, ri, rc, e, rss / residual**3)
-
-
-def symmetric_basis(size: int) -> Floats:
-    """∂G/∂g for each entry g of a symmetric matrix's lower triangle."""
-    rows, columns = np.tril_indices(size)
-    basis = np.zeros((len(rows), size, size))
-    basis[range(len(rows)), rows, columns] = basis[range(len(rows)), columns, rows] = 1
-    return basis
 
 
 def _divisor(variances: Variances, cells: Cells) -> Floats:

@@ -24,9 +24,9 @@ from scipy.linalg import block_diag
 
 from pacebridge.core.arrays import Floats
 from pacebridge.core.errors import FitError
-from pacebridge.numerics.growth.cell_summaries import Cells
-from pacebridge.numerics.growth.likelihood import Derivatives, Likelihood, Variances
-from pacebridge.numerics.growth.small_matrices import crossproduct, dot, total
+from pacebridge.numerics.mixed.growth.cell_summaries import Cells
+from pacebridge.numerics.mixed.growth.likelihood import Derivatives, Likelihood, Variances
+from pacebridge.numerics.mixed.small_matrices import crossproduct, dot, total
 
 _DECREMENT = 1e-10
 _MOST_STEPS = 200

@@ -1,14 +1,20 @@
-"""Algebra on many 2×2 or 3×3 matrices at once. The matrix axes come first.
+"""Algebra on many small matrices at once. The matrix axes come first.
 
-numpy's own stacked routines call LAPACK once for each matrix, which is far slower at this size.
+numpy's own stacked routines call LAPACK once for each matrix, which is far slower at 2×2.
 """
+
+from functools import cache
 
 import numpy as np
 
 from pacebridge.core.arrays import Floats
 
+_SMALL = 7  # rows; from here on LAPACK is the faster
+
 
 def product(left: Floats, right: Floats) -> Floats:
+    if len(left) > _SMALL:
+        return np.moveaxis(_stacked(left) @ _stacked(right), (-2, -1), (0, 1))
     return np.asarray(np.einsum("ij...,jk...->ik...", left, right))
 
 
@@ -41,6 +47,10 @@ def total(matrices: Floats) -> Floats:
 
 def invert(matrices: Floats) -> tuple[Floats, Floats]:
     """The inverses and log-determinants of positive definite matrices, by sweeping each pivot."""
+    if len(matrices) > _SMALL:
+        stacked = _stacked(matrices)
+        inverses = np.moveaxis(np.linalg.inv(stacked), (-2, -1), (0, 1))
+        return np.asarray(inverses, float), np.linalg.slogdet(stacked).logabsdet
     swept = matrices.copy()
     determinant = np.ones(matrices.shape[2:])
     for pivot in range(len(swept)):
@@ -51,3 +61,16 @@ def invert(matrices: Floats) -> tuple[Floats, Floats]:
         swept[:, pivot] = swept[pivot] = scaled
         swept[pivot, pivot] = -1 / diagonal
     return -swept, np.log(determinant)
+
+
+@cache
+def symmetric_basis(size: int) -> Floats:
+    """∂G/∂g for each entry g of a symmetric matrix's lower triangle."""
+    rows, columns = np.tril_indices(size)
+    basis = np.zeros((len(rows), size, size))
+    basis[range(len(rows)), rows, columns] = basis[range(len(rows)), columns, rows] = 1
+    return basis
+
+
+def _stacked(matrices: Floats) -> Floats:
+    return np.ascontiguousarray(np.moveaxis(matrices, (0, 1), (-2, -1)))
