@@ -16,11 +16,12 @@ from numpy.typing import NDArray
 from pacebridge.core.arrays import Ints
 from pacebridge.core.errors import InputError, name_some
 from pacebridge.io.betas.frames import anndata_grid, frame_grid
-from pacebridge.io.betas.grid import PREVIEW, TypedGrid
+from pacebridge.io.betas.grid import PREVIEW, TILE_VALUES, TypedGrid, as_slice
 from pacebridge.io.betas.probes import is_probe
 from pacebridge.io.betas.source import check_size
 from pacebridge.io.r_files.conversion import Columns, as_column, from_one
 from pacebridge.io.r_files.rfiles import interpreting, read_r_matrix
+from pacebridge.io.r_files.unserialize import RValue
 
 
 def arrow_grid(path: Path, kind: str) -> TypedGrid:
@@ -55,23 +56,38 @@ def arrow_grid(path: Path, kind: str) -> TypedGrid:
 
 def r_grid(path: Path) -> TypedGrid:
     """An R file has its names after its numbers, so opening it takes a pass, into a spill."""
-    (rows, names, values), holds_m = read_r_matrix(path, _has_probes)
-    table = Columns(from_one(rows), from_one(names), values)
+    table, holds_m = read_r_matrix(path, _has_probes)
+    table = table._replace(rows=from_one(table.rows), names=from_one(table.names))
 
     def take(rows: Any, columns: Ints) -> NDArray[Any]:
+        if table.matrix:
+            return _take_runs(table.matrix, len(table.rows), rows, columns)
         with interpreting(path):
-            return _side_by_side(np.asarray(as_column(values[at]))[rows] for at in columns)
+            return _side_by_side(np.asarray(as_column(table.column(at)))[rows] for at in columns)
 
-    text = (at for at, one in enumerate(values) if one.kind == "character" or one.texts("levels"))
+    text = (at for at in range(0 if table.matrix else len(table.names)) if _texts(table.column(at)))
     with interpreting(path):
         grid = frame_grid(str(path), table.names, text, table.frame, take)
     grid.in_memory, grid.by_column, grid.holds_m = False, True, holds_m
     return grid
 
 
+def _take_runs(matrix: RValue, height: int, rows: Any, columns: Ints) -> NDArray[Any]:
+    """Columns that lie close together are read at once."""
+    parts = []
+    for run in np.split(columns, np.flatnonzero(np.diff(columns * height // TILE_VALUES)) + 1):
+        span = np.asarray(matrix.contents[run[0] * height : (run[-1] + 1) * height])
+        parts.append(span.reshape(-1, height)[as_slice(run - run[0])][:, rows])
+    return np.asarray(as_column(RValue("double", np.concatenate(parts)))).T
+
+
+def _texts(column: RValue) -> list[str]:
+    return column.contents if column.kind == "character" else column.texts("levels")
+
+
 def _has_probes(table: Columns) -> bool:
-    texts = (one.texts("levels") or one.contents for one in table.values[:PREVIEW])
-    sides = [table.rows, table.names, *(one for one in texts if isinstance(one, list))]
+    texts = (_texts(table.column(at)) for at in range(min(PREVIEW, len(table.names))))
+    sides: list[Any] = [table.rows, table.names, *texts]
     return any(is_probe(str(name)) for side in sides for name in side[:PREVIEW])
 
 

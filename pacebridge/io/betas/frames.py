@@ -93,10 +93,9 @@ def array_grid(origin: str, values: Any, rows: Iterable[Any], columns: Iterable[
     def take(rows: Any, columns: Ints) -> NDArray[Any]:
         chosen = as_slice(columns)
         if isinstance(values, np.ndarray) and not isinstance(chosen, slice):
-            return (
-                values[rows, chosen] if isinstance(rows, slice) else values[np.ix_(rows, columns)]
-            )
-        cells = values[rows][:, chosen]
+            cells = values[(rows, chosen) if isinstance(rows, slice) else np.ix_(rows, columns)]
+        else:
+            cells = values[rows][:, chosen]
         return np.asanyarray(cells.toarray() if hasattr(cells, "toarray") else cells)
 
     grid = TypedGrid(origin, as_names(rows), as_names(columns), take)

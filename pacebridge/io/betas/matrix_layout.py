@@ -47,13 +47,13 @@ def split_fields(line: str, delimiter: str) -> list[str]:
     """The fields of one line, unquoted and trimmed."""
     line = line.strip() if delimiter == " " else line.rstrip("\n")
     if '"' not in line and delimiter != " ":
-        return [field.strip() for field in line.split(delimiter)]
+        return list(map(str.strip, line.split(delimiter)))
     try:
         fields = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))
     except csv.Error:
         # An unclosed quote swallows the line. Left in its cell, it is reported with its place.
         fields = line.split(delimiter)
-    return [field.strip() for field in fields]
+    return list(map(str.strip, fields))
 
 
 def find_layout(path: Path, encoding: str | None) -> Layout:
@@ -90,8 +90,8 @@ def find_layout(path: Path, encoding: str | None) -> Layout:
     start, header = _name_fields(path, table, numbers)
     body = table[start:]
     naming = _find_naming(path, header, body)
-    for at, name in enumerate(header):
-        if not name and at > naming and any(_column(body, at)) and at != naming % len(header):
+    for at, name in enumerate(header[naming + 1 :] if naming >= 0 else header[:-1], naming + 1):
+        if not name and any(_column(body, at)):
             raise InputError(
                 f"{path}, line {numbers[start - 1]}: column {at + 1:,} has values but no name. "
                 "Name it in the header, or remove it."
@@ -102,6 +102,8 @@ def find_layout(path: Path, encoding: str | None) -> Layout:
 
 
 def _checked_lines(path: Path, encoding: str | None, seen: list[str]) -> Iterator[str]:
+    """The first lines, which are also kept in `seen`. Three long ones show enough."""
+    long_lines = 0
     for line in read_lines(path, encoding):
         if "\0" in line:
             raise InputError(wrong_encoding(path, encoding))
@@ -114,6 +116,9 @@ def _checked_lines(path: Path, encoding: str | None, seen: list[str]) -> Iterato
             return
         seen.append(line)
         yield line
+        long_lines += len(line) > 50_000 and not line.startswith(("!", '"!'))
+        if long_lines == 3:
+            return
 
 
 def _name_fields(path: Path, table: list[list[str]], numbers: list[int]) -> tuple[int, list[str]]:

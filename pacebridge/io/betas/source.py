@@ -131,8 +131,7 @@ class BetaSource:
         return chunk
 
     def _check_size(self, values: int) -> None:
-        if not self.in_memory:
-            check_size(self.origin, values)
+        check_size(self.origin, 0 if self.in_memory else values)
 
 
 def check_size(origin: str, values: int) -> None:

@@ -1,6 +1,7 @@
 """R's values as pandas and numpy objects that mean the same."""
 
 from collections import Counter
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -18,15 +19,18 @@ class Columns(NamedTuple):
     rows: "pd.Index[Any]"
     """A RangeIndex if they have no names, as `names` is too."""
     names: "pd.Index[Any]"
-    values: list[RValue]
+    column: Callable[[int], RValue]
+    matrix: RValue | None = None
+    """The whole, if it is a plain matrix of doubles, whose columns can be read in runs."""
 
     def frame(self, positions: list[int] | None = None) -> pd.DataFrame:
         chosen = range(len(self.names)) if positions is None else positions
-        columns = {at: as_column(self.values[at]) for at in chosen}
+        values = {at: self.column(at) for at in chosen}
+        columns = {at: as_column(value) for at, value in values.items()}
         frame = pd.DataFrame(columns, pd.RangeIndex(len(self.rows)))
         frame.index, frame.columns = self.rows, self.names[chosen]
         for at in chosen:
-            for key, meaning in _meanings(self.values[at], columns[at]).items():
+            for key, meaning in _meanings(values[at], columns[at]).items():
                 frame.attrs.setdefault(key, {})[self.names[at]] = meaning
         return frame
 
@@ -53,16 +57,19 @@ def as_columns(value: RValue) -> Columns:
     names, values = [], []
     for name, column in zip(value.texts("names"), value.contents, strict=True):
         # A column that is itself a table, as `scale` and `Surv` make, is named as by `write.csv`.
-        nested = is_frame(column) or is_matrix(column)
-        _, inner, parts = as_columns(column) if nested else (None, pd.Index([""]), [column])
-        names += [name] if len(parts) == 1 else [f"{name}.{one}" for one in from_one(inner)]
-        values += parts
+        if is_frame(column) or is_matrix(column):
+            _, inner, part, _ = as_columns(column)
+            names += [name] if len(inner) == 1 else [f"{name}.{one}" for one in from_one(inner)]
+            values += map(part, range(len(inner)))
+        else:
+            names.append(name)
+            values.append(column)
     rows = pd.Index(_plain(value.attributes["row.names"]))
     if rows.empty or rows.dtype.kind == "f":  # R stores 1 to n as NA and n or -n.
         rows = pd.RangeIndex(int(abs(rows[-1])) if len(rows) else 0)
     if any(one.kind in _VECTORS and len(one.contents) != len(rows) for one in values):
         raise ValueError("a data frame has columns of unequal length")
-    return Columns(rows, pd.Index(names, dtype="str"), values)
+    return Columns(rows, pd.Index(names, dtype="str"), values.__getitem__)
 
 
 def from_one(names: "pd.Index[Any]") -> "pd.Index[Any]":
@@ -84,8 +91,11 @@ def _matrix_columns(matrix: RValue) -> Columns:
     if 256 * width > MOST_HELD:
         raise TooLargeError(f"{MOST_HELD // 256:,} columns")
     kept = {name: matrix[name] for name in ("class", "levels") if name in matrix.attributes}
-    parts = (matrix.contents[at * height : (at + 1) * height] for at in range(width))
-    return Columns(rows, names, [RValue(matrix.kind, part, kept) for part in parts])
+
+    def column(at: int) -> RValue:
+        return RValue(matrix.kind, matrix.contents[at * height : (at + 1) * height], kept)
+
+    return Columns(rows, names, column, matrix if matrix.kind == "double" and not kept else None)
 
 
 def _dense(matrix: RValue) -> RValue:

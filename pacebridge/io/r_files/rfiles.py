@@ -149,7 +149,7 @@ def _as_table(name: str, value: RValue) -> Columns:
     rows = pd.Index(conversion.vector_names(value), dtype="str")
     if len(rows) != len(value.contents):
         raise ValueError("a vector does not fit its names")
-    return Columns(rows, pd.Index([name]), [value])
+    return Columns(rows, pd.Index([name]), lambda _: value)
 
 
 def _assays(experiment: RValue) -> dict[str, RValue]:
@@ -174,10 +174,11 @@ def _methylation(path: Path, experiment: RValue) -> tuple[Columns, bool]:
             f"{path} holds the assays {name_some(assays)}, and not one plain matrix of betas. In "
             f"R, save the betas alone, as in saveRDS({how}, 'betas.rds')."
         )
-    rows, columns, values = as_columns(assays[name])
+    table = as_columns(assays[name])
     # The experiment's own names hold, whatever the assay has.
     probes = experiment.texts("NAMES") or experiment["rowRanges"]["ranges"].texts("NAMES")
-    samples = experiment["colData"].texts("rownames")
-    rows = pd.Index(probes, dtype="str") if len(probes) == len(rows) else rows
-    columns = pd.Index(samples, dtype="str") if len(samples) == len(columns) else columns
-    return Columns(rows, columns, values), name == "M"
+    if len(probes) == len(table.rows):
+        table = table._replace(rows=pd.Index(probes, dtype="str"))
+    if len(samples := experiment["colData"].texts("rownames")) == len(table.names):
+        table = table._replace(names=pd.Index(samples, dtype="str"))
+    return table, name == "M"
