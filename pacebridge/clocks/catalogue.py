@@ -16,9 +16,10 @@ from pacebridge.clocks.trained import trained_clock
 from pacebridge.clocks.weights_table import read_weights
 from pacebridge.core.errors import InputError, name_some
 from pacebridge.core.result import Result
+from pacebridge.io.files.streams import split_name
 from pacebridge.io.outputs.atomic import check_destination
 from pacebridge.io.outputs.results import MARKER, load_result
-from pacebridge.io.r_files.rfiles import is_r_file
+from pacebridge.io.r_files.rfiles import is_r_file, read_r_objects
 from pacebridge.io.reading import TableReading
 
 _DATA = Path(__file__).parent / "data"
@@ -102,6 +103,9 @@ def _load(source: object, reading: TableReading) -> list[Clock]:
         return _from_path(Path(text), reading)
     file, _, chosen = text.rpartition(":")
     if os.path.isfile(file):  # noqa: PTH113
+        objects = read_r_objects(Path(file)) if is_r_file(Path(file)) else {}
+        if len(objects) > 1 and chosen in objects:
+            return _from_path(Path(text), reading)
         return [_choose(_from_path(Path(file), reading), chosen, file)]
     raise _unknown(text)
 
@@ -118,7 +122,7 @@ def _from_path(path: Path, reading: TableReading) -> list[Clock]:
         return [trained_clock(load_result(folder), folder.resolve().name)]
     if path.name in ("weights.csv", "probes.csv") and path.with_name(MARKER).exists():
         raise InputError(f"{path} is only a part of a trained clock. Name its folder instead.")
-    stem = Path(path.name.removesuffix(".gz")).stem
+    stem = split_name(path)[1] or Path(path.name.removesuffix(".gz")).stem
     models = read_r_models(path) if is_r_file(path) else []
     if len(models) == 1 and models[0].has_importance:
         # FraminghamPACE's variants come in a file each, and their keys need not differ.

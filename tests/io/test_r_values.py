@@ -117,6 +117,7 @@ def test_the_shapes_in_which_r_users_keep_betas_clocks_and_sheets(r_code, tmp_pa
         save(b, sheet, means, file = to("workspace.RData"))
         weights <- c("(Intercept)" = 1, setNames(c(10, 0, -2), probes))
         saveRDS(weights, to("coef.rds"))
+        save(weights, sheet, file = to("fit.RData"))
         saveRDS(Matrix::Matrix(cbind(s1 = weights), sparse = TRUE), to("glmnet.rds"))
 
         # The slots of Bioconductor's classes, which need not be installed.
@@ -137,7 +138,7 @@ def test_the_shapes_in_which_r_users_keep_betas_clocks_and_sheets(r_code, tmp_pa
     one = open_betas(tmp_path / "A.rds").read()
     assert one.samples.tolist() == ["A"]
     assert_array_equal(one.values.T, [[0.2, 0, 0.5]])
-    for clock in ("coef.rds", "glmnet.rds"):
+    for clock in ("coef.rds", "glmnet.rds", "fit.RData:weights"):
         scores = pacebridge.score(tmp_path / "workspace.RData", clock=tmp_path / clock).table
         assert scores["score"].tolist() == pytest.approx([2, 8.6])
     with pytest.raises(InputError, match=r"no object 'c'\. It has 'b', 'sheet', 'means'"):

@@ -16,12 +16,14 @@ from numpy.typing import NDArray
 from pacebridge.core.arrays import Ints
 from pacebridge.core.errors import InputError, name_some
 from pacebridge.io.betas.frames import anndata_grid, frame_grid
-from pacebridge.io.betas.grid import PREVIEW, TILE_VALUES, TypedGrid, as_slice
+from pacebridge.io.betas.grid import PREVIEW, TypedGrid, as_slice
 from pacebridge.io.betas.probes import is_probe
 from pacebridge.io.betas.source import check_size
 from pacebridge.io.r_files.conversion import Columns, as_column, from_one
 from pacebridge.io.r_files.rfiles import interpreting, read_r_matrix
 from pacebridge.io.r_files.unserialize import RValue
+
+_RUN_VALUES = 100_000
 
 
 def arrow_grid(path: Path, kind: str) -> TypedGrid:
@@ -75,7 +77,7 @@ def r_grid(path: Path) -> TypedGrid:
 def _take_runs(matrix: RValue, height: int, rows: Any, columns: Ints) -> NDArray[Any]:
     """Columns that lie close together are read at once."""
     parts = []
-    for run in np.split(columns, np.flatnonzero(np.diff(columns * height // TILE_VALUES)) + 1):
+    for run in np.split(columns, np.flatnonzero(np.diff(columns * height // _RUN_VALUES)) + 1):
         span = np.asarray(matrix.contents[run[0] * height : (run[-1] + 1) * height])
         parts.append(span.reshape(-1, height)[as_slice(run - run[0])][:, rows])
     return np.asarray(as_column(RValue("double", np.concatenate(parts)))).T
