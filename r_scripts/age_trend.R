@@ -25,7 +25,7 @@ pb_age_trend <- function(table, scores, age, adjust = NULL, reference = NULL, id
   terms <- model_terms(table, age, adjust)
   trend <- function(score) {
     label <- paste0("'", score, "'")
-    rows <- complete_rows(table, c(score, terms$columns), label)
+    rows <- complete_rows(table, terms, score, label)
     y <- as.double(rows[[score]])
     ages <- as.double(rows[[age]])
     refuse_constant(y, score)

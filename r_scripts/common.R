@@ -49,3 +49,8 @@ linked <- function(labels) {
 stack_rows <- function(frames) {
   do.call(rbind, c(unname(frames), make.row.names = FALSE))
 }
+
+name_some <- function(names, most = 10) {
+  shown <- paste0("'", head(names, most), "'", collapse = ", ")
+  if (length(names) > most) paste(shown, "and", length(names) - most, "more") else shown
+}

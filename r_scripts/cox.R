@@ -11,7 +11,7 @@ pb_cox <- function(table, scores, time, event, adjust = NULL, age = NULL, refere
     event <- event[position]
     table <- as_exposure(table, score, age, standardise)
     terms <- model_terms(table, c(score, age), adjust)
-    rows <- complete_rows(table, c(terms$columns, time, event, entry, strata, cluster), label)
+    rows <- complete_rows(table, terms, c(time, event, entry, strata, cluster), label)
     if (!is.null(entry)) rows <- followed_rows(rows, time, rows[[entry]], label)
     y <- survival::aeqSurv(follow_up(rows, time, event, entry))
     stratum <- numbered(rows[strata])

@@ -30,19 +30,23 @@ informative_rows <- function(rows, terms, outcome, reference, label) {
            " rows used. Check that column and the gaps in the others.")
   }
   keep <- rep(TRUE, nrow(rows))
-  main_effects <- intersect(labels(terms(terms$formula)), names(terms$variables))
-  for (variable in terms$variables[main_effects[-1]]) {
-    x <- rows[[variable$column]]
-    grouping <- variable$kind == "column" && (!is.numeric(x) || all(x %in% range(x)))
-    eventless <- (grouping || variable$kind == "factor") & !x %in% x[happened]
+  formula <- model_formula(terms, rows, reference)
+  expanded <- terms(formula)
+  for (main_effect in labels(expanded)[attr(expanded, "order") == 1][-1]) {
+    variable <- str2lang(main_effect)
+    x <- eval(variable, rows, environment(formula))
+    column <- plain_names(main_effect, terms)
+    if (length(variable) == 2 && grepl("^(as.)?factor$", deparse1(variable[[1]]))) column <- all.vars(variable)[1]
+    if (is.numeric(x) && !(is.name(variable) && all(x %in% range(x)))) next
+    eventless <- !x %in% x[happened]
     if (!any(eventless)) next
-    levels <- levels(as_labelled_factor(x[eventless], variable$column))
-    if (length(first <- intersect(as.list(reference)[[variable$column]], levels))) {
-      refuse("For ", label, ", the reference level '", first, "' of '", variable$column,
+    levels <- levels(as_labelled_factor(x[eventless], column))
+    if (length(first <- intersect(as.list(reference)[[column]], levels))) {
+      refuse("For ", label, ", the reference level '", first, "' of '", column,
              "' has no events. Give ", opt("reference"), " another level.")
     }
     note("separation", "For ", label, ", ", sum(eventless), " of ", nrow(rows), " rows have a level of '",
-         variable$column, "' with no events (", length(levels), " of its levels). Their fitted ",
+         column, "' with no events (", length(levels), " of its levels). Their fitted ",
          "risk is zero (separation), and such a level gets no coefficient.")
     keep <- keep & !eventless
   }
@@ -52,7 +56,7 @@ informative_rows <- function(rows, terms, outcome, reference, label) {
 # The model matrix: the intercept, the score, then the covariates that are not aliased (within
 # strata, if there are any). Its attribute "kept" says which those are.
 exposure_design <- function(terms, rows, reference, label, stratum = NULL) {
-  x <- term_matrix(terms, term_frame(terms, rows, reference))
+  x <- term_matrix(terms, rows, reference)
   tested <- x
   if (!is.null(stratum)) {
     tested[, -1] <- x[, -1] - x[match(stratum, stratum), -1]

@@ -10,7 +10,7 @@ pb_hazards <- function(table, scores, time, event, adjust = NULL, age = NULL, re
     event <- event[position]
     refuse_constant(table[[score]], score)
     terms <- model_terms(table, c(score, age), adjust)
-    rows <- complete_rows(table, c(terms$columns, time, event, entry), label)
+    rows <- complete_rows(table, terms, c(time, event, entry), label)
     rows <- followed_rows(rows, time, if (is.null(entry)) 0 else rows[[entry]], label)
     n <- nrow(rows)
     values <- curve_values(rows[[score]], values, label)
@@ -25,8 +25,7 @@ pb_hazards <- function(table, scores, time, event, adjust = NULL, age = NULL, re
     fit <- fit_spline(y[keep], x, knots, label)
     if (is.null(times)) times <- seq(min(event_times), max(event_times), length.out = 100)
     curves <- lapply(values, function(value) {
-      rows[[score]] <- value
-      average <- colMeans(term_matrix(terms, term_frame(terms, rows, reference)))[attr(x, "kept")]
+      average <- colMeans(term_matrix(terms, rows, reference, replace(rows, score, value)))[attr(x, "kept")]
       data.frame(value, time = times, hazard = spline_hazard(fit, times, average[-1], label))
     })
     list(

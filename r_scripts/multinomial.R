@@ -8,7 +8,7 @@ pb_multinomial <- function(table, scores, outcome, adjust = NULL, age = NULL, re
     outcome <- outcome[position]
     table <- as_exposure(table, score, age, standardise)
     terms <- model_terms(table, c(score, age), adjust)
-    rows <- complete_rows(table, c(terms$columns, outcome), label)
+    rows <- complete_rows(table, terms, outcome, label)
     y <- as_labelled_factor(rows[[outcome]], outcome, reference)
     if (nlevels(y) < 2) {
       refuse("There are no events for ", label, ": '", outcome, "' is '", levels(y), "' in all ",

@@ -4,18 +4,18 @@ source("exposures.R", local = TRUE)
 pb_poisson <- function(table, scores, outcome, adjust = NULL, age = NULL, reference = NULL,
                        standardise = TRUE, baseline = NULL, offset = NULL, id = NULL,
                        independent_rows = as_published && is.null(id), as_published = FALSE) {
-  offset <- parse_terms(offset, names(table))
+  offset <- model_terms(table, NULL, offset)
   classical_leads <- as_published && !allows_for_people(table, id, independent_rows)
   each_model(scores, outcome, function(score, position, label) {
     outcome <- outcome[position]
     table <- as_exposure(table, score, age, standardise)
     terms <- model_terms(table, c(score, age, baseline[position]), adjust)
-    rows <- complete_rows(table, c(terms$columns, outcome, offset$columns), label)
+    rows <- complete_rows(table, terms, c(outcome, offset$columns), label)
     keep <- informative_rows(rows, terms, outcome, reference, label)
     x <- exposure_design(terms, rows[keep, ], reference, label)
     person <- repeated_people(table, rows, id, independent_rows, label)[keep]
     rows <- rows[keep, ]
-    known <- rowSums(term_matrix(offset, term_frame(offset, rows))[, -1, drop = FALSE])
+    known <- rowSums(term_matrix(offset, rows)[, -1, drop = FALSE])
     fit <- fit_poisson(rows[[outcome]], x, known, label)
     found <- poisson_coefficients(fit, person, classical_leads, label)
 

@@ -40,7 +40,7 @@ check_freedom <- function(samples, score) {
 
 # y is residualised, which changes nothing in a model that has the same covariates.
 replicate_data <- function(table, score, id, terms, reference, adjusted) {
-  rows <- complete_rows(table, c(score, id, terms$columns), paste0("'", score, "'"))
+  rows <- complete_rows(table, terms, c(score, id), paste0("'", score, "'"))
   y <- as.double(rows[[score]])
   refuse_constant(y, score)
   x <- build_design(terms, rows, reference)

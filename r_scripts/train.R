@@ -2,7 +2,7 @@
 # subsamples at that lambda, and their coefficients are averaged.
 source("common.R", local = TRUE)
 source("probes.R", local = TRUE)
-source("terms.R", local = TRUE)
+source("covariates.R", local = TRUE)
 
 # betas    probes by samples, with dimnames
 # samples  a row for each sample, named in the first column
@@ -14,8 +14,8 @@ pb_train <- function(betas, samples, outcome, covariates = NULL, reference = NUL
                      solver = if (as_published) "glmnet" else "exact", lambda_ = NULL,
                      lambda_min_ratio = NULL, patience = NULL,
                      min_observed = 0.8, check = NULL, as_published = FALSE) {
-  terms <- parse_terms(covariates, names(samples))
-  needed <- c(outcome, terms$columns, group, if (as_published) sex)
+  terms <- model_terms(samples, NULL, covariates)
+  needed <- c(outcome, terms$needed, group, if (as_published) sex)
   cohort <- complete_cohort(betas, samples, needed, min_observed, normalise)
   samples <- cohort$samples
   together <- samples[group]
@@ -217,7 +217,7 @@ silence_copies <- function(x, is_probe) {
 # The covariates ----
 
 covariate_matrix <- function(terms, samples) {
-  design <- term_matrix(terms, term_frame(terms, samples))
+  design <- term_matrix(terms, samples)
   aliased <- !independent_columns(design)
   if (any(aliased)) {
     refuse("The covariates are collinear: ", name_some(colnames(design)[aliased]),
@@ -233,23 +233,18 @@ at_reference <- function(terms, samples, design, given) {
     if (is.finite(value)) return(value)
     refuse(opt("reference"), " needs a number for '", name, "', not '", given[[name]], "'.")
   }
-  frame <- term_frame(terms, samples)
-  for (stand_in in names(frame)) {
-    variable <- terms$variables[[stand_in]]
-    name <- variable$column
-    if (!name %in% names(given)) next
-    levels <- levels(frame[[stand_in]])
-    if (is.null(levels)) {
-      frame[[stand_in]] <- variable_values(variable, setNames(list(number(name)), name), NULL)
-    } else if (given[[name]] %in% levels) {
-      frame[[stand_in]][] <- as.character(given[[name]])
-    } else {
+  fixed <- samples
+  for (name in intersect(names(given), terms$columns)) {
+    fixed[[name]] <- if (is.numeric(samples[[name]])) number(name) else given[[name]]
+    spellings <- c(deparse1(call("factor", as.name(name))), deparse1(call("as.factor", as.name(name))))
+    levels <- levels(as_labelled_factor(samples[[name]], name))
+    is_factor <- !is.numeric(samples[[name]]) || any(spellings %in% vapply(terms$variables, deparse1, ""))
+    if (is_factor && !given[[name]] %in% levels) {
       refuse(opt("reference"), " gives '", name, "' the level '", given[[name]], "', but its levels are ",
-             name_some(levels), ". For a mixture, name a term: ", variable_name(variable),
-             tail(levels, 1), "=0.5.")
+             name_some(levels), ". For a mixture, name a term: ", tail(grep(name, colnames(design), fixed = TRUE, value = TRUE), 1), "=0.5.")
     }
   }
-  references <- unname(colMeans(term_matrix(terms, frame))[-1])
+  references <- unname(colMeans(term_matrix(terms, samples, new = fixed))[-1])
   for (name in setdiff(names(given), terms$columns)) {
     if (!name %in% colnames(design)) {
       offered <- if (ncol(design)) name_some(union(terms$columns, colnames(design))) else "none"

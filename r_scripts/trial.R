@@ -37,7 +37,7 @@ with_treatment <- function(x, visit, arm, score, roles) {
 # The score less the technical effects in score ~ technical + visit * arm + (1 | person), with the
 # technical columns as an attribute. The authors omit visit * arm, and so take out part of the treatment.
 corrected_rows <- function(table, score, roles, terms, reference, as_published) {
-  rows <- complete_rows(table, c(score, roles$id, roles$visit, terms$columns),
+  rows <- complete_rows(table, terms, c(score, roles$id, roles$visit),
                         paste0("'", score, "'"))
   refuse_constant(rows[[score]], score)
   scored <- table[rownames(rows), ]
@@ -68,7 +68,7 @@ change_data <- function(scored, score, roles, terms, enrolled) {
   if (!nrow(later)) refuse("Nobody has '", score, "' both at baseline and at a follow-up.")
   at_first <- \(rows, column) first[[column]][match(rows[[roles$id]], first[[roles$id]])]
   if (length(roles$age)) later[[roles$age]] <- at_first(later, roles$age)
-  rows <- complete_rows(later, c(score, roles$id, roles$visit, roles$arm, terms$columns),
+  rows <- complete_rows(later, terms, c(score, roles$id, roles$visit, roles$arm),
                         paste0("the follow-ups of '", score, "'"))
   baseline <- at_first(rows, score)
   each <- baseline[!duplicated(rows[[roles$id]])]
@@ -106,10 +106,9 @@ trial_cells <- function(data, score) {
 # that the errors allow for their effects being estimated.
 trial_design <- function(data, cells, roles, terms, reference) {
   columns <- c(roles$visit, roles$arm)
-  treatment <- paste(quoted(if (nlevels(data$visit) > 1) columns else roles$arm), collapse = "*")
-  crossed <- function(visit, arm) {
-    build_design(parse_terms(treatment, columns), setNames(data.frame(visit, arm), columns))
-  }
+  treatment <- model_terms(data$rows, columns[c(nlevels(data$visit) > 1, TRUE)], NULL)
+  if (nlevels(data$visit) > 1) treatment$right <- call("*", as.name(roles$visit), as.name(roles$arm))
+  crossed <- \(visit, arm) build_design(treatment, setNames(data.frame(visit, arm), columns))
   design <- build_design(terms, data$rows, reference)
   covariates <- cbind(baseline = data$baseline, design[, -1, drop = FALSE])
   x <- cbind(crossed(data$visit, data$arm), covariates)

@@ -1,23 +1,19 @@
 # What all validation stages share.
 source("common.R", local = TRUE)
-source("terms.R", local = TRUE)
+source("covariates.R", local = TRUE)
 
 # A stage's result: the tables of fit(score) for every score, with the score's name in front.
 each_score <- function(scores, fit) {
   list(tables = stack_tables(lapply(scores, \(score) lapply(fit(score), keyed, score = score))))
 }
 
-# The terms of `texts`, after those of the `leading` columns.
-model_terms <- function(table, leading, texts) {
-  parse_terms(c(if (length(leading)) quoted(leading), texts), names(table))
-}
-
-# Those columns, in the rows that have them all. `model` is its name in messages.
-complete_rows <- function(table, columns, model) {
-  used <- table[unique(columns)]
-  complete <- complete.cases(used)
+# The terms' columns and these, in the rows that have them. `model` is its name in messages.
+complete_rows <- function(table, terms, columns, model) {
+  used <- table[unique(c(terms$columns, columns))]
+  needed <- used[unique(c(terms$needed, columns))]
+  complete <- complete.cases(needed)
   if (all(complete)) return(used)
-  where <- name_some(sort(names(used)[vapply(used, anyNA, TRUE)], method = "radix"))
+  where <- name_some(sort(names(needed)[vapply(needed, anyNA, TRUE)], method = "radix"))
   if (!any(complete)) refuse("No row is complete for ", model, ": there are gaps in ", where, ".")
   note("dropped", "For ", model, ", ", sum(!complete), " of ", nrow(used),
        " rows were dropped for gaps in ", where, ".")

@@ -56,9 +56,9 @@ pb_within <- function(table, scores, id, time, quadratic = FALSE, adjust = NULL,
     table[[time]] <- (days - ave(days, table[[id]], FUN = \(d) sort(d)[1])) / 365.25
   }
   powers <- c(time, if (quadratic) paste0("I(", time, "^2)"))
-  terms <- model_terms(table, time, c(if (quadratic) paste0("I(", quoted(time), "^2)"), adjust))
+  terms <- model_terms(table, time, c(if (quadratic) deparse1(bquote(I(.(as.name(time))^2))), adjust))
   change <- function(score) {
-    rows <- complete_rows(table, c(score, id, terms$columns), paste0("'", score, "'"))
+    rows <- complete_rows(table, terms, c(score, id), paste0("'", score, "'"))
     people <- unique(rows[[id]])
     rows <- rows[order(match(rows[[id]], people), rows[[time]]), ]
     y <- as.double(rows[[score]])

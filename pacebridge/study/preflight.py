@@ -14,8 +14,8 @@ from pacebridge.clocks.clock import Clock
 from pacebridge.core.errors import InputError
 from pacebridge.core.notes import collect_notes
 from pacebridge.io.outputs.atomic import StrPath
-from pacebridge.io.tables.table import Table, checking_missing_values, read_table
-from pacebridge.models.terms import parse_terms
+from pacebridge.io.tables.table import checking_missing_values, read_table
+from pacebridge.models.stage_terms import table_terms
 from pacebridge.study.cohort_sheet import Rows
 from pacebridge.study.cohort_summary import read_roles
 from pacebridge.study.mistakes import Mistakes
@@ -111,21 +111,9 @@ def _check_columns(inputs: Inputs, blanks: Mapping[str, pd.DataFrame], mistakes:
             if isinstance(text, str) and not any(table.has(text) for table in tables):
                 with mistakes.at(f"{task.place}, `{option}`"):
                     if role.kind == "term":
-                        _check_term(text, tables[0])
+                        table_terms(tables[0], [text])
                     else:
                         tables[0].find(text)
-
-
-def _check_term(text: str, table: Table) -> None:
-    """As everywhere, letter case and spaces may differ."""
-
-    def fold(words: str) -> str:
-        return "".join(words.split()).replace("_", "").lower().replace("i(", "I(")
-
-    with suppress(InputError):
-        parse_terms([fold(text)], map(fold, table.columns))
-        return
-    parse_terms([text], table.columns)
 
 
 def _check_namesakes(

@@ -1,6 +1,6 @@
 """The unpenalised covariates, and the values at which the clock holds them."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass
 from itertools import compress
 
@@ -9,14 +9,10 @@ import pandas as pd
 
 from pacebridge.core.arrays import Bools, Floats
 from pacebridge.core.errors import InputError, name_some, opt
-from pacebridge.models.model_matrix import (
-    Levels,
-    factor_levels,
-    independent_columns,
-    is_number,
-    model_matrix,
-)
-from pacebridge.models.terms import Term, columns_of, parse_terms
+from pacebridge.models.levels import is_number
+from pacebridge.models.stage_design import StageDesign, factor_column, whole_design
+from pacebridge.models.stage_terms import model_terms
+from pacebridge.numerics.aliasing import independent_columns
 from pacebridge.training.train_options import TrainOptions
 
 
@@ -30,17 +26,16 @@ class Covariates:
 
 
 def build_covariates(samples: pd.DataFrame, options: TrainOptions) -> Covariates:
-    terms = parse_terms(options.covariates, samples.columns)
-    levels = factor_levels(terms, samples, {})
-    design, (_, *names) = model_matrix(terms, samples, levels)
-    aliased = ~independent_columns(design)[1:]
+    design = whole_design(model_terms(samples, [], options.covariates), samples, {})
+    names, aliased = design.names[1:], ~independent_columns(design.matrix)[1:]
     if aliased.any():
         raise InputError(
             f"The covariates are collinear: {name_some(compress(names, aliased))} is constant, or "
             "follows from the others. Leave it out."
         )
-    reference = _at_reference(samples, terms, levels, options.reference)
-    return Covariates(design[:, 1:], names, reference)
+    return Covariates(
+        design.matrix[:, 1:], names, _at_reference(samples, design, options.reference)
+    )
 
 
 def check_subset(covariates: Covariates, outcome: Floats, used: Bools, what: str) -> None:
@@ -68,17 +63,14 @@ def check_subset(covariates: Covariates, outcome: Floats, used: Bools, what: str
         )
 
 
-def _at_reference(
-    samples: pd.DataFrame, terms: Sequence[Term], levels: Levels, given: Mapping[str, str]
-) -> Floats:
+def _at_reference(samples: pd.DataFrame, design: StageDesign, given: Mapping[str, str]) -> Floats:
     """Each term's mean, had everyone the given values. A term may also be given its own value."""
-    columns = [name for name in given if name in columns_of(terms)]
-    fixed = {name: _column_value(samples[name], given[name], levels) for name in columns}
-    design, (_, *names) = model_matrix(terms, samples.assign(**fixed), levels)
-    reference: Floats = design[:, 1:].mean(axis=0)
+    columns, names = [name for name in given if name in design.terms.columns], design.names[1:]
+    fixed = {name: _column_value(samples, name, given[name], design) for name in columns}
+    reference: Floats = design.matrix_for(samples.assign(**fixed))[:, 1:].mean(axis=0)
     for name in given.keys() - columns:
         if name not in names:
-            offered = name_some(dict.fromkeys([*columns_of(terms), *names]), 10) or "none"
+            offered = name_some(dict.fromkeys([*design.terms.columns, *names]), 10) or "none"
             raise InputError(
                 f"{opt('reference')} names {name!r}, but the covariates are {offered}."
             )
@@ -86,15 +78,17 @@ def _at_reference(
     return reference
 
 
-def _column_value(column: pd.Series, text: str, levels: Levels) -> float | str:
-    for variable, labels in levels.items():
-        if variable.column == column.name and text not in labels:
+def _column_value(
+    samples: pd.DataFrame, column: str, text: str, design: StageDesign
+) -> float | str:
+    for variable, coding in design.design.codings.items():
+        if factor_column(variable, samples) == column and text not in coding.labels:
             raise InputError(
-                f"{opt('reference')} gives {column.name!r} the level {text!r}, but its levels are "
-                f"{name_some(labels, 10)}. For a mixture, name a term: "
-                f"{variable.name}{labels[-1]}=0.5."
+                f"{opt('reference')} gives {column!r} the level {text!r}, but its levels are "
+                f"{name_some(coding.labels, 10)}. For a mixture, name a term: "
+                f"{design.terms.plain([variable.text])[0]}{coding.labels[-1]}=0.5."
             )
-    return _number(str(column.name), text) if is_number(column) else text
+    return _number(column, text) if is_number(samples[column]) else text
 
 
 def _number(name: str, text: str) -> float:

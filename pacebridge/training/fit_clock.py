@@ -16,7 +16,7 @@ from pacebridge.core.arrays import Floats
 from pacebridge.core.errors import InputError, opt
 from pacebridge.core.notes import note
 from pacebridge.core.stage import Output
-from pacebridge.models.model_matrix import INTERCEPT
+from pacebridge.models.formula.design import INTERCEPT
 from pacebridge.numerics.glmnet.problem import Problem, Scaling, reciprocal, standardise
 from pacebridge.training.bagging import Ensemble, fit_bags
 from pacebridge.training.covariates import Covariates, build_covariates

@@ -14,7 +14,8 @@ from pacebridge.io.columns.ages import is_named_age
 from pacebridge.io.tables.join import match_samples
 from pacebridge.io.tables.table import Table, read_table
 from pacebridge.models.days import with_days
-from pacebridge.models.terms import columns_of, parse_terms
+from pacebridge.models.fit_input import with_contrasts
+from pacebridge.models.stage_terms import model_terms
 from pacebridge.training.train_options import TrainOptions
 
 
@@ -55,10 +56,13 @@ def read(options: TrainOptions) -> TrainingData:
 
 
 def _columns(sheet: Table, options: TrainOptions) -> pd.DataFrame:
-    covariates = columns_of(parse_terms(options.covariates, sheet.columns))
+    covariates = model_terms(sheet.columns, [], options.covariates).columns
     if sheet.find(options.outcome) in covariates:
         raise InputError(f"The outcome {options.outcome!r} cannot also be a covariate.")
-    columns = with_days(sheet.select(numbers=[options.outcome], typed=covariates), covariates)
+    typed = {name: sheet.typed(name) for name in covariates}
+    columns = with_days(
+        with_contrasts({options.outcome: sheet.numbers(options.outcome), **typed}), covariates
+    )
     for name in columns.select_dtypes("number"):
         if is_named_age(str(name)):
             columns[name] = sheet.ages(str(name))

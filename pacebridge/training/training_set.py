@@ -10,7 +10,7 @@ from pacebridge.core.arrays import Bools, Floats
 from pacebridge.core.errors import InputError, opt
 from pacebridge.core.notes import note
 from pacebridge.io.betas import cut_suffix
-from pacebridge.models.terms import columns_of, parse_terms
+from pacebridge.models.stage_terms import model_terms
 from pacebridge.numerics.quantile_normalisation import count_below, target_quantiles
 from pacebridge.numerics.r_mean import r_mean
 from pacebridge.training.train_input import TrainingData
@@ -43,7 +43,7 @@ def complete_cohort(data: TrainingData, options: TrainOptions) -> Cohort:
             f"{len(data.betas.probes):,} rows were averaged into {len(probes):,} distinct probes."
         )
 
-    covariates = columns_of(parse_terms(options.covariates, data.samples.columns))
+    covariates = model_terms(data.samples, [], options.covariates).needed
     needed = [options.outcome, *covariates, *filter(None, (options.group, options.shifted_by))]
     complete = data.samples[needed].notna().all(axis=1).to_numpy()
     _note_left_out(complete, "samples", "lack of the outcome, a covariate or the group")

@@ -12,9 +12,11 @@ from pacebridge.core.papers import FRAMINGHAM_PACE
 from pacebridge.core.stage import Output, Stage
 from pacebridge.core.tolerance import Tolerance
 from pacebridge.io.tables.table import read_table
-from pacebridge.models.model_frame import complete_rows, model_terms
-from pacebridge.models.model_matrix import ALIASING, build_design, independent_columns
-from pacebridge.models.terms import columns_of
+from pacebridge.models.stage_design import (
+    build_design,
+)
+from pacebridge.models.stage_terms import complete_rows, model_terms
+from pacebridge.numerics.aliasing import ALIASING, independent_columns
 from pacebridge.numerics.least_squares import least_squares
 from pacebridge.validation.clusters import (
     RowOptions,
@@ -27,7 +29,7 @@ from pacebridge.validation.clusters import (
 from pacebridge.validation.regression_tolerances import LEAST_SQUARES
 from pacebridge.validation.score_values import refuse_constant, refuse_exact_fit
 from pacebridge.validation.tidy_tables import Tables, each_score, keyed, tidy
-from pacebridge.validation.validation_input import other_terms, read_columns, refuse_roles
+from pacebridge.validation.validation_input import read_columns, refuse_roles
 
 _POINTS = 21
 
@@ -45,8 +47,9 @@ class AgeTrendOptions(RowOptions):
 def read(options: AgeTrendOptions) -> pd.DataFrame:
     table = read_table(options.table, options)
     frame = read_columns(table, options, {})
-    covariates = other_terms(model_terms(frame, [], options.adjust), options.age)
-    refuse_roles(covariates, options.age, *options.scores)
+    refuse_roles(
+        model_terms(frame, [], options.adjust), options.age, *options.scores, bare=options.age
+    )
     return with_ids(frame, table, options)
 
 
@@ -56,7 +59,7 @@ def native(table: pd.DataFrame, options: AgeTrendOptions) -> Output:
 
 def _trend(table: pd.DataFrame, score: str, options: AgeTrendOptions) -> Tables:
     terms = model_terms(table, [options.age], options.adjust)
-    rows = complete_rows(table, [score, *columns_of(terms)], f"'{score}'")
+    rows = complete_rows(table, terms, [score], f"'{score}'")
     refuse_constant(rows[score])
     values, ages = rows[score].to_numpy(), rows[options.age].to_numpy()
     design = build_design(terms, rows, options.reference)

@@ -11,7 +11,7 @@ from pacebridge.core.errors import InputError, opt
 from pacebridge.core.notes import note
 from pacebridge.io.columns.labels import ROUNDED_ID
 from pacebridge.io.tables.table import Table
-from pacebridge.models.model_matrix import ALIASING, independent_columns
+from pacebridge.numerics.aliasing import ALIASING, independent_columns
 from pacebridge.numerics.sandwich import Sandwich
 from pacebridge.validation.tidy_tables import tidy
 from pacebridge.validation.validation_input import ValidationOptions

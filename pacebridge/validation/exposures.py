@@ -14,20 +14,16 @@ from pacebridge.core.arrays import Bools, Floats, Ints
 from pacebridge.core.errors import FitError, InputError, name_some, opt
 from pacebridge.core.notes import note
 from pacebridge.core.stage import Output
-from pacebridge.models.model_frame import complete_rows, model_terms
-from pacebridge.models.model_matrix import (
-    ALIASING,
-    Design,
-    as_labelled_factor,
-    column_terms,
-    factor_levels,
-    independent_columns,
-    is_factor,
-    model_matrix,
-    note_aliased,
-    triangular,
+from pacebridge.models.formula.scope import Scope
+from pacebridge.models.formula.syntax import Name
+from pacebridge.models.levels import as_labelled_factor
+from pacebridge.models.stage_design import (
+    StageDesign,
+    factor_column,
+    whole_design,
 )
-from pacebridge.models.terms import Term, columns_of
+from pacebridge.models.stage_terms import StageTerms, complete_rows, model_terms
+from pacebridge.numerics.aliasing import ALIASING, independent_columns, triangular
 from pacebridge.numerics.newton import Maximum, Objective, maximise
 from pacebridge.numerics.sandwich import Sandwich
 from pacebridge.validation.clusters import RowOptions, refuse_few, robust_tidy
@@ -68,6 +64,7 @@ def as_exposure(
     if options.age is not None:
         values = residualise(values, table[options.age])
     exposed = pd.DataFrame({**table, score: z_score(values) if options.standardise else values})
+    exposed.attrs = table.attrs
     unit = "per SD" if options.standardise else "per unit"
     return exposed, {"unit": unit, "score_sd": values.std()}
 
@@ -110,15 +107,15 @@ def model_rows(
     needed: Iterable[str | None],
     label: str,
     covariates: Iterable[str] = (),
-) -> tuple[tuple[Term, ...], pd.DataFrame]:
+) -> tuple[StageTerms, pd.DataFrame]:
     """The terms, with the score first, and the rows that have them and the `needed` columns."""
     terms = model_terms(table, [score, options.age, *covariates], options.adjust)
-    return terms, complete_rows(table, [*columns_of(terms), *filter(None, needed)], label)
+    return terms, complete_rows(table, terms, filter(None, needed), label)
 
 
 def informative_rows(
     rows: pd.DataFrame,
-    terms: Sequence[Term],
+    terms: StageTerms,
     outcome: str,
     reference: Mapping[str, str],
     label: str,
@@ -135,22 +132,32 @@ def informative_rows(
             "Check that column and the gaps in the others."
         )
     keep = np.ones(len(rows), dtype=bool)
-    for variable in [term[0] for term in terms[1:] if len(term) == 1]:
-        values = rows[variable.column]
-        if not (is_factor(variable, values) or (not variable.function and _binary(values))):
+    scope = Scope(rows)
+    for variable in [term[0] for term in terms.terms.terms[1:] if len(term) == 1]:
+        column = variable.name if isinstance(variable, Name) else factor_column(variable, rows)
+        if column is not None:
+            values = rows[column]
+            if not (factor_column(variable, rows) or _binary(values)):
+                continue
+        elif scope[variable].kind in ("factor", "text", "logical"):
+            column, values = (
+                terms.plain([variable.text])[0],
+                pd.Series(scope[variable].values, rows.index),
+            )
+        else:
             continue
         eventless = ~values.isin(values[happened].unique()).to_numpy()
         if not eventless.any():
             continue
         levels = list(as_labelled_factor(values[eventless]).categories)
-        if (first := reference.get(variable.column)) in levels:
+        if (first := reference.get(column)) in levels:
             raise InputError(
-                f"For {label}, the reference level {first!r} of {variable.column!r} has no "
+                f"For {label}, the reference level {first!r} of {column!r} has no "
                 f"events. Give {opt('reference')} another level."
             )
         note.separation(
             f"For {label}, {eventless.sum()} of {len(rows)} rows have a level of "
-            f"{variable.column!r} with no events ({len(levels)} of its levels). Their fitted risk "
+            f"{column!r} with no events ({len(levels)} of its levels). Their fitted risk "
             "is zero (separation), and such a level gets no coefficient."
         )
         keep &= ~eventless
@@ -166,7 +173,7 @@ class Model:
     """One score and one outcome. It is fitted on a basis, so that collinearity costs no digits."""
 
     label: str
-    design: Design
+    design: StageDesign
 
     @cached_property
     def triangle(self) -> Floats:
@@ -233,15 +240,15 @@ class Model:
 
 
 def build_model(
-    terms: Sequence[Term],
+    terms: StageTerms,
     rows: pd.DataFrame,
     options: ValidationOptions,
     label: str,
     stratum: Ints | None = None,
 ) -> Model:
     """Columns that are aliased, within strata if there are any, are dropped. The score never is."""
-    levels = factor_levels(terms, rows, options.reference)
-    matrix, names = model_matrix(terms, rows, levels)
+    design = whole_design(terms, rows, options.reference)
+    matrix = design.whole
     tested = matrix
     if stratum is not None:
         _, first, position = np.unique(stratum, return_index=True, return_inverse=True)
@@ -249,16 +256,14 @@ def build_model(
         tested *= np.linalg.norm(tested, axis=0) > ALIASING * np.linalg.norm(matrix, axis=0)
         tested[:, 0] = 1
     kept = independent_columns(tested)
-    if not kept.all():
-        # R would drop a covariate instead, and report an effect that is not adjusted for it.
-        if not independent_columns(tested[:, [0, *range(SCORE + 1, len(names)), SCORE]])[-1]:
-            raise InputError(
-                f"For {label}, the score is constant or fixed by the covariates in the "
-                f"{len(rows)} rows used, so it has no effect of its own. Use fewer covariates."
-            )
-        note_aliased(compress(column_terms(terms, levels), ~kept))
-        matrix = matrix[:, kept]
-    return Model(label, Design(matrix, list(compress(names, kept)), terms, levels, kept))
+    # R would drop a covariate instead, and report an effect that is not adjusted for it.
+    score_last = [0, *range(SCORE + 1, len(kept)), SCORE]
+    if not (kept.all() or independent_columns(tested[:, score_last])[-1]):
+        raise InputError(
+            f"For {label}, the score is constant or fixed by the covariates in the "
+            f"{len(rows)} rows used, so it has no effect of its own. Use fewer covariates."
+        )
+    return Model(label, design.keeping(kept))
 
 
 def coefficient_table(

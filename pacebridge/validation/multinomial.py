@@ -13,7 +13,7 @@ from pacebridge.core.options import Names
 from pacebridge.core.papers import FRAMINGHAM_PACE
 from pacebridge.core.stage import Output, Stage
 from pacebridge.io.tables.table import read_table
-from pacebridge.models.model_matrix import as_labelled_factor
+from pacebridge.models.levels import as_labelled_factor
 from pacebridge.numerics.multinomial_likelihood import Multinomial
 from pacebridge.validation.clusters import count_clusters, repeated_people, with_ids
 from pacebridge.validation.exposures import (

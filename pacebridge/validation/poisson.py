@@ -16,8 +16,12 @@ from pacebridge.core.result import Result
 from pacebridge.core.stage import Output, Stage
 from pacebridge.core.tolerance import Tolerance
 from pacebridge.io.tables.table import read_table
-from pacebridge.models.model_matrix import is_number, model_matrix
-from pacebridge.models.terms import Term, columns_of, parse_terms, variables_of
+from pacebridge.models.formula.syntax import Name
+from pacebridge.models.levels import is_number
+from pacebridge.models.stage_design import (
+    whole_design,
+)
+from pacebridge.models.stage_terms import StageTerms, model_terms
 from pacebridge.numerics.newton import Maximum
 from pacebridge.numerics.poisson_likelihood import Poisson
 from pacebridge.numerics.profile import profile_interval
@@ -72,8 +76,8 @@ class PoissonOptions(ExposureOptions):
             raise ValueError(f"An outcome cannot be its own {opt('baseline')}.")
         return self
 
-    def offset_terms(self, table: pd.DataFrame) -> tuple[Term, ...]:
-        return parse_terms(filter(None, [self.offset]), table.columns)
+    def offset_terms(self, table: pd.DataFrame) -> StageTerms:
+        return model_terms(table, [], filter(None, [self.offset]))
 
 
 def read(options: PoissonOptions) -> pd.DataFrame:
@@ -93,14 +97,16 @@ def read(options: PoissonOptions) -> pd.DataFrame:
 
 
 def _check_offset(frame: pd.DataFrame, options: PoissonOptions) -> None:
-    (column, function, _), *others = variables_of(options.offset_terms(frame))
+    terms = options.offset_terms(frame)
+    column = next(iter(terms.columns), "")
     taken = column in (*options.scores, *options.outcome)
-    if others or taken or function not in ("", "log") or not is_number(frame[column]):
+    bare, logged = ([text.format(Name(column).text)] for text in ("{}", "log({})"))
+    if taken or terms.terms.labels not in (bare, logged) or not is_number(frame[column]):
         raise InputError(
             f"{opt('offset')} cannot be {options.offset!r}. Give a column of numbers or "
             "log(column), other than a score or an outcome."
         )
-    if not function:
+    if terms.terms.labels == bare:
         note.caution(
             f"The offset {column!r} is used as it is. For time at risk, give log({column})."
         )
@@ -115,14 +121,16 @@ def _fit(table: pd.DataFrame, score: str, position: int, options: PoissonOptions
     label = f"{score!r} and {outcome!r}"
     table, unit = as_exposure(table, score, options)
     offset = options.offset_terms(table)
-    needed = [outcome, *columns_of(offset)]
+    needed = [outcome, *offset.columns]
     terms, rows = model_rows(table, score, options, needed, label, baseline)
     informative = informative_rows(rows, terms, outcome, options.reference, label)
     model = build_model(terms, rows[informative], options, label)
     person = repeated_people(table, rows, options, label)
     rows, person = rows[informative], None if person is None else person[informative]
     counts = rows[outcome].to_numpy(float)
-    likelihood = Poisson(model.basis, counts, model_matrix(offset, rows, {})[0][:, 1:].sum(axis=1))
+    likelihood = Poisson(
+        model.basis, counts, whole_design(offset, rows, {}).matrix[:, 1:].sum(axis=1)
+    )
     fit = model.maximise(likelihood.objective, likelihood.start(), [slice(1, None)])
     if options.as_published and not allows_for_people(table, options):
         coefficients = _published(model, likelihood, fit)

@@ -18,9 +18,11 @@ from pacebridge.core.stage import CrossCheck, Output, Stage
 from pacebridge.core.tolerance import Tolerance
 from pacebridge.io.tables.table import read_table
 from pacebridge.models.levels import as_factor
-from pacebridge.models.model_frame import complete_rows, model_terms
-from pacebridge.models.model_matrix import ALIASING, build_design
-from pacebridge.models.terms import columns_of
+from pacebridge.models.stage_design import (
+    build_design,
+)
+from pacebridge.models.stage_terms import complete_rows, model_terms
+from pacebridge.numerics.aliasing import ALIASING
 from pacebridge.numerics.least_squares import least_squares
 from pacebridge.numerics.mixed.one_way import (
     Groups,
@@ -80,11 +82,11 @@ def native(table: pd.DataFrame, options: ReliabilityOptions) -> Output:
 
 def _agreement(table: pd.DataFrame, score: str, options: ReliabilityOptions) -> Tables:
     terms = model_terms(table, [options.age], options.adjust)
-    rows = complete_rows(table, [score, options.id, *columns_of(terms)], f"'{score}'")
+    rows = complete_rows(table, terms, [score, options.id], f"'{score}'")
     refuse_constant(rows[score])
     values = rows[score].to_numpy()
     design = build_design(terms, rows, options.reference).matrix
-    residuals = least_squares(design, values).residuals if terms else values
+    residuals = least_squares(design, values).residuals if terms.columns else values
     if residuals.std() < ALIASING * values.std():
         raise InputError(f"Nothing is left of '{score}' once the covariates are taken out.")
     codes = as_factor(rows[options.id]).codes.astype(np.intp)  # the order of R's draws

@@ -6,7 +6,7 @@ from numpy.typing import ArrayLike
 
 from pacebridge.core.arrays import Floats
 from pacebridge.core.errors import InputError
-from pacebridge.models.model_matrix import ALIASING
+from pacebridge.numerics.aliasing import ALIASING
 
 _ROUNDING = 1e-12
 

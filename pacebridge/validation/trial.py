@@ -20,16 +20,14 @@ from pacebridge.core.notes import note
 from pacebridge.core.papers import FRAMINGHAM_PACE
 from pacebridge.core.stage import CrossCheck, Output, Stage
 from pacebridge.core.tolerance import Tolerance
-from pacebridge.models.levels import as_factor
-from pacebridge.models.model_frame import complete_rows, model_terms
-from pacebridge.models.model_matrix import (
-    INTERCEPT,
-    as_labelled_factor,
+from pacebridge.models.formula.design import INTERCEPT
+from pacebridge.models.levels import as_factor, as_labelled_factor
+from pacebridge.models.model import note_aliased
+from pacebridge.models.stage_design import (
     build_design,
-    independent_columns,
-    note_aliased,
 )
-from pacebridge.models.terms import columns_of
+from pacebridge.models.stage_terms import complete_rows, model_terms
+from pacebridge.numerics.aliasing import independent_columns
 from pacebridge.numerics.cr2 import cr2
 from pacebridge.numerics.repeated import Panel, fit_repeated
 from pacebridge.validation.clusters import number_people
@@ -130,11 +128,9 @@ def _corrected(
     """The score less the technical effects in score ~ technical + visit·arm + (1 | person), and
     the technical columns. The authors omit visit·arm, and so take out part of the treatment."""
     terms = model_terms(table, [], options.technical)
-    rows = complete_rows(
-        table, [score, options.id, options.visit, *columns_of(terms)], f"'{score}'"
-    )
+    rows = complete_rows(table, terms, [score, options.id, options.visit], f"'{score}'")
     refuse_constant(rows[score])
-    if not terms:
+    if not terms.columns:
         return rows[score], rows[[]]
     design = build_design(terms, rows, options.reference).matrix
     technical = pd.DataFrame(design[:, 1:], rows.index)
@@ -191,9 +187,13 @@ def _changes(table: pd.DataFrame, score: str, options: TrialOptions) -> Changes:
         raise InputError(f"Nobody has '{score}' both at baseline and at a follow-up.")
     if options.age:
         later[options.age] = first[options.age].reindex(later[options.id]).to_numpy()
-    covariates = columns_of(model_terms(table, [options.age], options.adjust))
-    columns = [score, options.id, options.visit, options.arm, *covariates]
-    rows = complete_rows(later, columns, f"the follow-ups of '{score}'")
+    terms = model_terms(table, [options.age], options.adjust)
+    rows = complete_rows(
+        later,
+        terms,
+        [score, options.id, options.visit, options.arm],
+        f"the follow-ups of '{score}'",
+    )
     person = number_people(rows[options.id])
     baseline = first[score].reindex(rows[options.id]).to_numpy()
     each = baseline[np.unique(person, return_index=True)[1]]

@@ -9,7 +9,7 @@ from pacebridge.core import roles
 from pacebridge.core.errors import InputError, name_some, opt
 from pacebridge.core.options import Names
 from pacebridge.io.tables.table import Table, read_table
-from pacebridge.models.model_frame import model_terms
+from pacebridge.models.stage_terms import model_terms
 from pacebridge.validation.validation_input import (
     ValidationOptions,
     read_columns,

@@ -1,6 +1,5 @@
 """What all validation stages share. `validation.R` is its twin."""
 
-import re
 from collections.abc import Iterable, Mapping
 
 import pandas as pd
@@ -15,8 +14,11 @@ from pacebridge.io.columns.labels import refuse_rounded
 from pacebridge.io.reading import TableReading
 from pacebridge.io.tables.table import Table
 from pacebridge.models.days import with_days
-from pacebridge.models.model_matrix import is_factor, is_number
-from pacebridge.models.terms import Term, Variable, columns_of, parse_terms, variables_of
+from pacebridge.models.fit_input import with_contrasts
+from pacebridge.models.formula.syntax import Name, names_in
+from pacebridge.models.levels import is_number
+from pacebridge.models.stage_design import factor_column
+from pacebridge.models.stage_terms import StageTerms, table_terms
 
 _FEW_LEVELS = 50
 
@@ -55,29 +57,24 @@ def read_columns(
     `factors` are own columns that `--reference` may also name.
     """
     texts = [*options.adjust, *more_terms]
-    terms = parse_terms(texts, [*table.columns, *_other_spellings(table, texts)])
+    terms = table_terms(table, texts)
     if shared := [score for score in options.scores if score in own or score == options.age]:
         raise InputError(f"The column {shared[0]!r} cannot be a score and have another role too.")
     numbers = [*options.scores, *filter(None, [options.age])]
-    typed = [column for column in columns_of(terms) if column not in own]
+    typed = [column for column in terms.columns if column not in own]
     _refuse_two_spellings(table, [*own, *numbers, *typed])
-    frame = pd.DataFrame({**table.select(numbers=numbers, typed=typed), **own})
+    frame = with_contrasts(
+        {
+            **{name: table.numbers(name) for name in numbers},
+            **{name: table.typed(name) for name in typed if name not in numbers},
+            **own,
+        }
+    )
     for name in frame.columns.difference(list(options.scores)):
         if name == options.age or (is_named_age(name) and is_number(frame[name])):
             table.ages(name)
     _check_factors(table, frame, terms, options.reference, factors)
     return with_days(frame, typed)
-
-
-def _other_spellings(table: Table, texts: Iterable[str]) -> list[str]:
-    """In a term, as anywhere else, a column's name may differ in case and spaces."""
-    pieces = (
-        piece.strip()
-        for text in texts
-        if text not in table.columns
-        for piece in [text, *re.split(r"[:*+()^`]", text)]
-    )
-    return [piece for piece in pieces if table.has(piece)]
 
 
 def _refuse_two_spellings(table: Table, names: Iterable[str]) -> None:
@@ -90,12 +87,12 @@ def _refuse_two_spellings(table: Table, names: Iterable[str]) -> None:
 def _check_factors(
     table: Table,
     frame: pd.DataFrame,
-    terms: Iterable[Term],
+    terms: StageTerms,
     reference: Iterable[str],
     others: Iterable[str],
 ) -> None:
     days = with_days(frame, frame.columns)
-    factors = [v.column for v in variables_of(terms) if is_factor(v, days[v.column])]
+    factors = [name for one in terms.terms.variables if (name := factor_column(one, days))]
     for column in factors:
         refuse_rounded(table.column(column))
         levels, rows = frame[column].nunique(), frame[column].count()
@@ -116,18 +113,17 @@ def _check_factors(
         )
 
 
-def refuse_roles(terms: Iterable[Term], *columns: str) -> None:
-    """Refuse covariates made of columns that the model already uses."""
-    if taken := [column for column in columns_of(terms) if column in columns]:
+def refuse_roles(terms: StageTerms, *columns: str, bare: str | None = None) -> None:
+    """Refuse covariates made of columns that the model already uses.
+
+    A user may well list the `bare` column itself among them.
+    """
+    used = names_in(*(v for term in terms.terms.terms if term != (Name(bare or ""),) for v in term))
+    if taken := [column for column in used if column in columns]:
         raise InputError(
             f"The column {taken[0]!r} has its own place in this model, so it cannot be part of a "
             "covariate too. Leave that term out."
         )
-
-
-def other_terms(terms: Iterable[Term], column: str) -> list[Term]:
-    """All but the bare column, which a user may well list among the covariates."""
-    return [term for term in terms if term != (Variable(column),)]
 
 
 def refuse_repeats(table: Table, people: pd.Series, occasions: pd.Series) -> None:

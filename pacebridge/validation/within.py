@@ -21,9 +21,13 @@ from pacebridge.core.result import Scalar
 from pacebridge.core.stage import Output, Stage
 from pacebridge.core.tolerance import Tolerance
 from pacebridge.io.tables.table import read_table
-from pacebridge.models.model_frame import complete_rows, model_terms
-from pacebridge.models.model_matrix import Design, build_design, note_aliased
-from pacebridge.models.terms import Variable, columns_of
+from pacebridge.models.formula.syntax import quoted
+from pacebridge.models.model import note_aliased
+from pacebridge.models.stage_design import (
+    StageDesign,
+    build_design,
+)
+from pacebridge.models.stage_terms import complete_rows, model_terms
 from pacebridge.numerics.least_squares import LeastSquares, least_squares
 from pacebridge.validation.clusters import (
     beside,
@@ -37,7 +41,6 @@ from pacebridge.validation.score_values import is_constant, refuse_constant, ref
 from pacebridge.validation.tidy_tables import Tables, each_score, keyed, tidy
 from pacebridge.validation.validation_input import (
     ValidationOptions,
-    other_terms,
     read_columns,
     refuse_repeats,
     refuse_roles,
@@ -75,8 +78,8 @@ def read(options: WithinOptions) -> pd.DataFrame:
     people, times = table.ids(options.id), table.times(options.time)
     own = {options.wave: table.numbers(options.wave)} if options.wave else {}
     frame = read_columns(table, options, own | {options.id: people, options.time: times})
-    covariates = other_terms(model_terms(frame, [], options.adjust), options.time)
-    refuse_roles(covariates, options.id, options.time, *options.scores)
+    terms = model_terms(frame, [], options.adjust)
+    refuse_roles(terms, options.id, options.time, *options.scores, bare=options.time)
     refuse_repeats(table, people, times)
     if options.age and options.age != options.time:
         note.info(
@@ -97,10 +100,9 @@ def native(table: pd.DataFrame, options: WithinOptions) -> Output:
 
 
 def _change(table: pd.DataFrame, score: str, options: WithinOptions) -> Tables:
-    powers = [Variable(options.time), Variable(options.time, "I", 2)][: 1 + options.quadratic]
-    covariates = other_terms(model_terms(table, [], options.adjust), options.time)
-    terms = [*((power,) for power in powers), *covariates]
-    rows = complete_rows(table, [score, options.id, *columns_of(terms)], f"'{score}'")
+    powers = [quoted(options.time), f"I({quoted(options.time)}^2)"][: 1 + options.quadratic]
+    terms = model_terms(table, [], [*powers, *options.adjust])
+    rows = complete_rows(table, terms, [score, options.id], f"'{score}'")
     refuse_constant(rows[score])
     values, times = rows[score].to_numpy(), rows[options.time].to_numpy()
     person = number_people(rows[options.id])
@@ -114,7 +116,7 @@ def _change(table: pd.DataFrame, score: str, options: WithinOptions) -> Tables:
         note.info(f"{once} of {len(sizes)} people have '{score}' once, and so show no change.")
     design = build_design(terms, rows, options.reference)
     matrix, names = _within_columns(design, person)
-    if names[: len(powers)] != [power.name for power in powers]:
+    if names[: len(powers)] != terms.plain(terms.terms.labels[: len(powers)]):
         raise InputError(f"'{options.time}' varies too little within people for this model.")
     fit = least_squares(matrix, demeaned(values[:, None], person)[0][:, 0])
     df = len(rows) - len(sizes) - len(names)
@@ -146,7 +148,7 @@ def _change(table: pd.DataFrame, score: str, options: WithinOptions) -> Tables:
     }
 
 
-def _within_columns(design: Design, person: Ints) -> tuple[Floats, list[str]]:
+def _within_columns(design: StageDesign, person: Ints) -> tuple[Floats, list[str]]:
     """The columns less each person's means, without those that the intercepts make aliased."""
     matrix, kept = demeaned(design.matrix[:, 1:], person)
     note_aliased(compress(design.column_terms()[1:], ~kept), "constant or aliased within people")

@@ -38,6 +38,11 @@ parts_of <- function(call) {
   parts
 }
 
+check_functions <- function(parts, allowed) {
+  unknown <- setdiff(vapply(Filter(is.call, parts), function_name, ""), allowed)
+  if (length(unknown)) refuse(unknown[1], "() is not supported.")
+}
+
 # The names that stand for the table: in data = d, data = subset(d, ...) and d$x.
 table_names <- function(call) {
   innermost <- function(x) if (is.call(x)) innermost(match.call(subset, x)$x) else x
@@ -52,9 +57,7 @@ checked_scope <- function(call, model, table) {
   extra <- setdiff(names(call)[-1], c(model$arguments, "x", "y", "model", "na.action"))
   if (length(extra)) refuse("The argument `", extra[1], "` is not supported.")
   functions <- c(formula_functions(), model$functions)
-  for (part in Filter(is.call, parts_of(call)[-1])) {
-    if (!function_name(part) %in% names(functions)) refuse(function_name(part), "() is not supported.")
-  }
+  check_functions(parts_of(call)[-1], names(functions))
 
   # R looks these arguments up by name, outside this environment, even when they are text.
   settings <- c(model$settings, list(na.action = c("na.omit", "na.exclude"), contrasts = CONTRASTS))

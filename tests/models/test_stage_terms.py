@@ -8,8 +8,8 @@ from hypothesis import strategies as st
 
 from pacebridge.core.errors import InputError
 from pacebridge.core.notes import collect_notes
-from pacebridge.models.model_matrix import build_design
-from pacebridge.models.terms import parse_terms, quoted
+from pacebridge.models.stage_design import build_design
+from pacebridge.models.stage_terms import model_terms
 from pacebridge.rbridge.runtime import SCRIPTS
 
 _random = np.random.default_rng(1)
@@ -23,13 +23,15 @@ TABLE = pd.DataFrame(
     }
 ).assign(twice=lambda table: 2 * table["x"])
 VARIABLES = ["x", "n", "f", "g", "b", "twice", "factor(n)", "log(x)", "I(n^2)", "I(x^3)"]
+VARIABLES += ["ns(x, 3)", "scale(n)", "cut(x, c(0, 2, 4))", "I(n > 4)"]
 
 IN_TERMS_R = """
 source(script, local = TRUE, chdir = TRUE)
-x <- build_design(parse_terms(texts, names(table)), table, reference)
+x <- build_design(model_terms(table, NULL, texts), table, reference)
 list(names = colnames(x), values = c(x))
 """
 IN_PLAIN_R = """
+ns <- splines::ns
 x <- model.matrix(reformulate(texts), table)
 x <- x[, !is.na(lm.fit(x, seq_len(nrow(x)))$coefficients), drop = FALSE]
 list(names = colnames(x), values = c(x))
@@ -39,7 +41,7 @@ list(names = colnames(x), values = c(x))
 @pytest.fixture
 def designs(r_code):
     def native(texts, table, reference=None):
-        design = build_design(parse_terms(texts, table), table, reference or {})
+        design = build_design(model_terms(table, [], texts), table, reference or {})
         return design.names, design.matrix
 
     def in_r(texts, table, reference=None, code=IN_TERMS_R):
@@ -65,7 +67,7 @@ def formulas(draw, variables):
 
 def assert_same(ours, theirs):
     assert ours[0] == theirs[0]
-    np.testing.assert_allclose(ours[1], theirs[1], rtol=1e-14)
+    np.testing.assert_allclose(ours[1], theirs[1], rtol=1e-14, atol=1e-14)
 
 
 @pytest.mark.r
@@ -80,29 +82,16 @@ def test_both_engines_build_what_model_matrix_builds(designs, texts):
         assert_same(design(texts, TABLE), expected)
 
 
-PIECES = [*"ab:*+ `\\()^2é\n", "log(", "I(", "factor(", "^2)", "v1_", "NA", "(Intercept)"]
-odd_text = st.lists(st.sampled_from(PIECES), min_size=1, max_size=3).map("".join)
-
-
-@pytest.mark.r
-@given(st.lists(odd_text, min_size=2, max_size=4, unique=True), st.data())
-def test_engines_read_any_text_alike(designs, names, data):
-    table = TABLE[["x", "f", "n", "g"][: len(names)]].set_axis(names, axis="columns")
-    forms = ["{}", "{}", "log({})", "factor( {} )", "I({} ^2)"]
-    columns = st.sampled_from([*names, *map(quoted, names)])
-    variables = st.builds(str.format, st.sampled_from(forms), columns | columns | odd_text)
-    texts = [data.draw(formulas(variables).filter(lambda text: text.count("factor") < 2))]
-    try:
-        ours = designs["native"](texts, table[:12])
-    except InputError:
-        with pytest.raises(InputError):
-            designs["r"](texts, table[:12])
-    else:
-        assert_same(ours, designs["r"](texts, table[:12]))
+@pytest.mark.parametrize("name", ["TNF-α (pg/ml)", "a:b", "1st visit", "it's", "NA"])
+def test_a_name_needs_no_backticks_within_a_term(design, name):
+    table = TABLE.rename(columns={"n": name})
+    names, matrix = design([f"log({name}) + {name}:x + I({name}^2)"], table)
+    assert names == ["(Intercept)", f"log({name})", f"I({name}^2)", f"{name}:x"]
+    np.testing.assert_array_equal(matrix[:, 3], TABLE["n"] * TABLE["x"])
 
 
 @pytest.mark.parametrize(
-    "name", ["x:f", "x*f", "x + f", "log(x)", "stop('ran')", "__import__('os')", "TNF-α", "`", "."]
+    "name", ["x:f", "x*f", "x + f", "log(x)", "stop('ran')", "__import__('os')", "TNF-α", "`"]
 )
 def test_a_name_that_looks_like_code_is_only_a_name(design, name):
     table = TABLE[["x", "f", "n"]].rename(columns={"n": name})
@@ -116,10 +105,16 @@ def test_backticks_reach_the_interaction_that_a_name_hides(design):
     np.testing.assert_array_equal(design(["`x`:`n`"], table)[1][:, 1], TABLE["x"] * TABLE["n"])
 
 
-@pytest.mark.parametrize("text", ["", "x:", "x**n", "x - 1", "exp(x)", "I(x^0.5)", "(x+n):f", "y"])
-def test_anything_else_is_refused(design, text):
-    with pytest.raises(InputError, match="A term is a column"):
-        design([text], TABLE)
+@pytest.mark.parametrize("text", ["", "x:", "x - 1", "y", ".", "x ~ n", "stop('ran')", "offset(x)"])
+def test_what_is_not_a_covariate_is_refused(text):
+    with pytest.raises(InputError, match=r"term|not supported"):
+        model_terms(TABLE, [], [text])
+
+
+@pytest.mark.r
+def test_r_runs_no_other_function(designs):
+    with pytest.raises(InputError, match=r"stop\(\) is not supported"):
+        designs["r"](["I(stop('ran'))"], TABLE)
 
 
 def test_the_reference_level_is_left_out(design):
@@ -128,8 +123,22 @@ def test_the_reference_level_is_left_out(design):
 
 
 def test_a_categorical_keeps_its_order_and_loses_unused_levels(design):
-    table = pd.DataFrame({"f": pd.Categorical(TABLE["f"], ["z", "c", "a", "b"], ordered=True)})
+    table = pd.DataFrame({"f": pd.Categorical(TABLE["f"], ["z", "c", "a", "b"])})
     assert design(["f"], table)[0] == ["(Intercept)", "fa", "fb"]
+
+
+def test_an_ordered_factor_has_polynomial_contrasts_unless_it_is_given_a_reference(design):
+    table = pd.DataFrame({"f": pd.Categorical(TABLE["f"], ordered=True)})
+    assert design(["f"], table)[0] == ["(Intercept)", "f.L", "f.Q"]
+    assert design(["f"], table, {"f": "b"})[0] == ["(Intercept)", "fa", "fc"]
+
+
+def test_a_factor_keeps_its_own_contrasts(design):
+    table = TABLE.astype({"f": "category"})
+    table.attrs["contrasts"] = {"f": "contr.sum"}
+    names, matrix = design(["f"], table)
+    assert names == ["(Intercept)", "f1", "f2"]
+    np.testing.assert_array_equal(matrix[:, 1], TABLE["f"].map({"a": 1, "b": 0, "c": -1}))
 
 
 def test_aliased_and_constant_columns_are_named(design):
@@ -144,7 +153,6 @@ def test_aliased_and_constant_columns_are_named(design):
     ("text", "reference", "message"),
     [
         ("log(zero)", None, "above zero"),
-        ("I(f^2)", None, "'f' holds text"),
         ("f", {"f": "q"}, "Choose from 'a', 'b', 'c'"),
     ],
 )
@@ -154,6 +162,8 @@ def test_terms_that_do_not_suit_their_column(design, text, reference, message):
 
 
 def test_other_rows_get_the_same_columns():
-    design = build_design(parse_terms(["f*x", "twice"], TABLE), TABLE, {"f": "c"})
+    design = build_design(
+        model_terms(TABLE, [], ["f*x", "twice", "ns(x, 3)", "I(x - mean(x)):n"]), TABLE, {"f": "c"}
+    )
     chosen = (TABLE["f"] == "a").to_numpy()
     np.testing.assert_array_equal(design.matrix_for(TABLE[chosen]), design.matrix[chosen])

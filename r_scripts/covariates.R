@@ -1,0 +1,138 @@
+# The stages' covariates, as formulas. R parses and expands them, and builds the model frame:
+#
+#   terms <- model_terms(table, c(score, age), adjust)
+#   fit <- lm(model_formula(terms, rows, reference, as.name(outcome)), model_data(terms, rows, reference))
+source("models/allowed.R", local = TRUE)
+
+# A column's name needs no backticks. The longest that fits is taken, so `a:b` can be only a name.
+read_term <- function(text, columns) {
+  if (text %in% columns) return(as.name(text))
+  odd <- columns[nzchar(columns) & make.names(columns) != columns]
+  odd <- gsub("([^\\w\\s])", "\\\\\\1", odd[order(-nchar(odd))], perl = TRUE)
+  bare <- paste0("(*UCP)(?<![\\w.^])(", paste(odd, collapse = "|"), ")(?= *([-:*+/^),<>=!&|%]|$))",
+                 "|([`\"'])(\\\\.|(?!\\3).)*\\3(*SKIP)(*FAIL)")
+  if (length(odd)) text <- gsub(bare, "`\\1`", text, perl = TRUE)
+  term <- tryCatch(str2lang(text), error = \(error) refuse("The term '", text, "' cannot be read."))
+  check_functions(parts_of(term), names(formula_functions()))
+  term
+}
+
+# The terms of `texts`, after the `leading` columns. A row must have the `needed` columns.
+model_terms <- function(table, leading, texts) {
+  parts <- c(lapply(leading, as.name), lapply(texts, \(text) call("(", read_term(text, names(table)))))
+  right <- Reduce(\(left, part) call("+", left, part), parts, 1)
+  variables <- as.list(attr(terms(as.formula(call("~", right))), "variables"))[-1]
+  plain <- Filter(\(variable) !"is.na" %in% all.names(variable), variables)
+  columns <- intersect(all.vars(right), names(table))
+  list(right = right, variables = variables, columns = columns,
+       needed = intersect(columns, unlist(lapply(plain, all.vars))))
+}
+
+# A factor of the levels in use, with the column's reference level first, if it has one.
+as_labelled_factor <- function(x, column, reference = NULL) {
+  x <- as_factor(as_labels(x))
+  if (!column %in% names(reference)) return(x)
+  first <- reference[[column]]
+  if (!first %in% levels(x)) {
+    refuse("The reference level '", first, "' of '", column, "' is not among the rows used. ",
+           "Choose from ", name_some(levels(x)), ".")
+  }
+  factor(x, union(first, levels(x)))
+}
+
+as_labels <- function(x) if (is.numeric(x)) ifelse(is.na(x), NA, sprintf("%.15g", x + 0)) else x
+
+# `values` with the levels that the column has in `rows`. A factor keeps its own contrasts, unless
+# it is given a reference. model.matrix() stops at one level, but a constant is simply aliased.
+stage_factor <- function(values, rows, column, reference) {
+  own <- rows[[column]]
+  levels <- levels(as_labelled_factor(own, column, reference))
+  if (length(levels) == 1) return(rep(1, length(values)))
+  free <- !column %in% names(reference)
+  made <- factor(as_labels(values), levels, ordered = is.ordered(own) && free)
+  if (free && identical(levels, levels(own))) attr(made, "contrasts") <- attr(own, "contrasts")
+  made
+}
+
+# The `data` of a model: `rows`, or `new` ones, with the terms' columns of labels as factors.
+model_data <- function(terms, rows, reference = NULL, new = rows) {
+  for (column in vapply(Filter(is.name, terms$variables), as.character, "")) {
+    if (!is.numeric(rows[[column]])) new[[column]] <- stage_factor(new[[column]], rows, column, reference)
+  }
+  new
+}
+
+# response ~ terms + also, which can see only the allowed functions, and those given in `...`.
+# There, factor(column) takes its reference level too.
+model_formula <- function(terms, rows, reference = NULL, response = NULL, also = NULL, ...) {
+  functions <- c(formula_functions(), internal_functions(), list(...), T = TRUE, F = FALSE, pi = pi)
+  functions[c("factor", "as.factor")] <- list(function(x, ...) {
+    if (!is.name(substitute(x)) || ...length()) return(factor(x, ...))
+    made <- stage_factor(x, rows, as.character(substitute(x)), reference)
+    structure(made, contrasts = NULL)
+  })
+  right <- Reduce(\(left, part) call("+", left, part), also, terms$right)
+  as.formula(as.call(c(quote(`~`), response, right)), list2env(functions, parent = emptyenv()))
+}
+
+# Names of terms or coefficients, without the backticks.
+plain_names <- function(names, terms) {
+  for (column in terms$columns[make.names(terms$columns) != terms$columns]) {
+    names <- gsub(deparse1(as.name(column), backtick = TRUE), column, names, fixed = TRUE)
+  }
+  names
+}
+
+# Every column of the model matrix of `rows`, or the same columns for `new` rows. Its attribute
+# "terms" has each column's term.
+term_matrix <- function(terms, rows, reference = NULL, new = NULL) {
+  formula <- model_formula(terms, rows, reference)
+  frame <- model.frame(formula, model_data(terms, rows, reference), na.action = NULL, drop.unused.levels = TRUE)
+  for (name in names(Filter(\(x) anyNA(x) || any(is.infinite(x)), frame))) {
+    refuse(name, " is missing or infinite in some rows, as a logarithm is unless its numbers are ",
+           "above zero. Change the term, or use the column as it is.")
+  }
+  learnt <- terms(frame)
+  x <- model.matrix(learnt, frame)
+  if (!is.null(new)) {
+    attr(learnt, "predvars") <- with_statistics(attr(learnt, "predvars"), rows, environment(formula))
+    data <- model_data(terms, rows, reference, new)
+    frame <- suppressWarnings(model.frame(learnt, data, xlev = .getXlevels(learnt, frame)))
+    x <- model.matrix(learnt, frame, attr(x, "contrasts"))
+  }
+  dimnames(x) <- list(NULL, plain_names(colnames(x), terms))
+  structure(x, terms = plain_names(c("(Intercept)", labels(learnt))[attr(x, "assign") + 1], terms))
+}
+
+# R remembers a spline's knots for new rows, but not the mean in I(x - mean(x)), nor a nested scale().
+with_statistics <- function(call, rows, functions) {
+  for (position in seq_along(call)[-1]) {
+    if (!is.call(part <- call[[position]])) next
+    value <- eval(part, rows, functions)
+    call[[position]] <- if (NROW(value) != nrow(rows)) value else {
+      with_statistics(makepredictcall(value, part), rows, functions)
+    }
+  }
+  call
+}
+
+# Given each dropped column's term. A level is never named, since it may be a person's ID.
+note_aliased <- function(terms, cause = "constant, or aliased with other terms") {
+  if (!length(terms)) return()
+  counts <- table(factor(terms, unique(terms)))
+  listed <- paste0("'", names(counts), "' (", counts, ifelse(counts > 1, " columns)", " column)"))
+  note("aliased", "Dropped as ", cause, ": ", toString(listed), ".")
+}
+
+independent_columns <- function(x) {
+  decomposition <- qr(x)
+  seq_len(ncol(x)) %in% decomposition$pivot[seq_len(decomposition$rank)]
+}
+
+# The model matrix, intercept first, without the columns that lm() would find aliased.
+build_design <- function(terms, rows, reference = NULL) {
+  x <- term_matrix(terms, rows, reference)
+  kept <- independent_columns(x)
+  note_aliased(attr(x, "terms")[!kept])
+  structure(x[, kept, drop = FALSE], kept = kept, terms = attr(x, "terms")[kept])
+}
