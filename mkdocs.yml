@@ -17,6 +17,7 @@ nav:
       - pace.md
       - training.md
       - validation.md
+      - R's models: models.md
       - change.md
       - studies.md
       - noise.md
