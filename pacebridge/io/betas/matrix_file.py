@@ -25,7 +25,7 @@ _ANNOTATION = re.compile(
     r"(_(hg)?\d\d)?|genes?([ ._]?(name|symbol|id|type)s?)?|symbol|ilmnid|probe[ ._]?(id|type)"
     r"|genom(e_build|ic_coordinate)|coordinate_\d\d|(transcript|address[AB])_id|feature_type"
     r"|(ucsc_ref|ucsc_cpg|gencode|relation_to|regulatory_feature|infinium_design|probe_snp)\w*"
-    r"|islands?_name|cgi_coordinate|color_channel|next_base|position_to_tss|enhancer|dhs|dmr"
+    r"|islands?_name|cgi_coordinate|color_channel|next_base|position_to_tss|enhancer|remarks?|comments?"
 )
 _SURE_BETA = re.compile(r"(?i)[ ._](?:AVG[ ._]Beta|Beta[ ._]?value)$")
 _BETA = re.compile(r"(?i)[ ._-]Beta$")

@@ -3,6 +3,7 @@
 import csv
 import re
 from collections.abc import Iterator
+from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
@@ -15,6 +16,7 @@ from pacebridge.io.files.streams import read_lines, wrong_encoding
 from pacebridge.io.reading import GAP_WORDS, SEPARATORS
 
 MOST_COLUMNS = 5_000_000
+_MOST_HEAD_LINES = 100_000
 _NUMBER = re.compile(r"(?i)[-+−]?(\d+[.,]?\d*|[.,]\d+)(e[-+]?\d+)?")
 _FRACTION = re.compile(r"0[.,]\d+$")
 _CORNER = re.compile(
@@ -104,10 +106,10 @@ def find_layout(path: Path, encoding: str | None) -> Layout:
 def _checked_lines(path: Path, encoding: str | None, seen: list[str]) -> Iterator[str]:
     """The first lines, which are also kept in `seen`. Three long ones show enough."""
     long_lines = 0
-    for line in read_lines(path, encoding):
+    for line in islice(read_lines(path, encoding), _MOST_HEAD_LINES):
         if "\0" in line:
             raise InputError(wrong_encoding(path, encoding))
-        if len(line) > MOST_COLUMNS and max(map(line.count, SEPARATORS[:-1])) >= MOST_COLUMNS:
+        if len(line) > MOST_COLUMNS and max(map(line.count, SEPARATORS)) >= MOST_COLUMNS:
             raise InputError(
                 f"{path} has too many columns: the limit is {MOST_COLUMNS:,}. Split it into "
                 "several files."

@@ -75,7 +75,7 @@ def test_tcgas_two_header_lines(read):
 
 @pytest.mark.parametrize("form", ["frame", "csv", "parquet", "feather"])
 def test_annotation_beside_the_betas_is_left_out(tmp_path, form):
-    given = FRAME.assign(CHR=1, MAPINFO=12345, UCSC_RefGene_Name="A,B", Relation_to_Island="Shore")
+    given = FRAME.assign(CHR=1, MAPINFO=12345, UCSC_RefGene_Name="A,B", Remarks="checked")
     given = given.iloc[:, [5, 0, 1, 2, 3, 4, 6, 7]]
     if form != "frame":
         getattr(given, f"to_{form}")(given := tmp_path / "betas")

@@ -170,6 +170,7 @@ def test_further_gap_words_and_codes(read):
     [
         ("", "holds no matrix"),
         ("probe,A\n", "holds no matrix"),
+        (gzip.compress(b"\n" * 10**7, mtime=0), "holds no matrix"),
         ("probe\ncg00000001\n", "only one column"),
         ("cg00000001,0.1,0.3\ncg00000002,0.2,0.3\n", "line 1: the values have no header"),
         ("site1,0.1,0.3\nsite2,0.2,0.3\n", "line 1: the values have no header"),
@@ -211,10 +212,11 @@ def test_a_missing_file_and_a_folder(tmp_path):
     ("module", "limit", "value"),
     [(streams, "LONGEST_LINE", 50), (matrix_layout, "MOST_COLUMNS", 4)],
 )
-def test_limits_are_met_on_opening(write, monkeypatch, module, limit, value):
+@pytest.mark.parametrize("delimiter", ", ")
+def test_limits_are_met_on_opening(write, monkeypatch, module, limit, value, delimiter):
     monkeypatch.setattr(module, limit, value)
     with pytest.raises(InputError, match=f"over {value} characters|limit is {value}"):
-        open_betas(write(as_text(FRAME)))
+        open_betas(write(as_text(FRAME, delimiter)))
 
 
 @pytest.mark.parametrize("turned", [False, True])
