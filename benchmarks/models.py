@@ -12,6 +12,9 @@ COVARIATES = "pace + age + sex + smoker + bmi"
 CALLS = [
     (f"lm(grip ~ {COVARIATES}, data = d)", None, (1_000, 100_000, 1_000_000)),
     (f"lm(grip ~ {COVARIATES} + chip, data = d)", None, (20_000,)),
+    (f"coxph(Surv(years, died) ~ {COVARIATES}, data = d)", "survival", (1_000, 100_000, 1_000_000)),
+    (f"coxph(Surv(years, died) ~ {COVARIATES} + strata(chip), data = d)", "survival", (100_000,)),
+    (f"coxph(Surv(years, died) ~ {COVARIATES} + chip, data = d)", "survival", (20_000,)),
 ]
 
 

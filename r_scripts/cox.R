@@ -1,5 +1,6 @@
 # Hazard ratios for each score, from survival::coxph(), and Kaplan-Meier curves.
 source("follow_up.R", local = TRUE)
+source("models/survival.R", local = TRUE)
 
 pb_cox <- function(table, scores, time, event, adjust = NULL, age = NULL, reference = NULL,
                    entry = NULL, standardise = TRUE, strata = NULL, cluster = NULL,
@@ -17,7 +18,7 @@ pb_cox <- function(table, scores, time, event, adjust = NULL, age = NULL, refere
     stratum <- numbered(rows[strata])
 
     keep <- informative_rows(rows, terms, event, reference, label)
-    x <- exposure_design(terms, rows[keep, ], reference, label, stratum[keep])[, -1, drop = FALSE]
+    x <- exposure_design(terms, rows[keep, ], reference, label, stratum[keep])
     person <- dependent_people(repeated_people(table, rows, id, independent_rows, label, cluster), y, label)
     family <- given <- if (is.null(cluster)) person else numbered(rows[cluster])
     if (!is.null(person)) family <- linked(data.frame(given, person))
@@ -25,15 +26,19 @@ pb_cox <- function(table, scores, time, event, adjust = NULL, age = NULL, refere
       note("changed", "For ", label, ", the ", count_clusters(given), " clusters of '", cluster, "' became ",
            count_clusters(family), ", since those that share a person count as one.")
     }
-    fit <- fit_cox(y[keep], x, stratum[keep], label)
-    coefficients <- cox_coefficients(fit, stratum[keep], family[keep], as_published, label)
+    by_strata <- if (length(strata)) list(as.call(lapply(c("strata", strata), as.name)))
+    formula <- model_formula(terms, rows[keep, ], reference, surv_call(time, event, entry), by_strata,
+                             Surv = survival::Surv, strata = survival::strata)
+    fit <- fit_cox(formula, model_data(terms, rows[keep, ], reference), !all(attr(x, "kept")))
+    own <- design_columns(fit, x, terms, label)
+    coefficients <- cox_coefficients(fit, own, stratum[keep], family[keep], as_published, label)
     coefficients <- with_ratio(coefficients, "hazard_ratio")
 
     counts <- data.frame(n = nrow(rows), events = fit$nevent)
     z <- (rows[[score]] - mean(table[[score]], na.rm = TRUE)) / sd(table[[score]], na.rm = TRUE)
     tables <- list(
       estimates = cbind(coefficients[1, ], counts, attr(table, "unit")),
-      coefficients = keyed(coefficients, term = colnames(x)),
+      coefficients = keyed(coefficients, term = colnames(x)[-1]),
       models = cbind(counts, log_likelihood = fit$loglik[2],
                      concordance = harrell_c(fit, y, stratum, keep),
                      proportionality(fit, person, label), clusters = count_clusters(family[keep]))
@@ -49,50 +54,61 @@ numbered <- function(columns) {
   match(key, unique(key))
 }
 
-fit_cox <- function(y, x, stratum, label) {
-  strata <- survival::strata # coxph() knows it by this name
-  formula <- if (is.null(stratum)) y ~ x else y ~ x + strata(stratum)
-  control <- survival::coxph.control(eps = 1e-11, toler.chol = 1e-13, iter.max = 100,
-                                     timefix = FALSE) # aeqSurv() has merged the times
-  # Its warnings are of divergence, which require_finite() turns into an error.
-  fit <- suppressWarnings(survival::coxph(formula, control = control, x = TRUE))
-  require_finite(x, coef(fit), list(fit$var), label, converged = fit$iter < 100)
-  fit
+fit_cox <- function(formula, data, has_aliased) {
+  # coxph() finds aliased columns by its own tolerance, which also takes some that are only close.
+  control <- survival::coxph.control(eps = 1e-11, toler.chol = if (has_aliased) 2e-12 else 1e-13, iter.max = 100)
+  # Its warnings are of divergence, which design_columns() turns into an error.
+  suppressWarnings(survival::coxph(formula, data, control = control, na.action = used_levels, x = TRUE))
+}
+
+# The fit's column for each covariate of `x`, if all have finite estimates. Beside strata, coxph()
+# can write a:b as b:a.
+design_columns <- function(fit, x, terms, label) {
+  key <- \(names) make.unique(vapply(strsplit(names, ":"), \(parts) toString(sort(parts)), ""))
+  estimated <- which(!is.na(coef(fit)))
+  own <- estimated[match(key(colnames(x)[-1]), key(plain_names(names(estimated), terms)))]
+  slopes <- replace(coef(fit)[own], is.na(own), Inf)
+  require_finite(x[, -1, drop = FALSE], slopes, list(fit$var[own, own]), label,
+                 converged = fit$iter < 100 && setequal(own, estimated))
+  own
 }
 
 # The concordance over all rows. Those that are not in the fit have the lowest risk.
 harrell_c <- function(fit, y, stratum, keep) {
-  if (all(keep)) return(fit$concordance[["concordance"]])
-  risk <- rep(min(fit$linear.predictors) - 1, length(keep))
-  risk[keep] <- fit$linear.predictors
+  own <- equal_risks(fit$linear.predictors)
+  if (all(keep) && identical(own, fit$linear.predictors)) return(fit$concordance[["concordance"]])
+  risk <- replace(rep(min(own) - 1, length(keep)), keep, own)
   survival::concordancefit(y, risk, stratum, reverse = TRUE, timefix = FALSE)$concordance
 }
 
-cox_coefficients <- function(fit, stratum, family, as_published, label) {
-  if (is.null(family)) return(wald_tidy(coef(fit), fit$var))
-  scores <- as.matrix(residuals(fit, "score"))
-  if (as_published) return(lin_wei(fit, scores, family, label))
+cox_coefficients <- function(fit, own, stratum, family, as_published, label) {
+  estimate <- coef(fit)[own]
+  covariance <- fit$var[own, own, drop = FALSE]
+  if (is.null(family)) return(wald_tidy(estimate, covariance))
+  scores <- as.matrix(residuals(fit, "score"))[, own, drop = FALSE]
+  if (as_published) return(lin_wei(estimate, covariance, scores, family, label))
   refuse_few(family, label)
   # Leverage is that of a Poisson regression of the events, with an intercept for the baseline.
   martingale <- residuals(fit, "martingale")
   expected <- pmax(fit$y[, "status"] - martingale, 0)
   if (is.null(stratum)) stratum <- rep(1, length(expected))
-  means <- rowsum(fit$x * expected, stratum) / pmax(c(rowsum(expected, stratum)), 1e-300)
-  centred <- fit$x - means[as.character(stratum), , drop = FALSE]
-  robust_tidy(coef(fit), cbind(martingale, scores), cbind(1, centred) * sqrt(expected),
-              rbind(0, cbind(0, fit$var)), cbind(0, diag(ncol(scores))), family, label)
+  x <- fit$x[, own, drop = FALSE]
+  means <- rowsum(x * expected, stratum) / pmax(c(rowsum(expected, stratum)), 1e-300)
+  centred <- x - means[as.character(stratum), , drop = FALSE]
+  robust_tidy(estimate, cbind(martingale, scores), cbind(1, centred) * sqrt(expected),
+              rbind(0, cbind(0, covariance)), cbind(0, diag(ncol(scores))), family, label)
 }
 
 # The errors of coxph(cluster = family).
-lin_wei <- function(fit, scores, family, label) {
+lin_wei <- function(estimate, covariance, scores, family, label) {
   count <- count_clusters(family)
   if (count == 1) refuse("For ", label, ", there is only one cluster. Leave out ", opt("cluster"), " or ", opt("id"), ".")
   if (count < 50) {
     note("caution", "For ", label, ", coxph's errors are too small with ", count, " clusters. ",
          "Without ", opt("as_published"), " they are corrected.")
   }
-  sandwich <- crossprod(rowsum(scores %*% fit$var, family))
-  data.frame(tidy(coef(fit), plain_errors(sandwich, fit$var)), df = NA_real_)
+  sandwich <- crossprod(rowsum(scores %*% covariance, family))
+  data.frame(tidy(estimate, plain_errors(sandwich, covariance)), df = NA_real_)
 }
 
 proportionality <- function(fit, person, label) {

@@ -12,6 +12,7 @@
 source("common.R", local = TRUE)
 source("models/allowed.R", local = TRUE)
 source("models/linear.R", local = TRUE)
+source("models/survival.R", local = TRUE)
 
 pb_fit <- function(table, call, r_file = NULL, vcov = NULL, cluster = NULL, as_published = FALSE) {
   call <- str2lang(call)
@@ -41,6 +42,7 @@ pb_fit <- function(table, call, r_file = NULL, vcov = NULL, cluster = NULL, as_p
     list(coefficients = coefficient_table(found), model = as.data.frame(lapply(found$model, as.numeric))),
     found$tables, list(correlations = correlation_table(found))
   )
+  if (is.null(tables$coefficients)) tables <- tables[order(names(tables) == "model")]
   list(tables = Filter(NROW, tables), summary = lapply(found$model, unname))
 }
 

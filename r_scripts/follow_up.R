@@ -33,7 +33,15 @@ dependent_people <- function(person, y, label) {
   if (any(again & person[earlier] == person[later])) person
 }
 
+surv_call <- function(time, event, entry) as.call(lapply(c("Surv", entry, time, event), as.name))
+
 follow_up <- function(rows, time, event, entry) {
-  if (is.null(entry)) return(survival::Surv(rows[[time]], rows[[event]] == 1))
-  survival::Surv(rows[[entry]], rows[[time]], rows[[event]] == 1)
+  eval(surv_call(time, event, entry), rows, asNamespace("survival"))
+}
+
+# As `na.action`, for the fitters that would keep a level with no rows, and even as the reference.
+used_levels <- function(frame) {
+  unused <- vapply(frame, \(x) is.factor(x) && !all(levels(x) %in% x), TRUE)
+  frame[unused] <- lapply(frame[unused], droplevels)
+  frame
 }

@@ -12,6 +12,8 @@ STAGES = (Listing("fit", "fit", "A model, from its R call: lm, glm, coxph, lmer 
 EXPORTS = {"Fit": "pacebridge.models.fitted"}
 FITTERS = {
     "lm": "linear",
+    "coxph": "cox",
+    "survfit": "survival_curves",
 }
 """Each of R's functions, and its module in `fitters/`."""
 __all__ = [*FITTERS]

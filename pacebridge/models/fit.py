@@ -105,6 +105,8 @@ def native(data: FitInput, options: FitOptions) -> Output:
         "correlations": correlation_table(model, live.covariance),
     }
     tables = {name: table for name, table in tables.items() if len(table)}
+    if "coefficients" not in tables:
+        tables["model"] = tables.pop("model")  # the main table is then the model's own
     return Output(tables, dict(statistics), describe_predictor(model), live)
 
 
@@ -140,7 +142,7 @@ STAGE = Stage(
     native=native,
     r_packages=_r_packages,
     tolerances=_tolerances,
-    individuals=("coefficients", "correlations", "ranef", "survival"),
+    individuals=("coefficients", "correlations", "ranef", "survival", "groups"),
     citations=lambda result: (read_call(result.options["call"]).fitter.citation,),
     result=Fit,
 )

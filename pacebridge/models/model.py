@@ -39,6 +39,8 @@ class Model:
     """R's name for it, in messages."""
     METHODS: ClassVar[tuple[str, ...]] = ()
     """Its own further methods that users may call on the fit, such as `cox_zph`."""
+    RATIO: ClassVar[str | None] = None
+    """The column for exp(estimate), where R's summary shows that."""
 
     frame: ModelFrame
     design: Design
@@ -70,7 +72,7 @@ class Model:
             spread(values, self.kept)
             for values in (np.sqrt(np.diag(covariance.matrix)), covariance.df)
         )
-        return wald_table({"term": self.names}, self.estimate, error, df)
+        return wald_table({"term": self.names}, self.estimate, error, df, ratio=self.RATIO)
 
     def robust(self, kind: str | None, cluster: Ints | None) -> Covariance:
         """A sandwich covariance. `cluster` numbers the frame's rows from 0."""
@@ -151,6 +153,7 @@ def wald_table(
     std_error: Floats,
     df: Floats | float,
     level: float = 0.95,
+    ratio: str | None = None,
 ) -> pd.DataFrame:
     """The layout of every table of coefficients, after its `keys`."""
     with np.errstate(all="ignore"):
@@ -166,6 +169,10 @@ def wald_table(
         "conf_high": estimate + margin,
         "df": distinct[positions],
     }
+    if ratio is not None:
+        logs = {ratio: "estimate", "ratio_low": "conf_low", "ratio_high": "conf_high"}
+        with np.errstate(over="ignore"):
+            columns |= {name: np.exp(columns[log]) for name, log in logs.items()}
     texts = {name: pd.array(list(values), dtype="str") for name, values in keys.items()}
     return pd.DataFrame({**texts, **columns}, copy=False)
 

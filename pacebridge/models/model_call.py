@@ -11,6 +11,7 @@ import pandas as pd
 from pacebridge.core.errors import InputError
 from pacebridge.core.tolerance import Tolerance
 from pacebridge.models import FITTERS
+from pacebridge.models.formula import survival_terms
 from pacebridge.models.formula.arguments import bind, constant_of, match_arguments, parameters_of
 from pacebridge.models.formula.scope import PACKAGES, Scope, check_expression
 from pacebridge.models.formula.syntax import Call, Name, Node, is_call, names_in, parse, walk
@@ -86,6 +87,7 @@ def read_call(text: str) -> ModelCall:
         if isinstance(expression, Node):
             check_expression(expression)
     _check_dollars(call)
+    _check_survival(call, fitter)
     return ModelCall(call, fitter, arguments, conditions)
 
 
@@ -123,6 +125,13 @@ def data_conditions(data: Node | None) -> list[Node]:
         )
     inner, condition = subset_parts(data)
     return [*data_conditions(inner), condition]
+
+
+def _check_survival(call: Call, fitter: Fitter) -> None:
+    """Another model would take `cluster(id)` for a covariate."""
+    for node in () if "survival" in fitter.r_packages else walk(call):
+        if is_call(node, *survival_terms.FUNCTIONS):
+            raise InputError(f"{node.text} belongs in a survival model, not in {call.function}().")
 
 
 def _check_dollars(call: Call) -> None:

@@ -1,21 +1,27 @@
-"""Cox's partial likelihood, with Efron's treatment of ties.
+"""Cox's partial likelihood.
 
-Row i has covariates x_i, the indicator δ_i of an event, and the risk w_i = exp(x_i'β). With Y_ji
-its weight in the risk set of event j (see `risk_sets.py`):
+Row i has covariates x_i, the weight w_i, the indicator δ_i of an event, and the risk
+r_i = exp(η_i), where η_i = x_i'β + offset_i. With Y_ji its share in the risk set of event j (see
+`risk_sets.py`), and w̄_j the mean weight of the events at that time:
 
-    h_j = 1 / Σ_i Y_ji w_i          the step of the baseline hazard
-    m_j = h_j Σ_i Y_ji w_i x_i      the mean of those at risk
-    e_i = w_i Σ_j Y_ji h_j          the events expected of row i
+    s_j = Σ_i Y_ji w_i r_i              h_j = w̄_j/s_j, the step of the baseline hazard
+    m_j = Σ_i Y_ji w_i r_i x_i / s_j    the mean of those at risk
+    e_i = r_i Σ_j Y_ji h_j              the events expected of row i
 
-    ℓ = Σ δ_i x_i'β + Σ log h_j     g = Σ (δ_i − e_i) x_i     I = Σ e_i x_i x_i' − Σ m_j m_j'
+    ℓ = Σ w_i δ_i η_i − Σ w̄_j log s_j
+    g = Σ w_i (δ_i − e_i) x_i           I = Σ w_i e_i x_i x_i' − Σ w̄_j m_j m_j'
 
 The test of proportional hazards is cox.zph's (Grambsch and Therneau, 1994): the score test of
 θ = 0 in β(t) = β + θ·u(t), where u is a function of time.
 """
 
+from collections.abc import Iterable
+from functools import cached_property
+
 import numpy as np
 
-from pacebridge.core.arrays import Floats, Ints
+from pacebridge.core.arrays import Bools, Floats, Ints
+from pacebridge.numerics.kaplan_meier import product_limit
 from pacebridge.numerics.risk_sets import RiskSets
 from pacebridge.numerics.sandwich import Sandwich
 
@@ -23,62 +29,96 @@ _SINGULAR = 1e-9
 
 
 class PartialLikelihood:
-    """The model at one value of β. Centre the columns of `x`, so that I keeps its digits."""
+    """The model at one value of β. `x` is columns by rows, and rows are in the order of `sets`.
 
-    def __init__(self, sets: RiskSets, x: Floats, beta: Floats) -> None:
-        self._sets, self._x = sets, x
-        self._predictor = x @ beta
-        self._risk = np.exp(self._predictor)
-        self._step = 1 / sets.over_rows(self._risk)
-        self._evenly = np.ones(len(self._step))
-        self._mean = (np.array([sets.over_rows(self._risk * c) for c in x.T]) * self._step).T
+    Centre the columns, so that I keeps its digits.
+    """
 
-    def objective(self) -> tuple[float, Floats, Floats]:
-        """ℓ, g and I."""
-        value = self._predictor[self._sets.failed].sum() + np.log(self._step).sum()
-        finite = value if np.isfinite(value) else -np.inf
-        return finite, self._gradient(self._evenly), self._information(self._evenly)
+    def __init__(self, sets: RiskSets, x: Floats, beta: Floats, offset: Floats | float = 0) -> None:
+        self.sets, self.x = sets, x
+        predictor = beta @ x + offset
+        self.risk: Floats = np.exp(predictor)
+        self._weighted = self.risk * sets.weights
+        self.at_risk = sets.over_rows(self._weighted)
+        self.step = sets.event_weights / self.at_risk
+        own = predictor[sets.failed] @ sets.weights[sets.failed]
+        self.value = float(own - sets.event_weights @ np.log(self.at_risk))
 
-    def sandwich(self, covariance: Floats, stratum: Ints) -> Sandwich:
+    @cached_property
+    def mean(self) -> Floats:
+        """m, as columns by events."""
+        total = self.sets.over_rows(self.x * self._weighted)
+        total /= self.at_risk
+        return total
+
+    @cached_property
+    def expected(self) -> Floats:
+        return self.risk * self.sets.over_events(self.step)
+
+    def gradient(self) -> Floats:
+        return self.x @ (self.sets.weights * (self.sets.event - self.expected))
+
+    def information(self, u: Floats | None = None) -> Floats:
+        """With `u`, each event's part is multiplied by its value."""
+        sets, expected, weights = self.sets, self.expected, self.sets.event_weights
+        if u is not None:
+            expected, weights = self.risk * sets.over_events(self.step * u), weights * u
+        between = (self.mean * weights) @ self.mean.T
+        return np.asarray((self.x * (sets.weights * expected)) @ self.x.T - between)
+
+    def schoenfeld(self) -> Floats:
+        """Columns by events."""
+        return self.x[:, self.sets.failed] - self.sets.tied_mean(self.mean)
+
+    def scores(self) -> Floats:
+        """Columns by rows. Their weighted sum is g."""
+        scores = self.risk * self.sets.over_events(self.step * self.mean) - self.x * self.expected
+        scores[:, self.sets.failed] += self.schoenfeld()
+        return scores
+
+    def sandwich(self, covariance: Floats) -> Sandwich:
         """Lin and Wei's (1989), with an intercept in front of β, which stands for the baseline.
 
         Leverage is that of the Poisson regression of δ with the means e, centred in each stratum.
+        Its rows are in the order in which they were given.
         """
-        sets = self._sets
-        expected = self._risk * sets.over_events(self._step)
+        sets = self.sets
+        expected = sets.weights * self.expected
+        stratum = np.zeros_like(sets.order) if sets.stratum is None else sets.stratum[sets.order]
         totals = np.maximum(np.bincount(stratum, expected), np.finfo(float).tiny)
-        scores, centred = [sets.event - expected], [np.ones(len(expected))]
-        for x, mean in zip(self._x.T, self._mean.T, strict=True):
-            residuals = self._risk * sets.over_events(self._step * mean) - x * expected
-            residuals[sets.failed] += x[sets.failed] - sets.tied_mean(mean)
-            scores.append(residuals)
-            centred.append(x - (np.bincount(stratum, x * expected) / totals)[stratum])
-        roots = np.column_stack(centred) * np.sqrt(np.maximum(expected, 0))[:, None]
-        return Sandwich(np.column_stack(scores), roots[:, None], np.pad(covariance, (1, 0)))
+        centred = [x - (np.bincount(stratum, x * expected) / totals)[stratum] for x in self.x]
+        roots = np.vstack([np.ones(len(expected)), *centred]) * np.sqrt(np.maximum(expected, 0))
+        scores = np.vstack([sets.event - self.expected, self.scores()]) * sets.weights
+        padded = np.pad(covariance, (1, 0))
+        return Sandwich(sets.restored(scores), sets.restored(roots)[:, None], padded)
 
-    def proportionality(self, u: Floats, direction: Floats) -> tuple[float, float]:
-        """χ² for the covariate x'direction alone, and for all together. `u` is by event.
+    def proportionality(self, u: Floats, kept: Bools, tested: Iterable[Ints]) -> Floats:
+        """χ² for each set of columns, which are counted among those `kept`. `u` is by event.
 
         NaN where the events are too few, or too tied, to tell θ from β.
         """
-        u = u - u.mean()
-        score, cross, whole = (
-            self._gradient(u),
-            self._information(u),
-            self._information(self._evenly),
-        )
-        information = self._information(u * u) - cross @ np.linalg.solve(whole, cross)
-        smallest = np.linalg.eigvals(np.linalg.solve(whole, information)).real.min()
-        if smallest < _SINGULAR:
-            return np.nan, np.nan
-        alone = (direction @ score) ** 2 / (direction @ information @ direction)
-        return float(alone), float(score @ np.linalg.solve(information, score))
+        u, inner = (u - u.mean()) / (np.ptp(u) or 1), np.ix_(kept, kept)
+        score = (self.schoenfeld() @ (u * self.sets.weights[self.sets.failed]))[kept]
+        whole, cross, own = (self.information(one)[inner] for one in (None, u, u * u))
+        information = own - cross @ np.linalg.solve(whole, cross)
 
-    def _gradient(self, weight: Floats) -> Floats:
-        by_row = np.bincount(self._sets.failed, weight, len(self._x))
-        return np.asarray(by_row @ self._x - weight @ self._mean)
+        def statistic(columns: Ints) -> float:
+            part = np.ix_(columns, columns)
+            relative = np.linalg.eigvals(np.linalg.solve(whole[part], information[part]))
+            if relative.real.min() < _SINGULAR:
+                return np.nan
+            return float(score[columns] @ np.linalg.solve(information[part], score[columns]))
 
-    def _information(self, weight: Floats) -> Floats:
-        expected = self._risk * self._sets.over_events(self._step * weight)
-        x, mean = self._x, self._mean
-        return np.asarray((x.T * expected) @ x - (mean.T * weight) @ mean)
+        return np.array([statistic(columns) for columns in tested])
+
+
+def time_scale(sets: RiskSets, kind: str = "km") -> Floats:
+    """cox.zph's u for each event. Its default, 1 − S, is one that late events cannot dominate."""
+    times = sets.follow_up.time[sets.order[sets.failed]]
+    if kind == "km":
+        return 1 - product_limit(sets.follow_up).before(times)
+    if kind == "rank":
+        ordered = np.sort(sets.follow_up.time)
+        return (np.searchsorted(ordered, times) + np.searchsorted(ordered, times, "right")) / 2
+    with np.errstate(all="ignore"):
+        return np.log(times) if kind == "log" else times

@@ -22,6 +22,7 @@ from pacebridge.core.tolerance import Tolerance
 from pacebridge.models.levels import as_factor
 from pacebridge.numerics.gompertz import GompertzFit, fit_gompertz
 from pacebridge.numerics.kaplan_meier import kaplan_meier
+from pacebridge.numerics.risk_sets import FollowUp
 from pacebridge.pace.scale_input import (
     PUBLISHED_YEARS,
     Cohort,
@@ -206,7 +207,7 @@ def _survival(everyone: pd.DataFrame) -> pd.DataFrame:
     followed = everyone[everyone["time"] > 0].dropna(subset="died")
     groups = {name: followed[followed["group"] == name] for name in GROUPS}
     curves = {
-        name: kaplan_meier(rows["time"].to_numpy(), rows["died"].to_numpy())
+        name: kaplan_meier(FollowUp(rows["time"].to_numpy(), rows["died"].to_numpy() == 1))
         for name, rows in groups.items()
     }
     return pd.concat(curves, names=["group"]).reset_index(level="group")

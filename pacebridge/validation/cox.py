@@ -1,8 +1,5 @@
 """The `cox` stage: proportional hazards regression, and Kaplan–Meier curves."""
 
-from dataclasses import dataclass
-from functools import cached_property
-
 import numpy as np
 import pandas as pd
 from scipy.special import chdtrc
@@ -17,18 +14,17 @@ from pacebridge.core.stage import Output, Stage
 from pacebridge.core.tolerance import Tolerance
 from pacebridge.models.linked_rows import linked
 from pacebridge.numerics.concordance import concordance
-from pacebridge.numerics.cox_likelihood import PartialLikelihood
+from pacebridge.numerics.cox_fit import CoxControl, fit_cox
+from pacebridge.numerics.cox_likelihood import time_scale
 from pacebridge.numerics.kaplan_meier import kaplan_meier
-from pacebridge.numerics.risk_sets import RiskSets, merge_close
+from pacebridge.numerics.risk_sets import FollowUp, RiskSets
 from pacebridge.numerics.sandwich import Sandwich
 from pacebridge.validation.clusters import count_clusters, refuse_few, robust_tidy
 from pacebridge.validation.exposures import (
-    SCORE,
     ExposureOptions,
     Model,
     as_exposure,
     build_model,
-    coefficient_table,
     each_model,
     informative_rows,
     model_rows,
@@ -45,6 +41,7 @@ from pacebridge.validation.regression_tolerances import ratio_tolerances
 from pacebridge.validation.tidy_tables import Tables, keyed, stack_tables, tidy, with_ratio
 
 _MANY_CLUSTERS = 50
+_CONTROL = CoxControl(eps=1e-11, toler_chol=1e-13, iter_max=100)
 
 
 class CoxOptions(ExposureOptions, FollowUpOptions):
@@ -57,27 +54,6 @@ class CoxOptions(ExposureOptions, FollowUpOptions):
     as_published: bool = False
     """Follow the authors' procedure: rows are independent unless --id is given, and clustered
     errors are coxph's, with no correction for few clusters."""
-
-
-@dataclass(frozen=True)
-class FollowUp:
-    time: Floats
-    event: Bools
-    entry: Floats | None
-    stratum: Ints
-
-    def __getitem__(self, chosen: Bools) -> "FollowUp":
-        if chosen.all():
-            return self
-        entry = None if self.entry is None else self.entry[chosen]
-        return FollowUp(self.time[chosen], self.event[chosen], entry, self.stratum[chosen])
-
-    @cached_property
-    def risk_sets(self) -> RiskSets:
-        return RiskSets(self.time, self.event, self.entry, self.stratum)
-
-    def curve(self) -> pd.DataFrame:
-        return kaplan_meier(self.time, self.event.astype(float), self.entry)
 
 
 def read(options: CoxOptions) -> pd.DataFrame:
@@ -96,12 +72,15 @@ def _fit(table: pd.DataFrame, score: str, position: int, options: CoxOptions) ->
     terms, rows = model_rows(table, score, options, needed, label)
     if options.entry is not None:
         rows = followed_rows(rows, time, rows[options.entry], label)
-    rows = rows.take(np.argsort(rows[time].to_numpy()))  # every later search and sum is quicker
-    everyone = _follow_up(rows, time, event, options)
+    times = [rows[name].to_numpy(float) for name in filter(None, [time, options.entry])]
+    follow_up = FollowUp(times[0], rows[event].to_numpy() == 1, *times[1:]).merged()
+    stratum = _numbered(rows, options.strata) if options.strata else None
+    sets = everyone = RiskSets(follow_up, stratum)
 
     informative = informative_rows(rows, terms, event, options.reference, label)
-    fitted, stratum = rows[informative], everyone.stratum[informative]
-    model = build_model(terms, fitted, options, label, stratum if options.strata else None)
+    if not informative.all():
+        sets = RiskSets(follow_up[informative], None if stratum is None else stratum[informative])
+    model = build_model(terms, rows[informative], options, label, sets.stratum)
     person = dependent_people(table, rows, position, options, label, options.cluster)
     cluster = person
     if options.cluster is not None:
@@ -112,51 +91,45 @@ def _fit(table: pd.DataFrame, score: str, position: int, options: CoxOptions) ->
                 f"For {label}, the {given.max() + 1} clusters of {options.cluster!r} became "
                 f"{cluster.max() + 1}, since those that share a person count as one."
             )
-    tables = _regress(model, everyone, informative, cluster, options)
+    tables = _regress(model, sets, everyone, informative, cluster, options)
     tables["estimates"] = tables["estimates"].assign(**unit)
     if person is not None:
         note.caution(
             f"For {label}, proportional hazards are not tested: the test needs independent rows."
         )
         tables["models"][["ph_p_value", "ph_global_p_value"]] = np.nan
-    return tables | _curves(everyone, z_score(table[score]).loc[rows.index].to_numpy())
+    return tables | _curves(follow_up, z_score(table[score]).loc[rows.index].to_numpy())
 
 
 def _numbered(rows: pd.DataFrame, columns: tuple[str, ...]) -> Ints:
-    if not columns:
-        return np.zeros(len(rows), dtype=np.intp)
     return np.asarray(rows.groupby(list(columns), sort=False).ngroup(), dtype=np.intp)
 
 
-def _follow_up(rows: pd.DataFrame, time: str, event: str, options: CoxOptions) -> FollowUp:
-    times = merge_close(rows[[time, *filter(None, [options.entry])]].to_numpy(float).T)
-    entry = None if options.entry is None else times[1]
-    return FollowUp(times[0], rows[event].to_numpy() == 1, entry, _numbered(rows, options.strata))
-
-
 def _regress(
-    model: Model, everyone: FollowUp, informative: Bools, cluster: Ints | None, options: CoxOptions
+    model: Model,
+    sets: RiskSets,
+    everyone: RiskSets,
+    informative: Bools,
+    cluster: Ints | None,
+    options: CoxOptions,
 ) -> Tables:
-    follow_up = everyone[informative]
-    sets, x = follow_up.risk_sets, model.basis[:, 1:]
-    fit = model.maximise(
-        lambda beta: PartialLikelihood(sets, x, beta).objective(),
-        start=np.zeros(x.shape[1]),
-        slopes=[slice(None)],
-    )
-    fitted = PartialLikelihood(sets, x, fit.estimate)
+    fit = fit_cox(sets, model.basis[:, 1:], 0, _CONTROL)
+    if not (fit.converged and fit.kept.all() and model.is_bounded(fit.covariance)):
+        raise model.failure([fit.beta])
     back = model.back[1:, 1:]
-    beta = back @ fit.estimate
+    beta = back @ fit.beta
     if cluster is None:
-        found = coefficient_table(fit, back, model.label)
+        found = tidy(beta, np.sqrt(np.diag(back @ fit.covariance @ back.T))).assign(df=np.nan)
     else:
-        cluster, sandwich = cluster[informative], fitted.sandwich(fit.covariance, follow_up.stratum)
+        cluster, sandwich = cluster[informative], fit.likelihood.sandwich(fit.covariance)
         found = _clustered(beta, sandwich, model, cluster, options)
     coefficients = with_ratio(found, "hazard_ratio")
 
-    drift = _fraction_failed_before(follow_up, follow_up.time[sets.failed])
-    alone, together = fitted.proportionality(drift, model.triangle[1:, SCORE])
-    if np.isnan(alone):
+    # The first column of the basis is the score, centred and scaled.
+    tested = np.arange(1), np.arange(len(beta))
+    alone, together = fit.likelihood.proportionality(time_scale(sets), fit.kept, tested)
+    if np.isnan(together):
+        alone = np.nan
         note.caution(
             f"For {model.label}, there are too few event times to test proportional hazards."
         )
@@ -165,8 +138,8 @@ def _regress(
     risk[informative] = sum(b * c for b, c in zip(beta, model.design.matrix.T[1:], strict=True))
     counts = {"n": len(risk), "events": len(sets.failed)}
     checks = {
-        "log_likelihood": fit.log_likelihood,
-        "concordance": concordance(everyone.risk_sets, risk),
+        "log_likelihood": fit.likelihood.value,
+        "concordance": concordance(everyone, risk[everyone.order])[0],
         "ph_p_value": chdtrc(1, alone),
         "ph_global_p_value": chdtrc(len(beta), together),
         "clusters": count_clusters(cluster),
@@ -197,13 +170,6 @@ def _clustered(
     return tidy(beta, plain_errors(sandwich, contrasts, cluster)).assign(df=np.nan)
 
 
-def _fraction_failed_before(follow_up: FollowUp, times: Floats) -> Floats:
-    """cox.zph's default scale of time, which a few late events cannot dominate."""
-    curve = follow_up.curve()
-    survival: Floats = np.append(1.0, curve["survival"])[np.searchsorted(curve["time"], times)]
-    return 1 - survival
-
-
 def _curves(follow_up: FollowUp, z: Floats) -> Tables:
     """Kaplan–Meier curves for the paper's groups, which are cut half an SD from the mean."""
     z = z.round(9)  # so that rounding cannot move a score that lies on a cut
@@ -218,7 +184,7 @@ def _curves(follow_up: FollowUp, z: Floats) -> Tables:
                     "last_time": follow_up.time[chosen].max(),
                 }
             ),
-            "survival": keyed(follow_up[chosen].curve(), group=group),
+            "survival": keyed(kaplan_meier(follow_up[chosen]), group=group),
         }
         for group, chosen in groups.items()
         if chosen.any()

@@ -208,13 +208,15 @@ class Model:
                 fit = maximise(watched, start)
         except FitError:
             raise self.failure([reached[part] for part in slopes]) from None
-        x = self.basis[:, 1:]
-        for part in slopes:
-            covariance = fit.covariance[part, part]
-            bounded = np.einsum("ij,ij->i", x @ covariance, x).max() < _UNBOUNDED**2
-            if not (bounded or self._is_determined(covariance)):
-                raise self.failure([fit.estimate[part] for part in slopes])
+        if not all(self.is_bounded(fit.covariance[part, part]) for part in slopes):
+            raise self.failure([fit.estimate[part] for part in slopes])
         return fit
+
+    def is_bounded(self, covariance: Floats) -> bool:
+        """Given that of the coefficients of basis[:, 1:]."""
+        x = self.basis[:, 1:]
+        largest = np.einsum("ij,ij->i", x @ covariance, x).max()
+        return bool(largest < _UNBOUNDED**2) or self._is_determined(covariance)
 
     def _is_determined(self, covariance: Floats) -> bool:
         """One extreme value makes its own row's risk uncertain, but no coefficient."""

@@ -14,7 +14,7 @@ formula_functions <- function() {
 
 # What R's model functions themselves look for beside the formula. A user's call cannot name these.
 internal_functions <- function() {
-  c(mget(c("::", "quote"), baseenv()), model.frame = stats::model.frame)
+  c(mget(c("::", "quote"), baseenv()), mget(c("model.frame", "na.pass"), asNamespace("stats")))
 }
 
 CONTRASTS <- c("contr.treatment", "contr.SAS", "contr.sum", "contr.helmert", "contr.poly")

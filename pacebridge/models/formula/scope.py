@@ -11,13 +11,13 @@ import pandas as pd
 
 from pacebridge.core.arrays import Ints
 from pacebridge.core.errors import InputError
-from pacebridge.models.formula import arithmetic, bases, factors
+from pacebridge.models.formula import arithmetic, bases, factors, survival_terms
 from pacebridge.models.formula.arguments import match_arguments
 from pacebridge.models.formula.memory import Memory
 from pacebridge.models.formula.syntax import Call, Constant, Name, Node, walk
 from pacebridge.models.formula.vector import Vector, column_vector, number_vector
 
-FUNCTIONS = arithmetic.FUNCTIONS | factors.FUNCTIONS | bases.FUNCTIONS
+FUNCTIONS = arithmetic.FUNCTIONS | factors.FUNCTIONS | bases.FUNCTIONS | survival_terms.FUNCTIONS
 CONSTANTS = {"T": arithmetic.TRUE, "F": arithmetic.FALSE, "pi": number_vector([np.pi])}
 """A column of the same name comes first."""
 PACKAGES = {"base", "stats", "splines", "survival", "MASS", "nnet", "plm", "survey"}
