@@ -54,7 +54,8 @@ def vector_names(value: RValue) -> list[str]:
 def as_columns(value: RValue) -> Columns:
     if not is_frame(value):
         return _matrix_columns(value)
-    names, values = [], []
+    names: list[str] = []
+    values: list[RValue] = []
     for name, column in zip(value.texts("names"), value.contents, strict=True):
         # A column that is itself a table, as `scale` and `Surv` make, is named as by `write.csv`.
         if is_frame(column) or is_matrix(column):
@@ -90,7 +91,7 @@ def _matrix_columns(matrix: RValue) -> Columns:
         raise ValueError("a matrix does not fit its dimensions")
     if 256 * width > MOST_HELD:
         raise TooLargeError(f"{MOST_HELD // 256:,} columns")
-    kept = {name: matrix[name] for name in ("class", "levels") if name in matrix.attributes}
+    kept = {name: one for name, one in matrix.attributes.items() if name in ("class", "levels")}
 
     def column(at: int) -> RValue:
         return RValue(matrix.kind, matrix.contents[at * height : (at + 1) * height], kept)

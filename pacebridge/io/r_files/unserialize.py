@@ -191,8 +191,10 @@ class _Reader:
         if name in ("compact_intseq", "compact_realseq"):
             length, first, step = map(int, np.asarray(state.contents))
             value.kind = "integer" if name == "compact_intseq" else "double"
-            stop = first + step * self._hold(length, 32)
-            value.contents = np.arange(first, stop, step, int if value.kind == "integer" else float)
+            steps = np.arange(self._hold(length, 32))
+            value.contents = (first + step * steps).astype(
+                "i4" if value.kind == "integer" else "f8"
+            )
         elif name == "deferred_string":
             numbers, scipen = state.contents
             self._hold(len(numbers.contents), _TEXT_BYTES)
