@@ -31,15 +31,7 @@ _DECOMPRESSORS: dict[bytes | tuple[bytes, ...], Callable[[IO[bytes]], Any]] = {
     b"\xfd7zXZ\x00": lzma.open,
     (b"\x28\xb5\x2f\xfd", b"\x50\x2a\x4d\x18"): zstd.open,
 }
-_DAMAGE = (
-    OSError,
-    EOFError,
-    zlib.error,
-    isal_zlib.error,
-    lzma.LZMAError,
-    zstd.ZstdError,
-    zipfile.BadZipFile,
-)
+_DAMAGE: tuple[type[Exception], ...] = (zlib.error, isal_zlib.error, lzma.LZMAError, zstd.ZstdError)
 # Formats that are not read, by their suffixes and their first bytes. An fst file has no mark.
 _UNREAD: dict[tuple[str, tuple[bytes, ...]], str] = {
     (".pkl .pickle", (b"\x80\2", b"\x80\3", b"\x80\4", b"\x80\5")): "a Python pickle, which "
@@ -95,7 +87,7 @@ def open_stream(path: Path) -> Iterator[Stream]:
                     content = io.BufferedReader(decompress(content), _BUFFER)
             _refuse_unread(path, content.peek(8))
             yield Stream(content, stored)
-    except _DAMAGE as error:
+    except (OSError, EOFError, zipfile.BadZipFile, *_DAMAGE) as error:
         if isinstance(error, OSError) and error.strerror:
             raise InputError(f"{path} cannot be read: {error.strerror}. Check the path.") from None
         raise InputError(
