@@ -31,7 +31,7 @@ _DECOMPRESSORS: dict[bytes | tuple[bytes, ...], Callable[[IO[bytes]], Any]] = {
     b"\xfd7zXZ\x00": lzma.open,
     (b"\x28\xb5\x2f\xfd", b"\x50\x2a\x4d\x18"): zstd.open,
 }
-_DAMAGE: tuple[type[Exception], ...] = (zlib.error, isal_zlib.error, lzma.LZMAError, zstd.ZstdError)
+_DAMAGE: Any = zlib.error, isal_zlib.error, lzma.LZMAError, zstd.ZstdError  # isal mistypes its own
 # Formats that are not read, by their suffixes and their first bytes. An fst file has no mark.
 _UNREAD: dict[tuple[str, tuple[bytes, ...]], str] = {
     (".pkl .pickle", (b"\x80\2", b"\x80\3", b"\x80\4", b"\x80\5")): "a Python pickle, which "
