@@ -15,6 +15,8 @@ from pacebridge.clocks.catalogue import export_clock as export_clock
 from pacebridge.clocks.catalogue import list_clocks as list_clocks
 from pacebridge.clocks.catalogue import load_clock as load_clock
 from pacebridge.clocks.clock import Clock as Clock
+from pacebridge.clocks.named_references import add_reference as add_reference
+from pacebridge.clocks.named_references import list_references as list_references
 from pacebridge.core.errors import FitError as FitError
 from pacebridge.core.errors import InputError as InputError
 from pacebridge.core.errors import PacebridgeError as PacebridgeError
@@ -23,6 +25,7 @@ from pacebridge.core.result import Result as Result
 from pacebridge.datasets import dataset as dataset
 from pacebridge.epm.epm_panels import plot_epm_fits as plot_epm_fits
 from pacebridge.epm.simulate_epm import simulate_epm as simulate_epm
+from pacebridge.models.fitted import Fit as Fit
 from pacebridge.pace.simulate_biomarkers import simulate_biomarkers as simulate_biomarkers
 from pacebridge.parity.compare import compare as compare
 from pacebridge.parity.verify import ParityError as ParityError
@@ -115,9 +118,9 @@ def qc(
     worksheet
         The sheet to read from a workbook that has several.
     missing_value
-        A further word or code that marks a gap, such as -999; for one column, died=9.
+        A further word or code that means missing, such as -999; for one column, died=9.
     beyond_limit
-        Read a value such as <0.2 as the limit, as half of a lower limit, or as a gap.
+        Read a value such as <0.2 as the limit, as half of a lower limit, or as missing.
     letter_case
         Whether labels and IDs that differ only in letter case are different (keep) or the same.
     scale
@@ -236,7 +239,8 @@ def estimate_cells(
     betas: _Betas,
     *,
     as_published: bool = False,
-    reference: _Table,
+    reference: _Table = "blood",
+    method: Literal["cp", "rpc"] = "cp",
     total: Literal["free", "at_most_one", "one"] = "free",
     min_coverage: float = 0.8,
     jobs: int | None = None,
@@ -267,9 +271,12 @@ def estimate_cells(
     as_published
         Follow the authors' procedure. For this stage, that is the default too.
     reference
-        A row for each probe, and a column of mean betas for each cell type.
+        A name from `pacebridge references list`, or a table with a row for each probe and a column
+        of mean betas for each cell type.
+    method
+        Houseman's constrained projection, or EpiDISH's robust partial correlations.
     total
-        What the fractions must add up to.
+        What the fractions must add up to. With rpc they always add up to 1.
     min_coverage
         The share of the reference's probes that a sample must have.
     jobs
@@ -1706,6 +1713,66 @@ def trial(
         Read a value such as <0.2 as the limit, as half of a lower limit, or as missing.
     letter_case
         Whether labels and IDs that differ only in letter case are different (keep) or the same.
+    engine
+        Compute natively, or in the R packages that the papers' authors used.
+    verify
+        Run both engines, add the table `parity`, and fail if they disagree.
+    """
+
+def fit(
+    call: str,
+    table: _Sheet,
+    *,
+    as_published: bool = False,
+    vcov: Literal["HC0", "HC1", "HC2", "HC3", "CR2"] | None = None,
+    cluster: str | None = None,
+    encoding: str | None = None,
+    decimal: Literal["point", "comma"] | None = None,
+    date_order: Literal["dmy", "mdy", "ymd"] | None = None,
+    latest_year: int | None = None,
+    worksheet: str | None = None,
+    missing_value: str | Iterable[str] = (),
+    beyond_limit: Literal["limit", "half", "missing"] | None = None,
+    letter_case: Literal["keep", "ignore"] | None = None,
+    id: str | None = None,
+    engine: Literal["native", "r"] = "native",
+    verify: bool = False,
+) -> Fit:
+    """Fit a model from its R call, with R's defaults, names and numbers.
+
+    The call is parsed, and never run as Python. The table stands in for its `data`.
+
+    Parameters
+    ----------
+    call
+        The call as an R script has it, such as 'lm(pace ~ smoker + age, data = d)'.
+    table
+        The call's data.
+    as_published
+        Follow the authors' procedure. For this stage, that is the default too.
+    vcov
+        Robust errors, as sandwich's vcovHC gives them; with --cluster, as its vcovCL does, or
+        clubSandwich's vcovCR for CR2.
+    cluster
+        The column that groups related rows, for clustered errors.
+    encoding
+        Encoding of text files, if it is not UTF-8, UTF-16 or Windows-1252.
+    decimal
+        The decimal mark, where 1,234 could be read in two ways.
+    date_order
+        The order of day, month and year, where 03/04/2015 could be read in two ways.
+    latest_year
+        The latest year that a two-digit year can mean; this year by default.
+    worksheet
+        The sheet to read from a workbook that has several.
+    missing_value
+        A further word or code that means missing, such as -999; for one column, died=9.
+    beyond_limit
+        Read a value such as <0.2 as the limit, as half of a lower limit, or as missing.
+    letter_case
+        Whether labels and IDs that differ only in letter case are different (keep) or the same.
+    id
+        The column that identifies a person. It changes no number: a report leaves out its levels.
     engine
         Compute natively, or in the R packages that the papers' authors used.
     verify

@@ -1,4 +1,4 @@
-# Cell fractions by Houseman's constrained projection.
+# Cell fractions by Houseman's constrained projection (cp), or EpiDISH's robust partial correlations (rpc).
 #
 # betas      a matrix of probes by samples
 # reference  a data frame: the probes, then a column of mean betas for each cell type
@@ -6,35 +6,49 @@
 source("common.R", local = TRUE)
 source("probes.R", local = TRUE)
 
-pb_cells <- function(betas, reference, total = "free", min_coverage = 0.8, as_published = FALSE) {
+pb_cells <- function(betas, reference, method = "cp", total = "free", min_coverage = 0.8,
+                     as_published = FALSE) {
   means <- as.matrix(reference[-1])
   selected <- select_probes(betas, reference[[1]])$betas
   coverage <- colSums(!is.na(selected)) / nrow(selected)
 
   fits <- matrix(NA_real_, ncol(betas), ncol(means) + 1,
                  dimnames = list(NULL, c(colnames(means), "rmse")))
+  failed <- rep(TRUE, ncol(betas))
   for (sample in which(coverage >= min_coverage)) {
     observed <- !is.na(selected[, sample])
     x <- means[observed, , drop = FALSE]
-    if (separates(x)) fits[sample, ] <- project(x, selected[observed, sample], total)
+    y <- selected[observed, sample]
+    failed[sample] <- !separates(if (method == "rpc") cbind(rep(1, nrow(x)), x) else x)
+    if (failed[sample]) next
+    fractions <- if (method == "rpc") regress(x, y) else project(x, y, total)
+    fits[sample, ] <- c(fractions, sqrt(mean((y - x %*% fractions)^2)))
   }
 
-  failed <- is.na(fits[, "rmse"])
   if (all(failed)) {
     refuse("No sample has enough of the reference's probes. Use a reference made for this array.")
   }
   if (any(failed)) {
     note("dropped", sum(failed), " of ", length(failed), " samples have too few of the reference's probes.")
   }
+  poor <- sum(!failed) - sum(fits[, "rmse"] <= 0.1, na.rm = TRUE)
+  if (poor) {
+    note("caution", poor, " of ", length(failed), " samples are no mixture of the reference's cells: ",
+         "their rmse is not within 0.1. Check that the reference is of their tissue.")
+  }
+  status <- ifelse(failed, "too few probes observed", ifelse(is.na(fits[, "rmse"]), "no mixture fits", "ok"))
   list(tables = list(fractions = data.frame(
-    sample = colnames(betas), fits, coverage = coverage,
-    status = ifelse(failed, "too few probes observed", "ok"), check.names = FALSE, row.names = NULL
+    sample = colnames(betas), fits, coverage = coverage, status, check.names = FALSE, row.names = NULL
   )))
 }
 
 separates <- function(x) qr(x)$rank == ncol(x) && kappa(x, exact = TRUE) < 1e4
 
-# The fractions, then the root mean square of the residuals.
+regress <- function(x, y) {
+  parts <- pmax(coef(MASS::rlm(y ~ x, maxit = 50))[-1], 0)
+  if (isTRUE(sum(parts) > 1e-8)) parts / sum(parts) else parts * NA
+}
+
 project <- function(x, y, total) {
   constraints <- diag(ncol(x))
   bounds <- numeric(ncol(x))
@@ -44,6 +58,5 @@ project <- function(x, y, total) {
   }
   fit <- quadprog::solve.QP(crossprod(x), crossprod(x, y), constraints, bounds,
                             meq = total == "one")
-  fractions <- pmax(fit$solution, 0)
-  c(fractions, sqrt(mean((y - x %*% fractions)^2)))
+  pmax(fit$solution, 0)
 }

@@ -33,6 +33,7 @@ _OTHER_COMMANDS = {
     ],
     "Tools": [
         ("clocks", "clock_commands:app", "List, add and export clocks."),
+        ("references", "reference_commands:app", "List and add cell references."),
         ("simulate", "simulate_commands:app", "Simulate cohorts with a known truth."),
         ("r", "setup_commands:r", "Install a private R for the R engine."),
         ("doctor", "setup_commands:doctor", "Report what is installed."),

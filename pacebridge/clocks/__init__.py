@@ -8,6 +8,8 @@ STAGES = (
     Listing("cells", "estimate_cells", "Estimate cell fractions."),
 )
 EXPORTS = {
+    "list_references": "pacebridge.clocks.named_references",
+    "add_reference": "pacebridge.clocks.named_references",
     "Clock": "pacebridge.clocks.clock",
     "load_clock": "pacebridge.clocks.catalogue",
     "list_clocks": "pacebridge.clocks.catalogue",

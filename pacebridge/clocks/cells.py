@@ -1,37 +1,50 @@
-"""The stage `cells`: Houseman's constrained projection.
+"""The stage `cells`.
 
     y   a sample's observed betas
     B   the reference: those probes by cell types
 
-The fractions w minimise |y − Bw|² with w ≥ 0, and on request with Σw ≤ 1 or Σw = 1.
+In Houseman's constrained projection (cp), the fractions w minimise |y − Bw|² with w ≥ 0, and on
+request with Σw ≤ 1 or Σw = 1. In EpiDISH's robust partial correlations (rpc), b is Huber's
+M-estimate for y = a + Bb, and w = max(b, 0) / Σ max(b, 0).
 """
 
+from contextlib import suppress
 from dataclasses import dataclass
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 import numpy as np
 import pandas as pd
 from pydantic import Field
 
 from pacebridge.clocks.cohort_blocks import Block, WantedBetas, over_blocks
+from pacebridge.clocks.named_references import REFERENCES, locate, names_for
 from pacebridge.clocks.panel import Panel
 from pacebridge.clocks.weights_table import probe_column
 from pacebridge.core.arrays import Floats
-from pacebridge.core.errors import InputError, name_some, opt
+from pacebridge.core.errors import FitError, InputError, name_some, opt
 from pacebridge.core.notes import note
-from pacebridge.core.options import BetasInput, StageOptions, TableInput
+from pacebridge.core.options import BetasInput, Input, StageOptions
 from pacebridge.core.parallel import Parallel
+from pacebridge.core.result import Result
 from pacebridge.core.stage import Joined, Output, Stage
 from pacebridge.core.tolerance import Tolerance
 from pacebridge.io.betas import BetaReading, open_betas
 from pacebridge.io.betas.scales import RANGES
-from pacebridge.io.tables.table import Table, read_table
+from pacebridge.io.tables.table import read_table
 
 Total = Literal["free", "at_most_one", "one"]
 _HOUSEMAN = (
     "Houseman EA, Accomando WP, Koestler DC, et al. (2012). DNA methylation arrays as surrogate "
     "measures of cell mixture distribution. BMC Bioinformatics. doi:10.1186/1471-2105-13-86"
 )
+_TESCHENDORFF = (
+    "Teschendorff AE, Breeze CE, Zheng SC, Beck S (2017). A comparison of reference-based "
+    "algorithms for correcting cell-type heterogeneity in Epigenome-Wide Association Studies. "
+    "BMC Bioinformatics. doi:10.1186/s12859-017-1511-5"
+)
+_MOST_STEPS = 50
+_POOR_FIT = 0.1
+_ROUNDING = 1e-8
 _OWN_COLUMNS = {"probe", "sample", "rmse", "coverage", "status"}
 _SMALLEST_SINGULAR_VALUE = 1e-4
 """Relative to the largest. Below it, the probes do not tell the cell types apart."""
@@ -45,10 +58,13 @@ class CellsOptions(BetaReading, Parallel, StageOptions):
 
     betas: BetasInput
     """The beta matrix, or several files of one cohort."""
-    reference: TableInput
-    """A row for each probe, and a column of mean betas for each cell type."""
+    reference: Annotated[Any, Input("table", names=names_for("cells"))] = "blood"
+    """A name from `pacebridge references list`, or a table with a row for each probe and a column
+    of mean betas for each cell type."""
+    method: Literal["cp", "rpc"] = "cp"
+    """Houseman's constrained projection, or EpiDISH's robust partial correlations."""
     total: Total = "free"
-    """What the fractions must add up to."""
+    """What the fractions must add up to. With rpc they always add up to 1."""
     min_coverage: Annotated[float, Field(ge=0, le=1)] = 0.8
     """The share of the reference's probes that a sample must have."""
 
@@ -61,12 +77,13 @@ class CellsData:
 
 
 def read(options: CellsOptions) -> CellsData:
-    reference = _read_reference(read_table(options.reference, options, "reference"))
+    reference = _read_reference(options)
     wanted = frozenset(reference["probe"])
     return CellsData(WantedBetas(open_betas(options.betas, options, wanted), wanted), reference)
 
 
-def _read_reference(table: Table) -> pd.DataFrame:
+def _read_reference(options: CellsOptions) -> pd.DataFrame:
+    table = read_table(locate(options.reference, "cells"), options, "reference")
     id_column = probe_column(table)
     types = [column for column in table.columns if column != id_column]
     if len(types) < 2 or _OWN_COLUMNS.intersection(types):
@@ -97,43 +114,54 @@ def native(data: CellsData, options: CellsOptions) -> Output:
     with data.betas.blocks(options) as blocks:
         panel = Panel(reference.index, blocks.probes)
         means = reference.to_numpy()[panel.order]
-        projection = _Projection(panel, means, options.total, options.min_coverage)
-        fits = over_blocks(_Projection.of_block, projection, blocks, options, "Estimating cells")
-        fractions = pd.DataFrame(np.vstack([*fits]), columns=[*reference, "rmse", "coverage"])
-    failed = fractions["rmse"].isna()
+        mixtures = _Mixtures(panel, means, options.method, options.total, options.min_coverage)
+        parts = over_blocks(_Mixtures.of_block, mixtures, blocks, options, "Estimating cells")
+        fits = np.vstack([*parts])
+    fractions = pd.DataFrame(fits[:, :-1], columns=[*reference, "rmse", "coverage"])
+    failed = fits[:, -1] == 0
     if failed.all():
         raise InputError(
             f"No sample of {source.origin} has enough of the reference's probes: at best "
             f"{fractions['coverage'].max():.0%}, where {opt('min_coverage')} is "
-            f"{options.min_coverage:g}. Use a reference that was made for this array."
+            f"{options.min_coverage:g}. Give the unfiltered matrix, and a {opt('reference')} that "
+            "was made for this array."
         )
     if failed.any():
         note.dropped(
             f"{failed.sum():,} of {len(failed):,} samples have too few of the reference's probes."
         )
+    if poor := int((~failed & ~(fractions["rmse"] <= _POOR_FIT)).sum()):
+        note.caution(
+            f"{poor:,} of {len(failed):,} samples are no mixture of the reference's cells: their "
+            f"rmse is not within {_POOR_FIT:g}. Check that the reference is of their tissue."
+        )
     fractions.insert(0, "sample", source.samples)
-    fractions["status"] = np.where(failed, "too few probes observed", "ok")
+    fractions["status"] = np.select(
+        [failed, fractions["rmse"].isna()], ["too few probes observed", "no mixture fits"], "ok"
+    )
     return Output({"fractions": fractions})
 
 
 @dataclass(frozen=True)
-class _Projection:
+class _Mixtures:
     panel: Panel
     means: Floats
+    method: Literal["cp", "rpc"]
     total: Total
     min_coverage: float
 
     def of_block(self, block: Block) -> Floats:
-        """A row for each sample: its fractions, rmse and coverage."""
+        """A row for each sample: its fractions, rmse and coverage, and 1 if its probes suffice."""
         return np.array([self._of_sample(betas) for betas in self.panel.take(block.values).T])
 
     def _of_sample(self, betas: Floats) -> list[float]:
         observed = np.flatnonzero(~np.isnan(betas))
         y, means, coverage = betas[observed], self.means[observed], len(observed) / len(self.means)
-        if coverage < self.min_coverage or not _separates(means):
-            return [*np.full(means.shape[1] + 1, np.nan), coverage]
-        fractions = _project(means, y, self.total)
-        return [*fractions, np.sqrt(np.mean((y - means @ fractions) ** 2)), coverage]
+        x = np.column_stack([np.ones(len(y)), means]) if self.method == "rpc" else means
+        if coverage < self.min_coverage or not _separates(x):
+            return [*np.full(means.shape[1] + 1, np.nan), coverage, 0]
+        fractions = _regress(x, y) if self.method == "rpc" else _project(x, y, self.total)
+        return [*fractions, np.sqrt(np.mean((y - means @ fractions) ** 2)), coverage, 1]
 
 
 def _separates(means: Floats) -> bool:
@@ -141,6 +169,17 @@ def _separates(means: Floats) -> bool:
         return False
     singular = np.linalg.svd(means, compute_uv=False)
     return bool(singular[-1] > _SMALLEST_SINGULAR_VALUE * singular[0])
+
+
+def _regress(x: Floats, y: Floats) -> Floats:
+    """NaN if no cell type has a part in the sample."""
+    from pacebridge.numerics.huber import huber
+
+    with suppress(FitError):
+        parts = huber(x, y, _MOST_STEPS).coefficients[1:].clip(0)
+        if parts.sum() > _ROUNDING:
+            return np.asarray(parts / parts.sum())
+    return np.full(x.shape[1] - 1, np.nan)
 
 
 def _project(means: Floats, y: Floats, total: Total) -> Floats:
@@ -156,8 +195,14 @@ def _project(means: Floats, y: Floats, total: Total) -> Floats:
 
 
 def _joined_columns(options: CellsOptions) -> list[str]:
-    reference = _read_reference(read_table(options.reference, options, "reference"))
-    return [*reference.columns[1:], "rmse", "coverage"]
+    return [*_read_reference(options).columns[1:], "rmse", "coverage"]
+
+
+def _citations(result: Result) -> list[str]:
+    method = _TESCHENDORFF if result.options.get("method") == "rpc" else _HOUSEMAN
+    named = result.provenance["inputs"].get("reference")
+    reference = REFERENCES.get(named) if isinstance(named, str) else None
+    return [method, reference.citation] if reference else [method]
 
 
 STAGE = Stage(
@@ -166,11 +211,11 @@ STAGE = Stage(
     positional=("betas",),
     read=read,
     native=native,
-    r_packages=("quadprog",),
+    r_packages=lambda options: ("MASS",) if options.method == "rpc" else ("quadprog",),
     tolerances=(
         Tolerance("fractions.*", 1e-9, "absolute", "quadprog solves the normal equations."),
     ),
     individuals=("fractions",),
-    citations=(_HOUSEMAN,),
+    citations=_citations,
     joined=Joined("fractions", _joined_columns),
 )

@@ -5,6 +5,8 @@ import pandas as pd
 import pytest
 
 from pacebridge import InputError, estimate_cells
+from pacebridge.clocks.blood_medians import blood_medians
+from pacebridge.clocks.named_references import locate
 from tests.recorded import FIXTURES
 
 PROBES = [f"cg{n:08d}" for n in range(3)]
@@ -76,3 +78,39 @@ def test_noise_makes_no_absent_cell_type_appear(reference_data):
     table = estimate_cells(noisy, reference=path).table
     assert table[reference.columns.drop("Neu")].max(axis=None) < 0.02
     assert table["rmse"].mean() == pytest.approx(0.02, rel=0.05)
+
+
+@pytest.mark.parametrize("name", ["blood", "blood-epic", "blood12-epic"])
+def test_bundled_references_find_neutrophils_in_typical_blood(name):
+    table = estimate_cells(blood_medians().to_frame(), reference=name, min_coverage=0.4).table
+    assert 0.5 < table["Neu"].item() < 0.7  # the clinical range is about 40% to 70%
+    assert table["rmse"].item() < 0.05
+
+
+@pytest.mark.parametrize("method", ["cp", "rpc"])
+def test_what_is_no_blood_gets_a_caution(method, engine):
+    blood = pd.read_csv(locate("blood", "cells"), index_col=0)
+    noise = np.random.default_rng(0).random((2, len(blood)))
+    data = pd.DataFrame({"noise": noise[0], "flat": 0.5, "blood": blood["Neu"] + noise[1] / 100})
+    result = estimate_cells(data, method=method, engine=engine)
+    assert [note[:6] for note in result.notes if note.kind == "caution"] == ["2 of 3"]
+    assert result.table["status"][1] == {"cp": "ok", "rpc": "no mixture fits"}[method]
+    assert result.table["Neu"][2] == pytest.approx(1, abs=0.01)
+
+
+@pytest.mark.parametrize(
+    ("data", "reference"), [("gse42861_subset", "dhs7"), ("mixtures12_simulated", "blood12_epic")]
+)
+def test_rpc_equals_epidish(data, reference, reference_data, engine):
+    folder = reference_data / "catalogue"
+    recorded = pd.read_csv(folder / "expected_epidish.csv.gz")
+    recorded = recorded[(recorded["data"] == data) & (recorded["method"] == "RPC")]
+    expected = recorded.pivot(index="sample", columns="cell", values="fraction")
+    table = estimate_cells(
+        folder / f"{data}_betas.csv.gz",
+        reference=folder / f"cellref_epidish_{reference}.csv.gz",
+        method="rpc",
+        engine=engine,
+    ).table.set_index("sample")
+    assert len(expected) == len(table)
+    np.testing.assert_allclose(table.loc[expected.index, expected.columns], expected, 0, 1e-11)
