@@ -31,10 +31,10 @@ pb_cells <- function(betas, reference, method = "cp", total = "free", min_covera
   if (any(failed)) {
     note("dropped", sum(failed), " of ", length(failed), " samples have too few of the reference's probes.")
   }
-  poor <- sum(!failed) - sum(fits[, "rmse"] <= 0.1, na.rm = TRUE)
+  poor <- sum(!failed) - sum(fits[, "rmse"] <= 0.15, na.rm = TRUE)
   if (poor) {
     note("caution", poor, " of ", length(failed), " samples are no mixture of the reference's cells: ",
-         "their rmse is not within 0.1. Check that the reference is of their tissue.")
+         "their rmse is not within 0.15. Check that the reference is of their tissue.")
   }
   status <- ifelse(failed, "too few probes observed", ifelse(is.na(fits[, "rmse"]), "no mixture fits", "ok"))
   list(tables = list(fractions = data.frame(

@@ -43,7 +43,7 @@ _TESCHENDORFF = (
     "BMC Bioinformatics. doi:10.1186/s12859-017-1511-5"
 )
 _MOST_STEPS = 50
-_POOR_FIT = 0.1
+_POOR_FIT = 0.15
 _ROUNDING = 1e-8
 _OWN_COLUMNS = {"probe", "sample", "rmse", "coverage", "status"}
 _SMALLEST_SINGULAR_VALUE = 1e-4

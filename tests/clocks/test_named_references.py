@@ -11,7 +11,7 @@ import pacebridge
 from pacebridge import InputError
 from pacebridge.clocks import named_references
 from pacebridge.core.named_matrix import NamedMatrix
-from pacebridge.study.r_values import rds
+from pacebridge.rbridge.serialize import rds
 from tests.recorded import FIXTURES, recorded_result
 
 NAME, BETAS = "epidish-blood7", FIXTURES / "cells" / "betas.csv"
