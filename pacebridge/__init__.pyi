@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from pacebridge.api import load as load
 from pacebridge.clocks.adding import add_clock as add_clock
+from pacebridge.clocks.adding import add_clocks as add_clocks
 from pacebridge.clocks.catalogue import clock_probes as clock_probes
 from pacebridge.clocks.catalogue import export_clock as export_clock
 from pacebridge.clocks.catalogue import list_clocks as list_clocks
@@ -148,7 +149,9 @@ def score(
     sample: str | None = None,
     age: str | None = None,
     sex: str | None = None,
+    adjust: str | Iterable[str] = (),
     impute: Literal["cohort", "per_sample"] | None = None,
+    fill: _Table | None = None,
     min_coverage: float | None = None,
     normalised: bool = False,
     jobs: int | None = None,
@@ -171,30 +174,36 @@ def score(
 ) -> Result:
     """Score methylation samples with epigenetic clocks.
 
-    A sample that gets no score has the reason in `status`. The other tables list the missing
-    probes with their fill values, each clock's checksum, and the scores in a column a clock.
+    A score that is missing or doubtful has the reason in `status`. The other tables list the
+    missing probes with their fill values, each clock's checksum, and a column of scores a clock.
 
     Parameters
     ----------
     betas
         The beta matrix, or several files of one cohort.
     as_published
-        Follow the authors' packages: replace a scoring probe with many gaps in every sample, and
-        normalise for a trained clock even if it was trained on raw betas.
+        Follow the authors' packages: replace a scoring probe that many samples lack in every
+        sample, and normalise for a trained clock even if it was trained on raw betas.
     clock
-        A name from `pacebridge clocks list`, a model's .rda file, a table of weights or a trained
-        clock. Several share one pass over the betas.
+        A name from `pacebridge clocks list`, `all` for every one at hand, a model's .rda file, a
+        table of weights or a trained clock. Several share one pass over the betas.
     samples
-        A sample sheet, for age-residualised scores and for clocks that need age and sex.
+        A sample sheet, for differences from age, residuals, and clocks that need age and sex.
     sample
         The sheet's column of sample names; by default the one that holds them.
     age
         The sheet's column of ages; `age` by default.
     sex
         The sheet's column of sexes, read only if a clock needs it; `sex` by default.
+    adjust
+        What the residuals are adjusted for beside age, such as the sheet's cell fractions or batch:
+        a column, or a term of an R formula.
     impute
-        Fill gaps from the other samples (cohort), or from the clock's reference only (per_sample).
-        By default cohort, but per_sample for a trained clock, as in training.
+        Fill missing betas from the other samples (cohort), or from the clock's reference only
+        (per_sample). By default cohort, but per_sample for a trained clock, as in training.
+    fill
+        Reference betas for the probes that a clock has no value of its own for: `blood`, or a table
+        of probes and betas.
     min_coverage
         The coverage that a score needs; by default each clock's published threshold.
     normalised

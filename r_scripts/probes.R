@@ -3,19 +3,33 @@
 
 cut_suffix <- function(ids) sub("_[TB][CON][0-9]{2,3}$", "", ids)
 
+cut_suffix <- function(ids) sub("_[TB][CON][0-9]{2,3}$", "", ids, perl = TRUE)
+
 # A row for each of `probes`: the mean of its replicates, or NA where the matrix lacks it.
+# A probe with a suffix takes its own row or, failing that, the rows without a suffix.
 select_probes <- function(betas, probes) {
   given <- as.character(rownames(betas))
-  ids <- ifelse(given %in% probes, given, cut_suffix(given))
-  first <- match(probes, ids)
-  selected <- unname(betas[first, , drop = FALSE])
+  stems <- cut_suffix(given)
+  selected <- rows_named(betas, stems, probes)
+  absent <- !probes %in% stems
+  exact <- probes != cut_suffix(probes)
+  if (any(exact)) {
+    sought <- ifelse(probes %in% given, probes, cut_suffix(probes))[exact]
+    selected[exact, ] <- rows_named(betas, given, unique(sought))[match(sought, unique(sought)), ]
+    absent[exact] <- !sought %in% given
+  }
+  list(betas = selected, absent = absent, suffixed = any(stems != given & stems %in% probes))
+}
+
+rows_named <- function(betas, ids, probes) {
+  selected <- unname(betas[match(probes, ids), , drop = FALSE])
   replicated <- ids %in% intersect(ids[duplicated(ids)], probes)
   if (any(replicated)) {
     rows <- match(ids[replicated], probes)
     add_up <- \(values) rowsum(values, rows, na.rm = TRUE)
     selected[sort(unique(rows)), ] <- exact_means(betas[replicated, , drop = FALSE], add_up)
   }
-  list(betas = selected, absent = is.na(first), suffixed = any(ids != given & ids %in% probes))
+  selected
 }
 
 # The means of the observed betas, over whatever `add_up` adds up.

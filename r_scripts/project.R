@@ -58,12 +58,17 @@ trained_clock <- function(name) {
   probes <- result(name)$tables$probes
   chosen <- probes[probes$weight != 0, ]
   means <- list(probe = probes$probe, value = probes$mean)
+  normalised <- isTRUE(result(name)$summary$normalised)
+  shared <- list(aggregate = "sum", coverage = "importance", threshold = 0.75)
+  published <- c(shared, name = "framinghampace", preprocessing = "quantile", imputation = "cohort")
+  rules <- c(shared, name = "trained", preprocessing = if (normalised) "quantile" else "none",
+             imputation = "per_sample", as_published = list(published))
   list(list(
-    name = name, rules = "trained", transform = "identity",
+    name = name, rules = rules, transform = "identity",
     intercept = result(name)$summary$intercept, age_weight = 0, female_weight = 0,
     weights = list(probe = chosen$probe, value = chosen$weight),
     importance = list(probe = chosen$probe, value = chosen$importance),
-    fill = means, background = if (isTRUE(result(name)$summary$normalised)) means,
+    fill = means, background = if (normalised) means,
     checksum = NA_character_
   ))
 }

@@ -1,7 +1,7 @@
 """The commands of the clock catalogue."""
 
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from textwrap import fill
@@ -10,7 +10,7 @@ from typing import Annotated
 from cyclopts import App, Parameter
 
 from pacebridge.cli.output import print_table, say
-from pacebridge.clocks.adding import add_clock
+from pacebridge.clocks.adding import adding, chosen_names
 from pacebridge.clocks.catalogue import clock_probes, export_clock, list_clocks
 from pacebridge.clocks.published import PUBLISHED
 from pacebridge.core.notes import collect_notes
@@ -36,28 +36,43 @@ def show() -> None:
     if not sys.stdout.isatty():
         print_table(clocks)
         return
-    print_table(clocks[["clock", "status", "probes"]], most=len(clocks))
-    for name, about in PUBLISHED.items():
-        print("\n" + fill(f"{name}: {about.citation}. {about.terms}", 88, subsequent_indent="  "))
+    print_table(clocks[["clock", "status", "probes", "unit", "measures"]], most=len(clocks))
+    print("\n" + _terms_of(PUBLISHED))
+
+
+def _terms_of(names: Iterable[str]) -> str:
+    """A paragraph for the clocks that share a paper and terms."""
+    sharing: dict[str, list[str]] = {}
+    for about in (PUBLISHED[name].about for name in names if name in PUBLISHED):
+        sharing.setdefault(f"{about.citation}. {about.terms}", []).append(str(about.published))
+    paragraphs = (f"{', '.join(clocks)}: {text}" for text, clocks in sharing.items())
+    return "\n".join(fill(text, 100, subsequent_indent="  ") for text in paragraphs)
 
 
 @app.command
-def add(name: str, /, *, source: Annotated[str | None, Parameter(name="--from")] = None) -> None:
-    """Add a clock, so that --clock can name it.
+def add(
+    name: list[str], /, *, source: Annotated[str | None, Parameter(name="--from")] = None
+) -> None:
+    """Add clocks, so that --clock can name them. The terms of use are shown first.
 
     Parameters
     ----------
     name
-        dunedinpace, framinghampace, framinghampace-ridge, or a name of your own.
+        Names from `pacebridge clocks list`, `all` for every clock that can be downloaded, or a
+        name of your own.
     source
-        A model's .rda file, a table of weights or a trained clock. For dunedinpace it is the
-        authors' file or a mirror's URL, and by default their repository.
+        A model's .rda file, a table of weights or a trained clock. In place of a download, a
+        copy of the catalogue's file or a mirror's URL.
     """
-    if about := PUBLISHED.get(name.lower()):
-        say(f"Terms of use: {about.terms}\nCitation: {about.citation}")
     with _saying_notes():
-        clock = add_clock(name, source)
-    say(f"Added {clock.name}: {len(clock.weights):,} scoring probes, checksum {clock.checksum}")
+        names = chosen_names(name, source)
+        if terms := _terms_of(names):
+            say(f"Citations and terms of use:\n{terms}")
+        for clock in adding(names, source):
+            size = f"{len(clock.weights):,} scoring probes"
+            say(f"Added {clock.name}: {size}, checksum {clock.checksum}")
+    if not names:
+        say("They have all been added already.")
 
 
 @app.command

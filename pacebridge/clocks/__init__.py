@@ -16,4 +16,5 @@ EXPORTS = {
     "clock_probes": "pacebridge.clocks.catalogue",
     "export_clock": "pacebridge.clocks.catalogue",
     "add_clock": "pacebridge.clocks.adding",
+    "add_clocks": "pacebridge.clocks.adding",
 }

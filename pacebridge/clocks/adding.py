@@ -1,75 +1,161 @@
-"""Adds a clock to the catalogue, from its authors' repository or from the user's own file."""
+"""Adds clocks to the catalogue, from a pinned file or from the user's own."""
 
 import hashlib
 import os
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from pacebridge.clocks.catalogue import load_clock
+from pacebridge.clocks.catalogue import ALL, load_clock, unknown_name
 from pacebridge.clocks.clock import Clock
-from pacebridge.clocks.published import BUNDLED, PUBLISHED, how_to_add
-from pacebridge.clocks.store import NAME, store
-from pacebridge.core.errors import InputError
+from pacebridge.clocks.known_clocks import published_clock
+from pacebridge.clocks.published import BUNDLED, PUBLISHED, SOURCES, how_to_add
+from pacebridge.clocks.source_layouts import open_source
+from pacebridge.clocks.store import NAME, added_names, store
+from pacebridge.core.errors import InputError, name_some
 from pacebridge.core.progress import progress
+from pacebridge.io.r_files.rfiles import is_r_file
 
 
 def add_clock(name: str, source: object = None) -> Clock:
     """Keep a clock under a name, in place of any that was added under it before.
 
-    `source` is whatever `load_clock` takes. DunedinPACE needs none: it is downloaded.
-    `list_clocks` gives the terms of use.
+    `source` is whatever `load_clock` takes. Most of the catalogue's clocks need none: they are
+    downloaded. `list_clocks` gives the terms of use.
     """
-    name = name.lower()
-    if name in BUNDLED:
-        raise InputError(f"{name} is bundled already. Add another clock under another name.")
-    if not NAME.fullmatch(name):
-        raise InputError(f"{name!r} cannot name a clock. Use letters, digits, - and _.")
-    published = PUBLISHED.get(name)
-    if published and published.sha256 and published.url:
-        clock = _load_pinned(name, published.url if source is None else source, published.sha256)
-    elif source is None:
-        way_out = how_to_add(name) if published else "Name its file with --from."
-        raise InputError(f"There is no download for {name}. {way_out}")
-    else:
-        clock = load_clock(source, name)
-        if published and clock.rules != "framinghampace":
-            raise InputError(f"{source} is not a FraminghamPACE model. {how_to_add(name)}")
-    store(clock)
-    return clock
+    if name.lower() == ALL:
+        raise InputError(f"{ALL!r} cannot name one clock. To add them all, use add_clocks.")
+    return add_clocks([name], source)[0]
 
 
-def _load_pinned(name: str, source: object, sha256: str) -> Clock:
+def add_clocks(names: str | Sequence[str] = ALL, source: object = None) -> list[Clock]:
+    """Add several of the catalogue's clocks; by default, all that can be downloaded.
+
+    Each file is fetched and read once. `source` is a copy of one such file, or its mirror's URL.
+    """
+    return list(adding(chosen_names(names, source), source))
+
+
+def chosen_names(names: str | Sequence[str], source: object) -> list[str]:
+    """With `all` spelt out: the downloadable clocks not yet added, or those of the file given."""
+    chosen: list[str] = []
+    for name in map(str.lower, [names] if isinstance(names, str) else names):
+        if name == ALL:
+            held = SOURCES if source is None else [_source_that_is(source)]
+            added = added_names()
+            chosen += [n for n, one in PUBLISHED.items() if one.source in held and n not in added]
+        elif name in BUNDLED:
+            raise InputError(f"{name} is bundled already. Add another clock under another name.")
+        elif not NAME.fullmatch(name):
+            raise InputError(f"{name!r} cannot name a clock. Use letters, digits, - and _.")
+        elif source is None and name not in PUBLISHED:
+            raise InputError(
+                f"{unknown_name(name)} For one of your own, name its file with --from."
+            )
+        elif source is None and not PUBLISHED[name].source:
+            raise InputError(f"There is no download for {name}. {how_to_add(name)}")
+        else:
+            chosen.append(name)
+    return list(dict.fromkeys(chosen))
+
+
+def adding(names: Sequence[str], source: object) -> Iterator[Clock]:
+    """Each clock, once it is stored. A download that fails does not stop the others."""
+    by_source: dict[str | None, list[str]] = {}
+    for name in names:
+        by_source.setdefault(PUBLISHED[name].source if name in PUBLISHED else None, []).append(name)
+    if source is not None and (len(by_source) > 1 or len(by_source.get(None, [])) > 1):
+        raise InputError(f"One file cannot give {name_some(names)}. Add each by itself.")
+    failures = []
+    for pinned, group in by_source.items():
+        try:
+            clocks = _pinned(group, pinned, source) if pinned else [_own(group[0], source)]
+        except InputError as error:
+            failures.append(error)
+            continue
+        for clock in clocks:
+            store(clock)
+            yield clock
+    if failures:
+        raise failures[0] if len(failures) == 1 else InputError("\n".join(map(str, failures)))
+
+
+def _own(name: str, source: object) -> Clock:
+    clock = load_clock(source, name)
+    if (entry := PUBLISHED.get(name)) is None:
+        return clock
+    if clock.rules != entry.rules:
+        raise InputError(f"{source} is not a model of {name}. {how_to_add(name)}")
+    return replace(clock, about=entry.about)
+
+
+def _pinned(names: list[str], pinned: str, given: object) -> list[Clock]:
     """A published name must always mean the same weights."""
-    if isinstance(source, str) and source.startswith(("http://", "https://")):
+    source = SOURCES[pinned]
+    given = source.url if given is None else given
+    if isinstance(given, str) and given.startswith(("http://", "https://")):
         with TemporaryDirectory() as folder:
-            return load_clock(_download(name, source, sha256, Path(folder)), name)
-    path = Path(source).expanduser() if isinstance(source, str | os.PathLike) else None
-    if path is None or not path.is_file():
-        raise InputError(f"There is no file {source}. Give {PUBLISHED[name].file}.")
+            return _read(names, _download(names, given, source.sha256, Path(folder)), source.layout)
+    if isinstance(given, str | os.PathLike):
+        path = Path(given).expanduser()
+        if not (path.exists() or os.path.isfile(str(path).rpartition(":")[0])):  # noqa: PTH113
+            raise InputError(f"There is no file {given}. Give {source.file}.")
+        if path.is_file() and is_r_file(path):
+            if _sha256(path) != source.sha256:
+                raise _wrong_file(names, path, source.sha256)
+            return _read(names, path, source.layout)
+    clock = load_clock(given, names[0])
+    if names != [clock.about.published]:
+        raise InputError(
+            f"That is not the published {name_some(names)}: its probes, weights or intercept "
+            f"differ. Add it under another name, or give {source.file}."
+        )
+    return [clock]
+
+
+def _read(names: list[str], path: Path, layout: str) -> list[Clock]:
+    with progress(f"Reading {path.name}"):
+        under = open_source(path, layout)
+        entries = [PUBLISHED[name] for name in names]
+        return [published_clock(e, replace(under(str(e.key)), name=e.name)) for e in entries]
+
+
+def _source_that_is(given: object) -> str:
+    path = Path(given).expanduser() if isinstance(given, str | os.PathLike) else None
+    sha256 = _sha256(path) if path and path.is_file() else None
+    for name, source in SOURCES.items():
+        if source.sha256 == sha256:
+            return name
+    files = "; ".join(source.file for source in SOURCES.values())
+    raise InputError(f"{given} is none of the files that the catalogue's clocks are in: {files}.")
+
+
+def _sha256(path: Path) -> str:
     with path.open("rb") as file:
-        if hashlib.file_digest(file, "sha256").hexdigest() != sha256:
-            raise _wrong_file(name, path, sha256)
-    return load_clock(path, name)
+        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
-def _download(name: str, url: str, sha256: str, folder: Path) -> Path:
+def _download(names: list[str], url: str, sha256: str, folder: Path) -> Path:
     import pooch
 
     pooch.get_logger().setLevel("WARNING")
     try:
-        with progress(f"Downloading {name}"):
+        with progress(f"Downloading {url.rpartition('/')[2]}"):
             return Path(pooch.retrieve(url, f"sha256:{sha256}", "model.rda", folder))
     except OSError as error:  # as all of requests' errors are
         raise InputError(
-            f"Could not download {url} ({error}). Nothing was added. Try again, or get the file "
-            f"by other means and run `pacebridge clocks add {name} --from FILE`."
+            f"Could not download {url} ({error}), so {name_some(names, 3)} was not added. Try "
+            "again, or get the file by other means and run "
+            f"`pacebridge clocks add {ALL if names[1:] else names[0]} --from FILE`."
         ) from None
     except ValueError:
-        raise _wrong_file(name, url, sha256) from None
+        raise _wrong_file(names, url, sha256) from None
 
 
-def _wrong_file(name: str, source: object, sha256: str) -> InputError:
+def _wrong_file(names: list[str], source: object, sha256: str) -> InputError:
     return InputError(
-        f"{source} does not have the checksum of the published {name} (SHA-256 {sha256}), so "
-        "nothing was added. Get it again or, if it is another version, add it under another name."
+        f"{source} does not have the checksum of the published file (SHA-256 {sha256}), so "
+        f"{name_some(names, 3)} was not added. Get it again or, if it is another version, add it "
+        "under another name."
     )

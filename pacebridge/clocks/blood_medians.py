@@ -11,3 +11,9 @@ def blood_medians() -> "pd.Series[float]":
     """By probe. Do not write to it."""
     table = pd.read_parquet(Path(__file__).parent / "data" / "blood_450k.parquet")
     return table.set_index("probe")["beta"]
+
+
+def blood_medians_of(probes: "pd.Index[str]") -> "pd.Series[float]":
+    """Of those probes that the array has, in their order."""
+    medians = blood_medians()
+    return medians[medians.index.isin(probes)].reindex(probes).dropna()

@@ -2,19 +2,21 @@
 
 import os
 from collections import Counter
-from dataclasses import replace
+from dataclasses import asdict, replace
 from difflib import get_close_matches
 from pathlib import Path
 
 import pandas as pd
 
 from pacebridge.clocks.clock import Clock
+from pacebridge.clocks.known_clocks import bundled_clock, described
 from pacebridge.clocks.published import BUNDLED, PUBLISHED, how_to_add
 from pacebridge.clocks.r_model import read_r_models, write_r_model
 from pacebridge.clocks.store import added_names, retrieve
 from pacebridge.clocks.trained import trained_clock
 from pacebridge.clocks.weights_table import read_weights
 from pacebridge.core.errors import InputError, name_some
+from pacebridge.core.notes import note
 from pacebridge.core.result import Result
 from pacebridge.io.files.streams import split_name
 from pacebridge.io.outputs.atomic import check_destination
@@ -22,7 +24,7 @@ from pacebridge.io.outputs.results import MARKER, load_result
 from pacebridge.io.r_files.rfiles import is_r_file, read_r_objects
 from pacebridge.io.reading import TableReading
 
-_DATA = Path(__file__).parent / "data"
+ALL = "all"
 _R_SUFFIXES = (".rda", ".rdata")
 
 
@@ -42,7 +44,12 @@ def load_clock(source: object, name: str | None = None) -> Clock:
 
 def load_clocks(sources: object, reading: TableReading | None = None) -> list[Clock]:
     """Every clock of one source, or of a list of them."""
-    listed = sources if isinstance(sources, list | tuple) else [sources]
+    listed = list(sources) if isinstance(sources, list | tuple) else [sources]
+    if any(map(means_all, listed)):
+        stated = [one for one in listed if not means_all(one)]
+        named = {one.lower() for one in stated if isinstance(one, str)}
+        listed = [*(name for name in available_names() if name not in named), *stated]
+        _note_those_not_added()
     clocks = [clock for source in listed for clock in _load(source, reading or TableReading())]
     if not clocks:
         raise InputError(f"No clock was given. Name one, such as {BUNDLED[0]}.")
@@ -55,16 +62,53 @@ def load_clocks(sources: object, reading: TableReading | None = None) -> list[Cl
     return clocks
 
 
+def _note_those_not_added() -> None:
+    available = available_names()
+    if lacking := [name for name in PUBLISHED if name not in available]:
+        downloads = any(PUBLISHED[name].source for name in lacking)
+        way_out = f"Run `pacebridge clocks add {ALL}`." if downloads else how_to_add(lacking[0])
+        note.info(f"Not added, and so not scored: {name_some(lacking)}. {way_out}")
+
+
+def available_names() -> list[str]:
+    """The bundled and the added clocks, in the catalogue's order."""
+    added = added_names()
+    return [name for name in dict.fromkeys([*PUBLISHED, *added]) if name in (*BUNDLED, *added)]
+
+
+def is_name(text: str) -> bool:
+    """Whether it names clocks that are at hand, and so is no path."""
+    return text.lower() in (ALL, *available_names())
+
+
+def means_all(source: object) -> bool:
+    return isinstance(source, str) and source.lower() == ALL and ALL not in added_names()
+
+
 def list_clocks() -> pd.DataFrame:
-    """The published and the added clocks, with their terms of use."""
+    """The published and the added clocks, with what each measures and its terms of use."""
     added = added_names()
     rows = []
     for name in dict.fromkeys([*PUBLISHED, *added]):
-        status = "bundled" if name in BUNDLED else "added" if name in added else "not added"
-        citation, terms = PUBLISHED[name][:2] if name in PUBLISHED else (None, None)
-        probes = None if status == "not added" else len(_named(name).weights)
-        rows.append((name, status, probes, citation, terms))
-    columns = ["clock", "status", "probes", "citation", "terms"]
+        if name in added:
+            clock = retrieve(name)
+            status, probes, about = "added", len(clock.weights), clock.about
+        else:
+            status, about = "bundled" if name in BUNDLED else "not added", PUBLISHED[name].about
+            probes = signature.probes if (signature := PUBLISHED[name].signature) else None
+        rows.append({"clock": name, "status": status, "probes": probes} | asdict(about))
+    columns = [
+        "clock",
+        "status",
+        "probes",
+        "citation",
+        "terms",
+        "measures",
+        "tissue",
+        "unit",
+        "lowest",
+        "highest",
+    ]
     return pd.DataFrame(rows, columns=columns).astype({"probes": "Int64"})
 
 
@@ -73,7 +117,8 @@ def clock_probes(clock: object, scoring_only: bool = False) -> pd.DataFrame:
     tables = []
     for one in load_clocks(clock):
         weights = one.weights if scoring_only else one.weights.reindex(one.probes, fill_value=0)
-        tables.append(pd.DataFrame({"probe": weights.index, "clock": one.name, "weight": weights}))
+        table = pd.DataFrame({"probe": weights.index, "clock": one.name, "weight": weights})
+        tables.append(table.assign(squared=one.squared) if len(one.squared) else table)
     return pd.concat(tables, ignore_index=True)
 
 
@@ -97,8 +142,12 @@ def _load(source: object, reading: TableReading) -> list[Clock]:
     if not isinstance(source, str | os.PathLike):
         return read_weights(source, "custom", reading)
     text = os.path.expanduser(source)  # noqa: PTH111 - a Path would drop the ./ of ./horvath
-    if isinstance(source, str) and text.lower() in (*BUNDLED, *added_names()):
-        return [_named(text.lower())]
+    if isinstance(source, str) and text.lower() in added_names():
+        return [retrieve(text.lower())]
+    if isinstance(source, str) and text.lower() in BUNDLED:
+        if Path(text).is_file() or Path(text, "weights.csv").is_file():
+            note.caution(f"{text} is the bundled clock. For your own of that name, write ./{text}.")
+        return [bundled_clock(text.lower())]
     if os.path.exists(text):  # noqa: PTH110 - unlike Path's, it takes any text
         return _from_path(Path(text), reading)
     file, _, chosen = text.rpartition(":")
@@ -107,13 +156,9 @@ def _load(source: object, reading: TableReading) -> list[Clock]:
         if len(objects) > 1 and chosen in objects:
             return _from_path(Path(text), reading)
         return [_choose(_from_path(Path(file), reading), chosen, file)]
-    raise _unknown(text)
-
-
-def _named(name: str) -> Clock:
-    if name in BUNDLED:
-        return read_weights(_DATA / f"{name}.csv", name, TableReading())[0]
-    return retrieve(name)
+    if (name := text.lower()) in PUBLISHED:
+        raise InputError(f"{name} is not bundled, and has not been added. {how_to_add(name)}")
+    raise InputError(unknown_name(text))
 
 
 def _from_path(path: Path, reading: TableReading) -> list[Clock]:
@@ -123,7 +168,7 @@ def _from_path(path: Path, reading: TableReading) -> list[Clock]:
     if path.name in ("weights.csv", "probes.csv") and path.with_name(MARKER).exists():
         raise InputError(f"{path} is only a part of a trained clock. Name its folder instead.")
     stem = split_name(path)[1] or Path(path.name.removesuffix(".gz")).stem
-    models = read_r_models(path) if is_r_file(path) else []
+    models = list(map(described, read_r_models(path))) if is_r_file(path) else []
     if len(models) == 1 and models[0].has_importance:
         # FraminghamPACE's variants come in a file each, and their keys need not differ.
         return [replace(models[0], name=stem)]
@@ -138,14 +183,10 @@ def _choose(clocks: list[Clock], name: str, file: str) -> Clock:
     raise InputError(f"{file} has no clock {name!r}. Its clocks are {offered}.")
 
 
-def _unknown(text: str) -> InputError:
-    name = text.lower()
-    if name in PUBLISHED:
-        return InputError(f"The terms of {name} do not let us bundle it. {how_to_add(name)}")
-    known = list(dict.fromkeys([*PUBLISHED, *added_names()]))
-    near = get_close_matches(name, known, n=1)
-    return InputError(
+def unknown_name(text: str) -> str:
+    near = get_close_matches(text.lower(), list(dict.fromkeys([*PUBLISHED, *added_names()])), n=1)
+    return (
         f"There is no clock or file {text!r}. "
         + (f"Did you mean {near[0]!r}? " if near else "")
-        + f"The named clocks are {', '.join(known)}."
+        + "`pacebridge clocks list` shows the names."
     )

@@ -5,6 +5,7 @@ from contextlib import ExitStack
 from dataclasses import dataclass
 from typing import NamedTuple, TypeVar
 
+from pacebridge.clocks.sample_moments import SampleMoments
 from pacebridge.core.arrays import Floats
 from pacebridge.core.named_matrix import NamedMatrix
 from pacebridge.core.parallel import Parallel, run_tasks
@@ -34,13 +35,31 @@ class WantedBetas:
 
     source: BetaSource
     wanted: frozenset[str]
+    with_moments: bool = False
+    """Whether all the other probes count too, towards each sample's mean and SD."""
 
     def to_r(self) -> NamedMatrix:
-        return self.source.read(self.wanted).to_r()
+        return self.source.read(None if self.with_moments else self.wanted).to_r()
+
+    @property
+    def _size(self) -> int:
+        return max(1, BLOCK_VALUES // len(self.wanted))
+
+    def blocks_and_moments(self, where: Parallel) -> tuple[SampleBlocks, SampleMoments | None]:
+        if not self.with_moments:
+            return self.blocks(where), None
+        moments, first = SampleMoments(len(self.source.samples)), 0
+        with ExitStack() as on_failure:
+            blocks = on_failure.enter_context(SampleBlocks(self.source.samples, self._size))
+            for part in self.source.parts:
+                chunks = moments.sift(part.chunks(), self.wanted, first)
+                blocks.add_file(chunks, spill=not part.in_memory)
+                first += len(part.samples)
+            on_failure.pop_all()
+        return blocks, moments
 
     def blocks(self, where: Parallel) -> SampleBlocks:
-        size = max(1, BLOCK_VALUES // len(self.wanted))
-        parts = self.source.parts
+        size, parts = self._size, self.source.parts
         at_once = _CLUSTER_VALUES // (len(self.wanted) * max(len(part.samples) for part in parts))
         if not where.scheduler or self.source.in_memory or min(len(parts), at_once) < 2:
             return self.source.sample_blocks(self.wanted, size)

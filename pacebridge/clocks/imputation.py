@@ -2,28 +2,24 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Literal
 
 import numpy as np
 import pandas as pd
 
-from pacebridge.clocks.clock import Clock
 from pacebridge.clocks.clock_coverage import Requirements, Survey
 from pacebridge.clocks.cohort_blocks import Block
-from pacebridge.clocks.panel import take_rows
+from pacebridge.clocks.panel import Panel, take_rows
+from pacebridge.clocks.published import Impute
 from pacebridge.core.arrays import Bools, Floats, Ints
+from pacebridge.io.betas.grid import as_slice
 from pacebridge.numerics.r_mean import exact_sums, mean_of_sums
 
-Impute = Literal["cohort", "per_sample"]
 PROBE_THRESHOLD = 0.8
-"""The share of samples that a cohort mean needs. DunedinPACE uses its coverage threshold."""
-SOURCES = pd.Index(["none", "clock reference", "background mean", "cohort mean"])
-_NONE, _REFERENCE, _BACKGROUND, _COHORT = range(len(SOURCES))
-
-
-def way_to_impute(clock: Clock, stated: Impute | None) -> Impute:
-    """A trained clock's gaps take the training means, as they did in training."""
-    return stated or ("per_sample" if clock.rules == "trained" else "cohort")
+"""The share of samples that a cohort mean needs, unless the coverage rule sets it."""
+SOURCES = pd.Index(
+    ["none", "clock reference", "background mean", "cohort mean", "supplied", "left out"]
+)
+_NONE, _REFERENCE, _BACKGROUND, _COHORT, _SUPPLIED, LEFT_OUT = range(len(SOURCES))
 
 
 @dataclass(frozen=True)
@@ -46,49 +42,75 @@ class Imputer:
     def __init__(self, requirements: Requirements, survey: Survey, as_published: bool) -> None:
         self._clock, self._panel = requirements.clock, requirements.panel
         self._spared = requirements.scoring[:0] if as_published else requirements.scoring
-        self._passed = survey.passed
-        self._observed = self._passed.sum() - survey.gaps
-        share = 1 - survey.gaps / max(1, self._passed.sum())
-        follows_coverage = self._clock.rules == "dunedinpace"
+        self.passed = survey.passed
+        self._observed = self.passed.sum() - survey.gaps
+        share = 1 - survey.gaps / max(1, self.passed.sum())
+        follows_coverage = self._clock.rules.coverage == "background"
         threshold = requirements.threshold if follows_coverage else PROBE_THRESHOLD
         common = (share >= threshold) & (self._observed > 0)
-        self.averaged = np.flatnonzero((survey.gaps > 0) & common)
-        """The probes whose gaps take the cohort's mean."""
+        self._averaged = np.flatnonzero((survey.gaps > 0) & common)
+        self.averaged_rows = self._panel.rows[self._averaged]
+        """In the shared panel: the probes whose missing betas take the cohort's mean."""
         self._sparse = np.flatnonzero((survey.gaps > 0) & ~common)
 
-    def sums(self, block: Block) -> Floats:
-        if not len(self.averaged):
-            return np.zeros((2, 0))
-        values = take_rows(self._panel.take(block.values), self.averaged)
-        passed = self._passed[block.samples]
-        return exact_sums(values if passed.all() else values[:, passed], axis=1)
-
-    def fills(self, sums: Floats) -> dict[Impute, Fills]:
-        """`sums` is the total of `sums(block)` over the cohort."""
+    def fills(self, sums: Floats, supplied: "pd.Series[float]") -> dict[Impute, Fills]:
+        """`sums` are the cohort's, of `averaged_rows`. `supplied` are the user's fill values."""
         clock, panel = self._clock, self._panel
-        fill, background = (self._by_probe(values) for values in (clock.fill, clock.background))
-        absent = np.arange(len(fill)) >= panel.present
-        from_background = (absent | np.isnan(fill)) & clock.normalises
-        reference = np.where(from_background, background, fill)
-        sources = np.where(from_background, _BACKGROUND, _REFERENCE)
-        replaced, sparse = np.zeros((2, len(fill)), bool)
+        reference = self._by_probe(clock.fill)
+        is_mean = clock.rules.aggregate == "mean"
+        sources = np.full(len(reference), LEFT_OUT if is_mean else _REFERENCE)
+        if len(supplied) and not (is_mean or clock.normalises):
+            given = self._by_probe(supplied)
+            used = ~np.isnan(given) & (np.isnan(reference) | clock.blood_fill)
+            reference[used], sources[used] = given[used], _SUPPLIED
+        for_sparse = reference[self._sparse]
+        if clock.normalises:
+            used = (np.arange(len(reference)) >= panel.present) | np.isnan(reference)
+            reference[used], sources[used] = self._by_probe(clock.background)[used], _BACKGROUND
+        replaced, sparse = np.zeros((2, len(reference)), bool)
         sparse[self._sparse] = True
         per_sample = Fills(
             reference, np.where(np.isnan(reference), _NONE, sources), replaced, sparse
         )
 
         values, sources, replaced = reference.copy(), sources.copy(), replaced.copy()
-        values[self.averaged] = mean_of_sums(sums, self._observed[self.averaged])
-        sources[self.averaged] = _COHORT
-        values[self._sparse] = fill[self._sparse]
+        values[self._averaged] = mean_of_sums(sums, self._observed[self._averaged])
+        sources[self._averaged] = _COHORT
+        values[self._sparse] = for_sparse
         replaced[self._sparse] = clock.normalises
         replaced[self._spared] = False
         cohort = Fills(values, np.where(np.isnan(values), _NONE, sources), replaced, sparse)
         return {"cohort": cohort, "per_sample": per_sample}
 
     def _by_probe(self, values: "pd.Series[float]") -> Floats:
+        if values.empty:
+            return np.full(len(self._panel.order), np.nan)
         return np.asarray(values.reindex(self._clock.probes), np.float64)[self._panel.order]
 
 
-def sum_block(imputers: Sequence[Imputer], block: Block) -> list[Floats]:
-    return [imputer.sums(block) for imputer in imputers]
+class CohortSums:
+    """The sums behind the cohort's means. Clocks that pass the same samples share them."""
+
+    def __init__(self, panel: Panel, imputers: Sequence[Imputer]) -> None:
+        self._panel = panel
+        alike: dict[bytes, list[Imputer]] = {}
+        for imputer in imputers:
+            alike.setdefault(imputer.passed.tobytes(), []).append(imputer)
+        self._groups = {
+            key: (group[0].passed, np.unique(np.concatenate([one.averaged_rows for one in group])))
+            for key, group in alike.items()
+        }
+        self.needed = any(len(rows) for _, rows in self._groups.values())
+
+    def of_block(self, block: Block) -> dict[bytes, Floats]:
+        taken, sums = self._panel.take(block.values), {}
+        for key, (passed, rows) in self._groups.items():
+            values, passed = take_rows(taken, as_slice(rows)), passed[block.samples]
+            sums[key] = exact_sums(values if passed.all() else values[:, passed], axis=1)
+        return sums
+
+    def of_clock(self, imputer: Imputer, totals: dict[bytes, Floats]) -> Floats:
+        if not len(imputer.averaged_rows):
+            return np.zeros((2, 0))
+        key = imputer.passed.tobytes()
+        return totals[key][:, self._groups[key][1].searchsorted(imputer.averaged_rows)]

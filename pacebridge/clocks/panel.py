@@ -1,9 +1,11 @@
 """Where a set of probes lies in a beta matrix, which may have suffixed IDs and replicates."""
 
+from collections.abc import Iterable
+
 import numpy as np
 import pandas as pd
 
-from pacebridge.core.arrays import Floats, Ints
+from pacebridge.core.arrays import Bools, Floats, Ints
 from pacebridge.io.betas import cut_suffix
 from pacebridge.io.betas.grid import as_slice
 from pacebridge.numerics.r_mean import r_mean
@@ -13,14 +15,9 @@ class Panel:
     """Holds the probes in the order that is cheapest to read: the matrix's, then the absent."""
 
     def __init__(self, probes: "pd.Index[str]", in_matrix: "pd.Index[str]") -> None:
-        found = probes.get_indexer(in_matrix)
-        unmatched = np.flatnonzero(found < 0)
-        cut = pd.Index([cut_suffix(name) for name in in_matrix[unmatched].tolist()], dtype="str")
-        found[unmatched] = probes.get_indexer(cut)
-        self.suffixed = bool((found[unmatched] >= 0).any())
-
-        rows = np.flatnonzero(found >= 0)
-        place, present = pd.factorize(found[rows])
+        rows, found, self.suffixed = _pairs(probes, in_matrix)
+        """By probe: whether the matrix has it with a suffix added."""
+        place, present = pd.factorize(found)
         self.present = len(present)
         """How many of the probes the matrix has."""
         absent = np.setdiff1d(np.arange(len(probes)), present, assume_unique=True)
@@ -48,6 +45,59 @@ class Panel:
         for places, rows in self._replicates:
             taken[places] = r_mean(values[rows], axis=1)
         return taken
+
+
+class PanelPart:
+    """One clock's probes, within a panel that all the clocks share. Its fields are alike."""
+
+    def __init__(self, panel: Panel, positions: Ints) -> None:
+        held = panel.places[positions]
+        self.order: Ints = held.argsort()
+        self.places: Ints = self.order.argsort()
+        self.present = int((held < panel.present).sum())
+        self.suffixed = bool(panel.suffixed[positions].any())
+        self.rows: Ints = held[self.order[: self.present]]
+        """Where each probe present lies in what the panel takes."""
+
+    def take(self, taken: Floats) -> Floats:
+        return take_rows(taken, as_slice(self.rows))
+
+
+def with_stems(probes: Iterable[str]) -> frozenset[str]:
+    """The IDs to read for these probes: a suffixed one may be in the matrix without its suffix."""
+    named = frozenset(probes)
+    stems = {cut_suffix(probe) for probe in named if "_" in probe}
+    return named | stems if stems else named
+
+
+def _pairs(probes: "pd.Index[str]", in_matrix: "pd.Index[str]") -> tuple[Ints, Ints, Bools]:
+    """Each row of the matrix, in order, with each probe that it measures.
+
+    A plain probe takes every row of its stem. A suffixed probe takes its own row or, failing that,
+    the rows that have its stem alone.
+    """
+    exact = probes.get_indexer(in_matrix)
+    marked, stems = _suffixed(in_matrix)
+    by_stem = probes.get_indexer(stems)
+    rows, found = [np.flatnonzero(exact >= 0), marked[by_stem >= 0]], [exact, by_stem]
+    found = [positions[positions >= 0] for positions in found]
+    suffixed = np.bincount(found[1], minlength=len(probes)) > 0
+    marked, stems = _suffixed(probes)
+    if (lacking := ~np.isin(marked, found[0])).any():
+        wanting = pd.DataFrame({"id": stems[lacking], "probe": marked[lacking]})
+        joined = wanting.merge(pd.DataFrame({"id": in_matrix, "row": range(len(in_matrix))}))
+        rows.append(joined["row"].to_numpy())
+        found.append(joined["probe"].to_numpy())
+    order = np.concatenate(rows).argsort(kind="stable")
+    return np.concatenate(rows)[order], np.concatenate(found)[order], suffixed
+
+
+def _suffixed(ids: "pd.Index[str]") -> tuple[Ints, "pd.Index[str]"]:
+    """The positions of the IDs that have a suffix, and their stems."""
+    marked = np.flatnonzero(ids.str.contains("_", regex=False)) if len(ids) else np.arange(0)
+    stems = pd.Index([cut_suffix(name) for name in ids[marked].tolist()], dtype="str")
+    cut = np.asarray(stems != ids[marked])
+    return marked[cut], stems[cut]
 
 
 def take_rows(values: Floats, rows: slice | Ints) -> Floats:

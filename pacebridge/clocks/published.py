@@ -1,61 +1,151 @@
-"""The published clocks that go by a name: where each comes from, and on what terms."""
+"""The catalogue file: the published clocks, their rules, where each comes from, and its terms."""
 
-from collections.abc import Iterable
-from typing import NamedTuple
+import tomllib
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, fields
+from pathlib import Path
+from typing import Any, Literal, NamedTuple
 
-from pacebridge.core.papers import FRAMINGHAM_PACE
+from pacebridge.clocks.signature import Signature
+
+DATA = Path(__file__).parent / "data"
+Impute = Literal["cohort", "per_sample"]
+Transform = Literal["identity", "horvath"]
+
+
+@dataclass(frozen=True)
+class Rules:
+    """How betas become the numbers that a clock weighs, and when there are too few."""
+
+    name: str
+    preprocessing: Literal["none", "quantile", "standardise"]
+    """Each sample is normalised to the clock's background, or standardised over all its probes."""
+    aggregate: Literal["sum", "mean"]
+    """A mean leaves out a probe that the cohort cannot supply, and rescales the rest."""
+    imputation: Impute
+    """The way to fill missing betas, unless the user states one."""
+    coverage: Literal["probes", "importance", "background"]
+    """What must reach the threshold: a sample's share of the scoring probes, or of their
+    importance. Under `background`, so must the shares of the scoring and background probes in the
+    data, a sample's share of the background, and the share of samples behind a cohort mean."""
+    threshold: float
+    suffixed_threshold: float | None = None
+    """The threshold for EPICv2 and MSA, if it differs."""
+    as_published: "Rules | None" = None
+    """The rules that take the place of these in the authors' procedure."""
+
+    @classmethod
+    def of(cls, stated: Mapping[str, Any]) -> "Rules":
+        published = stated.get("as_published")
+        values = {one.name: stated[one.name] for one in fields(cls) if one.name in stated}
+        return cls(**values | {"as_published": published and cls.of(published)})
+
+
+@dataclass(frozen=True)
+class About:
+    """What is known of a clock beside its arithmetic."""
+
+    published: str | None = None
+    """Its name in the catalogue."""
+    measures: str | None = None
+    tissue: str | None = None
+    unit: str | None = None
+    lowest: float | None = None
+    highest: float | None = None
+    """The range of plausible scores."""
+    citation: str | None = None
+    terms: str | None = None
+
+
+class Source(NamedTuple):
+    """A file in a GitHub repository, which must always be the same one."""
+
+    repository: str
+    url: str
+    path: str
+    sha256: str
+    layout: Literal["model", "tensors", "frames"]
+
+    @property
+    def file(self) -> str:
+        return f"{self.path} of github.com/{self.repository}"
 
 
 class Published(NamedTuple):
-    citation: str
-    terms: str
-    file: str | None = None
-    """The authors' file, for a clock that may not be bundled."""
-    url: str | None = None
-    sha256: str | None = None
+    """One entry of the catalogue, whose head describes the fields."""
+
+    name: str
+    about: About
+    rules: Rules
+    transform: Transform
+    covariates: tuple[str, ...]
+    fill: Literal["blood", "own", "none"]
+    intercept: float | None
+    signature: Signature | None
+    source: str | None
+    key: str | None
+    file: str | None
+
+    @property
+    def is_plain(self) -> bool:
+        """Whether a weighted sum of betas is all that it takes."""
+        steps = (self.transform, self.rules.preprocessing, self.rules.aggregate)
+        return steps == ("identity", "none", "sum")
 
 
-_PUBLISHED_TABLE = "Published coefficients; cite the paper. For commercial use, ask the authors."
-_FRAMINGHAM_TERMS = (
-    "Non-commercial research use only, under the FraminghamPACE Non-Commercial Research Use "
-    "License of Columbia and Duke Universities. Cite the paper."
-)
+_CATALOGUE = tomllib.loads((DATA / "catalogue.toml").read_text("utf-8"))
 
-PUBLISHED = {
-    "horvath": Published("Horvath 2013, Genome Biology 14:R115", _PUBLISHED_TABLE),
-    "hannum": Published("Hannum et al. 2013, Molecular Cell 49:359", _PUBLISHED_TABLE),
-    "phenoage": Published(
-        "Levine et al. 2018, Aging 10:573",
-        "Published coefficients; cite the paper. For commercial use, ask the Clock Foundation.",
-    ),
-    "dunedinpace": Published(
-        "Belsky et al. 2022, eLife 11:e73420",
-        "Research use only. TruDiagnostic holds the exclusive licence for commercial use.",
-        "R/sysdata.rda of github.com/danbelsky/DunedinPACE",
-        "https://raw.githubusercontent.com/danbelsky/DunedinPACE/"
-        "4b569983543e51d1022aecec9a25e694bb3a336a/R/sysdata.rda",
-        "356f3c311918a9c45233e43ae57aeff202f075d970bab59c863bd67aebbfd781",
-    ),
-    "framinghampace": Published(
-        FRAMINGHAM_PACE,
-        _FRAMINGHAM_TERMS,
-        "data/WTM_FraminghamPACEa_ENET.rda of github.com/will-marella/FraminghamPACE",
-    ),
-    "framinghampace-ridge": Published(
-        FRAMINGHAM_PACE,
-        _FRAMINGHAM_TERMS,
-        "data/WTM_FraminghamPACEa_RIDGE.rda of github.com/will-marella/FraminghamPACE",
-    ),
-}
-BUNDLED = tuple(name for name, about in PUBLISHED.items() if about.file is None)
+
+def _rule_fields(name: str) -> dict[str, Any]:
+    stated: dict[str, Any] = _CATALOGUE["rules"][name]
+    published = stated.get("as_published")
+    return stated | {"name": name, "as_published": published and _rule_fields(published)}
+
+
+def _source(repository: str, commit: str, path: str, **rest: Any) -> Source:
+    url = f"https://raw.githubusercontent.com/{repository}/{commit}/{path}"
+    return Source(repository, url, path, **rest)
+
+
+def _entry(name: str, stated: dict[str, Any]) -> Published:
+    lowest, highest = map(float, stated["plausible"])
+    about = About(
+        name,
+        stated["measures"],
+        stated["tissue"],
+        stated["unit"],
+        lowest,
+        highest,
+        _CATALOGUE["papers"][stated["paper"]],
+        _CATALOGUE["terms"][stated["terms"]],
+    )
+    return Published(
+        name,
+        about,
+        Rules.of(_rule_fields(stated.get("rules", "linear")) | stated),
+        stated.get("transform", "identity"),
+        tuple(stated.get("covariates", ())),
+        stated.get("fill", "blood"),
+        stated.get("intercept"),
+        Signature(*stated["signature"]) if "signature" in stated else None,
+        stated.get("source"),
+        stated.get("key"),
+        stated.get("file"),
+    )
+
+
+RULES = {name: Rules.of(_rule_fields(name)) for name in _CATALOGUE["rules"]}
+SOURCES = {name: _source(**stated) for name, stated in _CATALOGUE["sources"].items()}
+PUBLISHED = {name: _entry(name, stated) for name, stated in _CATALOGUE["clocks"].items()}
+BUNDLED = tuple(name for name, entry in PUBLISHED.items() if not (entry.source or entry.file))
 
 
 def how_to_add(name: str) -> str:
-    about = PUBLISHED[name]
-    if about.url:
+    if PUBLISHED[name].source:
         return f"Run `pacebridge clocks add {name}`."
-    return f"Get {about.file}, and run `pacebridge clocks add {name} --from FILE`."
+    return f"Get {PUBLISHED[name].file}, and run `pacebridge clocks add {name} --from FILE`."
 
 
 def citations(clocks: Iterable[str]) -> list[str]:
-    return [PUBLISHED[name].citation for name in dict.fromkeys(clocks) if name in PUBLISHED]
+    cited = (PUBLISHED[name].about.citation for name in clocks if name in PUBLISHED)
+    return list(dict.fromkeys(filter(None, cited)))

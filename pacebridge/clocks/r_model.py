@@ -8,12 +8,13 @@ is read as raw even if it was given a background for the authors' code.
 
 import gzip
 from pathlib import Path
-from typing import Any, cast, get_args
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from pacebridge.clocks.clock import Clock, Rules
+from pacebridge.clocks.clock import Clock, no_probes
+from pacebridge.clocks.published import RULES, Rules
 from pacebridge.clocks.trained import by_published_rules, from_version_1
 from pacebridge.core.errors import InputError
 from pacebridge.core.named_matrix import NamedVector
@@ -42,7 +43,7 @@ class _Model:
         }
 
     def clock(self) -> Clock:
-        rules, none = self._rules(), pd.Series(dtype=float)
+        rules, none = self._rules(), no_probes()
         raw = "training_means" in self._fields
         # The authors score everyone at the centring age, and as half female.
         half_female = self._number("female_weight") / 2 if "female_weight" in self._fields else 0
@@ -54,10 +55,10 @@ class _Model:
             fill=self._by_name("training_means" if raw else "model_means", "model_probes").dropna(),
             background=self._background() if self._has_background and not raw else none,
             importance=self._by_name("model_importance_pct", "model_probes")
-            if rules in ("framinghampace", "trained")
+            if rules.coverage == "importance"
             else none,
         )
-        return from_version_1(clock, self._path) if self._exported_by_version_1 else clock
+        return from_version_1(clock) if self._exported_by_version_1 else clock
 
     @property
     def _has_background(self) -> bool:
@@ -74,12 +75,12 @@ class _Model:
     def _rules(self) -> Rules:
         if "pacebridge_rules" in self._fields:
             stated = " ".join(map(str, self._vector("pacebridge_rules")))
-            if stated not in get_args(Rules):
+            if stated not in RULES:
                 raise self._refusal(f"has the unknown rules {stated!r}")
-            return cast(Rules, stated)
+            return RULES[stated]
         if "model_importance_pct" in self._fields:
-            return "framinghampace"
-        return "dunedinpace" if self._has_background else "linear"
+            return RULES["framinghampace"]
+        return RULES["dunedinpace" if self._has_background else "linear"]
 
     def _background(self) -> "pd.Series[float]":
         means = self._by_name("gold_standard_means", "gold_standard_probes")
@@ -124,9 +125,10 @@ class _Model:
 
 def write_r_model(clock: Clock, path: Path, as_published: bool) -> None:
     """Write an .rda file whose one object is named after the file, as R's `data()` expects."""
-    if clock.transform != "identity" or clock.age_weight or clock.female_weight:
+    steps = clock.transform != "identity" or clock.standardises or clock.rules.aggregate == "mean"
+    if steps or len(clock.squared) or clock.age_weight or clock.female_weight:
         raise InputError(
-            f"The authors' layout has no transform and takes no one's age or sex, so "
+            "The authors' layout has no transform, mean, standardisation, squares, age or sex, so "
             f"{clock.name!r} would get other scores from it. Use `pacebridge clocks probes`."
         )
     background = (by_published_rules(clock) if as_published else clock).background
@@ -135,12 +137,12 @@ def write_r_model(clock: Clock, path: Path, as_published: bool) -> None:
         "model_weights": clock.weights,
         "model_intercept": float(clock.intercept),
         "model_means": clock.fill if len(background) else clock.fill.reindex(clock.weights.index),
-        "pacebridge_rules": clock.rules,
+        "pacebridge_rules": clock.rules.name,
     }
     if len(background):
         fields["gold_standard_probes"] = background.index.to_numpy(str)
         fields["gold_standard_means"] = background
-    if clock.rules == "trained" and not clock.normalises:
+    if clock.rules.as_published and not clock.normalises:
         fields["training_means"] = clock.fill
     if clock.has_importance:
         # The intercept already holds the covariates at their reference values.

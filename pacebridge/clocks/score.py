@@ -1,53 +1,63 @@
 """The stage `score`."""
 
+from collections import Counter
 from dataclasses import dataclass
 from itertools import chain
-from typing import Annotated
+from typing import Annotated, Any
 
 import numpy as np
 import pandas as pd
 from pydantic import Field
 
 from pacebridge.clocks import score_tables as tables
-from pacebridge.clocks.catalogue import load_clocks
-from pacebridge.clocks.clock import Clock
+from pacebridge.clocks.blood_medians import blood_medians_of
+from pacebridge.clocks.catalogue import load_clocks, means_all
+from pacebridge.clocks.clock import Clock, no_probes
 from pacebridge.clocks.cohort_blocks import WantedBetas
-from pacebridge.clocks.imputation import Impute
-from pacebridge.clocks.published import citations
+from pacebridge.clocks.likeness import landmarks_for
+from pacebridge.clocks.panel import with_stems
+from pacebridge.clocks.published import Impute, citations
+from pacebridge.clocks.score_notes import refuse_if_none_scored, remark
+from pacebridge.clocks.score_residuals import read_covariates, residuals
 from pacebridge.clocks.score_sheet import read_sexes, read_sheet, read_years
-from pacebridge.clocks.scorer import Scored, score_cohort
+from pacebridge.clocks.scorer import Scoring, score_cohort
 from pacebridge.clocks.trained import by_published_rules
+from pacebridge.clocks.weights_table import read_fill
 from pacebridge.core import roles
 from pacebridge.core.errors import InputError, name_some, opt
 from pacebridge.core.options import (
     BetasInput,
     ClocksInput,
+    Input,
+    Names,
     PythonOnly,
     SheetInput,
     StageOptions,
 )
 from pacebridge.core.parallel import Parallel
-from pacebridge.core.result import Scalar
+from pacebridge.core.result import Result, Scalar
 from pacebridge.core.stage import Joined, Output, Stage
 from pacebridge.core.tolerance import Tolerance
 from pacebridge.io.betas import BetaReading, open_betas
 from pacebridge.io.tables.table import read_table
 
+_BLOOD = "blood"
+
 
 class ScoreOptions(BetaReading, Parallel, StageOptions):
     """Score methylation samples with epigenetic clocks.
 
-    A sample that gets no score has the reason in `status`. The other tables list the missing
-    probes with their fill values, each clock's checksum, and the scores in a column a clock.
+    A score that is missing or doubtful has the reason in `status`. The other tables list the
+    missing probes with their fill values, each clock's checksum, and a column of scores a clock.
     """
 
     betas: BetasInput
     """The beta matrix, or several files of one cohort."""
     clock: ClocksInput
-    """A name from `pacebridge clocks list`, a model's .rda file, a table of weights or a trained
-    clock. Several share one pass over the betas."""
+    """A name from `pacebridge clocks list`, `all` for every one at hand, a model's .rda file, a
+    table of weights or a trained clock. Several share one pass over the betas."""
     samples: SheetInput = None
-    """A sample sheet, for age-residualised scores and for clocks that need age and sex."""
+    """A sample sheet, for differences from age, residuals, and clocks that need age and sex."""
     sample: roles.Sample[str | None] = None
     """The sheet's column of sample names; by default the one that holds them."""
     age: roles.Age[str | None] = None
@@ -56,16 +66,22 @@ class ScoreOptions(BetaReading, Parallel, StageOptions):
     """The sheet's column of sexes, read only if a clock needs it; `sex` by default."""
     female: Annotated[str | None, PythonOnly] = None
     """The code for women, where the sheet has codes such as 1 and 2."""
+    adjust: roles.Term[Names] = ()
+    """What the residuals are adjusted for beside age, such as the sheet's cell fractions or batch:
+    a column, or a term of an R formula."""
     impute: Impute | None = None
-    """Fill gaps from the other samples (cohort), or from the clock's reference only (per_sample).
-    By default cohort, but per_sample for a trained clock, as in training."""
+    """Fill missing betas from the other samples (cohort), or from the clock's reference only
+    (per_sample). By default cohort, but per_sample for a trained clock, as in training."""
+    fill: Annotated[Any, Input("table", names=(_BLOOD,))] = None
+    """Reference betas for the probes that a clock has no value of its own for: `blood`, or a table
+    of probes and betas."""
     min_coverage: Annotated[float | None, Field(ge=0, le=1)] = None
     """The coverage that a score needs; by default each clock's published threshold."""
     normalised: bool = False
     """Add the table `normalised`: the betas as each clock used them, filled and normalised."""
     as_published: bool = False
-    """Follow the authors' packages: replace a scoring probe with many gaps in every sample, and
-    normalise for a trained clock even if it was trained on raw betas."""
+    """Follow the authors' packages: replace a scoring probe that many samples lack in every sample,
+    and normalise for a trained clock even if it was trained on raw betas."""
 
 
 @dataclass(frozen=True)
@@ -73,113 +89,136 @@ class ScoreData:
     betas: WantedBetas
     clock: list[Clock]
     samples: pd.DataFrame | None
+    fill: pd.DataFrame | None = None
+    landmarks: pd.DataFrame | None = None
+    """Blood betas by which to tell methylation data. This and `fill` have `probe` and `value`."""
 
 
 def read(options: ScoreOptions) -> ScoreData:
     clocks = load_clocks(options.clock, options)
     if options.as_published:
         clocks = list(map(by_published_rules, clocks))
-    wanted = frozenset(chain.from_iterable(clock.probes.tolist() for clock in clocks))
+    landmarks = landmarks_for(clocks)
+    probes = landmarks.index.append([clock.probes for clock in clocks]).unique()
+    wanted = with_stems(probes.tolist())
     source = open_betas(options.betas, options, wanted)
-    columns = {"sample", *(f"{one.name}_residual" for one in clocks if options.samples is not None)}
-    taken = [clock.name for clock in clocks if clock.name in columns]
+    columns = Counter(["sample", *tables.wide_columns(clocks, options.samples is not None)])
+    taken = [name for name, count in columns.items() if count > 1]
     taken += [name for name in ("clock", "probe") if options.normalised and name in source.samples]
     if taken:
         raise InputError(
             f"A clock or sample is called {name_some(taken)}, as a column is. Rename it."
         )
-    return ScoreData(WantedBetas(source, wanted), clocks, _sheet(options, clocks, source.samples))
+    return ScoreData(
+        WantedBetas(source, wanted, any(clock.standardises for clock in clocks)),
+        clocks,
+        _sheet(options, clocks, source.samples),
+        _as_frame(_supplied(options, probes)),
+        _as_frame(landmarks),
+    )
+
+
+def _supplied(options: ScoreOptions, probes: "pd.Index[str]") -> "pd.Series[float]":
+    if options.fill is None:
+        return no_probes()
+    if isinstance(options.fill, str) and options.fill == _BLOOD:
+        return blood_medians_of(probes)
+    given = read_fill(options.fill, options)
+    return given[given.index.isin(probes)]
+
+
+def _as_frame(values: "pd.Series[float]") -> pd.DataFrame | None:
+    return values.rename_axis("probe").reset_index(name="value") if len(values) else None
+
+
+def _as_series(frame: pd.DataFrame | None) -> "pd.Series[float]":
+    return no_probes() if frame is None else frame.set_index("probe")["value"]
 
 
 def _sheet(
     options: ScoreOptions, clocks: list[Clock], samples: "pd.Index[str]"
 ) -> pd.DataFrame | None:
     if options.samples is None:
-        if options.age or options.sex or options.sample:
-            raise InputError(
-                f"{opt('age')}, {opt('sex')} and {opt('sample')} need a sample sheet. Give it as "
-                f"{opt('samples')}."
-            )
+        if stated := [one for one in ("age", "sex", "sample", "adjust") if getattr(options, one)]:
+            raise InputError(f"{opt(stated[0])} needs a sample sheet. Give it as {opt('samples')}.")
         return None
     sheet = read_table(options.samples, options, "sample sheet")
     age, sex = options.age or "age", options.sex or "sex"
     weighs_age = any(clock.age_weight for clock in clocks)
     columns = {age: read_years(sheet, age) if weighs_age else sheet.ages(age)}
-    if any(clock.female_weight for clock in clocks):
+    listed = options.clock if isinstance(options.clock, list | tuple) else [options.clock]
+    excused = any(map(means_all, listed)) and not (options.sex or sheet.has(sex))
+    if any(clock.female_weight for clock in clocks) and not excused:
         columns[sex] = read_sexes(sheet, sex, options.female)
+    if options.adjust:
+        columns = read_covariates(sheet, options.adjust) | columns
     return read_sheet(sheet, samples, options.sample, columns)
 
 
 def native(data: ScoreData, options: ScoreOptions) -> Output:
     source = data.betas.source
-    with data.betas.blocks(options) as blocks:
-        clocks = score_cohort(
-            blocks,
-            data.clock,
-            options.min_coverage,
-            options.impute,
-            options,
-            keep_betas=options.normalised,
-            as_published=options.as_published,
+    chosen = Scoring(
+        options.min_coverage,
+        options.impute,
+        _as_series(data.fill),
+        options.normalised,
+        options.as_published,
+    )
+    blocks, moments = data.betas.blocks_and_moments(options)
+    with blocks:
+        scored, unlike = score_cohort(
+            blocks, data.clock, _as_series(data.landmarks), chosen, options
         )
-    people = _people(source.samples, data.samples, options)
-    scores = [tables.scores_table(scored, people) for scored in clocks]
-    probes = list(map(tables.probes_table, clocks))
-    _judge(source.origin, clocks, scores, probes)
+
+    age, sex = options.age or "age", options.sex or "sex"
+    sheet = pd.DataFrame({age: np.nan}, source.samples)
     if data.samples is not None:
-        scores = [tables.with_residuals(one, people["age"].to_numpy(float)) for one in scores]
-    parts = {
-        "scores": scores,
-        "probes": probes,
-        "clocks": list(map(tables.clock_row, clocks, scores)),
-        "by_sample": [tables.by_sample_table(scores)],
+        sheet = data.samples.iloc[:, 1:].set_axis(data.samples.iloc[:, 0]).reindex(source.samples)
+    female = np.full(len(sheet), np.nan)
+    if sex in sheet and any(clock.female_weight for clock in data.clock):
+        female = sheet[sex].map({"female": 1, "male": 0}).to_numpy(float)
+    samples = tables.Samples(source.samples, sheet[age].to_numpy(float), female, unlike, moments)
+    clocks = [tables.Scores(one, samples) for one in scored]
+    refuse_if_none_scored(source.origin, clocks)
+    remark(clocks)
+
+    left = None
+    if data.samples is not None:
+        sound = {one.clock.name: np.where(unlike, np.nan, one.values) for one in clocks}
+        left = residuals(sound, sheet, age, options.adjust)
+    made = {
+        "scores": tables.scores_table(clocks, samples, left),
+        "probes": tables.probes_table(clocks),
+        "clocks": tables.clocks_table(clocks),
+        "by_sample": tables.by_sample_table(clocks, samples, left),
     }
     if options.normalised:
-        parts["normalised"] = [tables.normalised_table(one, source.samples) for one in clocks]
+        made["normalised"] = pd.concat(tables.normalised_table(one, samples) for one in clocks)
     summary: dict[str, Scalar] = {f"checksum_{one.name}": one.checksum for one in data.clock}
-    return Output({name: pd.concat(frames) for name, frames in parts.items()}, summary)
-
-
-def _people(
-    samples: "pd.Index[str]", sheet: pd.DataFrame | None, options: ScoreOptions
-) -> pd.DataFrame:
-    people = pd.DataFrame({"sample": samples, "age": np.nan, "female": np.nan})
-    if sheet is not None:
-        known = sheet.iloc[:, 1:].set_axis(sheet.iloc[:, 0]).reindex(samples)
-        people["age"] = known[options.age or "age"].to_numpy()
-        if (sex := options.sex or "sex") in known:
-            people["female"] = known[sex].map({"female": 1, "male": 0}).to_numpy(float)
-    return people
-
-
-def _judge(
-    origin: str, clocks: list[Scored], scores: list[pd.DataFrame], probes: list[pd.DataFrame]
-) -> None:
-    if all(table["score"].isna().all() for table in scores):
-        reasons = " ".join(map(tables.explain_failure, clocks, scores, probes))
-        raise InputError(f"{origin} has no sample that can be scored. {reasons}")
-    for outcome in zip(clocks, scores, strict=True):
-        tables.remark(*outcome)
+    return Output(made, summary)
 
 
 _SUMMED = "R adds the weighted betas in extended precision."
+_SCORES = "scores.score|scores.imputation_shift|scores.residual|scores.difference"
+_LARGE = 1000
 
 
-def _joined_columns(options: ScoreOptions) -> list[str]:
-    names = [clock.name for clock in load_clocks(options.clock, options)]
-    return names + [f"{name}_residual" for name in names if options.samples is not None]
-
-
-STAGE = Stage(
-    name="score",
-    options=ScoreOptions,
-    positional=("betas",),
-    read=read,
-    native=native,
-    tolerances=(
-        Tolerance(
-            "scores.score|scores.imputation_shift|scores.residual", 1e-10, "absolute", _SUMMED
-        ),
+def _tolerances(result: Result) -> list[Tolerance]:
+    """A score in the millions, as of a protein in pg/mL, has a last bit above 1e-10."""
+    sizes = result.table["score"].abs().groupby(result.table["clock"], sort=False).max()
+    reason = "The same, for scores of over 1,000: 1e-13 of the largest."
+    large = [
+        (
+            Tolerance(_SCORES, 1e-13 * size, "absolute", reason, {"clock": str(name)}),
+            Tolerance(
+                f"by_sample.{name}|by_sample.{name}_residual", 1e-13 * size, "absolute", reason
+            ),
+        )
+        for name, size in sizes[sizes > _LARGE].items()
+    ]
+    return [
+        *chain.from_iterable(large),
+        Tolerance(_SCORES, 1e-10, "absolute", _SUMMED),
         Tolerance("by_sample.*", 1e-10, "absolute", _SUMMED),
         Tolerance("*.*coverage", 1e-12, "absolute", "The order in which importances are added."),
         Tolerance("normalised.*", 1e-13, "absolute", "Rounding in the interpolation."),
@@ -189,8 +228,28 @@ STAGE = Stage(
             "mixed",
             "R's own reading of a decimal can be off in the last bit.",
         ),
-    ),
+    ]
+
+
+def _citations(result: Result) -> list[str]:
+    clocks = result["clocks"]
+    if "citation" not in clocks:  # as in results of format version 1
+        return citations(clocks["clock"])
+    return list(clocks["citation"].dropna().unique())
+
+
+def _joined_columns(options: ScoreOptions) -> list[str]:
+    return tables.wide_columns(load_clocks(options.clock, options), options.samples is not None)
+
+
+STAGE = Stage(
+    name="score",
+    options=ScoreOptions,
+    positional=("betas",),
+    read=read,
+    native=native,
+    tolerances=_tolerances,
     individuals=("scores", "by_sample", "normalised"),
-    citations=lambda result: citations(result.table["clock"]),
+    citations=_citations,
     joined=Joined("by_sample", _joined_columns),
 )

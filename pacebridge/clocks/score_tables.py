@@ -1,208 +1,206 @@
-"""From the scorer's sums to the tables, notes and refusals that the user sees."""
+"""From the scorer's sums to the tables that the user sees."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 
-from pacebridge.clocks import clock_coverage
 from pacebridge.clocks.clock import Clock
-from pacebridge.clocks.clock_coverage import NO_COVARIATES, NO_FILL, OK
 from pacebridge.clocks.imputation import SOURCES
+from pacebridge.clocks.published import Impute
+from pacebridge.clocks.sample_moments import SampleMoments
 from pacebridge.clocks.scorer import Scored
-from pacebridge.core.arrays import Floats, Ints
-from pacebridge.core.errors import name_some, opt
-from pacebridge.core.notes import note
+from pacebridge.clocks.statuses import WORDS, Status
+from pacebridge.core.arrays import Bools, Floats, Ints
 
 _ADULT_AGE = 20
-_THIN_BACKGROUND = 0.8
-_FULL_MATRIX = "Give the unfiltered matrix; `pacebridge clocks probes` lists what the clock reads."
+_WHOLE_ARRAY = 100_000
+"""A mean and SD over fewer probes are taken to be those of a matrix that was cut."""
 
 
-def scores_table(scored: Scored, people: pd.DataFrame) -> pd.DataFrame:
-    """`people` has a row for each sample: its `sample`, `age` and `female`."""
-    clock, survey, impute = scored.requirements.clock, scored.survey, scored.impute
-    offset = np.full(len(people), clock.intercept)
-    for column, weight in (("age", clock.age_weight), ("female", clock.female_weight)):
-        if weight:
-            offset += weight * people[column].to_numpy(float)
-    scores = {way: _transformed(offset + sums, clock) for way, sums in scored.sums.items()}
-    status = survey.status.copy()
-    status[(status == OK) & np.isnan(scored.sums[impute])] = NO_FILL
-    status[(status == OK) & np.isnan(offset)] = NO_COVARIATES
-    return pd.DataFrame(
-        {
-            "sample": people["sample"],
-            "clock": clock.name,
-            "score": scores[impute],
-            "coverage": survey.coverage,
-            "status": pd.array(status, dtype="str"),
-            "background_coverage": survey.background_coverage if clock.normalises else np.nan,
-            "imputation_shift": scores["cohort"] - scores["per_sample"],
+@dataclass(frozen=True)
+class Samples:
+    """What is known of each sample, whatever the clock."""
+
+    names: "pd.Index[str]"
+    age: Floats
+    female: Floats
+    unlike: Bools
+    moments: SampleMoments | None
+
+
+class Scores:
+    """One clock's scores, and what is to be said of each."""
+
+    def __init__(self, scored: Scored, samples: Samples) -> None:
+        self.scored = scored
+        self.clock = clock = scored.requirements.clock
+        offset = np.full(len(samples.names), clock.intercept)
+        for values, weight in (
+            (samples.age, clock.age_weight),
+            (samples.female, clock.female_weight),
+        ):
+            if weight:
+                offset += weight * values
+        moments = samples.moments if clock.standardises else None
+        self.by_way: dict[Impute, Floats] = {}
+        for way, sums in scored.sums.items():
+            if moments:
+                sums = (sums - moments.mean * clock.weights.sum()) / moments.sd
+            self.by_way[way] = transformed(offset + sums, clock)
+        self.values = values = self.by_way[scored.impute]
+        lowest = -np.inf if clock.about.lowest is None else clock.about.lowest
+        highest = np.inf if clock.about.highest is None else clock.about.highest
+        failures = {
+            Status.NO_FILL: np.isnan(scored.sums[scored.impute]),
+            Status.NO_COVARIATES: np.isnan(offset),
+            Status.UNLIKE_METHYLATION: samples.unlike | np.isnan(values),
+            Status.PART_OF_ARRAY: moments.count < _WHOLE_ARRAY if moments else np.False_,
+            Status.IMPLAUSIBLE: (values < lowest) | (values > highest),
         }
-    )
+        self.status: Ints = scored.survey.status.copy()
+        for status, fails in failures.items():
+            self.status[fails & (self.status == Status.OK)] = status
+
+    @property
+    def missing(self) -> Ints:
+        """By probe, in the panel's order: how many samples of sufficient coverage lack it."""
+        panel, survey = self.scored.requirements.panel, self.scored.survey
+        missing = np.full(len(panel.order), survey.passed.sum())
+        missing[: panel.present] = survey.gaps
+        return missing
+
+    @property
+    def failure(self) -> Status | None:
+        """The commonest status, if no sample has a score."""
+        return (
+            Status(int(np.bincount(self.status).argmax())) if np.isnan(self.values).all() else None
+        )
 
 
-def _transformed(x: Floats, clock: Clock) -> Floats:
+def transformed(x: Floats, clock: Clock) -> Floats:
     if clock.transform == "identity":
         return x
     young = (_ADULT_AGE + 1) * np.exp(np.minimum(x, 0)) - 1
     return np.where(x < 0, young, (_ADULT_AGE + 1) * x + _ADULT_AGE)
 
 
-def with_residuals(scores: pd.DataFrame, ages: Floats) -> pd.DataFrame:
-    """Add what is left of each score after a straight line in age."""
-    values = scores["score"].to_numpy(float)
-    known = ~np.isnan(values + ages)
-    residuals = np.full(len(ages), np.nan)
-    if known.sum() >= 3 and np.ptp(ages[known]) > 0:
-        x, y = ages[known] - ages[known].mean(), values[known] - values[known].mean()
-        residuals[known] = y - x * (x @ y) / (x @ x)
-    else:
-        note.caution(
-            f"{scores['clock'].iloc[0]}: residuals need three scores, at two ages or more."
-        )
-    return scores.assign(age=ages, residual=residuals)
+def _names(clocks: Sequence[Scores], counts: Sequence[int] | int) -> "pd.Index[str]":
+    return pd.Index([one.clock.name for one in clocks], dtype="str").repeat(counts)
 
 
-def probes_table(scored: Scored) -> pd.DataFrame:
-    """The probes that are absent, or that a sample of sufficient coverage lacks."""
-    clock, panel = scored.requirements.clock, scored.requirements.panel
-    fills = scored.fills[scored.impute]
-    missing = _missing(scored)
-    weights = np.zeros(len(panel.order))
-    weights[scored.requirements.scoring] = clock.weights
-    listed = panel.places[(panel.places >= panel.present) | (missing[panel.places] > 0)]
-    return pd.DataFrame(
+def scores_table(
+    clocks: Sequence[Scores], samples: Samples, residuals: Mapping[str, Floats] | None
+) -> pd.DataFrame:
+    count = len(samples.names)
+    none = np.full(count, np.nan)
+    table = pd.DataFrame(
         {
-            "clock": pd.array([clock.name] * len(listed), dtype="str"),
-            "probe": clock.probes[panel.order[listed]],
-            "weight": weights[listed],
-            "absent": listed >= panel.present,
-            "missing": missing[listed],
-            "fill": fills.values[listed],
-            "fill_source": SOURCES[fills.sources[listed]],
-            "replaced": fills.replaced[listed],
+            "sample": samples.names[np.tile(np.arange(count), len(clocks))],
+            "clock": _names(clocks, count),
+            "score": np.concatenate([one.values for one in clocks]),
+            "coverage": np.concatenate([one.scored.survey.coverage for one in clocks]),
+            "status": WORDS[np.concatenate([one.status for one in clocks])],
+            "background_coverage": np.concatenate(
+                [
+                    c.scored.survey.background_coverage if c.clock.normalises else none
+                    for c in clocks
+                ]
+            ),
+            "imputation_shift": np.concatenate(
+                [one.by_way["cohort"] - one.by_way["per_sample"] for one in clocks]
+            ),
         }
     )
+    if residuals is None:
+        return table
+    could_be_years = np.repeat([one.clock.about.unit in ("years", None) for one in clocks], count)
+    table["age"] = np.tile(samples.age, len(clocks))
+    table["residual"] = np.concatenate(list(residuals.values()))
+    table["difference"] = (table["score"] - table["age"]).where(could_be_years)
+    return table
 
 
-def _missing(scored: Scored) -> Ints:
-    """By probe, in the panel's order: how many samples of sufficient coverage lack it."""
-    panel = scored.requirements.panel
-    missing = np.full(len(panel.order), scored.survey.passed.sum())
-    missing[: panel.present] = scored.survey.gaps
-    return missing
+def wide_columns(clocks: Sequence[Clock], with_sheet: bool) -> list[str]:
+    """Those of `by_sample`, after `sample`."""
+    names = [clock.name for clock in clocks]
+    if not with_sheet:
+        return names
+    in_years = [clock.name for clock in clocks if clock.about.unit == "years"]
+    return [
+        *names,
+        *(f"{one}_residual" for one in names),
+        *(f"{one}_difference" for one in in_years),
+    ]
 
 
-def clock_row(scored: Scored, scores: pd.DataFrame) -> pd.DataFrame:
-    clock = scored.requirements.clock
-    mean = scores["coverage"][scored.survey.passed].mean()
+def by_sample_table(
+    clocks: Sequence[Scores], samples: Samples, residuals: Mapping[str, Floats] | None
+) -> pd.DataFrame:
+    """A column for each clock, as the validation stages take them."""
+    columns = {f"{one.clock.name}_difference": one.values - samples.age for one in clocks}
+    columns |= {f"{name}_residual": values for name, values in (residuals or {}).items()}
+    columns |= {one.clock.name: one.values for one in clocks}
+    chosen = wide_columns([one.clock for one in clocks], residuals is not None)
+    return pd.DataFrame({"sample": samples.names} | {name: columns[name] for name in chosen})
+
+
+def probes_table(clocks: Sequence[Scores]) -> pd.DataFrame:
+    """The probes that are absent, or that a sample of sufficient coverage lacks."""
+    probes, parts = [], []
+    for one in clocks:
+        required, missing = one.scored.requirements, one.missing
+        panel, fills = required.panel, one.scored.fills[one.scored.impute]
+        weights = np.zeros(len(panel.order))
+        weights[required.scoring] = one.clock.weights
+        absent = np.arange(len(weights)) >= panel.present
+        listed = panel.places[(absent | (missing > 0))[panel.places]]
+        probes.append(one.clock.probes[panel.order[listed]])
+        columns = (weights, absent, missing, fills.values, fills.sources, fills.replaced)
+        parts.append([column[listed] for column in columns])
+    headings = ["weight", "absent", "missing", "fill", "fill_source", "replaced"]
+    stacked = dict(zip(headings, map(np.concatenate, zip(*parts, strict=True)), strict=True))
+    labels = {
+        "clock": _names(clocks, list(map(len, probes))),
+        "probe": probes[0].append(probes[1:]),
+    }
+    return pd.DataFrame({**labels, **stacked, "fill_source": SOURCES[stacked["fill_source"]]})
+
+
+def clocks_table(clocks: Sequence[Scores]) -> pd.DataFrame:
+    words = ("rating", "reason", "tissue", "unit", "citation")
+    table = pd.DataFrame(map(_clock_row, clocks))
+    return table.astype(dict.fromkeys(words, "str") | {"lowest": "float", "highest": "float"})
+
+
+def _clock_row(scores: Scores) -> dict[str, object]:
+    clock, survey, about = scores.clock, scores.scored.survey, scores.clock.about
+    mean = survey.coverage[survey.passed].mean() if survey.passed.any() else np.nan
     percent = round(100 * mean, 1)
     rating = "Good" if percent > 90 else "Moderate" if percent > 75 else "Poor"
-    return pd.DataFrame(
-        {
-            "clock": [clock.name],
-            "rules": clock.rules,
-            "probes": len(clock.weights),
-            "background_probes": len(clock.background),
-            "threshold": scored.requirements.threshold,
-            "scored": (scores["status"] == OK).sum(),
-            "coverage": mean,
-            "rating": pd.array([rating if clock.has_importance else None], dtype="str"),
-            "checksum": clock.checksum,
-        }
-    )
-
-
-def normalised_table(scored: Scored, samples: "pd.Index[str]") -> pd.DataFrame:
-    clock = scored.requirements.clock
-    labels = pd.DataFrame({"clock": clock.name, "probe": clock.probes})
-    return pd.concat([labels, pd.DataFrame(scored.betas.T, columns=samples, copy=False)], axis=1)
-
-
-def by_sample_table(scores: Sequence[pd.DataFrame]) -> pd.DataFrame:
-    """A column for each clock, as the validation stages take them."""
-    columns = {"sample": scores[0]["sample"]}
-    for column, suffix in (("score", ""), ("residual", "_residual")):
-        columns |= {one["clock"].iloc[0] + suffix: one[column] for one in scores if column in one}
-    return pd.DataFrame(columns)
-
-
-def remark(scored: Scored, scores: pd.DataFrame) -> None:
-    """Note whatever makes these scores less than they seem."""
-    requirements = scored.requirements
-    name = requirements.clock.name
-    for status, count in scores["status"].value_counts().items():
-        if status != OK:
-            note.dropped(f"{name}: {count:,} of {len(scores):,} samples have no score: {status}.")
-    if requirements.panel.suffixed and requirements.clock.rules == "dunedinpace":
-        note.info(
-            f"{name}: EPICv2 or MSA probe IDs; the threshold is {requirements.threshold:.0%}."
-        )
-    if requirements.clock.rules == "trained" and not requirements.clock.normalises:
-        note.info(
-            f"{name}: scored on raw betas, as it was trained. {opt('as_published')} normalises "
-            "them."
-        )
-    if scored.survey.passed.any():
-        _remark_on_scoring_probes(scored)
-    thin = (scores["status"] == OK) & (scores["background_coverage"] < _THIN_BACKGROUND)
-    if thin.any():
-        note.caution(
-            f"{name}: {thin.sum():,} of {len(thin):,} samples were normalised on under 80% of the "
-            "background."
-        )
-
-
-def _remark_on_scoring_probes(scored: Scored) -> None:
-    clock, scoring = scored.requirements.clock, scored.requirements.scoring
-    fills = scored.fills[scored.impute]
-    absent = _missing(scored)[scoring] == scored.survey.passed.sum()
-    sparse = fills.sparse[scoring] & ~absent
-    of_all = f"of {len(scoring):,} scoring probes"
-    if absent.any():
-        note.changed(
-            f"{clock.name}: {absent.sum():,} {of_all} are absent, or blank in every sample."
-        )
-    if not sparse.any():
-        return
-    if fills.replaced[scoring].any():
-        treatment = "The published rules replace them in every sample; see imputation_shift."
-    elif clock.normalises and scored.impute == "cohort":
-        treatment = (
-            f"Only their gaps were filled; {opt('as_published')} replaces them in every sample."
-        )
-    else:
-        treatment = "The table `probes` has their fill values."
-    note.changed(
-        f"{clock.name}: {sparse.sum():,} {of_all} are missing in many samples. {treatment}"
-    )
-
-
-def explain_failure(scored: Scored, scores: pd.DataFrame, probes: pd.DataFrame) -> str:
-    """Why a clock scores no sample."""
-    clock, status = scored.requirements.clock, scores["status"].mode()[0]
-    if status == NO_FILL:
-        facts = f" ({name_some(probes['probe'][probes['fill'].isna()], 3)})"
-    elif status == NO_COVARIATES:
-        facts = ""
-    else:
-        background = f" and {scores['background_coverage'].max():.0%} of the background"
-        facts = (
-            f". At best a sample has {scores['coverage'].max():.0%} of the scoring probes"
-            f"{background if clock.normalises else ''}; the threshold is "
-            f"{scored.requirements.threshold:.0%}"
-        )
-    ways_out = {
-        clock_coverage.FEW_SCORING_IN_DATA: _FULL_MATRIX,
-        clock_coverage.FEW_BACKGROUND_IN_DATA: (
-            f"Normalisation needs the background. {_FULL_MATRIX}"
-        ),
-        clock_coverage.FEW_SCORING: f"Check the probe IDs and the gaps. {_FULL_MATRIX}",
-        clock_coverage.FEW_BACKGROUND: f"Check the gaps, or lower {opt('min_coverage')}.",
-        NO_FILL: "Add a column `fill` of reference betas to the weights table.",
-        NO_COVARIATES: f"Give one with {opt('samples')}, and name its columns with "
-        f"{opt('age')} and {opt('sex')}.",
+    return {
+        "clock": clock.name,
+        "rules": clock.rules.name,
+        "probes": len(clock.weights),
+        "background_probes": len(clock.background),
+        "threshold": scores.scored.requirements.threshold,
+        "scored": np.count_nonzero(~np.isnan(scores.values)),
+        "coverage": mean,
+        "rating": rating if clock.has_importance else None,
+        "checksum": clock.checksum,
+        "reason": None if scores.failure is None else WORDS[scores.failure],
+        "tissue": about.tissue,
+        "unit": about.unit,
+        "lowest": about.lowest,
+        "highest": about.highest,
+        "citation": about.citation,
     }
-    return f"{clock.name}: {status}{facts}. {ways_out[status]}"
+
+
+def normalised_table(scores: Scores, samples: Samples) -> pd.DataFrame:
+    clock, betas = scores.clock, scores.scored.betas.T
+    if clock.standardises and samples.moments:
+        betas = (betas - samples.moments.mean) / samples.moments.sd
+    labels = pd.DataFrame({"clock": clock.name, "probe": clock.probes})
+    return pd.concat([labels, pd.DataFrame(betas, columns=samples.names, copy=False)], axis=1)

@@ -1,43 +1,30 @@
 """The native scorer: three visits to the cohort, each shared by all the clocks.
 
-1. Find the gaps, and so the samples that can be scored.
-2. Sum the probes whose gaps take the cohort's mean.
-3. Fill the gaps in both ways, normalise, and take Σ weight·beta.
+1. Find the missing betas, and so the samples that can be scored.
+2. Sum the probes whose missing betas take the cohort's mean.
+3. Fill them in both ways, normalise, and take Σ weight·beta.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import reduce
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from pacebridge.clocks.clock import Clock
-from pacebridge.clocks.clock_coverage import Requirements, Survey, survey_block
+from pacebridge.clocks.clock_coverage import Requirements, Survey
 from pacebridge.clocks.cohort_blocks import Block, over_blocks
-from pacebridge.clocks.imputation import Fills, Impute, Imputer, sum_block, way_to_impute
-from pacebridge.core.arrays import Floats, Ints
+from pacebridge.clocks.imputation import CohortSums, Fills, Imputer
+from pacebridge.clocks.likeness import Likeness, expected_betas
+from pacebridge.clocks.missing_cells import MissingCells
+from pacebridge.clocks.panel import Panel, PanelPart
+from pacebridge.clocks.prepared_betas import Preparer, Weighed
+from pacebridge.clocks.published import Impute
+from pacebridge.core.arrays import Bools, Floats
 from pacebridge.core.parallel import Parallel
 from pacebridge.io.betas import SampleBlocks
-from pacebridge.numerics.quantile_normalisation import (
-    copy_in_rows,
-    count_below,
-    count_below_own,
-    target_quantiles,
-)
-
-
-class Weighed(NamedTuple):
-    sums: Floats
-    """Σ weight·beta: a row for each way to impute, a column for each sample."""
-    betas: Floats
-    """Samples by the clock's probes, as they were weighed. Empty unless asked for."""
-
-
-class _Doubtful(NamedTuple):
-    by_way: Floats
-    """Ways to impute, by samples, by their values; padded with gaps."""
-    counts: Ints
 
 
 @dataclass(frozen=True)
@@ -53,142 +40,118 @@ class Scored:
     betas: Floats
 
 
+class Scoring(NamedTuple):
+    """What the user chose, beside the clocks."""
+
+    min_coverage: float | None
+    impute: Impute | None
+    supplied: "pd.Series[float]"
+    """Fill values."""
+    keep_betas: bool
+    as_published: bool
+
+
 def score_cohort(
     blocks: SampleBlocks,
     clocks: Sequence[Clock],
-    min_coverage: float | None,
-    impute: Impute | None,
+    landmarks: "pd.Series[float]",
+    chosen: Scoring,
     where: Parallel,
-    *,
-    keep_betas: bool,
-    as_published: bool,
-) -> list[Scored]:
-    ways = [way_to_impute(clock, impute) for clock in clocks]
+) -> tuple[list[Scored], Bools]:
+    """Each clock's sums, and the samples that are unlike methylation data."""
     # The first two visits take less time than sending the betas to a cluster would.
     here = Parallel(jobs=where.jobs)
-    required = [Requirements(clock, blocks.probes, min_coverage) for clock in clocks]
-    surveys = reduce(
-        lambda so_far, more: list(map(Survey.followed_by, so_far, more)),
-        over_blocks(survey_block, required, blocks, here, "Checking coverage"),
+    surveyor = _Surveyor(blocks.probes, clocks, landmarks, chosen.min_coverage)
+    panel, required = surveyor.panel, surveyor.required
+    surveys, unlike = reduce(
+        lambda a, b: (list(map(Survey.followed_by, a[0], b[0])), np.append(a[1], b[1])),
+        over_blocks(_Surveyor.survey, surveyor, blocks, here, "Checking coverage"),
     )
 
-    imputers = [Imputer(*pair, as_published) for pair in zip(required, surveys, strict=True)]
-    sums = [np.zeros((2, len(imputer.averaged))) for imputer in imputers]
-    if any(total.size for total in sums):
-        for more in over_blocks(sum_block, imputers, blocks, here, "Averaging probes"):
-            sums = list(map(np.add, sums, more))
-    fills = list(map(Imputer.fills, imputers, sums))
+    imputers = [Imputer(*pair, chosen.as_published) for pair in zip(required, surveys, strict=True)]
+    cohort, totals = CohortSums(panel, imputers), dict[bytes, Floats]()
+    if cohort.needed:
+        for more in over_blocks(CohortSums.of_block, cohort, blocks, here, "Averaging probes"):
+            totals = {key: totals.get(key, 0) + sums for key, sums in more.items()}
+    fills = [one.fills(cohort.of_clock(one, totals), chosen.supplied) for one in imputers]
 
-    scorers = [
-        _Scorer(requirements, survey, fill, way if keep_betas else None)
-        for requirements, survey, fill, way in zip(required, surveys, fills, ways, strict=True)
-    ]
-    by_block = list(over_blocks(_weigh_block, scorers, blocks, where, "Scoring"))
+    ways = [chosen.impute or clock.rules.imputation for clock in clocks]
+    weigher = _Weigher(panel, required, surveys, fills, ways if chosen.keep_betas else None)
+    by_block = list(over_blocks(_Weigher.weigh, weigher, blocks, where, "Scoring"))
+    sums = np.concatenate([block[0] for block in by_block], axis=2)
     return [
         Scored(
             required[at],
             surveys[at],
             ways[at],
             fills[at],
-            dict(zip(fills[at], np.hstack([block[at].sums for block in by_block]), strict=True)),
-            np.vstack([block[at].betas for block in by_block]),
+            dict(zip(fills[at], np.where(surveys[at].passed, sums[at], np.nan), strict=True)),
+            np.vstack([block[1][at].betas for block in by_block] if chosen.keep_betas else [[]]),
         )
         for at in range(len(clocks))
-    ]
+    ], unlike
 
 
-class _Scorer:
+class _Surveyor:
     def __init__(
         self,
-        requirements: Requirements,
-        survey: Survey,
-        fills: dict[Impute, Fills],
-        keep_betas: Impute | None,
+        in_matrix: "pd.Index[str]",
+        clocks: Sequence[Clock],
+        landmarks: "pd.Series[float]",
+        min_coverage: float | None,
     ) -> None:
-        clock = requirements.clock
-        self._panel, self._scoring = requirements.panel, requirements.scoring
-        self._passed = survey.passed
-        self._weights = clock.weights.to_numpy(float)
-        self._target = np.sort(np.asarray(clock.background, np.float64))
-        self._ways = [(way.values, way.replaced) for way in fills.values()]
-        self._replaced = fills["cohort"].replaced
-        self._absent = fills["cohort"].values[self._panel.present :]  # the same in either way
-        self._complete = not survey.gaps.any()
-        self._kept = None if keep_betas is None else list(fills).index(keep_betas)
-
-    def weigh(self, block: Block) -> Weighed:
-        passed = self._passed[block.samples]
-        chosen = self._scoring if self._kept is None else self._panel.places
-        betas = np.full((len(self._ways), len(passed), len(chosen)), np.nan)
-        if passed.any():
-            samples = self._samples_in_rows(self._panel.take(block.values))
-            betas[:, passed] = self._prepared(samples if passed.all() else samples[passed], chosen)
-        if self._kept is None:
-            return Weighed((betas * self._weights).sum(axis=2), np.empty((0, 0)))
-        scoring = betas.take(self._panel.order[self._scoring], axis=2)
-        return Weighed((scoring * self._weights).sum(axis=2), betas[self._kept].copy())
-
-    def _samples_in_rows(self, present: Floats) -> Floats:
-        """With the absent probes filled. Unless the cohort is complete, it is a copy."""
-        if self._complete and not len(self._absent):
-            return present.T
-        samples = np.empty((present.shape[1], len(self._panel.order)))
-        copy_in_rows(present.T, samples[:, : len(present)])
-        samples[:, len(present) :] = self._absent
-        return samples
-
-    def _prepared(self, samples: Floats, chosen: Ints) -> list[Floats]:
-        """For each way to impute, the chosen probes, filled and normalised."""
-        filled = self._filled(np.ascontiguousarray(samples[:, chosen]), chosen)
-        if not len(self._target):
-            return filled
-        if self._complete:
-            counts = count_below_own(filled[0], samples, np.ones(filled[0].shape, bool))
-            sizes = np.full(len(samples), samples.shape[1])
-            return [target_quantiles(self._target, counts, sizes)] * len(filled)
-        # The ways differ in few values, so they share the sorting and counting of all the rest.
-        doubtful = self._take_doubtful(samples)
-        certain = samples.shape[1] - doubtful.counts
-        shared = _count_both(filled[0], filled[1], samples, chosen)
-        normalised = []
-        for values, rest, below in zip(filled, doubtful.by_way, shared, strict=True):
-            counts = below + count_below(values, rest)
-            sizes = certain + np.count_nonzero(~np.isnan(rest), axis=1)
-            quantiles = target_quantiles(self._target, counts, sizes)
-            normalised.append(np.where(np.isnan(values), np.nan, quantiles))
-        return normalised
-
-    def _filled(self, betas: Floats, probes: Ints) -> list[Floats]:
-        gaps = np.isnan(betas)
-        return [
-            np.where(gaps | replaced[probes], fill[probes], betas) for fill, replaced in self._ways
+        expected = expected_betas(landmarks, clocks)
+        sets = [*(clock.probes for clock in clocks), expected.index]
+        codes, probes = sets[0].append(sets[1:]).factorize()
+        *by_clock, referred = np.split(codes, np.cumsum([len(one) for one in sets[:-1]]))
+        self.panel = Panel(probes, in_matrix)
+        self.required = [
+            Requirements(clock, PanelPart(self.panel, positions), min_coverage)
+            for clock, positions in zip(clocks, by_clock, strict=True)
         ]
+        first = ~pd.Index(referred).duplicated()
+        part = PanelPart(self.panel, referred[first])
+        self._likeness = Likeness(expected.to_numpy(float)[first], part)
 
-    def _take_doubtful(self, samples: Floats) -> _Doubtful:
-        """Blank the cells that some way fills or replaces, and return what each way puts there."""
-        doubtful = np.isnan(samples)
-        doubtful[:, self._replaced] = True
-        sample, probe = np.divmod(np.flatnonzero(doubtful), samples.shape[1])
-        counts = np.bincount(sample, minlength=len(samples))
-        by_way = np.full((len(self._ways), len(samples), counts.max()), np.nan)
-        used = np.arange(counts.max()) < counts[:, None]
-        by_way[:, used] = self._filled(samples[sample, probe], probe)
-        samples[sample, probe] = np.nan
-        return _Doubtful(by_way, counts)
+    def survey(self, block: Block) -> tuple[list[Survey], Bools]:
+        taken = self.panel.take(block.values)
+        missing = MissingCells(taken)
+        return [one.survey(missing) for one in self.required], self._likeness.unlike(taken)
 
 
-def _count_both(
-    first: Floats, second: Floats, samples: Floats, chosen: Ints
-) -> tuple[Floats, Floats]:
-    """`count_below` for two fillings of the chosen probes. Equal columns are counted once."""
-    differing, width = np.flatnonzero((first != second).any(axis=0)), first.shape[1]
-    values = np.hstack([first, second[:, differing]])
-    own = values == samples.take(np.append(chosen, chosen[differing]), axis=1)
-    counts = count_below_own(values, samples, own)
-    columns = np.arange(width)
-    columns[differing] = width + np.arange(len(differing))
-    return counts[:, :width], counts[:, columns]
+class _Weigher:
+    def __init__(
+        self,
+        panel: Panel,
+        required: Sequence[Requirements],
+        surveys: Sequence[Survey],
+        fills: Sequence[dict[Impute, Fills]],
+        kept: Sequence[Impute] | None,
+    ) -> None:
+        self._panel, self._shape = panel, (len(fills), len(fills[0]))
+        self._preparers = {
+            at: Preparer(one, surveys[at], fills[at], kept[at] if kept else None)
+            for at, one in enumerate(required)
+            if kept or one.clock.normalises
+        }
+        self._linear = [
+            at
+            for at, one in enumerate(required)
+            if not one.clock.normalises and surveys[at].passed.any()
+        ]
+        self._linear_sums: Callable[[Floats], Floats] | None = None
+        if self._linear:
+            from pacebridge.clocks.linear_sums import LinearSums  # scipy.sparse is slow to load
 
+            self._linear_sums = LinearSums([(required[at], fills[at]) for at in self._linear])
 
-def _weigh_block(scorers: Sequence[_Scorer], block: Block) -> list[Weighed]:
-    return [scorer.weigh(block) for scorer in scorers]
+    def weigh(self, block: Block) -> tuple[Floats, dict[int, Weighed]]:
+        """The sums by clock, way to impute and sample, and any betas that were prepared."""
+        block = block._replace(values=self._panel.take(block.values))
+        sums = np.full((*self._shape, block.values.shape[1]), np.nan)
+        prepared = {at: preparer.weigh(block) for at, preparer in self._preparers.items()}
+        for at, weighed in prepared.items():
+            sums[at] = weighed.sums
+        if self._linear_sums:
+            sums[self._linear] = self._linear_sums(block.values)
+        return sums, prepared

@@ -2,15 +2,15 @@
 
 from dataclasses import replace
 
-import pandas as pd
-
-from pacebridge.clocks.clock import Clock
-from pacebridge.clocks.published import PUBLISHED
+from pacebridge.clocks.clock import Clock, no_probes
+from pacebridge.clocks.published import PUBLISHED, RULES
 from pacebridge.core.errors import InputError, opt
 from pacebridge.core.notes import note
 from pacebridge.core.result import Result
 
-_FRAMINGHAM_BACKGROUND = 14_465
+_TRAINED = RULES["trained"]
+_PUBLISHED_BACKGROUND = 14_465
+_FROM_MEAN_PACE = 0.5
 
 
 def trained_clock(result: Result, name: str) -> Clock:
@@ -24,38 +24,42 @@ def trained_clock(result: Result, name: str) -> Clock:
         name,
         chosen["weight"],
         float(intercept),
-        rules="trained",
+        rules=_TRAINED,
         fill=probes["mean"],
-        background=probes["mean"] if result.summary.get("normalised") else pd.Series(dtype=float),
+        background=probes["mean"] if result.summary.get("normalised") else no_probes(),
         importance=chosen["importance"],
     )
 
 
 def by_published_rules(clock: Clock) -> Clock:
     """FraminghamPACE's authors normalise to the training means, though they train on raw betas."""
-    if clock.rules != "trained":
+    if clock.rules.as_published is None:
         return clock
     if not clock.normalises:
         note.caution(
             f"{clock.name} was trained on raw betas, but as published it scores normalised ones. "
             f"That can ruin its scores: leave out {opt('as_published')} to score raw betas."
         )
-    return replace(clock, rules="framinghampace", background=clock.fill)
+    return replace(clock, rules=clock.rules.as_published, background=clock.fill)
 
 
-def from_version_1(clock: Clock, origin: object) -> Clock:
+def from_version_1(clock: Clock) -> Clock:
     """Version 1 added and exported a trained clock in FraminghamPACE's form, but trained it raw.
 
     It made the training means both the fill values and the background. FraminghamPACE may do so
-    too, but has its own name or, failing that, a background of a known size.
+    too. But its background has a known size, and its score of those means is a pace.
     """
-    alike = clock.rules == "framinghampace" and clock.fill.equals(clock.background)
-    if not alike or clock.name in PUBLISHED:
+    if clock.rules != _TRAINED.as_published or not clock.fill.equals(clock.background):
         return clock
-    if len(clock.background) == _FRAMINGHAM_BACKGROUND:
-        raise InputError(
-            f"{origin} does not say whether it is FraminghamPACE, which needs normalised betas, or "
-            "a clock trained on the same probes, which needs raw ones. Add or export it again, "
-            "from the authors' file or the folder that train saved."
-        )
-    return replace(clock, rules="trained", background=pd.Series(dtype=float))
+    entries = [one for one in PUBLISHED.values() if one.rules == clock.rules]
+    if any(entry.name in clock.name.lower() for entry in entries):
+        return clock
+    mean_score = clock.intercept + clock.weights @ clock.fill[clock.weights.index]
+    if len(clock.background) != _PUBLISHED_BACKGROUND or abs(mean_score - 1) > _FROM_MEAN_PACE:
+        return replace(clock, rules=_TRAINED, background=no_probes())
+    note.caution(
+        f"{clock.name} is FraminghamPACE, or a clock of pace trained on the same probes: its file "
+        "does not say. It scores normalised betas, as it always has. If you trained it, add or "
+        "export it again from the folder that train saved, to score raw ones."
+    )
+    return clock

@@ -1,4 +1,4 @@
-"""Linear clocks from a table: a row for each probe, and a column for each clock."""
+"""Clocks from a table: a row for each term, and a column for each clock."""
 
 import re
 from dataclasses import replace
@@ -6,24 +6,30 @@ from typing import get_args
 
 import pandas as pd
 
-from pacebridge.clocks.clock import Clock, Transform
+from pacebridge.clocks.clock import Clock, no_probes
+from pacebridge.clocks.known_clocks import described, identify, recognised
+from pacebridge.clocks.published import Transform
 from pacebridge.core.errors import InputError, name_some
 from pacebridge.core.notes import note
 from pacebridge.io.betas.probes import is_probe
+from pacebridge.io.betas.scales import RANGES
 from pacebridge.io.reading import TableReading
 from pacebridge.io.tables.table import Table, read_table
 
 _WEIGHT = re.compile(r"(?i)weights?|coefs?|coefficients?|coefficient_?training|estimate|beta")
 _FILL = re.compile(r"(?i)fill|mean|reference")
-_WORDS = ("intercept", "age", "female", "transform")
-_TRANSFORMS: dict[str, Transform] = {name: name for name in get_args(Transform)}
-_NEED_HORVATHS_TRANSFORM = (
-    (353, 0.695507258),  # Horvath 2013
-    (391, -0.447119319),  # skin and blood, Horvath et al. 2018
-    (78_464, 1.181650686),  # their PC versions, Higgins-Chen et al. 2022
-    (78_464, -1.607943613),
+_ANNOTATION = re.compile(
+    r"(?i)(?:ucsc)?(?:ref)?gene(?:s|name|id|symbol|group)?|symbol|entrez(?:id)?|chr|chromosome"
+    r"|pos|position|mapinfo|start|end|strand|(?:genome)?build|(?:cpg)?island|notes?|comments?"
+    r"|p|pval|pvalue|q|qvalue|fdr|se|stderr|stderror|t|z|statistic|conflow|confhigh|rank"
+    r"|importance|selectionfrequency|index|idx|rows?|rownumber|rownames|unnamed\d+"
 )
-"""Clocks whose published tables do not state it, by their number of probes and intercept."""
+"""Columns that cannot change a score, once all but letters and digits is taken from their names."""
+_WORDS = ("intercept", "age", "female", "transform")
+_SQUARE = r"^(?:I\()?(cg\d+(?:_[TB][CON]\d+)?|ch\.\w+\.\d+[FR]?)(?:_2|_sq|_squared|\^2)\)?$"
+_ONE_PROBE = r"cg\d+(?:_[TB][CON]\d+|_I{1,2}_\w+)?|(?:ch|rs|nv|ctl)[\w.-]+"
+_COVARIATE = r"(?i)sex|male|gender|age.?(?:2|sq|squared)|const|constant|offset|bias"
+_TRANSFORMS: dict[str, Transform] = {name: name for name in get_args(Transform)}
 
 
 def read_weights(source: object, name: str, reading: TableReading) -> list[Clock]:
@@ -33,34 +39,51 @@ def read_weights(source: object, name: str, reading: TableReading) -> list[Clock
     table = read_table(source, reading, "weights table")
     id_column, origin = probe_column(table), table.origin
     terms = _terms(table, id_column)
-    columns, fill_column = _columns(table, id_column, name)
+    columns, fill_column, unknown = _columns(table, id_column, name)
     stated = {clock: _stated_transform(table, column, terms) for clock, column in columns.items()}
     if "transform" in terms:  # its words are the only ones that may stand among the numbers
-        gaps = (*reading.missing_value, *_TRANSFORMS)
-        table = read_table(source, reading.model_copy(update={"missing_value": gaps}))
-    if "intercept" not in terms:
-        note.changed(f"{origin} has no row `Intercept`, so the intercept is 0.")
+        words = (*reading.missing_value, *_TRANSFORMS)
+        table = read_table(source, reading.model_copy(update={"missing_value": words}))
 
     def by_term(column: str) -> pd.Series:
         return table.numbers(column).set_axis(terms).drop("transform", errors="ignore")
 
-    fill = by_term(fill_column).dropna() if fill_column else pd.Series(dtype=float)
+    fill = by_term(fill_column).dropna() if fill_column else no_probes()
     weights = pd.DataFrame({clock: by_term(column) for clock, column in columns.items()})
     if (blank := weights.isna().all(axis=1)).any():
         raise InputError(
             f"In {origin}, {name_some(weights.index[blank])} has no weight. Give one, or "
             "remove the row."
         )
-    clocks = [_clock(clock, weights[clock], fill) for clock in columns]
-    return [
-        replace(one, transform=stated[one.name] or _implied_transform(one, origin))
+    clocks = [clock_of_terms(clock, weights[clock], fill) for clock in columns]
+    if unknown and not identify(clocks[0]):  # a paper's supplement has many
+        raise InputError(
+            f"{origin} has the column {name_some(unknown)} beside its weights, and pacebridge "
+            "cannot tell what part that has in the score. If it has none, remove it.",
+            file=origin,
+            column=unknown[0],
+        )
+    clocks = [
+        described(replace(one, transform=transform))
+        if (transform := stated[one.name])
+        else recognised(one, pd.notna(weights[one.name].get("intercept")), origin)
         for one in clocks
     ]
+    if "intercept" not in terms and not all(one.about.published for one in clocks):
+        note.changed(f"{origin} has no row `Intercept`, so the intercept is 0.")
+    if squares := terms.str.endswith("^2").sum():
+        note.info(f"{origin}: {squares:,} of the rows are read as weights of squared betas.")
+    return clocks
 
 
-def _clock(name: str, values: pd.Series, fill: pd.Series) -> Clock:
+def clock_of_terms(name: str, values: pd.Series, fill: pd.Series) -> Clock:
+    """From weights by probe, `PROBE^2`, `intercept`, `age` and `female`."""
     values = values[values.fillna(0) != 0]
-    weights = values[~values.index.isin(_WORDS)]
+    is_square = values.index.str.endswith("^2")
+    weights = values[~values.index.isin(_WORDS) & ~is_square]
+    squared = values[is_square].rename(lambda term: term.removesuffix("^2"))
+    if len(squared):
+        weights = weights.reindex(weights.index.union(squared.index, sort=False), fill_value=0)
     return Clock(
         name,
         weights,
@@ -68,6 +91,7 @@ def _clock(name: str, values: pd.Series, fill: pd.Series) -> Clock:
         fill=fill[fill.index.isin(weights.index)],
         age_weight=float(values.get("age", 0)),
         female_weight=float(values.get("female", 0)),
+        squared=squared,
     )
 
 
@@ -75,16 +99,38 @@ def _terms(table: Table, id_column: str) -> "pd.Index[str]":
     """The probe IDs, and the other rows' names in one spelling."""
     written = table.ids(id_column, unique=True)
     words = written.str.strip("()").str.lower()
-    terms = pd.Index(words.where(words.isin(_WORDS), written))
+    squares = written.str.replace(_SQUARE, r"\1^2", regex=True)
+    terms = pd.Index(words.where(words.isin(_WORDS), squares))
     if terms.has_duplicates:
         twice = name_some(terms[terms.duplicated()])
         raise InputError(f"{table.origin} has the row {twice} twice. Remove one.")
+    probes = terms.str.removesuffix("^2")
+    if any(map(is_probe, probes)):
+        strange = ~probes.str.fullmatch(_ONE_PROBE) & ~terms.isin(_WORDS)
+    else:  # the probes have names of the user's own
+        strange = terms.str.fullmatch(_COVARIATE)
+    if strange.any():
+        raise table.refusal(
+            int(strange.argmax()),
+            id_column,
+            f"the row {name_some(written[strange])} is no term that pacebridge knows. A row is a "
+            "probe ID, its square (cg00000029^2), Intercept, Age, Female or Transform.",
+        )
     return terms
 
 
-def _columns(table: Table, id_column: str, name: str) -> tuple[dict[str, str], str | None]:
-    """Each clock's column, and that of the fill values."""
-    others = [column for column in table.columns if column != id_column]
+def _columns(
+    table: Table, id_column: str, name: str
+) -> tuple[dict[str, str], str | None, list[str]]:
+    """Each clock's column, that of the fill values, and those whose meaning is unknown."""
+    before = table.columns[: table.columns.index(id_column)]
+    others = [
+        column
+        for column in table.columns
+        if column != id_column
+        and not _ANNOTATION.fullmatch(re.sub(r"[\W_]", "", column))
+        and not (column in before and _numbers_the_rows(table.as_written(column)))
+    ]
     fills = [column for column in others if _FILL.fullmatch(column)]
     weights = [column for column in others if _WEIGHT.fullmatch(column)]
     if len(fills) > 1 or len(weights) > 1 or fills == others:
@@ -92,8 +138,22 @@ def _columns(table: Table, id_column: str, name: str) -> tuple[dict[str, str], s
             f"{table.origin} has the columns {name_some(table.columns, 12)}. A weights table needs "
             "one column `weight`, or one named after each clock, and at most one column `fill`."
         )
-    columns = {name: weights[0]} if weights else {one: one for one in others if one not in fills}
-    return columns, next(iter(fills), None)
+    fill, rest = next(iter(fills), None), [one for one in others if one not in fills + weights]
+    if not weights:
+        return {one: one for one in rest}, fill, []
+    return {name: weights[0]}, fill, [one for one in rest if _could_matter(table.as_written(one))]
+
+
+def _numbers_the_rows(cells: pd.Series) -> bool:
+    return bool(cells.str.fullmatch(r"\d+").all()) and cells.is_unique
+
+
+def _could_matter(cells: pd.Series) -> bool:
+    """Numbers could, and so could words that mark some rows as squares."""
+    filled = cells.dropna()
+    numbers = filled.str.fullmatch(r"[-+]?[\d.,]*\d(?:[eE][-+]?\d+)?")
+    squares = filled.str.fullmatch(r"(?i)quadratic|squared?")
+    return bool(2 * numbers.sum() > len(filled) or squares.any())
 
 
 def probe_column(table: Table) -> str:
@@ -111,6 +171,8 @@ def probe_column(table: Table) -> str:
 
 
 def _stated_transform(table: Table, column: str, terms: "pd.Index[str]") -> Transform | None:
+    if "transform" not in terms:
+        return None
     stated = table.as_written(column).set_axis(terms).get("transform")
     if not isinstance(stated, str):
         return None
@@ -122,18 +184,21 @@ def _stated_transform(table: Table, column: str, terms: "pd.Index[str]") -> Tran
     return _TRANSFORMS[stated.lower()]
 
 
-def _implied_transform(clock: Clock, origin: str) -> Transform:
-    """Published weights can imply one. A name cannot: it may be a refit's, or a residual's."""
-    for probes, intercept in _NEED_HORVATHS_TRANSFORM:
-        if len(clock.weights) == probes and abs(clock.intercept - intercept) < 5e-4:
-            note.info(
-                f"{clock.name} is a published Horvath clock, so his transform makes it years."
-            )
-            return "horvath"
-    if "horvath" in clock.name.lower():
+def read_fill(source: object, reading: TableReading) -> "pd.Series[float]":
+    """Reference betas by probe, from a table with one column of them."""
+    if isinstance(source, pd.Series):
+        source = source.to_frame("fill")
+    table = read_table(source, reading, "table of fill values")
+    id_column = probe_column(table)
+    others = [column for column in table.columns if column != id_column]
+    named = [one for one in others if re.fullmatch(r"(?i)fill|mean|median|reference|beta", one)]
+    if len(named or others) != 1:
         raise InputError(
-            f"{origin} does not say whether {clock.name!r} needs Horvath's age transform, and it "
-            "lacks the probes or the intercept of his published clocks. Add a row `Transform`: "
-            "`horvath` to turn the weighted sum into years, or `identity` to leave it as it is."
+            f"{table.origin} has the columns {name_some(table.columns, 12)}. Fill values need a "
+            "column of probe IDs, and one column of betas, called `fill`."
         )
-    return "identity"
+    betas = table.numbers((named or others)[0])
+    if (outside := betas.notna() & ~betas.between(*RANGES["beta"])).any():
+        cause = f"{betas[outside].iloc[0]:g} is not a beta. Give fill values between 0 and 1."
+        raise table.refusal(int(outside.argmax()), betas.name, cause)
+    return betas.set_axis(pd.Index(table.ids(id_column, unique=True))).dropna()

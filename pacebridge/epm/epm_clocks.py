@@ -47,6 +47,11 @@ class ClockCohort:
 
 def read(options: ClocksOptions) -> ClockCohort:
     clocks = load_clocks(options.clock, options)
+    if whole := [clock.name for clock in clocks if clock.standardises]:
+        raise InputError(
+            f"{whole[0]} standardises each sample over the whole array, where this comparison "
+            "reads only a clock's own probes. Choose other clocks."
+        )
     matrix = Matrix.open(options.betas, options, [p for clock in clocks for p in clock.probes])
     return ClockCohort(matrix, read_ages(matrix.source, options), clocks)
 

@@ -8,9 +8,7 @@ from itertools import product
 from pathlib import Path
 from typing import Any
 
-from pacebridge.clocks.catalogue import load_clocks
-from pacebridge.clocks.published import PUBLISHED
-from pacebridge.clocks.store import added_names
+from pacebridge.clocks.catalogue import is_name, load_clocks
 from pacebridge.core.errors import InputError
 from pacebridge.core.options import as_list
 from pacebridge.core.stage import AnyStage, Engine
@@ -297,7 +295,7 @@ class Planner:
     def _clock(self, name: str) -> object:
         path = self._study.locate(name)
         is_file = any(map(os.path.exists, [str(path), str(path).rpartition(":")[0]]))
-        named = name.lower() in (*PUBLISHED, *added_names())
+        named = is_name(name)
         if not (is_file or named) and (Path(name).suffix or name in self._study.steps):
             self._paths(name, many=False)
         if not is_file or named:

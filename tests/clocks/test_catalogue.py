@@ -1,10 +1,7 @@
-"""Reading, adding and exporting clocks."""
+"""Reading and exporting clocks."""
 
 import io
-import threading
 from dataclasses import replace
-from hashlib import sha256
-from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import numpy as np
 import pandas as pd
@@ -12,7 +9,6 @@ import pytest
 
 import pacebridge
 from pacebridge import InputError, Result, load_clock, r_style, score
-from pacebridge.clocks.published import PUBLISHED
 from tests.recorded import FIXTURES
 
 DUNEDIN = FIXTURES / "score" / "dunedin_layout.rda"
@@ -39,6 +35,8 @@ def test_bundled_clocks_are_whole(name, probes, intercept):
     [
         f"probe,weight\nIntercept,2\n{A},0.5\n{B},-1\n",
         f'"","CpGmarker","CoefficientTraining","Gene"\n1,(Intercept),2,\n2,{A},.5,X\n3,{B},-1,Y\n',
+        f"index,var,mine\n1,Intercept,2\n2,{A},0.5\n3,{B},-1\n",
+        f"X,var,mine,chr,p.value\n7,Intercept,2,,1\n9,{A},0.5,1,0.1\n8,{B},-1,X,0.2\n",
         f"cpg;mine\n{A};0,5\n{B};-1\ncg00000003;0\nintercept;2\n",
         f"cpg;weight\nTransform;identity\n{A};0,500\n{B};-1,000\nintercept;2\n",
     ],
@@ -67,6 +65,12 @@ def test_a_series_is_a_clock():
         (f"{A},1\n{B},2\n", f"'{A}' as a heading"),
         (f"Intercept,1\n{B},2\n", "'Intercept' as a heading"),
         (f"probe,fill\n{A},1\n", "needs one column `weight`"),
+        (f"probe,weight\n{A},1\nBMI,2\n", "line 3.*'BMI' is no term"),
+        (f"probe,weight\n{A},1\n{A}:{B},2\n", "is no term"),
+        (f"probe,weight\n{A},1\n{A}_3,2\n", "is no term"),
+        ("probe,weight\nchr1_5,1\nMale,2\n", "'Male' is no term"),
+        (f"probe,weight,center,scale\n{A},1,0.5,0.1\n", "'center', 'scale' beside its weights"),
+        (f"probe,weight,kind\n{A},1,linear\n{B},1,quadratic\n", "'kind' beside its weights"),
         (f"probe,one,two\n{A},1,2\n", "FILE:one"),
     ],
 )
@@ -90,7 +94,9 @@ def test_horvaths_published_table_gives_years_under_any_name(intercept, tmp_path
 def test_horvaths_name_alone_never_chooses_a_transform(tmp_path):
     path = tmp_path / "mine.csv"
     horvaths_table(intercept=-1.2).rename("Horvath_residual").to_csv(path)
-    with pytest.raises(InputError, match=r"'Horvath_residual' needs.*Add a row `Transform`"):
+    with pytest.raises(
+        InputError, match=r"'Horvath_residual' has the weights of horvath.*`Transform`"
+    ):
         load_clock(path)
     path.write_text(f"probe,Bent,RawHorvath,Other\nTransform,horvath,identity,\n{A},1,1,1\n")
     transforms = [
@@ -200,75 +206,6 @@ def test_the_probe_list_includes_the_background(cli):
     )
     assert (len(every), len(scoring)) == (120 + 71, 20 + 71)
     assert every.query("weight != 0").values.tolist() == scoring.values.tolist()
-
-
-@pytest.fixture
-def serve(monkeypatch):
-    """Makes a loopback server the home of DunedinPACE, with the simulated model as its file."""
-    model, reply = DUNEDIN.read_bytes(), {}
-
-    class Handler(BaseHTTPRequestHandler):
-        def do_GET(self):
-            self.send_response(reply["status"])
-            self.send_header("Content-Length", str(len(model)))
-            self.end_headers()
-            self.wfile.write(reply["change"](model))
-
-        def log_message(self, *_):
-            pass
-
-    with HTTPServer(("127.0.0.1", 0), Handler) as server:
-        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
-        url = f"http://127.0.0.1:{server.server_port}/sysdata.rda"
-        local = PUBLISHED["dunedinpace"]._replace(url=url, sha256=sha256(model).hexdigest())
-        monkeypatch.setitem(PUBLISHED, "dunedinpace", local)
-        monkeypatch.setenv("no_proxy", "127.0.0.1")
-        yield lambda change=bytes, status=200: reply.update(change=change, status=status)
-        server.shutdown()
-
-
-def test_a_downloaded_clock_is_listed_and_scores(serve, cli):
-    serve()
-    assert "Research use only" in cli("clocks", "add", "dunedinpace").err
-    assert "dunedinpace,added,20," in cli("clocks", "list").out
-    scores = r_style.PACEProjector(betas=BETAS)["DunedinPACE"]
-    np.testing.assert_allclose(scores, recorded("dunedin-rules")["score"], rtol=0, atol=1e-12)
-    assert r_style.PACEProjector(BETAS, proportionOfProbesRequired=0.6)["DunedinPACE"].count() == 13
-
-
-@pytest.mark.parametrize(
-    ("change", "status", "cause"),
-    [
-        (lambda model: model[::-1], 200, "does not have the checksum"),
-        (lambda model: model[:100], 200, "Could not download"),
-        (bytes, 404, "Could not download"),
-    ],
-)
-def test_a_bad_download_changes_nothing(change, status, cause, serve, cli, added_clocks):
-    for earlier in ([], ["dunedinpace.json"]):
-        serve(change, status)
-        finished = cli("clocks", "add", "dunedinpace")
-        assert finished.status == 2
-        assert cause in finished.err
-        assert [path.name for path in added_clocks.glob("*")] == earlier
-        serve()
-        cli("clocks", "add", "dunedinpace")
-
-
-@pytest.mark.parametrize(
-    ("arguments", "cause"),
-    [
-        (["dunedinpace", "--from", DUNEDIN], "does not have the checksum"),
-        (["dunedinpace", "--from", "absent.rda"], "There is no file"),
-        (["framinghampace"], "--from FILE"),
-        (["framinghampace", "--from", DUNEDIN], "not a FraminghamPACE model"),
-        (["horvath", "--from", DUNEDIN], "bundled"),
-        (["../mine", "--from", DUNEDIN], "cannot name a clock"),
-    ],
-)
-def test_a_name_never_comes_to_mean_another_clock(arguments, cause, cli, added_clocks):
-    assert cause in cli("clocks", "add", *arguments).err
-    assert not added_clocks.exists()
 
 
 def test_a_damaged_added_clock_is_named(added_clocks):

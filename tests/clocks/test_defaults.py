@@ -1,7 +1,7 @@
 """What default settings give, beside the authors' rules, and on files of format version 1."""
 
 import json
-from dataclasses import fields, replace
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -9,7 +9,7 @@ import pytest
 
 import pacebridge
 from pacebridge import Clock, InputError, load_clock, score
-from pacebridge.clocks.clock import BY_PROBE
+from pacebridge.core.notes import collect_notes
 from tests.clocks.test_by_hand import DUNEDIN, LINEAR, A, B, betas
 
 nan = np.nan
@@ -69,8 +69,10 @@ def old_trained(clocks):
 
 
 def add_as_version_1(clock, folder):
-    content = {one.name: getattr(clock, one.name) for one in fields(clock)}
-    content |= {name: content[name].to_dict() for name in BY_PROBE}
+    plain = ("name", "intercept", "transform", "age_weight", "female_weight")
+    series = ("weights", "fill", "background", "importance")
+    content = {name: getattr(clock, name) for name in plain} | {"rules": clock.rules.name}
+    content |= {name: getattr(clock, name).to_dict() for name in series}
     folder.mkdir(parents=True, exist_ok=True)
     (folder / f"{clock.name}.json").write_text(json.dumps({"format_version": 1} | content))
     return load_clock(clock.name)
@@ -84,11 +86,26 @@ def test_only_a_trained_clock_of_version_1_stops_normalising(old_trained, clocks
     assert load_clock("again").normalises
 
 
-def test_a_version_1_clock_that_could_be_either_is_refused(added_clocks):
+@pytest.mark.parametrize(("mean_score", "could_be_published"), [(1.0, True), (50.0, False)])
+def test_a_version_1_clock_on_the_published_probes_opens(
+    mean_score, could_be_published, added_clocks
+):
     means = pd.Series(0.5, [f"cg{n:08d}" for n in range(14_465)])
-    clock = Clock("pace", means, 0, "identity", "framinghampace", means, means, means)
-    with pytest.raises(InputError, match="Add or export it again"):
-        add_as_version_1(clock, added_clocks)
+    one = 2 * means[:1]
+    clock = Clock("pace", one, mean_score - 0.5, "identity", "framinghampace", means, means, one)
+    with collect_notes() as notes:
+        assert add_as_version_1(clock, added_clocks).normalises == could_be_published
+    assert [note.kind for note in notes] == ["caution"] * could_be_published
+
+
+def test_a_version_1_clock_keeps_its_name_and_gains_its_description(added_clocks):
+    mine = add_as_version_1(replace(LINEAR, name="lin"), added_clocks)
+    assert (mine.checksum, mine.about.citation) == (LINEAR.checksum, None)
+    assert add_as_version_1(load_clock("hannum", "copy"), added_clocks).about.unit == "years"
+    untransformed = replace(load_clock("horvath2", "skin"), transform="identity")
+    with collect_notes() as notes:
+        assert add_as_version_1(untransformed, added_clocks).transform == "identity"
+    assert "has the weights of horvath2, but not" in notes[0]
 
 
 @pytest.mark.r
@@ -96,7 +113,7 @@ def test_a_trained_clock_that_version_1_exported_scores_raw(old_trained, r_code,
     pacebridge.export_clock(old_trained, path := tmp_path / "mine.rda")
     assert load_clock(path).normalises
     r_code("load(file); mine$pacebridge_rules <- NULL; save(mine, file = file)", file=str(path))
-    assert (load_clock(path).rules, load_clock(path).normalises) == ("trained", False)
+    assert (load_clock(path).rules.name, load_clock(path).normalises) == ("trained", False)
     r_code("load(file); mine$age_weight$mine <- 0.01; save(mine, file = file)", file=str(path))
     assert load_clock(path).normalises
 

@@ -44,7 +44,7 @@ def assert_same(ours, theirs):
 def test_the_engines_agree(clocks, simulate, shape, impute, min_coverage, as_published):
     options = {"impute": impute, "min_coverage": min_coverage, "as_published": as_published}
     trained = replace(clocks[1], name="trained", rules="trained", fill=clocks[1].background)
-    raw = replace(trained, name="raw", background=pd.Series(dtype=float))
+    raw = replace(trained, name="raw", rules="trained", background=pd.Series(dtype=float))
     every = [*clocks, trained, raw]
     result = score(simulate(**shape), clock=every, normalised=True, verify=True, **options)
     assert set(result["parity"]["status"]) == {"agrees"}

@@ -1,0 +1,51 @@
+"""Whether a sample looks like methylation data at all, as p-values, noise and a shuffle do not.
+
+Most probes are low in every tissue or high in every tissue, so a sample's betas follow blood's.
+Over up to 1,000 probes, a sample is unlike methylation if its correlation with blood is under 0.4,
+or its slope on blood under 0.2. That takes 30 observed probes, with an SD of 0.15 in blood.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+
+from pacebridge.clocks.clock import Clock, no_probes
+from pacebridge.clocks.known_clocks import bundled_clock
+from pacebridge.clocks.panel import PanelPart, take_rows
+from pacebridge.core.arrays import Bools, Floats
+
+_LANDMARKS = "horvath"
+"""Its probes are on every array, and were chosen in many tissues."""
+_MOST_PROBES, _FEWEST_PROBES, _LEAST_SD = 1000, 30, 0.15
+_LEAST_CORRELATION, _LEAST_SLOPE = 0.4, 0.2
+
+
+def landmarks_for(clocks: Sequence[Clock]) -> "pd.Series[float]":
+    """Blood betas of further probes to read. A background has enough of its own."""
+    enough = any(clock.normalises for clock in clocks)
+    return no_probes() if enough else bundled_clock(_LANDMARKS).fill
+
+
+def expected_betas(landmarks: "pd.Series[float]", clocks: Sequence[Clock]) -> "pd.Series[float]":
+    """The landmarks, then the clocks' reference betas. A probe may repeat."""
+    held = [clock.fill if clock.blood_fill else clock.background for clock in clocks]
+    return pd.concat([landmarks, *held])
+
+
+class Likeness:
+    def __init__(self, expected: Floats, panel: PanelPart) -> None:
+        chosen = np.flatnonzero(panel.places < panel.present)[:_MOST_PROBES]
+        self._rows, self._x = panel.rows[panel.places[chosen]], expected[chosen]
+
+    def unlike(self, taken: Floats) -> Bools:
+        x, y = self._x, take_rows(taken, self._rows)
+        observed = ~np.isnan(y)
+        y = np.where(observed, y, 0)
+        n, sx, sxx = np.stack([np.ones_like(x), x, x * x]) @ observed
+        sy, sxy, syy = y.sum(axis=0), x @ y, np.einsum("ij,ij->j", y, y)
+        # Each of these is n² times a variance or the covariance.
+        xx, xy, yy = n * sxx - sx * sx, n * sxy - sx * sy, n * syy - sy * sy
+        judged = (n >= _FEWEST_PROBES) & (xx >= (n * _LEAST_SD) ** 2)
+        flat, loose = xy < _LEAST_SLOPE * xx, xy * xy < _LEAST_CORRELATION**2 * xx * yy
+        return np.asarray(judged & (flat | loose))

@@ -1,0 +1,128 @@
+"""What makes scores less than they seem, and why a clock gives none."""
+
+from collections.abc import Iterable, Sequence
+
+import numpy as np
+
+from pacebridge.clocks.score_tables import Scores
+from pacebridge.clocks.statuses import WORDS, Status
+from pacebridge.core.arrays import Bools
+from pacebridge.core.errors import InputError, name_some, opt
+from pacebridge.core.notes import Kind, add_note, note
+
+_THIN_BACKGROUND = 0.8
+_ONE_BY_ONE = 3
+"""More remarks of a kind than this become one."""
+
+
+def _way_out(status: Status) -> str:
+    unfiltered = (
+        "Give the unfiltered matrix; `pacebridge clocks probes` lists what the clock reads."
+    )
+    lower = f"If your array lacks the probes, lower {opt('min_coverage')}."
+    return {
+        Status.FEW_SCORING_IN_DATA: f"{unfiltered} {lower}",
+        Status.FEW_BACKGROUND_IN_DATA: f"Normalisation needs the background. {unfiltered} {lower}",
+        Status.FEW_BACKGROUND: f"Check the missing betas, or lower {opt('min_coverage')}.",
+        Status.FEW_SCORING: f"Check the probe IDs and the missing betas. {unfiltered} {lower}",
+        Status.NO_FILL: f"Give reference betas with {opt('fill')}: blood, or a table of your own.",
+        Status.NO_COVARIATES: f"Give one with {opt('samples')}, and name its columns with "
+        f"{opt('age')} and {opt('sex')}.",
+        Status.UNLIKE_METHYLATION: "Check that the file holds betas, under the right probe IDs.",
+        Status.PART_OF_ARRAY: "Give the whole array, and not only the clock's probes.",
+        Status.IMPLAUSIBLE: "Check the tissue, and the samples' quality.",
+    }[status]
+
+
+class _Remarks:
+    """Gathers what is said of several clocks, to say it once."""
+
+    def __init__(self) -> None:
+        self._said: dict[tuple[Kind, str], dict[str, list[str]]] = {}
+
+    def add(self, kind: Kind, clock: str, which: Bools, text: str) -> None:
+        if which.any():
+            share = f"{which.sum():,} of {len(which):,}"
+            self._said.setdefault((kind, text), {}).setdefault(share, []).append(clock)
+
+    def say(self) -> None:
+        for (kind, text), shares in self._said.items():
+            named = [(", ".join(clocks), share) for share, clocks in shares.items()]
+            if len(named) > _ONE_BY_ONE:
+                listed = "; ".join(f"{clocks}: {share}" for clocks, share in named)
+                add_note(kind, f"Some {text} ({listed}.)")
+            else:
+                for clocks, share in named:
+                    add_note(kind, f"{clocks}: {share} {text}")
+
+
+def remark(clocks: Iterable[Scores]) -> None:
+    remarks = _Remarks()
+    for scores in clocks:
+        clock, required = scores.clock, scores.scored.requirements
+        for status in map(Status, np.unique(scores.status[scores.status != Status.OK]).tolist()):
+            kept = status >= Status.UNLIKE_METHYLATION
+            text = f"samples have {'a doubtful' if kept else 'no'} score: {WORDS[status]}."
+            text += f" {_way_out(status)}" * (status >= Status.NO_FILL)
+            remarks.add("caution" if kept else "dropped", clock.name, scores.status == status, text)
+        if required.panel.suffixed and clock.rules.suffixed_threshold:
+            note.info(
+                f"{clock.name}: EPICv2 or MSA probe IDs; the threshold is {required.threshold:.0%}."
+            )
+        if clock.rules.as_published and not clock.normalises:
+            note.info(
+                f"{clock.name}: scored on raw betas, as it was trained. {opt('as_published')} "
+                "normalises them."
+            )
+        if scores.scored.survey.passed.any():
+            _on_scoring_probes(scores, remarks)
+        if clock.normalises:
+            thin = scores.scored.survey.background_coverage < _THIN_BACKGROUND
+            text = "samples were normalised on under 80% of the background."
+            remarks.add("caution", clock.name, thin & ~np.isnan(scores.values), text)
+    remarks.say()
+
+
+def _on_scoring_probes(scores: Scores, remarks: _Remarks) -> None:
+    clock, scored, scoring = scores.clock, scores.scored, scores.scored.requirements.scoring
+    fills = scored.fills[scored.impute]
+    absent = scores.missing[scoring] == scored.survey.passed.sum()
+    remarks.add(
+        "changed", clock.name, absent, "scoring probes are absent, or blank in every sample."
+    )
+    if fills.replaced[scoring].any():
+        treatment = "The published rules replace them in every sample; see imputation_shift."
+    elif clock.normalises and scored.impute == "cohort":
+        treatment = (
+            f"Only the missing betas were filled; {opt('as_published')} replaces them in every "
+            "sample."
+        )
+    else:
+        treatment = "The table `probes` has their fill values."
+    text = f"scoring probes are missing in many samples. {treatment}"
+    remarks.add("changed", clock.name, fills.sparse[scoring] & ~absent, text)
+
+
+def refuse_if_none_scored(origin: str, clocks: Sequence[Scores]) -> None:
+    failures = [(one, one.failure) for one in clocks if one.failure is not None]
+    if len(failures) == len(clocks):
+        reasons = " ".join(_explain(*failure) for failure in failures[:_ONE_BY_ONE])
+        rest = [one.clock.name for one in clocks[_ONE_BY_ONE:]]
+        others = f" Nor can {name_some(rest, 3)} score any." * bool(rest)
+        raise InputError(f"{origin} has no sample that can be scored. {reasons}{others}")
+
+
+def _explain(scores: Scores, status: Status) -> str:
+    clock, scored = scores.clock, scores.scored
+    facts = ""
+    if status == Status.NO_FILL:
+        unfilled = np.isnan(scored.fills[scored.impute].values) & (scores.missing > 0)
+        facts = f" ({name_some(clock.probes[unfilled[scored.requirements.panel.places]], 3)})"
+    elif status < Status.NO_FILL:
+        background = f" and {scored.survey.background_coverage.max():.0%} of the background"
+        facts = (
+            f". At best a sample has {scored.survey.coverage.max():.0%} of the scoring probes"
+            f"{background if clock.normalises else ''}; the threshold is "
+            f"{scored.requirements.threshold:.0%}"
+        )
+    return f"{clock.name}: {WORDS[status]}{facts}. {_way_out(status)}"

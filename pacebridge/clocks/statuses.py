@@ -1,0 +1,36 @@
+"""What `score` says of each score, in the order in which the rules are tried."""
+
+from enum import IntEnum
+
+import pandas as pd
+
+
+class Status(IntEnum):
+    OK = 0
+    FEW_SCORING_IN_DATA = 1
+    FEW_BACKGROUND_IN_DATA = 2
+    FEW_BACKGROUND = 3
+    FEW_SCORING = 4
+    NO_FILL = 5
+    NO_COVARIATES = 6
+    # From here on, the score is kept.
+    UNLIKE_METHYLATION = 7
+    PART_OF_ARRAY = 8
+    IMPLAUSIBLE = 9
+
+
+WORDS = pd.Index(
+    [
+        "ok",
+        "too few scoring probes in the data",
+        "too few background probes in the data",
+        "too few background probes observed",
+        "too few scoring probes observed",
+        "no fill value for a missing probe",
+        "needs age and sex from a sample sheet",
+        "unlike methylation data",
+        "standardised over too few probes",
+        "outside the plausible range",
+    ],
+    dtype="str",
+)

@@ -1,0 +1,80 @@
+"""The catalogue's entries, and how tables of them are recognised."""
+
+import pandas as pd
+import pytest
+
+from pacebridge import InputError, list_clocks, load_clock, score
+from pacebridge.clocks.known_clocks import identify
+from pacebridge.clocks.published import BUNDLED, PUBLISHED
+
+
+def table_of(name, intercept="published"):
+    clock = load_clock(name)
+    first = {"(Intercept)": clock.intercept if intercept == "published" else intercept}
+    return pd.concat([pd.Series(first, dtype=float).dropna(), clock.weights]).rename("weight")
+
+
+def test_each_bundled_table_is_the_one_that_its_entry_describes():
+    assert len(BUNDLED) >= 30
+    assert [identify(load_clock(name)).name for name in BUNDLED] == list(BUNDLED)
+
+
+def test_every_entry_is_described_and_restricted_weights_are_not_bundled():
+    clocks = list_clocks().set_index("clock")
+    assert len(clocks) >= 60
+    assert clocks.drop(columns="probes").notna().all(axis=None)
+    restricted = clocks["terms"].str.contains("(?i)research|non-commercial|no commercial")
+    assert set(clocks["status"][restricted]) == {"not added"}
+    assert restricted[[name for name in PUBLISHED if name.startswith("grimage")]].all()
+
+
+def test_a_rounded_and_shuffled_table_without_its_intercept_is_recognised():
+    table = table_of("horvath2", None).round(3).sample(frac=1, random_state=0)
+    table[table == 0] = 1e-4
+    clock = load_clock(table)
+    assert (clock.transform, clock.intercept) == ("horvath", -0.447119319)
+    assert (clock.about.published, len(clock.fill)) == ("horvath2", 391)
+
+
+def test_a_supplements_other_columns_do_not_stop_it():
+    table = table_of("horvath").to_frame().assign(medianByCpG=0.5, CoefficientTrainingShrunk=0.1)
+    assert load_clock(table).transform == "horvath"
+
+
+def test_a_refit_on_the_same_probes_is_not_taken_for_the_clock():
+    assert load_clock(table_of("stoch")).transform == "identity"
+    assert load_clock(1.1 * table_of("horvath")).about.published is None
+
+
+@pytest.mark.parametrize(
+    ("table", "cause"),
+    [
+        (lambda: table_of("horvath2")[:-5], "intercept of horvath2"),
+        (lambda: table_of("lin")[:-5].rename("my PedBE"), "name of pedbe.*clocks add pedbe"),
+        (lambda: table_of("lin")[:-5].rename("DunedinPACE"), "clocks add dunedinpace"),
+        (lambda: table_of("horvath", 5), "but the intercept 5"),
+    ],
+)
+def test_a_table_that_only_resembles_a_clock_must_state_its_transform(table, cause):
+    with pytest.raises(InputError, match=cause):
+        load_clock(table())
+    stated = pd.concat([table().astype(str), pd.Series({"Transform": "identity"})])
+    assert load_clock(stated.rename(table().name)).transform == "identity"
+
+
+def test_an_intercept_of_the_wrong_sign_is_not_ok():
+    blood = load_clock("dnamtl").fill.to_frame("median")
+    result = score(blood, clock=["dnamtl", table_of("dnamtl", -7.924780053)])
+    assert result.table["status"].tolist() == ["ok", "outside the plausible range"]
+    assert any("but the intercept -7.924780053" in note for note in result.notes)
+
+
+def test_a_users_clock_is_not_cited_as_its_namesake():
+    mine = load_clock(pd.Series({"cg00000001": 1.0}), name="lin")
+    result = score(pd.DataFrame({"s": 0.5}, ["cg00000001"]), clock=mine)
+    assert result["clocks"]["citation"].isna().all()
+
+
+def test_dunedinpaces_weights_alone_are_refused(dunedinpace):
+    with pytest.raises(InputError, match=r"normalised betas.*clocks add dunedinpace"):
+        load_clock(dunedinpace.weights.round(6))
