@@ -21,8 +21,10 @@ def no_probes() -> "pd.Series[float]":
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Clock:
-    """score = transform(intercept + Σ weight·beta + Σ squared·beta²
-    + age_weight·age + female_weight·female)
+    """Weights, and the rules by which they make a score.
+
+    score = transform(intercept + Σ weight·beta + Σ squared·beta²
+                      + age_weight·age + female_weight·female)
     """
 
     name: str

@@ -8,7 +8,7 @@ import pandas as pd
 
 from pacebridge.core.arrays import Floats, Ints
 from pacebridge.io.betas import Chunk
-from pacebridge.io.betas.probes import positions
+from pacebridge.io.betas.probes import matcher, positions
 
 _CENTRE = 0.5
 """Betas lie around it, so that sums of powers about it lose no digits."""
@@ -30,7 +30,7 @@ class SampleMoments:
             start = first + chunk.first_sample
             self._add(chunk.values, slice(start, start + len(chunk.samples)))
             if chunk.first_probe not in kept:
-                rows = positions(chunk.probes, wanted)
+                rows = positions(chunk.probes, matcher(wanted))
                 kept[chunk.first_probe] = (rows, chunk.probes[rows], count)
                 count += len(rows)
             rows, probes, place = kept[chunk.first_probe]

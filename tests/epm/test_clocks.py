@@ -65,7 +65,7 @@ def test_noise_at_a_clocks_sites_has_no_trend(engine):
         for switch in (False, True)
     )
     assert not found["trends"]["best"].any()
-    assert found.notes[0].startswith("hannum: No trend")
+    assert any(note.startswith("hannum: No trend") for note in found.notes)
     assert published["trends"]["best"].sum() == 2
     found.plot().draw_without_rendering()
 
