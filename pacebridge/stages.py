@@ -40,4 +40,8 @@ def find_stage(command: str) -> AnyStage:
 
 def as_declared(result: Result) -> Result:
     """A loaded result, with the methods that its stage gives it."""
+    if result.stage in models.ON_MATRICES:
+        from pacebridge.models.elastic_net import Glmnet
+
+        return Glmnet.of(result)
     return find_stage(result.stage).result.of(result) if result.stage in LISTINGS else result

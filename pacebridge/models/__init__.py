@@ -16,10 +16,14 @@ FITTERS = {
     "survfit": "survival_curves",
 }
 """Each of R's functions, and its module in `fitters/`."""
-__all__ = [*FITTERS]
+ON_MATRICES = ("glmnet", "cv_glmnet")
+"""These take no formula, so they are functions of Python alone."""
+__all__ = [*FITTERS, *ON_MATRICES]
 
 
 def __getattr__(name: str) -> object:
+    if name in ON_MATRICES:
+        return getattr(import_module("pacebridge.models.elastic_net"), name)
     if name not in FITTERS:
         raise AttributeError(f"module 'pacebridge.models' has no attribute {name!r}")
     globals()[name] = import_module("pacebridge.model_api").model_function(name)

@@ -67,7 +67,7 @@ def read(options: FitOptions) -> FitInput:
             columns[name] = found
         elif name in needed and name not in (*CONSTANTS, "."):
             raise _no_column(table, name)
-    frame = typed_frame(table, columns, options.table)
+    frame = typed_frame(table, columns, options.table, [*call.grouping, options.cluster])
     return FitInput(frame, None if options.missing_value else r_file_of(options.table))
 
 

@@ -1,7 +1,7 @@
 """A table's columns as a model sees them, in either engine."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Container, Mapping
 from pathlib import Path
 
 import pandas as pd
@@ -20,11 +20,16 @@ def with_contrasts(columns: Mapping[str, pd.Series], index: pd.Index | None = No
     return frame
 
 
-def typed_frame(table: Table, columns: Mapping[str, str], source: object) -> pd.DataFrame:
+def typed_frame(
+    table: Table, columns: Mapping[str, str], source: object, groups: Container[str] = ()
+) -> pd.DataFrame:
     """`columns` has the table's name for each of ours. A pandas `source` gives its index."""
-    typed = {name: _in_r_units(table.typed(column)) for name, column in columns.items()}
-    same_rows = isinstance(source, pd.DataFrame) and len(source) == len(table)
-    return with_contrasts(typed, source.index if same_rows else pd.RangeIndex(len(table)))  # type: ignore[attr-defined]
+    typed = {
+        name: _in_r_units((table.groups if name in groups else table.typed)(column))
+        for name, column in columns.items()
+    }
+    index = source.index if isinstance(source, pd.DataFrame) else pd.RangeIndex(len(table))
+    return with_contrasts(typed, index)
 
 
 def _in_r_units(column: pd.Series) -> pd.Series:

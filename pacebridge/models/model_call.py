@@ -10,8 +10,8 @@ import pandas as pd
 
 from pacebridge.core.errors import InputError
 from pacebridge.core.tolerance import Tolerance
-from pacebridge.models import FITTERS
 from pacebridge.models.formula import survival_terms
+from pacebridge.models import FITTERS, ON_MATRICES
 from pacebridge.models.formula.arguments import bind, constant_of, match_arguments, parameters_of
 from pacebridge.models.formula.scope import PACKAGES, Scope, check_expression
 from pacebridge.models.formula.syntax import Call, Name, Node, is_call, names_in, parse, walk
@@ -37,6 +37,10 @@ class Fitter:
 
 @cache
 def find_fitter(name: str) -> Fitter:
+    if (twin := name.replace(".", "_")) in ON_MATRICES:
+        raise InputError(
+            f"{name}() takes a matrix. In Python, call pacebridge.models.{twin}(x, y)."
+        )
     if name not in FITTERS:
         raise InputError(f"{name}() is not supported. The models are {', '.join(FITTERS)}.")
     module = import_module(f"pacebridge.models.fitters.{FITTERS[name]}")
@@ -63,6 +67,14 @@ class ModelCall:
         expressions = [one for one in self.arguments.values() if isinstance(one, Node)]
         return names_in(*expressions, *self.conditions)
 
+    @cached_property
+    def grouping(self) -> list[str]:
+        """Those whose values are groups, even if they are numbers."""
+        calls = [node for node in walk(self.call) if isinstance(node, Call)]
+        bars = (one.arguments[-1] for one in calls if is_call(one, "|", "||"))
+        named = (one for one in calls if is_call(one, "factor", "as.factor", "strata", "cluster"))
+        return names_in(*bars, *named)
+
     def fit(self, table: pd.DataFrame) -> Model:
         scope = Scope(table)
         for condition in self.conditions:
@@ -75,7 +87,11 @@ def read_call(text: str) -> ModelCall:
     call = parse(text)
     if isinstance(call, Call) and call.function == "<-" and isinstance(call.arguments[0], Name):
         call = call.arguments[1]
-    if not isinstance(call, Call) or not call.keywords or call.package not in ("", *PACKAGES):
+    if (
+        not isinstance(call, Call)
+        or not call.keywords
+        or call.package not in ("", "glmnet", *PACKAGES)
+    ):
         raise InputError(
             f"{text[:200]!r} is not a call to a model, such as lm(y ~ x, data = d). "
             f"The models are {', '.join(FITTERS)}."

@@ -42,7 +42,7 @@ def _from_text(column: Column) -> pl.Series | Floats:
         if column.interpreted or words.is_empty():
             return read_numbers(column)
         note.caution(f"{column.name!r} is stored as text, so it is a factor, and not a quantity.")
-    elif (share := share_of_dates(tidy)) == 1 or (column.interpreted and share > 0.5):
+    elif column.interpreted and share_of_dates(tidy) > 0.5:
         return read_dates(tidy)
     if len(kept := column.cells.filter(tidy.cells.is_null()).drop_nulls().unique().sort()):
         _caution(f"{column.name!r} is stored as text, so each value is a level", kept.to_list())

@@ -12,9 +12,11 @@ come first changes where the descent stops. At each λ:
 With fewer than 500 columns, all are in the strong set from the start.
 """
 
+from collections.abc import Iterator
+
 import numpy as np
 
-from pacebridge.core.arrays import Floats, Ints
+from pacebridge.core.arrays import Bools, Floats, Ints
 from pacebridge.core.errors import FitError, opt
 from pacebridge.numerics.glmnet.paths import SCREENED_FROM, Path
 from pacebridge.numerics.glmnet.problem import Fit, Subset, reciprocal, standardise
@@ -27,50 +29,65 @@ _INFINITE = 9.9e35
 
 def fit(subset: Subset, lambda_: float, covariates_last: bool = False) -> Fit:
     """`glmnet(lambda = lambda_)`."""
-    descent = _Descent(subset, covariates_last)
+    descent, penalised = _on_subset(subset, covariates_last)
     descent.move_to(lambda_, 0)
-    return descent.fit()
+    return _split(descent, penalised)
 
 
 def path(subset: Subset, shares: Floats, covariates_last: bool = False) -> Path:
     """`glmnet(nlambda, lambda.min.ratio)`, whose grid is these shares of λ_max."""
-    descent = _Descent(subset, covariates_last)
-    descent.move_to(_INFINITE, 0)
-    steps = Path(descent.largest_lambda() * shares)
-    steps.add(subset, descent.residuals(), 0)
-    while not steps.ended:
-        descent.move_to(steps.next_lambda, steps.lambdas[-1])
-        steps.add(subset, descent.residuals(), np.count_nonzero(descent.fit().weights))
+    problem, (descent, penalised) = subset.problem, _on_subset(subset, covariates_last)
+    for steps in descent.walk(shares):
+        unpenalised, weights = _split(descent, penalised)
+        residuals = problem.outcome - problem.design @ unpenalised - weights @ problem.probes
+        steps.add(subset, residuals, np.count_nonzero(weights) if steps.errors else 0)
     return steps
 
 
-class _Descent:
-    def __init__(self, subset: Subset, covariates_last: bool) -> None:
-        problem, self.subset = subset.problem, subset
-        cut = len(problem.probes if covariates_last else problem.covariates)
-        first, last = slice(cut), slice(cut, None)
-        self.probes: slice = first if covariates_last else last
-        self.covariates: slice = last if covariates_last else first
-        self.columns = np.empty((problem.columns, subset.size))
-        self.columns[self.covariates] = problem.covariates[:, subset.used]
-        rows = np.flatnonzero(subset.used)
-        problem.probes.take(rows, axis=1, out=self.columns[self.probes], mode="clip")
-        self.scaling = standardise(self.columns)
-        self.columns /= np.sqrt(subset.size)
-        self.factors = np.zeros(problem.columns)
-        self.factors[self.probes] = problem.penalty_factor
+def _on_subset(subset: Subset, covariates_last: bool) -> tuple["Descent", Bools]:
+    problem, rows = subset.problem, np.flatnonzero(subset.used)
+    first = 0 if covariates_last else len(problem.covariates)
+    probes, penalised = slice(first, first + len(problem.probes)), np.zeros(problem.columns, bool)
+    penalised[probes] = True
+    columns = np.empty((problem.columns, subset.size))
+    columns[~penalised] = problem.covariates[:, rows]
+    problem.probes.take(rows, axis=1, out=columns[probes], mode="clip")
+    factors = penalised * problem.penalty_factor
+    return Descent(columns, problem.outcome[rows], factors, problem.alpha), penalised
 
-        outcome = problem.outcome[subset.used]
-        self.residual = (outcome - outcome.mean()) / (subset.outcome_sd * np.sqrt(subset.size))
-        self.weights = np.zeros(problem.columns)
+
+def _split(descent: "Descent", penalised: Bools) -> Fit:
+    intercept, slopes = descent.coefficients()
+    return Fit(np.append(intercept, slopes[~penalised]), slopes[penalised])
+
+
+class Descent:
+    """`columns` has a row for each column of x, and is overwritten. `factors` are the v."""
+
+    def __init__(self, columns: Floats, outcome: Floats, factors: Floats, alpha: float) -> None:
+        self.columns, self.factors, self.alpha = columns, factors, alpha
+        self.scaling = standardise(columns)
+        self.columns /= np.sqrt(len(outcome))
+        self.outcome_mean, self.outcome_sd = outcome.mean(), float(outcome.std())
+        self.residual = (outcome - self.outcome_mean) / (self.outcome_sd * np.sqrt(len(outcome)))
+        self.weights = np.zeros(len(columns))
         self.gradient = np.abs(self.columns @ self.residual)
-        self.screened = problem.columns >= SCREENED_FROM
+        self.screened = len(columns) >= SCREENED_FROM
         self.strong = (self.scaling.sd > 0) & (not self.screened)
         self.active: Ints = np.empty(0, np.intp)
         self.sweeps = 0
 
+    def walk(self, shares: Floats) -> Iterator[Path]:
+        """Down these shares of λ_max. At each, the caller adds the fit to the path."""
+        self.move_to(_INFINITE, 0)
+        steps = Path(self.largest_lambda() * shares)
+        yield steps
+        while not steps.ended:
+            self.move_to(steps.next_lambda, steps.lambdas[-1])
+            yield steps
+
     def move_to(self, lambda_: float, before: float) -> None:
-        alpha, per_lambda = self.subset.problem.alpha, self.factors / self.subset.outcome_sd
+        alpha, per_lambda = self.alpha, self.factors / self.outcome_sd
         penalty = alpha * lambda_ * per_lambda, (1 - alpha) * lambda_ * per_lambda
         self.strong |= self.gradient > alpha * (2 * lambda_ - before) * per_lambda
         settled = not len(self.active)
@@ -103,17 +120,10 @@ class _Descent:
         return bool(violators.any())
 
     def largest_lambda(self) -> float:
-        problem, steepest = self.subset.problem, self.gradient[self.probes].max()
-        return float(
-            steepest * self.subset.outcome_sd / problem.penalty_factor / max(problem.alpha, 1e-3)
-        )
+        steepest = (self.gradient * reciprocal(self.factors)).max()
+        return float(steepest * self.outcome_sd / max(self.alpha, 1e-3))
 
-    def fit(self) -> Fit:
-        subset = self.subset
-        slopes = self.weights * subset.outcome_sd * reciprocal(self.scaling.sd)
-        intercept = subset.problem.outcome[subset.used].mean() - slopes @ self.scaling.mean
-        return Fit(np.append(intercept, slopes[self.covariates]), slopes[self.probes])
-
-    def residuals(self) -> Floats:
-        problem, (unpenalised, weights) = self.subset.problem, self.fit()
-        return problem.outcome - problem.design @ unpenalised - weights @ problem.probes
+    def coefficients(self) -> tuple[float, Floats]:
+        """The intercept and the slopes, on the scale of the data."""
+        slopes = self.weights * self.outcome_sd * reciprocal(self.scaling.sd)
+        return float(self.outcome_mean - slopes @ self.scaling.mean), slopes

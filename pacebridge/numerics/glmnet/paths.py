@@ -65,7 +65,7 @@ class Path:
     @property
     def ended(self) -> bool:
         if len(self.errors) < 5:
-            return False
+            return len(self.errors) == len(self.grid)
         before, now = self.r_squared[-2:]
         return len(self.errors) == len(self.grid) or now - before < 1e-5 * now or now > 0.999
 
