@@ -10,7 +10,7 @@ from typing import Any
 
 from pacebridge.clocks.catalogue import is_name, load_clocks
 from pacebridge.core.errors import InputError
-from pacebridge.core.options import as_list
+from pacebridge.core.options import StageOptions, as_list
 from pacebridge.core.stage import AnyStage, Engine
 from pacebridge.io.outputs.checksums import fingerprint
 from pacebridge.io.reading import TableReading
@@ -18,13 +18,6 @@ from pacebridge.io.tables.table import Table, read_table
 from pacebridge.stages import LISTINGS, find_stage
 from pacebridge.study.mistakes import Mistakes, unknown
 from pacebridge.study.study_file import ROLES, Cohort, StepKeys, StudyFile
-
-
-@dataclass(frozen=True)
-class Earlier:
-    """Stands for an earlier task's result."""
-
-    task: str
 
 
 @dataclass(frozen=True)
@@ -43,7 +36,7 @@ class Sheet:
         return self._tables[how]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Task:
     """One run of a stage."""
 
@@ -59,7 +52,7 @@ class Task:
     cohort_sheet: Sheet | None
     settings: dict[str, Any] = field(default_factory=dict)
     inputs: dict[str, list[object]] = field(default_factory=dict)
-    """Each is a Path, a Sheet, an Earlier or a clock's name."""
+    """Each is a Path, a Sheet, a clock's name, or an earlier Task, which stands for its result."""
     joins: list["Task"] = field(default_factory=list)
     inherited: set[str] = field(default_factory=set)
     """The settings that come from the cohort, and are not written in the step."""
@@ -75,6 +68,10 @@ class Task:
     def has_betas(self) -> bool:
         return any(self.kind(name) == "betas" for name in self.inputs)
 
+    @property
+    def simulated(self) -> bool:
+        return self.cohort.simulated or any(task.simulated for task in self.earlier())
+
     def kind(self, name: str) -> str:
         return str(self.stage.options.inputs()[name].kind)
 
@@ -82,10 +79,9 @@ class Task:
         for sources in self.inputs.values():
             yield from sources
 
-    def earlier(self) -> list[str]:
+    def earlier(self) -> list["Task"]:
         """The tasks whose results this one uses."""
-        named = [source.task for source in self.sources() if isinstance(source, Earlier)]
-        return [*named, *(task.name for task in self.joins)]
+        return [source for source in self.sources() if isinstance(source, Task)] + self.joins
 
     def unwritten_age(self) -> str | None:
         """What the cohort's age does to this model, for a step that does not mention it."""
@@ -105,18 +101,20 @@ class Task:
         )
 
     def r_packages(self) -> tuple[str, ...]:
-        return self.stage.r_packages_for(self.stage.options.parse(self.arguments(self.inputs)))
+        return self.stage.r_packages_for(self.options(self.inputs))
 
     def sheet(self) -> Sheet | None:
         """The cohort's table, if it takes that. `where` and `join` act on it."""
         return next((self.cohort_sheet for one in self.sources() if one is self.cohort_sheet), None)
 
-    def arguments(self, inputs: Mapping[str, list[object]]) -> dict[str, object]:
-        marks = self.stage.options.inputs()
-        return self.settings | {
-            name: sources if marks[name].many or len(sources) != 1 else sources[0]
+    def options(self, inputs: Mapping[str, list[object]]) -> StageOptions:
+        """Its settings, with these data."""
+        model: type[StageOptions] = self.stage.options
+        data = {
+            name: sources if model.inputs()[name].many or len(sources) != 1 else sources[0]
             for name, sources in inputs.items()
         }
+        return model.parse(self.settings | data)
 
 
 class Planner:
@@ -205,7 +203,7 @@ class Planner:
             with self._mistakes.at(task.place):
                 task.joins.append(self._earlier(name.removeprefix("@"), task, joining=True))
         with self._mistakes.at(task.place):
-            task.stage.options.parse(task.arguments(task.inputs))
+            task.options(task.inputs)
 
     def _take_from_cohort(self, task: Task, options: Mapping[str, Any]) -> None:
         declared, cohort = task.stage.options, task.cohort
@@ -244,7 +242,7 @@ class Planner:
         if task.sheet():
             task.keyed_by.update({k: one for k in ("id", "sample") for one in task.columns(k)})
         for earlier in self.tasks:
-            if Earlier(earlier.name) in task.sources() and earlier.cohort_name == task.cohort_name:
+            if earlier in task.sources() and earlier.cohort_name == task.cohort_name:
                 task.keyed_by.update(earlier.keyed_by | task.keyed_by)
 
     def _terms(self, covariates: str) -> list[str]:
@@ -270,7 +268,7 @@ class Planner:
                 if not isinstance(item, str) or not item:
                     raise InputError(f'`{name}` names a "file" or a "@step", not {item!r}.')
                 if item.startswith("@"):
-                    sources.append(Earlier(self._earlier(item[1:], task).name))
+                    sources.append(self._earlier(item[1:], task))
                 elif item in mark.names:
                     sources.append(item)
                 elif mark.kind == "clock":

@@ -19,7 +19,7 @@ from pacebridge.models.stage_terms import table_terms
 from pacebridge.study.cohort_sheet import Rows
 from pacebridge.study.cohort_summary import read_roles
 from pacebridge.study.mistakes import Mistakes
-from pacebridge.study.plan import Earlier, Planner, Sheet, Task
+from pacebridge.study.plan import Planner, Sheet, Task
 from pacebridge.study.study_file import StudyFile, read_study_file
 from pacebridge.study.task_inputs import Inputs
 
@@ -66,7 +66,7 @@ def open_study(path: StrPath) -> Study:
 def _check_task(task: Task, sound: bool, mistakes: Mistakes) -> None:
     before = len(mistakes)
     for name, sources in task.inputs.items():
-        named = [source for source in sources if not isinstance(source, Earlier)]
+        named = [source for source in sources if not isinstance(source, Task)]
         if sound and named and task.kind(name) == "clock":
             load_clocks(named, task.reading())
     rows, blanks = None, {}
@@ -94,7 +94,7 @@ def _check_task(task: Task, sound: bool, mistakes: Mistakes) -> None:
 
 
 def _uses_earlier(sources: Iterable[object]) -> bool:
-    return any(isinstance(source, Earlier) for source in sources)
+    return any(isinstance(source, Task) for source in sources)
 
 
 def _check_columns(inputs: Inputs, blanks: Mapping[str, pd.DataFrame], mistakes: Mistakes) -> None:
@@ -139,9 +139,9 @@ def _joined_columns(task: Task) -> list[str]:
         for name, sources in task.inputs.items()
     }
     with collect_notes():
-        return list(task.stage.joined.columns(task.stage.options.parse(task.arguments(inputs))))
+        return list(task.stage.joined.columns(task.options(inputs)))
 
 
 def _stand_in(clock: object) -> object:
     """Only the name of a clock that an earlier step trains matters here."""
-    return Clock(clock.task, pd.Series({"probe": 1.0})) if isinstance(clock, Earlier) else clock
+    return Clock(clock.name, pd.Series({"probe": 1.0})) if isinstance(clock, Task) else clock

@@ -15,7 +15,7 @@ from pacebridge.engines import Job
 from pacebridge.io.tables.join import match_samples
 from pacebridge.io.tables.table import Table
 from pacebridge.rbridge.serialize import rds
-from pacebridge.study.plan import Earlier, Sheet
+from pacebridge.study.plan import Sheet, Task
 from pacebridge.study.r_values import literal
 from pacebridge.study.task_inputs import Inputs
 
@@ -61,9 +61,9 @@ class Call:
             f"# The data hold only the rows where {literal(column)} is {literal(labels)}.\n"
             for column, labels in task.keys.where.items()
         ] + [
-            f"# The data were chosen with pacebridge's result of {name}, and not with R's.\n"
-            for name in task.earlier()
-            if name not in self._chained and name not in (one.name for one in task.joins)
+            f"# The data were chosen with pacebridge's result of {one.name}, and not with R's.\n"
+            for one in task.earlier()
+            if one.name not in self._chained and one not in task.joins
         ]
         arguments = ",\n  ".join(lines)
         call = f"{stage.r_function}(\n  {arguments}\n)"
@@ -72,12 +72,12 @@ class Call:
     def _expression(self, name: str, value: object) -> str:
         sources = self._task.inputs.get(name, [])
         file = f"{self._task.name}-{name}"
-        if any(isinstance(one, Earlier) for one in sources) and self._task.kind(name) == "clock":
+        if any(isinstance(one, Task) for one in sources) and self._task.kind(name) == "clock":
             parts = [self._clocks(f"{file}-{at}", one) for at, one in enumerate(sources, 1)]
             return "c(\n    " + ",\n    ".join(parts) + "\n  )"
         if isinstance(value, pd.DataFrame):
             match sources:
-                case [Earlier(task=earlier)]:
+                case [Task(name=earlier)]:
                     for table, frame in self._inputs.results[earlier].tables.items():
                         if set(value) <= set(frame):
                             return self._table_of(earlier, table)
@@ -86,10 +86,10 @@ class Call:
         return self._data.save(file, value)
 
     def _clocks(self, file: str, source: object) -> str:
-        if not isinstance(source, Earlier):
+        if not isinstance(source, Task):
             return self._data.save(file, load_clocks(source, self._task.reading()))
-        self._chained.add(source.task)
-        return f"trained_clock({literal(source.task)})"
+        self._chained.add(source.name)
+        return f"trained_clock({literal(source.name)})"
 
     def _table_of(self, task: str, table: str) -> str:
         self._chained.add(task)

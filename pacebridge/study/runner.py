@@ -23,7 +23,6 @@ from pacebridge.io.outputs.results import MARKER, discard, discard_report, load_
 from pacebridge.parity.differences import matches
 from pacebridge.parity.verify import insist, verify_stage
 from pacebridge.rbridge.calls import r_versions, require_packages
-from pacebridge.stages import find_stage
 from pacebridge.study import saved_study as saved
 from pacebridge.study.cohort_summary import describe_cohort
 from pacebridge.study.preflight import Study, open_study
@@ -146,13 +145,13 @@ def _carried(inputs: Inputs) -> float:
     """The widest tolerance of the earlier results in use, which R's own chain may carry on."""
     joined = {join.task: join.table for join in inputs.joins}
     limits = [0.0]
-    for name in inputs.task.earlier():
-        result = inputs.results[name]
-        table = joined.get(name, next(iter(result.tables)))
+    for earlier in inputs.task.earlier():
+        result = inputs.results[earlier.name]
+        table = joined.get(earlier.name, next(iter(result.tables)))
         limits.append(result.provenance["study"]["carried"])
         limits += [
             tolerance.limit
-            for tolerance in find_stage(result.stage).tolerances_for(result)
+            for tolerance in earlier.stage.tolerances_for(result)
             if any(matches(f"{table}.{column}", tolerance.quantity) for column in result[table])
         ]
     return max(limits)
@@ -160,20 +159,13 @@ def _carried(inputs: Inputs) -> float:
 
 def _manifest(study: Study, results: Mapping[str, Result]) -> saved.Manifest:
     heading = study.file.heading
-    simulated: dict[str, bool] = {}
-    for task in study.tasks:
-        simulated[task.name] = (
-            heading.simulated
-            or task.cohort.simulated
-            or any(simulated[name] for name in task.earlier())
-        )
     entries = [
         saved.Entry(
             name=task.name,
             key=str(saved.key_of(results[task.name])),
             cohort=task.cohort_name,
             covariates=task.covariates if len(task.keys.covariate_sets) > 1 else None,
-            simulated=simulated[task.name],
+            simulated=heading.simulated or task.simulated,
         )
         for task in study.tasks
         if task.name in results

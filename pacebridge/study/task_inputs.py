@@ -10,7 +10,7 @@ from pacebridge.core.notes import Note, collect_notes, note
 from pacebridge.core.options import StageOptions
 from pacebridge.core.result import Result
 from pacebridge.study.cohort_sheet import Join, Rows
-from pacebridge.study.plan import Earlier, Sheet, Task
+from pacebridge.study.plan import Sheet, Task
 
 
 @dataclass(frozen=True)
@@ -40,14 +40,12 @@ class Inputs:
                 return self.rows.joined(values)
             if isinstance(source, Sheet):
                 return source.read(self.task.reading())
-            if not isinstance(source, Earlier):
+            if not isinstance(source, Task):
                 return source
-            result = self.results[source.task]
-            return trained_clock(result, source.task) if self.task.kind(name) == "clock" else result
+            result = self.results[source.name]
+            return trained_clock(result, source.name) if self.task.kind(name) == "clock" else result
 
         return [resolve(source) for source in self.task.inputs[name]]
 
     def options(self, joined: Mapping[str, pd.DataFrame] | None = None) -> StageOptions:
-        inputs = {name: self.data(name, joined) for name in self.task.inputs}
-        options: StageOptions = self.task.stage.options.parse(self.task.arguments(inputs))
-        return options
+        return self.task.options({name: self.data(name, joined) for name in self.task.inputs})
