@@ -42,7 +42,13 @@ class Job:
         declared = () if IN_STUDY.get() else getattr(options, "missing_value", ())
         with collect_notes() as notes, checking_missing_values(declared):
             data = stage.read(options)
-        return cls(stage, options, data, notes, _start_checksums(options))
+        return cls(
+            stage,
+            options,
+            data,
+            notes,
+            _start_checksums(options, stage.checksum and stage.checksum(data)),
+        )
 
     def run_native(self, *, last_use: bool = False) -> Result:
         """After its `last_use`, the job's data may be spoiled."""
@@ -72,6 +78,8 @@ class Job:
         settings = self.options.settings_for_r()
         if isinstance(self.data, pd.DataFrame):
             return {"": self.data} | settings
+        if self.stage.r_data:
+            return self.stage.r_data(self.data) | settings
         data = {field.name: getattr(self.data, field.name) for field in fields(self.data)}
         return data | {name: value for name, value in settings.items() if name not in data}
 
@@ -91,7 +99,11 @@ class Job:
             "inputs": self.checksums.result(),
             "diagnostics": output.diagnostics,
         }
-        tables = {name: _plain(table) for name, table in output.tables.items()}
+        tables = (
+            output.tables
+            if output.live
+            else {name: _plain(one) for name, one in output.tables.items()}
+        )
         summary = {name: _scalar(value) for name, value in output.summary.items()}
         all_notes = list(dict.fromkeys([*self.notes, *notes]))
         return self.stage.result(
@@ -106,10 +118,13 @@ def run_stage(stage: AnyStage, options: StageOptions, engine: Engine = "native")
     return job.run_native(last_use=True) if engine == "native" else job.run_in_r()
 
 
-def _start_checksums(options: StageOptions) -> Future[dict[str, object]]:
+def _start_checksums(options: StageOptions, known: object) -> Future[dict[str, object]]:
     """Beside the work, since hashing a large matrix takes about as long as scoring it."""
     sources = {name: getattr(options, name) for name in options.inputs()}
     checksums: Future[dict[str, object]] = Future()
+    if known is not None:
+        checksums.set_result(dict.fromkeys(sources, known))
+        return checksums
 
     def compute() -> None:
         try:
@@ -143,4 +158,4 @@ def _first(vector: pd.Series | None) -> Any:
 
 def _scalar(value: Scalar | np.generic) -> Scalar:
     plain: Scalar = value.item() if isinstance(value, np.generic) else value
-    return None if pd.isna(plain) else plain
+    return None if plain is pd.NA or plain != plain else plain

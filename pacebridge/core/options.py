@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 from difflib import get_close_matches
+from functools import cache
 from typing import Annotated, Any, ClassVar, Literal, Self, TypeVar
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError, model_validator
@@ -97,6 +98,7 @@ class Options(BaseModel):
         return cls._marked(Role)
 
     @classmethod
+    @cache
     def _marked(cls, kind: type[Mark]) -> dict[str, Mark]:
         fields = cls.model_fields.items()
         return {name: m for name, field in fields for m in field.metadata if isinstance(m, kind)}

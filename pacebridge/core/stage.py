@@ -25,7 +25,10 @@ class Output:
     diagnostics: dict[str, Any] = field(default_factory=dict)
     """One engine's own record, such as its iterations, as JSON values. Kept in the provenance."""
     live: object = None
-    """What the result's methods work on, such as a model with its rows. It is not saved."""
+    """What the result's methods work on, such as a model with its rows. It is not saved.
+
+    The tables beside it must have no categoricals, and rows numbered from zero.
+    """
 
 
 @dataclass(frozen=True)
@@ -85,6 +88,10 @@ class Stage(Generic[Settings, Data]):
     """Given the native result and a test for an installed R package; None means the plain run."""
     result: type[Result] = Result
     """A subclass, where the result has methods of its own."""
+    r_data: Callable[[Data], dict[str, object]] | None = None
+    """The R function's data arguments, where they are not the fields of what `read` returns."""
+    checksum: Callable[[Data], Any] | None = None
+    """A quicker fingerprint of its one input, from what `read` made of it; None for the usual."""
     overwrites_data: bool = False
     """Whether `native` works in the arrays that `read` made, to spare a copy of large ones."""
 

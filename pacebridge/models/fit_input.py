@@ -1,12 +1,139 @@
 """A table's columns as a model sees them, in either engine."""
 
 import os
-from collections.abc import Container, Mapping
+import re
+from collections.abc import Container, Mapping, Sequence
+from dataclasses import dataclass
+from difflib import get_close_matches
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
+from pydantic import JsonValue
+from xxhash import xxh3_128
 
-from pacebridge.io.tables.table import Table
+from pacebridge.core.errors import InputError, name_some
+from pacebridge.io.files.table_layout import ROW_NAMES
+from pacebridge.io.reading import GAP_WORDS, TableReading
+from pacebridge.io.tables.table import Table, read_table
+from pacebridge.models.formula.scope import CONSTANTS, Scope
+from pacebridge.models.formula.syntax import Name, is_syntactic
+from pacebridge.models.model_call import ModelCall
+
+_NUMBERS = tuple(map(np.dtype, ("float64", "int64", "int32", "int16", "int8", "bool")))
+_WORD = re.compile(r"[A-Za-z][ -~]*|[0-9]{1,9}")
+
+
+@dataclass(frozen=True)
+class FitInput:
+    scope: Scope
+    columns: Sequence[str]
+    """Those that the call uses, as it spells them."""
+    source: object
+    as_r_reads: bool = False
+    """Whether no option changed the reading."""
+
+    def for_r(
+        self,
+    ) -> dict[str, object]:
+        """With the path of an R file, so that R can read that itself."""
+        path = (
+            Path(self.source).expanduser() if isinstance(self.source, str | os.PathLike) else Path()
+        )
+        is_r = (
+            self.as_r_reads and path.suffix.lower() in (".rds", ".rda", ".rdata") and path.is_file()
+        )
+        return {
+            "table": self.scope.table[list(self.columns)],
+            "r_file": str(path.absolute()) if is_r else None,
+        }
+
+    def checksum(self) -> JsonValue:
+        """Of the columns used, for a frame, which may have thousands of others."""
+        if not isinstance(self.source, pd.DataFrame):
+            return None
+        state = xxh3_128()
+        for name in self.columns:
+            column = self.scope.evaluate(Name(name))
+            state.update(
+                repr((name, column.kind, column.labels, column.ordered, column.contrasts)).encode()
+            )
+            state.update(np.ascontiguousarray(column.values).data)
+        return {"type": "DataFrame", "shape": list(self.source.shape), "xxh3": state.hexdigest()}
+
+
+def read_fit_input(
+    call: ModelCall, source: object, reading: TableReading, cluster: str | None
+) -> FitInput:
+    names, needed = ([*one, *filter(None, [cluster])] for one in (call.names, call.needed))
+    as_r_reads = not reading.missing_value and reading.letter_case != "ignore"
+    if (
+        isinstance(source, pd.DataFrame)
+        and as_r_reads
+        and (ready := _as_it_is(source, names, needed))
+    ):
+        return ready
+    table = read_table(source, reading)
+    columns = {name: name for name in table.columns if "." in names and name != ROW_NAMES}
+    for name in names:
+        if (found := _column(table, name)) is not None:
+            if name != found:
+                columns.pop(found, None)
+            columns[name] = found
+        elif name in needed and name not in (*CONSTANTS, "."):
+            raise _no_column(table, name)
+    frame = typed_frame(table, columns, source, [*call.grouping, cluster])
+    return FitInput(Scope(frame), list(columns), source, as_r_reads)
+
+
+def _as_it_is(frame: pd.DataFrame, names: Sequence[str], needed: Sequence[str]) -> FitInput | None:
+    """A frame of ordinary numbers and words leaves the reader nothing to convert or remark on."""
+    header = frame.columns
+    if frame.attrs or not len(frame) or not header.is_unique or header.nlevels > 1:
+        return None
+    used = [name for name in dict.fromkeys(names) if name in header]
+    if not {*used, *CONSTANTS}.issuperset(needed) or set(names) & set(frame.index.names):
+        return None
+    scope = Scope(frame.copy(deep=False))
+    for name in used:
+        values = frame[name]
+        if not (
+            isinstance(values.dtype, pd.CategoricalDtype | pd.StringDtype)
+            or values.dtype in _NUMBERS
+        ):
+            return None
+        column = scope.adopt(name, values)
+        if column.is_labelled:
+            plain = all(
+                _WORD.fullmatch(one) and one.strip() not in GAP_WORDS for one in column.labels
+            )
+            if not plain or (column.kind == "text" and any(map(str.isdigit, column.labels))):
+                return None
+        elif (np.abs(column.values) >= 2**53).any():
+            return None
+    return FitInput(scope, used, frame)
+
+
+def _column(table: Table, name: str) -> str | None:
+    """Its exact name, or the one that read.csv makes of it: `TNF.a` for `TNF-a`."""
+    if name in table.columns:
+        return name
+    repaired = ((re.sub(r"[^\w.]", ".", column), column) for column in table.columns)
+    found = [one for r, one in repaired if name == (r if is_syntactic(r) else f"X{r}")]
+    return found[0] if len(found) == 1 and name != "." else None
+
+
+def _no_column(table: Table, name: str) -> InputError:
+    folded = {column.lower(): column for column in table.columns}
+    near = [folded[key] for key in get_close_matches(name.lower(), folded)]
+    return InputError(
+        f"There is no column {name!r} in {table.origin}. "
+        + (f"Did you mean {name_some(near)}? " if near else "")
+        + f"Its columns are {name_some(table.columns, 12)}. In a call, a name with spaces or "
+        "signs goes in `backticks`.",
+        file=table.origin,
+        column=name,
+    )
 
 
 def with_contrasts(columns: Mapping[str, pd.Series], index: pd.Index | None = None) -> pd.DataFrame:
@@ -37,12 +164,3 @@ def _in_r_units(column: pd.Series) -> pd.Series:
     if column.dtype.kind == "M" and (column.dropna() != column.dropna().dt.normalize()).any():
         return (column - pd.Timestamp(0)) / pd.Timedelta(seconds=1)
     return column
-
-
-def r_file_of(source: object) -> str | None:
-    """The path of an .rds or .RData file."""
-    if not isinstance(source, str | os.PathLike):
-        return None
-    path = Path(source).expanduser()
-    is_r = path.suffix.lower() in (".rds", ".rda", ".rdata") and path.is_file()
-    return str(path.absolute()) if is_r else None

@@ -2,16 +2,18 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from html import escape
 from itertools import compress
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from pandas.api.extensions import ExtensionArray
 
 from pacebridge.core.arrays import Floats, Ints
 from pacebridge.core.errors import InputError, name_some, opt
+from pacebridge.core.frames import quick_frame, text_array
 from pacebridge.core.result import Result
 from pacebridge.io.reading import TableReading
 from pacebridge.io.tables.table import read_table
@@ -70,13 +72,18 @@ class Live:
 
 def correlation_table(model: Model, covariance: Covariance) -> pd.DataFrame:
     """Each pair of coefficients that are not aliased, in the order of R's `lower.tri`."""
-    names = pd.array(list(compress(model.names, model.kept)), dtype="str")
-    first, second = np.triu_indices(len(names), 1)
+    names = list(compress(model.names, model.kept))
+    first, second, terms, others = _pairs(tuple(names))
     with np.errstate(all="ignore"):
         error = np.sqrt(np.diag(covariance.matrix))
         correlation = covariance.matrix[first, second] / (error[first] * error[second])
-    columns = {"term": names.take(first), "other": names.take(second), "correlation": correlation}
-    return pd.DataFrame(columns, copy=False)
+    return quick_frame({"term": terms.copy(), "other": others.copy()}, {"correlation": correlation})
+
+
+@lru_cache(maxsize=8)
+def _pairs(names: tuple[str, ...]) -> tuple[Ints, Ints, ExtensionArray, ExtensionArray]:
+    first, second = np.triu_indices(len(names), 1)
+    return first, second, text_array(names).take(first), text_array(names).take(second)
 
 
 class Fit(Result):

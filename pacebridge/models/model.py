@@ -15,6 +15,7 @@ from scipy.special import stdtr, stdtrit
 
 from pacebridge.core.arrays import Bools, Floats, Ints
 from pacebridge.core.errors import InputError
+from pacebridge.core.frames import quick_frame
 from pacebridge.core.notes import note
 from pacebridge.models.formula.design import Design
 from pacebridge.models.formula.model_frame import ModelFrame
@@ -158,8 +159,8 @@ def wald_table(
     """The layout of every table of coefficients, after its `keys`."""
     with np.errstate(all="ignore"):
         statistic = estimate / std_error
-        distinct, positions = np.unique(np.broadcast_to(df, estimate.shape), return_inverse=True)
-        margin = stdtrit(distinct, (1 + level) / 2)[positions] * std_error
+        df = np.broadcast_to(df, estimate.shape)
+        margin = stdtrit(df[:1] if (df == df[:1]).all() else df, (1 + level) / 2) * std_error
     columns = {
         "estimate": estimate,
         "std_error": std_error,
@@ -167,14 +168,13 @@ def wald_table(
         "p_value": 2 * stdtr(df, -np.abs(statistic)),
         "conf_low": estimate - margin,
         "conf_high": estimate + margin,
-        "df": distinct[positions],
+        "df": df,
     }
     if ratio is not None:
         logs = {ratio: "estimate", "ratio_low": "conf_low", "ratio_high": "conf_high"}
         with np.errstate(over="ignore"):
             columns |= {name: np.exp(columns[log]) for name, log in logs.items()}
-    texts = {name: pd.array(list(values), dtype="str") for name, values in keys.items()}
-    return pd.DataFrame({**texts, **columns}, copy=False)
+    return quick_frame(keys, columns)
 
 
 def note_aliased(

@@ -6,12 +6,10 @@ from functools import cache, cached_property, lru_cache
 from importlib import import_module
 from typing import Any
 
-import pandas as pd
-
 from pacebridge.core.errors import InputError
 from pacebridge.core.tolerance import Tolerance
-from pacebridge.models.formula import survival_terms
 from pacebridge.models import FITTERS, ON_MATRICES
+from pacebridge.models.formula import survival_terms
 from pacebridge.models.formula.arguments import bind, constant_of, match_arguments, parameters_of
 from pacebridge.models.formula.scope import PACKAGES, Scope, check_expression
 from pacebridge.models.formula.syntax import Call, Name, Node, is_call, names_in, parse, walk
@@ -75,8 +73,7 @@ class ModelCall:
         named = (one for one in calls if is_call(one, "factor", "as.factor", "strata", "cluster"))
         return names_in(*bars, *named)
 
-    def fit(self, table: pd.DataFrame) -> Model:
-        scope = Scope(table)
+    def fit(self, scope: Scope) -> Model:
         for condition in self.conditions:
             scope = scope.subset(condition)
         return self.fitter.function(data=scope, **self.arguments)

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from difflib import get_close_matches
 from functools import cached_property, lru_cache, reduce
+from typing import Any
 
 import pandas as pd
 
@@ -61,7 +62,7 @@ class StageTerms:
 
 
 def model_terms(
-    columns: Iterable[str], leading: Iterable[str | None], texts: Iterable[str]
+    columns: Iterable[Any], leading: Iterable[str | None], texts: Iterable[str]
 ) -> StageTerms:
     """The terms of `texts`, after the `leading` columns that are given."""
     return _model_terms(tuple(columns), tuple(filter(None, leading)), tuple(texts))

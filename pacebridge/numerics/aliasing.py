@@ -6,6 +6,7 @@ from pacebridge.core.arrays import Bools, Floats
 
 ALIASING = 1e-7  # lm's tolerance
 _CACHED_ROWS = 4096
+_LEAST_EIGENVALUE = 1e-4  # of XᵀX on a unit diagonal: rounding then costs under 1e-11
 
 
 def triangular(*matrices: Floats) -> Floats:
@@ -14,6 +15,8 @@ def triangular(*matrices: Floats) -> Floats:
     It takes a block of rows at a time, which stays in the cache and needs no copy of the whole.
     """
     columns = [one.T if one.ndim == 2 else one[None] for one in matrices]
+    if len(matrices[0]) > _CACHED_ROWS and (quick := _by_cholesky(columns)) is not None:
+        return quick
     step = max(_CACHED_ROWS, 16 * sum(map(len, columns)))
     triangles = [
         np.linalg.qr(np.vstack([one[:, start : start + step] for one in columns]).T, "r")
@@ -22,6 +25,18 @@ def triangular(*matrices: Floats) -> Floats:
     return np.asarray(
         triangles[0] if len(triangles) == 1 else np.linalg.qr(np.vstack(triangles), "r")
     )
+
+
+def _by_cholesky(columns: list[Floats]) -> Floats | None:
+    """From XᵀX, which is several times quicker but squares the condition number."""
+    gram = np.block([[left @ right.T for right in columns] for left in columns])
+    length = np.sqrt(np.diag(gram))
+    if not (length.size and length.all() and np.isfinite(length).all()):
+        return None
+    unit = gram / np.outer(length, length)
+    if np.linalg.eigvalsh(unit)[0] < _LEAST_EIGENVALUE:
+        return None
+    return np.asarray(np.linalg.cholesky(unit).T * length)
 
 
 def independent_columns(matrix: Floats, tolerance: float = ALIASING) -> Bools:

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import product
+from itertools import accumulate, pairwise, product
 from math import prod
 
 import numpy as np
@@ -106,7 +106,7 @@ class Design:
         columns = np.empty((width, len(frame)))
         columns[: self._widths[0]] = 1
         values = {variable: self._values(variable, frame[variable]) for variable in self.codings}
-        blocks = np.split(columns, np.cumsum(self._widths))[1:]
+        blocks = (columns[start:end] for start, end in pairwise(accumulate(self._widths)))
         for parts, block in zip(self._parts, blocks, strict=False):
             if len(parts) == 1 and parts[0].by_level is not None:
                 np.take(parts[0].by_level, values[parts[0].variable], 1, block, "clip")

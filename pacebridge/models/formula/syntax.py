@@ -90,6 +90,7 @@ _TOKEN = re.compile(
 _TYPOGRAPHY = str.maketrans("“”‘’−–˜∼", "\"\"''--~~")
 
 
+@lru_cache(maxsize=4096)
 def is_syntactic(name: str) -> bool:
     return name not in _RESERVED and bool(re.fullmatch(_NAME, name))
 

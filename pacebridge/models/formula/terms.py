@@ -6,6 +6,7 @@ a - b  removes b             a %in% b  is a:b              0 or -1  removes the 
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from typing import Annotated
 
 from pacebridge.core.errors import InputError
@@ -50,22 +51,29 @@ class Terms:
 
 def terms_of(formula: Call, columns: Iterable[str] = ()) -> Terms:
     """`columns` are what a `.` stands for, apart from those in the response."""
+    terms, repeats_response = _expanded(formula, tuple(columns) if "." in formula.text else ())
+    if repeats_response:
+        note.info("The response is on the right of the formula too, and was dropped there.")
+    return terms
+
+
+@lru_cache(maxsize=256)
+def _expanded(formula: Call, columns: tuple[str, ...]) -> tuple[Terms, bool]:
     *left, right = formula.arguments
     response = left[0] if left else None
     taken = names_in(*left)
-    expansion = _Expansion([name for name in columns if name not in taken and name[0] != "("])
+    expansion = _Expansion([name for name in columns if name not in taken and name[:1] != "("])
     found = expansion.expand(right)
     variables = list(expansion.bits)
-    if response in expansion.bits and expansion.bits[response] in found:
+    if repeats := response in expansion.bits and expansion.bits[response] in found:
         found.remove(expansion.bits[response])
-        note.info("The response is on the right of the formula too, and was dropped there.")
     order = sorted(enumerate(variables), key=lambda pair: pair[1] != response)
     terms = (
         tuple(variable for position, variable in order if bits >> position & 1)
         for bits in sorted(found, key=int.bit_count)
     )
     kept = tuple(term for term in terms if not any(is_call(one, "offset") for one in term))
-    return Terms(response, kept, expansion.intercept, tuple(variables))
+    return Terms(response, kept, expansion.intercept, tuple(variables)), repeats
 
 
 class _Expansion:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Literal
 
 import numpy as np
@@ -36,15 +37,17 @@ class Vector:
     def is_labelled(self) -> bool:
         return self.kind in ("text", "factor")
 
-    @property
+    @cached_property
     def missing(self) -> Bools:
         missing = np.isnan(self.values)
         return np.asarray(missing.any(axis=1)) if self.kind == "matrix" else missing
 
-    @property
+    @cached_property
     def codes(self) -> Ints:
         """Positions in `labels`, with -1 for NA."""
-        return np.where(np.isnan(self.values), -1, self.values).astype(np.intp)
+        return (
+            np.where(self.missing, -1, self.values) if self.missing.any() else self.values
+        ).astype(np.intp)
 
     @property
     def numbers(self) -> Floats:
@@ -91,12 +94,14 @@ class Vector:
         return Vector(self.kind, recoded[self.codes], tuple(position), self.ordered)
 
     def used_levels(self) -> list[str]:
-        counts = np.bincount(self.codes + 1, minlength=len(self.labels) + 1)[1:]
+        counts = np.bincount(self.codes + 1, minlength=len(self.labels) + 1)[1:].tolist()
         return [label for label, count in zip(self.labels, counts, strict=True) if count]
 
 
 def labelled(kind: Kind, codes: Ints, labels: Sequence[str]) -> Vector:
-    return Vector(kind, np.where(codes < 0, np.nan, codes), tuple(labels))
+    values = codes.astype(float)
+    values[codes < 0] = np.nan
+    return Vector(kind, values, tuple(labels))
 
 
 def number_vector(values: Floats | Sequence[float]) -> Vector:
@@ -117,7 +122,7 @@ def column_vector(column: pd.Series, contrasts: Contrasts | None = None) -> Vect
     """A table's column, as R would hold it."""
     dtype = column.dtype
     if isinstance(dtype, pd.CategoricalDtype):
-        levels = [str(level) for level in dtype.categories]
+        levels = list(map(str, dtype.categories.tolist()))
         factor = labelled("factor", column.array.codes, levels)  # type: ignore[attr-defined]
         return replace(factor, ordered=bool(dtype.ordered), contrasts=contrasts)
     if dtype.kind == "M":
@@ -125,7 +130,7 @@ def column_vector(column: pd.Series, contrasts: Contrasts | None = None) -> Vect
         return Vector("date", days.to_numpy(float, na_value=np.nan))
     if dtype.kind not in "biuf":
         codes, distinct = column.factorize()
-        return labelled("text", codes, [str(text) for text in distinct])
+        return labelled("text", codes, list(map(str, distinct.tolist())))
     plain = isinstance(dtype, np.dtype)
-    values = column.to_numpy(float) if plain else column.to_numpy(float, na_value=np.nan)
+    values = np.asarray(column.values, float) if plain else column.to_numpy(float, na_value=np.nan)
     return Vector("logical" if dtype.kind == "b" else "number", values)
