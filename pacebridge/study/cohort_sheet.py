@@ -1,7 +1,7 @@
 """A cohort's table as one task sees it: some of its rows, and earlier results joined by ID."""
 
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 
@@ -55,10 +55,8 @@ class Rows:
     def _select_joined(self, results: Mapping[str, Result]) -> Bools:
         """A row that the joined result lacks does not pass."""
         with collect_notes():
-            values = {
-                one.name: self.join(one, results[one.name]).values for one in self._task.joins
-            }
-        table, passes = self.joined(values), self._selected.copy()
+            joins = [self.join(one, results[one.name]) for one in self._task.joins]
+        table, passes = self.joined(joins), self._selected.copy()
         for name in self.waiting:
             passes &= table.numbers(name).isin(self.numbers_wanted(name)).to_numpy()
         if not passes.any():
@@ -150,9 +148,9 @@ class Rows:
             return self._task.keyed_by.get("id", "id")
         return find_sample_column(theirs, self.table, "The cohort's `sample`")
 
-    def names(self, joined: Mapping[str, pd.DataFrame]) -> dict[tuple[str, str], str]:
+    def names(self, joins: Sequence[Join]) -> dict[tuple[str, str], str]:
         """What each task's column is called. A name that two have gets its owner's in front."""
-        owners = {"": self.table.columns} | {task: [*values] for task, values in joined.items()}
+        owners = {"": self.table.columns} | {join.task: [*join.values] for join in joins}
         counts = Counter(column for columns in owners.values() for column in set(columns))
         fixed = self._task.cohort.columns().values()
         return {
@@ -163,13 +161,17 @@ class Rows:
             for column in columns
         }
 
-    def joined(self, joined: Mapping[str, pd.DataFrame]) -> Table:
+    def joined(self, joins: Sequence[Join]) -> Table:
         """The table that the stage is given."""
-        if not (joined or self._task.keys.where):
+        if not (joins or self._task.keys.where):
             return self.table
-        names = self.names(joined).items()
-        own = {name: column for (owner, column), name in names if not owner}
-        others = {name: joined[owner][column] for (owner, column), name in names if owner}
+        names = self.names(joins)
+        own = {names["", column]: column for column in self.table.columns}
+        others = {
+            names[join.task, column]: join.values[column]
+            for join in joins
+            for column in join.values.columns
+        }
         # Without its outcome or its age, a sample is left out of the fit.
         needed = self._task.columns("outcome") or self._task.columns("age") or ["age"]
         emptied = {} if self._selected.all() else dict.fromkeys(needed, ~self._selected)

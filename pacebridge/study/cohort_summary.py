@@ -17,6 +17,7 @@ from pacebridge.study.cohort_sheet import Rows
 from pacebridge.study.mistakes import Mistakes
 from pacebridge.study.plan import Task
 from pacebridge.study.study_file import Cohort
+from pacebridge.study.task_inputs import Inputs
 
 _MOST_SEX_CODES = 3
 
@@ -41,28 +42,29 @@ def _ages(table: Table, column: str) -> pd.Series:
 
 
 def describe_cohort(
-    name: str, roles: pd.DataFrame | None, tasks: Iterable[Task], results: Mapping[str, Result]
+    name: str, roles: pd.DataFrame | None, gathered: Iterable[Inputs], results: Mapping[str, Result]
 ) -> dict[str, object]:
     """The rows that at least one step analysed, and the number of the others."""
     if roles is None:
         return {"Cohort": name}
     analysed = np.zeros(len(roles), bool)
-    for task in (task for task in tasks if task.cohort_name == name):
-        if task.cohort_sheet and (task.sheet() or task.has_betas) and not analysed.all():
+    for inputs in (one for one in gathered if one.task.cohort_name == name):
+        task = inputs.task
+        if task.cohort_sheet and (inputs.rows or task.has_betas) and not analysed.all():
             with collect_notes(), suppress(InputError):  # the betas may not be the table's
-                rows = Rows(task, task.cohort_sheet, results)
-                analysed[rows.kept[_analysed(task, rows, results)]] = True
+                rows = inputs.rows or Rows(task, task.cohort_sheet, results)
+                analysed[rows.kept[_analysed(inputs, rows, results[task.name])]] = True
     left_out = {"Rows not analysed": f"{(~analysed).sum():,}"}
     return {"Cohort": name} | _summarise(roles[analysed]) | left_out
 
 
-def _analysed(task: Task, rows: Rows, results: Mapping[str, Result]) -> Bools:
+def _analysed(inputs: Inputs, rows: Rows, result: Result) -> Bools:
     """Those that the result lists or, if it lists nobody, those that the model could use."""
-    tables = results[task.name].tables
+    task, tables = inputs.task, result.tables
     for table in (tables[name] for name in task.stage.individuals if name in tables):
-        for key in {"sample", "id"} & set(table):
+        for key in (key for key in ("sample", "id") if key in table):
             return rows.partners(task, table[key].drop_duplicates()) >= 0
-    sheet = rows.joined({one.name: rows.join(one, results[one.name]).values for one in task.joins})
+    sheet = rows.joined(inputs.joins)
     needs = [task.columns(kind) for kind in ("score", "age", "time", "outcome")]
     needs += [[term] for term in task.columns("term") if sheet.has(term)]
     present = [[sheet.as_written(column).notna() for column in one] for one in needs if one]

@@ -1,6 +1,6 @@
 """Reads a study file, and finds what is wrong with it before any work is done."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from itertools import product
@@ -16,7 +16,7 @@ from pacebridge.core.notes import collect_notes
 from pacebridge.io.outputs.atomic import StrPath
 from pacebridge.io.tables.table import checking_missing_values, read_table
 from pacebridge.models.stage_terms import table_terms
-from pacebridge.study.cohort_sheet import Rows
+from pacebridge.study.cohort_sheet import Join, Rows
 from pacebridge.study.cohort_summary import read_roles
 from pacebridge.study.mistakes import Mistakes
 from pacebridge.study.plan import Planner, Sheet, Task
@@ -69,12 +69,12 @@ def _check_task(task: Task, sound: bool, mistakes: Mistakes) -> None:
         named = [source for source in sources if not isinstance(source, Task)]
         if sound and named and task.kind(name) == "clock":
             load_clocks(named, task.reading())
-    rows, blanks = None, {}
+    rows, blanks = None, []
     if sheet := task.sheet():
         rows = Rows(task, sheet)
         for one in task.joins:
             with suppress(InputError):  # that task has a mistake
-                blanks[one.name] = pd.DataFrame(np.nan, range(len(rows.kept)), _joined_columns(one))
+                blanks.append(_blank_join(one, rows))
         _check_namesakes(task, rows, blanks, mistakes)
     if len(blanks) < len(set(task.keys.join)):
         return
@@ -82,12 +82,12 @@ def _check_task(task: Task, sound: bool, mistakes: Mistakes) -> None:
         for name in rows.waiting:
             rows.joined(blanks).find(name)
             rows.numbers_wanted(name)
-    inputs = Inputs(task, {}, rows)
-    _check_columns(inputs, blanks, mistakes)
+    inputs = Inputs(task, {}, rows, blanks)
+    _check_columns(inputs, mistakes)
     # Reading betas is work, and earlier results do not exist yet.
     if sound and not (task.has_betas or _uses_earlier(task.sources())) and len(mistakes) == before:
         try:
-            task.stage.read(inputs.options(blanks))
+            task.stage.read(inputs.options())
         except InputError as error:
             about_age = error.column in task.columns("age") and task.unwritten_age()
             mistakes.add(task.place, f"{error} {about_age or ''}".strip())
@@ -97,12 +97,12 @@ def _uses_earlier(sources: Iterable[object]) -> bool:
     return any(isinstance(source, Task) for source in sources)
 
 
-def _check_columns(inputs: Inputs, blanks: Mapping[str, pd.DataFrame], mistakes: Mistakes) -> None:
+def _check_columns(inputs: Inputs, mistakes: Mistakes) -> None:
     task = inputs.task
     sheets = [name for name in task.inputs if task.kind(name) == "sheet"]
     if any(not task.inputs[name] or _uses_earlier(task.inputs[name]) for name in sheets):
         return
-    tables = [read_table(inputs.data(name, blanks)[0], task.reading()) for name in sheets]
+    tables = [read_table(inputs.data(name)[0], task.reading()) for name in sheets]
     for option, role in task.stage.options.roles().items():
         if not tables or option in task.inherited or role.unless in task.settings:
             continue
@@ -116,30 +116,30 @@ def _check_columns(inputs: Inputs, blanks: Mapping[str, pd.DataFrame], mistakes:
                         tables[0].find(text)
 
 
-def _check_namesakes(
-    task: Task, rows: Rows, joined: Mapping[str, pd.DataFrame], mistakes: Mistakes
-) -> None:
+def _check_namesakes(task: Task, rows: Rows, joins: Iterable[Join], mistakes: Mistakes) -> None:
     """`clock = "Hannum"` gives `hannum`, and sheets often have a published `Hannum` too."""
     scores = task.columns("score")
-    for step, columns in joined.items():
-        for own, column in product(rows.table.columns, columns):
+    for join in joins:
+        for own, column in product(rows.table.columns, join.values):
             if own in scores and column not in scores and own.lower() == str(column).lower():
                 mistakes.add(
                     f"{task.place}, `scores`",
-                    f"{own!r} is a column of {rows.table.origin}, and the result of {step} is "
+                    f"{own!r} is a column of {rows.table.origin}, and the result of {join.task} is "
                     f"{column!r}. Write {column!r} for that result, or list both.",
                 )
 
 
-def _joined_columns(task: Task) -> list[str]:
-    """The columns that joining this task's result brings."""
+def _blank_join(task: Task, rows: Rows) -> Join:
+    """The columns that joining this task's result will bring, with no values yet."""
     assert task.stage.joined
     inputs = {
         name: [_stand_in(one) if task.kind(name) == "clock" else one for one in sources]
         for name, sources in task.inputs.items()
     }
     with collect_notes():
-        return list(task.stage.joined.columns(task.options(inputs)))
+        columns = list(task.stage.joined.columns(task.options(inputs)))
+    values = pd.DataFrame(np.nan, range(len(rows.kept)), columns)
+    return Join(task.name, task.stage.joined.table, pd.Series(), values)
 
 
 def _stand_in(clock: object) -> object:

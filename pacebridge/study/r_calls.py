@@ -100,7 +100,7 @@ class Call:
         rows, joins = self._inputs.rows, self._inputs.joins
         assert rows is not None
         table = getattr(self._options, name)
-        named = rows.names({join.task: join.values for join in joins})
+        named = rows.names(joins)
         owners = {spelling: origin for origin, spelling in named.items()}
         origins = {
             column: owners[table.find(column)] for column in frame.columns if table.has(column)

@@ -78,17 +78,18 @@ def execute(
     _check_folder(study, folder)
     _check_r(study, verify)
     results: dict[str, Result] = {}
+    gathered = []
     with _turn(folder, tell):
         _check_folder(study, folder)
         if not (folder / saved.MANIFEST).exists():
-            saved.write_record(_manifest(study, {}), folder / saved.MANIFEST)
+            saved.write_record(_manifest(study, [], {}), folder / saved.MANIFEST)
         for number, task in enumerate(study.tasks, 1):
             with in_study(task.name):
-                inputs = Inputs.gather(task, results)
+                gathered.append(inputs := Inputs.gather(task, results))
                 label = f"[{number}/{len(study.tasks)}] {task.name}"
                 result = _result(inputs, folder / saved.STEPS / task.name, verify, label, tell)
             results[task.name] = saved.without_parity(result)
-        _finish(_manifest(study, results), folder, verify)
+        _finish(_manifest(study, gathered, results), folder, verify)
         if report:
             tell(f"The report is {saved.current_report(folder)}")
     return results
@@ -157,7 +158,9 @@ def _carried(inputs: Inputs) -> float:
     return max(limits)
 
 
-def _manifest(study: Study, results: Mapping[str, Result]) -> saved.Manifest:
+def _manifest(
+    study: Study, gathered: list[Inputs], results: Mapping[str, Result]
+) -> saved.Manifest:
     heading = study.file.heading
     entries = [
         saved.Entry(
@@ -175,7 +178,7 @@ def _manifest(study: Study, results: Mapping[str, Result]) -> saved.Manifest:
         title=study.file.title,
         description=heading.description,
         cohorts=[
-            describe_cohort(name, study.roles.get(name), study.tasks, results)
+            describe_cohort(name, study.roles.get(name), gathered, results)
             for name in study.file.cohorts
             if results
         ],

@@ -1,9 +1,7 @@
 """Gives a task its data: the files, the cohort's sheet and the earlier results."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-
-import pandas as pd
 
 from pacebridge.clocks.trained import trained_clock
 from pacebridge.core.notes import Note, collect_notes, note
@@ -19,7 +17,7 @@ class Inputs:
     results: Mapping[str, Result]
     rows: Rows | None
     """None where the task does not take the cohort's table."""
-    joins: tuple[Join, ...] = ()
+    joins: Sequence[Join] = ()
     notes: tuple[Note, ...] = ()
 
     @classmethod
@@ -28,16 +26,15 @@ class Inputs:
             if effect := task.unwritten_age():
                 note.info(effect)
             rows = Rows(task, sheet, results) if (sheet := task.sheet()) else None
-            joins = tuple(rows.join(one, results[one.name]) for one in task.joins) if rows else ()
+            joins = [rows.join(one, results[one.name]) for one in task.joins] if rows else []
         return cls(task, results, rows, joins, tuple(notes))
 
-    def data(self, name: str, joined: Mapping[str, pd.DataFrame] | None = None) -> list[object]:
-        """What one input stands for. `joined` stands in for the values of the joins."""
-        values = {join.task: join.values for join in self.joins} if joined is None else joined
+    def data(self, name: str) -> list[object]:
+        """What one input stands for."""
 
         def resolve(source: object) -> object:
             if self.rows and source is self.task.cohort_sheet:
-                return self.rows.joined(values)
+                return self.rows.joined(self.joins)
             if isinstance(source, Sheet):
                 return source.read(self.task.reading())
             if not isinstance(source, Task):
@@ -47,5 +44,5 @@ class Inputs:
 
         return [resolve(source) for source in self.task.inputs[name]]
 
-    def options(self, joined: Mapping[str, pd.DataFrame] | None = None) -> StageOptions:
-        return self.task.options({name: self.data(name, joined) for name in self.task.inputs})
+    def options(self) -> StageOptions:
+        return self.task.options({name: self.data(name) for name in self.task.inputs})
