@@ -173,7 +173,7 @@ class Rows:
             for column in join.values.columns
         }
         # Without its outcome or its age, a sample is left out of the fit.
-        needed = self._task.columns("outcome") or self._task.columns("age") or ["age"]
+        needed = self._task.columns("outcome") or self._task.columns("age")
         emptied = {} if self._selected.all() else dict.fromkeys(needed, ~self._selected)
         return JoinedTable(self.table, self.kept, own, others, emptied)
 

@@ -75,7 +75,7 @@ def _units_in_a_year(cohort: str, tasks: Iterable[Task]) -> float:
     """A step that reads the cohort's ages may say that they are not in years."""
     for task in tasks:
         unit = str(task.settings.get("age_unit"))
-        same_ages = task.cohort_name == cohort and task.settings.get("age") == task.cohort.age
+        same_ages = task.cohort_name == cohort and task.cohort.age in task.columns("age")
         if same_ages and unit in UNITS_IN_A_YEAR:
             return UNITS_IN_A_YEAR[unit]
     return 1

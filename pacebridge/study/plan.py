@@ -90,9 +90,12 @@ class Task:
                 return f"Age comes from the cohort (`{name} = false` turns that off). {role.effect}"
         return None
 
+    def with_role(self, kind: str) -> list[str]:
+        return [name for name, role in self.stage.options.roles().items() if role.kind == kind]
+
     def columns(self, kind: str) -> list[str]:
         """The columns that its settings name in a role."""
-        names = (name for name, role in self.stage.options.roles().items() if role.kind == kind)
+        names = self.with_role(kind)
         return [str(one) for name in names for one in as_list(self.settings.get(name) or [])]
 
     def reading(self) -> TableReading:
@@ -186,10 +189,12 @@ class Planner:
 
     def _fill(self, task: Task, options: Mapping[str, Any]) -> None:
         fields, marks = task.stage.options.model_fields, task.stage.options.inputs()
+        roles = task.stage.options.roles()
         for name, value in options.items():
+            kind = roles[name].kind if name in roles else name
             if name in marks:
                 task.inputs[name] = self._sources(task, name, value)
-            elif value is not False or name not in ROLES:  # false turns the cohort's column off
+            elif value is not False or kind not in ROLES:  # false turns the cohort's column off
                 task.settings[f"{name}_" if f"{name}_" in fields else name] = value
         if self._study.heading.as_published:
             task.settings.setdefault("as_published", True)
@@ -211,9 +216,9 @@ class Planner:
         kinds = {name: mark.kind for name, mark in declared.inputs().items() if name not in options}
         takers = [name for name, kind in kinds.items() if kind == "sheet"]
         # An optional sheet is there for its ages, if the stage takes any.
-        useful = "age" not in fields or options.get("age", cohort.age)
+        ages = [options.get(name, cohort.age) for name in task.with_role("age")]
         sheet = [name for name in takers if fields[name].is_required()] or (
-            takers if cohort.table and useful else []
+            takers if cohort.table and any(ages or [True]) else []
         )
         wanted = dict.fromkeys(sheet, "table") | {n: k for n, k in kinds.items() if k == "betas"}
         for name, kind in wanted.items():

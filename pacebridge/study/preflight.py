@@ -123,7 +123,7 @@ def _check_namesakes(task: Task, rows: Rows, joins: Iterable[Join], mistakes: Mi
         for own, column in product(rows.table.columns, join.values):
             if own in scores and column not in scores and own.lower() == str(column).lower():
                 mistakes.add(
-                    f"{task.place}, `scores`",
+                    f"{task.place}, `{task.with_role('score')[0]}`",
                     f"{own!r} is a column of {rows.table.origin}, and the result of {join.task} is "
                     f"{column!r}. Write {column!r} for that result, or list both.",
                 )

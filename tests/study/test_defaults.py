@@ -1,10 +1,16 @@
 """What a step takes from its cohort, and what its notes give away."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
 
 from pacebridge import InputError
+from pacebridge.core import roles
+from pacebridge.core.options import SheetInput, StageOptions
+from pacebridge.stages import find_stage
+from pacebridge.study.preflight import open_study
 from pacebridge.study.saved_study import load_studies
 
 PACE = """
@@ -29,6 +35,19 @@ def test_the_notes_say_what_the_cohorts_age_does(project):
     [note] = told()
     assert "(`age = false` turns that off). Each score is residualised on age" in note
     assert told('age = "age"') == told("age = false") == []
+
+
+def test_an_age_is_known_by_its_role_and_not_by_its_options_name(project, monkeypatch):
+    class Options(StageOptions):
+        sheet: SheetInput = None
+        lived: roles.Age[str | None] = None
+
+    stage = replace(find_stage("cox"), options=Options, read=lambda options: None)
+    monkeypatch.setattr("pacebridge.study.plan.find_stage", lambda name: stage)
+    for line, settings in (("", {"lived": "age"}), ("lived = false", {})):
+        project.write(f"{project.cohort}[steps.cox]\n{line}")
+        [task] = open_study(project.file).tasks
+        assert (task.settings, bool(task.sheet())) == (settings, bool(settings))
 
 
 @pytest.mark.parametrize("column", ["id", "array"])
