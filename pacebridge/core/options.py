@@ -76,7 +76,7 @@ class Options(BaseModel):
 
     @classmethod
     def _explain(cls, mistake: ErrorDetails) -> str:
-        cause = mistake["msg"].removeprefix("Value error, ")
+        cause = str(mistake["ctx"]["error"] if mistake["type"] == "value_error" else mistake["msg"])
         if not mistake["loc"]:
             return cause
         name = str(mistake["loc"][0])

@@ -58,9 +58,9 @@ def install_r(sources: Sequence[Path] = (), cran: bool = True) -> list[str]:
         stop_worker()
         _build_environment(prefix)
         for source in sources:
-            log = _install_sources([str(source.absolute())])
-            if "* DONE" not in log:
-                raise RMissingError(f"R could not install {source}:\n{log.strip()[-600:]}")
+            run = _install_sources([str(source.absolute())])
+            if run.returncode:
+                raise RMissingError(f"R could not install {source}:\n{run.stdout.strip()[-600:]}")
         if cran and (missing := _missing(prefix)):
             _install_sources(missing)
         return _missing(prefix)
@@ -107,7 +107,7 @@ def _missing(prefix: Path) -> list[str]:
     return [name for name in CRAN_ONLY if not (prefix / "lib/R/library" / name / "Meta").is_dir()]
 
 
-def _install_sources(packages: Sequence[str]) -> str:
+def _install_sources(packages: Sequence[str]) -> subprocess.CompletedProcess[str]:
     runtime = private_runtime()
     return subprocess.run(
         [runtime.rscript(), SCRIPTS / "install_packages.R", *packages],
@@ -116,4 +116,4 @@ def _install_sources(packages: Sequence[str]) -> str:
         stderr=subprocess.STDOUT,
         text=True,
         check=False,
-    ).stdout
+    )
