@@ -222,13 +222,13 @@ class _Judge:
         return best
 
     def _unchecked(self, quantity: str, reason: str) -> None:
-        self.findings.append(Finding(quantity, np.nan, np.nan, "", NOT_CHECKED, reason))
+        self.findings.append(Finding.uncompared(quantity, reason))
 
     def _one_sided(self, quantity: str, is_ours: bool, what: str, detail: str = "") -> None:
         excused = self.settings.shared_rows or what == "column" or quantity.endswith(SUMMARY)
         reason = f"only {'ours' if is_ours else 'theirs'} has {detail or f'such a {what}'}."
         status = NOT_CHECKED if excused else DIFFERS
-        self.findings.append(Finding(quantity, np.nan, np.nan, "", status, reason))
+        self.findings.append(Finding.uncompared(quantity, reason, status))
 
     def _judge(self, prefix: str, name: str, pair: Match, side: Side) -> None:
         if not prefix:

@@ -27,6 +27,10 @@ class Finding(NamedTuple):
     status: str
     reason: str
 
+    @classmethod
+    def uncompared(cls, quantity: str, reason: str = "", status: str = NOT_CHECKED) -> "Finding":
+        return cls(quantity, np.nan, np.nan, "", status, reason)
+
 
 def compare_results(
     ours: Result, theirs: Result, tolerances: Sequence[Tolerance], unchecked: Sequence[str] = ()
@@ -39,7 +43,7 @@ def compare_results(
         for column in dict.fromkeys([*mine, *other]):
             quantity = f"{name}.{column}"
             if any(matches(quantity, pattern) for pattern in unchecked):
-                findings.append(Finding(quantity, np.nan, np.nan, "", NOT_CHECKED, ""))
+                findings.append(Finding.uncompared(quantity))
             elif column not in mine or column not in other:
                 findings.append(_mismatch(quantity, "Only one side has this quantity."))
             elif len(mine) != len(other):

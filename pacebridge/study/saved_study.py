@@ -11,7 +11,6 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, TypeVar
 
-import numpy as np
 import pandas as pd
 from pydantic import BaseModel, Field
 
@@ -19,7 +18,7 @@ from pacebridge.core.errors import InputError
 from pacebridge.core.result import Result
 from pacebridge.io.outputs.atomic import StrPath, atomic_file
 from pacebridge.io.outputs.results import MARKER, PAGE, discard_report, has_report, load_result
-from pacebridge.parity.differences import NOT_CHECKED
+from pacebridge.parity.differences import Finding
 from pacebridge.report.contents import SavedStudy, Step
 
 FORMAT_VERSION = 1
@@ -128,16 +127,8 @@ def _assemble(study: SavedStudy) -> SavedStudy:
 
 
 def _parity(step: Step) -> pd.DataFrame:
-    unchecked = {
-        "stage": step.result.stage,
-        "quantity": "all",
-        "difference": np.nan,
-        "tolerance": np.nan,
-        "unit": "",
-        "status": NOT_CHECKED,
-        "reason": "This step has not been verified since it last ran.",
-        "checked_with": "",
-    }
+    finding = Finding.uncompared("all", "This step has not been verified since it last ran.")
+    unchecked = {"stage": step.result.stage, **finding._asdict(), "checked_with": ""}
     table = step.result.tables.get(PARITY, pd.DataFrame([unchecked]))
     table = table.assign(remark=table.get("remark", ""))  # a saved table need not have one
     return table.assign(step=step.name)[["step", *table.columns]]
