@@ -6,7 +6,6 @@ The first sum runs over the probes and the second over the covariates. Every wei
 the bags, zeros included. A probe's importance is |weight|·SD, as a share of the sum over all.
 """
 
-from dataclasses import replace
 from hashlib import sha256
 
 import numpy as np
@@ -51,12 +50,12 @@ def fit_clock(data: TrainingData, options: TrainOptions) -> Output:
             f"names, or give a {opt('lambda')} well below {cv['lambda'].iloc[0]:.4g}."
         )
 
-    clock = _clock(cohort, covariates, problem, ensemble, *scalings)
-    probes, fitted, bags = clock.tables["probes"], clock.tables["fitted"], ensemble.bags
-    tables = {"weights": clock.tables["weights"], "cv": cv, "bags": bags} | clock.tables
+    clock, intercept = _clock(cohort, covariates, problem, ensemble, *scalings)
+    probes, fitted, bags = clock["probes"], clock["fitted"], ensemble.bags
+    tables = {"weights": clock["weights"], "cv": cv, "bags": bags} | clock
     summary = {
         "lambda": lambda_,
-        **clock.summary,
+        "intercept": intercept,
         "n": len(outcome),
         "probes": len(probes),
         "selected": int((probes["weight"] != 0).sum()),
@@ -65,7 +64,7 @@ def fit_clock(data: TrainingData, options: TrainOptions) -> Output:
         "groups": splits.groups,
         "normalised": options.normalise,
     }
-    return replace(clock, tables=tables, summary=summary)
+    return Output(tables, summary, {"kkt_violation": ensemble.kkt_violation})
 
 
 def _outcome(samples: pd.DataFrame, options: TrainOptions) -> Floats:
@@ -97,8 +96,8 @@ def _clock(
     ensemble: Ensemble,
     of_covariates: Scaling,
     of_probes: Scaling,
-) -> Output:
-    """The averaged fit, on the scale of the data."""
+) -> tuple[dict[str, pd.DataFrame], float]:
+    """The averaged fit's tables and intercept, on the scale of the data."""
     unpenalised, standardised = ensemble.fit
     slopes = unpenalised[1:] * reciprocal(of_covariates.sd)
     weights = standardised * reciprocal(of_probes.sd)
@@ -129,8 +128,4 @@ def _clock(
             "score": intercept + weights @ of_probes.mean + standardised @ problem.probes,
         },
     }
-    return Output(
-        {name: pd.DataFrame(columns) for name, columns in tables.items()},
-        {"intercept": float(intercept)},
-        {"kkt_violation": ensemble.kkt_violation},
-    )
+    return {name: pd.DataFrame(columns) for name, columns in tables.items()}, float(intercept)
