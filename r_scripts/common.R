@@ -22,6 +22,9 @@ opt <- function(name) {
   paste0("--", chartr("_", "-", name))
 }
 
+# A count for a message: 12,345.
+count <- function(number) formatC(number, format = "d", big.mark = ",")
+
 # A factor of the levels in use: in a factor's own order, else numeric, else by code points.
 # factor() alone would sort by locale.
 as_factor <- function(x) {

@@ -101,8 +101,7 @@ pb_epm <- function(betas, samples, age, id = NULL, min_coverage = 0.5, seed = 1,
   }
   note_trends(trends$table, t)
   if (is.null(site_list) && length(fit$usable$sites) < sites) {
-    note("info", "Only ", format(length(fit$usable$sites), big.mark = ","),
-         " sites vary and have enough values, so all were selected.")
+    note("info", "Only ", count(length(fit$usable$sites)), " sites vary and have enough values, so all were selected.")
   }
   note_left_out(fit$usable$sites, "sites")
   note_left_out(kept, "samples")

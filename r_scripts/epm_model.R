@@ -117,7 +117,6 @@ refuse_islands <- function(observed) {
 }
 
 note_left_out <- function(kept, what, prefix = "") {
-  count <- function(n) format(n, big.mark = ",")
   fate <- c(
     sites = "are absent or constant, or have too few values, and were left out.",
     samples = "have too few of the sites, and get no epigenetic age."

@@ -78,8 +78,8 @@ mann_kendall <- function(x, y) {
 ratio_test <- function(t, e) {
   positive <- t > 0 & e > 0
   if (!all(positive)) {
-    note("dropped", "The paper's Mann-Kendall test leaves out ", format(sum(!positive), big.mark = ","), " of the ",
-         format(length(t), big.mark = ","), " samples, whose age or epigenetic age is not above zero.")
+    note("dropped", "The paper's Mann-Kendall test leaves out ", count(sum(!positive)), " of the ",
+         count(length(t)), " samples, whose age or epigenetic age is not above zero.")
   }
   kendall <- mann_kendall(t[positive], round(log(t[positive] / e[positive]), 10))
   p_value <- pnorm(kendall$z, lower.tail = FALSE)

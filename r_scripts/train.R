@@ -154,8 +154,6 @@ remove_rounding <- function(x) {
   x
 }
 
-count <- function(number) formatC(number, format = "d", big.mark = ",")
-
 left_out <- function(kept, what, why) {
   if (!all(kept)) {
     note("dropped", "Left out for ", why, ": ", count(sum(!kept)), " of ", count(length(kept)), " ",
