@@ -16,7 +16,7 @@ from pacebridge.core.stage import Joined, Output, Stage
 from pacebridge.core.tolerance import Tolerance
 from pacebridge.epm.epm_input import Coverage, Matrix
 from pacebridge.epm.model_tolerances import COVERAGE
-from pacebridge.epm.usable_sites import predict_covered
+from pacebridge.epm.usable_sites import note_thin_samples, predict_covered
 from pacebridge.io.betas import BetaReading
 from pacebridge.io.outputs.results import load_result
 from pacebridge.io.reading import TableReading
@@ -72,18 +72,13 @@ def native(data: NewSamples, options: PredictOptions) -> Output:
     betas = data.betas.take(data.model["probe"].tolist()).to_numpy()
     rates, starts = data.model[["rate", "start"]].to_numpy().T
     ages, coverage = predict_covered(betas, rates, starts, options.min_coverage)
-    lacking = int(np.isnan(ages).sum())
-    if lacking == len(ages):
+    if np.isnan(ages).all():
         raise InputError(
             f"{data.betas.source.origin} has no sample with {100 * options.min_coverage:g}% of "
             f"the model's {len(rates):,} sites; the most is {coverage.max():.0%}. Check the probe "
             f"IDs, or fit the model again with a {opt('site_list')} that both cohorts have."
         )
-    if lacking:
-        note.dropped(
-            f"{lacking:,} of the {len(ages):,} samples have too few of the sites, and get no "
-            "epigenetic age."
-        )
+    note_thin_samples(np.isnan(ages))
     names = data.betas.source.samples
     samples = pd.DataFrame({"sample": names, "epigenetic_age": ages, "coverage": coverage})
     return Output({"samples": samples}, {"n_sites": len(rates)})

@@ -28,11 +28,15 @@ class Usable(NamedTuple):
                 f"{prefix}{np.sum(~self.sites):,} of the {len(self.sites):,} sites are absent or "
                 "constant, or have too few values, and were left out."
             )
-        if not self.samples.all():
-            note.dropped(
-                f"{prefix}{np.sum(~self.samples):,} of the {len(self.samples):,} samples have "
-                "too few of the sites, and get no epigenetic age."
-            )
+        note_thin_samples(~self.samples, prefix)
+
+
+def note_thin_samples(thin: Bools, prefix: str = "") -> None:
+    if thin.any():
+        note.dropped(
+            f"{prefix}{thin.sum():,} of the {len(thin):,} samples have too few of the sites, and "
+            "get no epigenetic age."
+        )
 
 
 def find_usable(betas: Floats, ages: Floats, min_coverage: float, origin: str) -> Usable:
