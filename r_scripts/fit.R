@@ -11,7 +11,10 @@
 #   robust     optional: from the fit, a type and the clusters, list(covariance, df)
 source("common.R", local = TRUE)
 source("models/allowed.R", local = TRUE)
+source("models/robust.R", local = TRUE)
 source("models/linear.R", local = TRUE)
+source("models/resistant.R", local = TRUE)
+source("models/generalised.R", local = TRUE)
 source("models/survival.R", local = TRUE)
 
 pb_fit <- function(table, call, r_file = NULL, vcov = NULL, cluster = NULL, as_published = FALSE) {

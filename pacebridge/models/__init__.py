@@ -12,6 +12,8 @@ STAGES = (Listing("fit", "fit", "A model, from its R call: lm, glm, coxph, lmer 
 EXPORTS = {"Fit": "pacebridge.models.fitted"}
 FITTERS = {
     "lm": "linear",
+    "rlm": "resistant",
+    "glm": "generalised",
     "coxph": "cox",
     "survfit": "survival_curves",
 }

@@ -128,11 +128,13 @@ class Fit(Result):
         _check_level(level)
         table = self["coefficients"]
         estimate, error, df = (table[name].to_numpy() for name in ("estimate", "std_error", "df"))
-        wald = wald_table({"term": self._names}, estimate, error, df, level)
-        if not (self.options["vcov"] or self.options["cluster"]):
-            profiled = read_call(self.call).call.function == "glm"
-            if profiled and (limits := self._model("confint()").intervals(level)) is not None:
-                wald[["conf_low", "conf_high"]] = limits
+        robust = self.options["vcov"] or self.options["cluster"]
+        kind = "table" if robust else read_call(self.call).fitter.intervals
+        wald = wald_table(
+            {"term": self._names}, estimate, error, np.inf if kind == "normal" else df, level
+        )
+        if kind == "profile" and (limits := self._model("confint()").intervals(level)) is not None:
+            wald[["conf_low", "conf_high"]] = limits
         return wald[["term", "conf_low", "conf_high"]]
 
     def contrast(

@@ -4,7 +4,7 @@ For the contrast cᵀβ:   error = √(cᵀVc),   statistic = cᵀβ/error, whic
 """
 
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, ClassVar, NoReturn, Self
@@ -32,6 +32,8 @@ class Covariance:
     matrix: Floats
     df: Floats | float = np.inf
     """One for all the coefficients, or each one's. Infinite for z."""
+    contrast_df: Callable[[Floats], Floats] | None = None
+    """Where the df differ: those of each row of a matrix of contrasts."""
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -83,7 +85,7 @@ class Model:
         self, contrasts: Floats, covariance: Covariance, cluster: Ints | None
     ) -> Floats | float:
         """For each row of `contrasts`. Override this where the coefficients' df differ."""
-        return covariance.df
+        return covariance.contrast_df(contrasts) if covariance.contrast_df else covariance.df
 
     def intervals(self, level: float) -> Floats | None:
         """Low and high for each coefficient, where R's `confint` is not Wald's interval."""

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cache, cached_property, lru_cache
 from importlib import import_module
-from typing import Any
+from typing import Any, Literal
 
 from pacebridge.core.errors import InputError
 from pacebridge.core.tolerance import Tolerance
@@ -31,6 +31,8 @@ class Fitter:
     """How far an estimate may be from R's, in standard errors."""
     tolerances: Sequence[Tolerance] = ()
     """For its own tables and statistics, where `precision`, taken as relative, does not suit."""
+    intervals: Literal["table", "normal", "profile"] = "table"
+    """R's `confint`: on the table's df, on none, or from the model's own `intervals`."""
 
 
 @cache

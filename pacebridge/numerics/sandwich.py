@@ -51,7 +51,7 @@ class Sandwich:
 
         variance, trace, squares = np.zeros((3, len(c)))
         cross = np.zeros((len(c), size, size))
-        for members in _equal_sizes(cluster, max(_BATCH // size // max(len(c), size), 1)):
+        for members in equal_sizes(cluster, max(_BATCH // size // max(len(c), size), 1)):
             leverage, axes = _axes(roots[members].reshape(len(members), -1, size))
             kept = 1 - leverage > _ALONE
             gain = kept / np.sqrt(np.where(kept, 1 - leverage, 1))
@@ -71,7 +71,7 @@ class Sandwich:
         return seen * np.sqrt(variance), (seen * trace) ** 2 / (squares + (cross**2).sum((1, 2)))
 
 
-def _equal_sizes(cluster: Ints, most: int) -> Iterator[Ints]:
+def equal_sizes(cluster: Ints, most: int) -> Iterator[Ints]:
     """Batches of clusters that have as many rows as each other: a line of row numbers each."""
     sizes, order = np.bincount(cluster), np.argsort(cluster, kind="stable")
     starts = np.cumsum(sizes) - sizes

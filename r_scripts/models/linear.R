@@ -4,7 +4,8 @@ model_lm <- function() {
   list(
     fit = stats::lm,
     arguments = c("formula", "data", "subset", "weights", "contrasts", "offset"),
-    tidy = tidy_lm
+    tidy = tidy_lm,
+    robust = sandwich_errors
   )
 }
 

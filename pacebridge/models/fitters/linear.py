@@ -13,7 +13,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import fdtrc, stdtrit
 
-from pacebridge.core.arrays import Floats
+from pacebridge.core.arrays import Floats, Ints
 from pacebridge.core.notes import note
 from pacebridge.models.formula.contrasts import StatedContrasts
 from pacebridge.models.formula.design import design_of
@@ -23,7 +23,9 @@ from pacebridge.models.formula.syntax import Node
 from pacebridge.models.formula.terms import Formula, terms_of
 from pacebridge.models.model import Aligned, Covariance, Model, choice, note_aliased, spread
 from pacebridge.models.model_call import Fitter
+from pacebridge.models.robust import Regression, robust_kind
 from pacebridge.numerics.least_squares import LeastSquares, least_squares
+from pacebridge.numerics.robust_covariance import Cr2, diagonal_shape
 
 R_CORE = "R Core Team. R: A Language and Environment for Statistical Computing."
 _PERFECT = 1e-30  # the residual variance, as a share of the outcome's mean square
@@ -86,12 +88,10 @@ class LinearModel(Model):
         )
         n, df = self.df_residual + rank, rank - constant
         explained = np.sum(self.solution.effects[int(constant) :] ** 2)
-        logs = 0 if self.weights is None else np.log(self.weights[self.weights > 0]).sum()
         with np.errstate(all="ignore"):
             r_squared = explained / (explained + rss)
             statistic = explained / df / self.variance
             adjusted = 1 - (1 - r_squared) * np.divide(n - constant, self.df_residual)
-            log_likelihood = (logs - n * (np.log(2 * np.pi * rss / n) + 1)) / 2
         return {
             "n": n,
             "df_residual": self.df_residual,
@@ -101,10 +101,21 @@ class LinearModel(Model):
             "statistic": statistic,
             "df": df,
             "p_value": fdtrc(df, self.df_residual, statistic),
-            "log_likelihood": log_likelihood,
-            "aic": 2 * (rank + 1 - log_likelihood),
-            "bic": np.log(n) * (rank + 1) - 2 * log_likelihood,
-        }
+        } | normal_likelihood(rss, n, rank, self.weights)
+
+    def robust(self, kind: str | None, cluster: Ints | None) -> Covariance:
+        """As in clubSandwich, CR2's working variances are equal, whatever the weights."""
+        fit, kind = self.solution, robust_kind(kind, cluster, "HC1", "CR2")
+        w = np.ones(len(self.x)) if self.weights is None else self.weights
+        residuals = fit.residuals / np.sqrt(np.where(w > 0, w, 1))
+        regression, cluster = Regression(self.x[:, fit.kept], residuals, w, fit.root).counted(
+            cluster
+        )
+        if kind != "CR2" or cluster is None:
+            return Covariance(regression.sandwich(kind, cluster), self.covariance.df)
+        w = regression.weights
+        working = (diagonal_shape(w**-0.5), w) if np.ptp(w) else (None, None)
+        return regression.cr2(Cr2(regression.basis, cluster, *working))
 
     def predictor(self) -> str:
         return "identity"
@@ -160,6 +171,17 @@ class LinearModel(Model):
             "p_value": [*fdtrc(df, self.df_residual, statistic), np.nan],
         }
         return pd.DataFrame(columns)
+
+
+def normal_likelihood(rss: float, n: int, rank: int, weights: Floats | None) -> dict[str, float]:
+    logs = 0 if weights is None else np.log(weights[weights > 0]).sum()
+    with np.errstate(divide="ignore"):
+        log_likelihood = (logs - n * (np.log(2 * np.pi * rss / n) + 1)) / 2
+    return {
+        "log_likelihood": log_likelihood,
+        "aic": 2 * (rank + 1 - log_likelihood),
+        "bic": np.log(n) * (rank + 1) - 2 * log_likelihood,
+    }
 
 
 def _nested(models: Sequence[LinearModel]) -> pd.DataFrame:
