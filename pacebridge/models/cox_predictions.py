@@ -112,7 +112,9 @@ class Predictions:
         steps = likelihood.step * np.vstack(
             [np.ones(len(sets.failed)), 1 / likelihood.at_risk, likelihood.mean]
         )
-        sums = sets.over_events_in(steps if se_fit else steps[:1], follow_up, self._stratum(frame))
+        sums = sets.over_events_in(
+            (steps if se_fit else steps[:1]).T, follow_up, self._stratum(frame)
+        ).T
         fit = sets.restored(likelihood.expected) if self.new is None else risk * sums[0]
         if not se_fit:
             return fit, fit * np.nan

@@ -9,39 +9,38 @@ ones plus half of those with an equal risk:
 The sum of the squared influences is the infinitesimal jackknife's variance, which R reports.
 """
 
+from typing import Any
+
 import numpy as np
 
 from pacebridge.core.arrays import Floats, Ints
+from pacebridge.numerics.compiled_later import CompiledLater
 from pacebridge.numerics.risk_sets import RiskSets
-
-_BATCH = 20_000  # numbers
 
 
 def concordance(sets: RiskSets, risk: Floats) -> tuple[float, Floats]:
     """C and each row's influence, in the order of `sets`. NaN if no pair is comparable."""
-    present, failing = sets.signed(sets.weights), np.zeros(len(sets.opens))
-    failing[sets.marks] = sets.weights[sets.failed]
-    at_risk, earlier = sets.running(present), sets.running(failing, backwards=True)
-    outlived_by = at_risk[sets.first] - present[sets.first]
-    earlier[sets.marks] = earlier[sets.last] - failing[sets.last]
-    pairs = failing[sets.marks] @ outlived_by
-    if not pairs > 0:
+    own = sets.weights[sets.failed]
+    outlived_by = sets.over_rows(sets.weights, np.empty((0, len(risk))), tied=False)[0]
+    if not (pairs := own @ outlived_by) > 0:
         return np.nan, np.full(len(risk), np.nan)
 
     # An event's partners are the marks of its stratum that have a smaller key.
-    steps = sets.opens.copy()
-    steps[sets.first] = True
-    key, lower = np.cumsum(steps) - 1, np.zeros((2, len(steps)))
-    orders = _by_risk(sets.by_mark(risk), np.cumsum(sets.opens))
+    steps, present = sets.opens.copy(), sets.weights[sets.rows] * sets.signs
+    steps[sets.firsts] = True
+    key, both = steps.cumsum() + 1, present.astype(complex)  # so that one loop sums the two
+    both.imag[sets.event_marks] = own
+    orders, lower = _by_risk(risk[sets.rows], sets.opens.cumsum()), np.zeros(len(key), complex)
     for order in orders:
-        found = _sums_before(key[order], present[order], failing[order])
-        for total, one in zip(lower, found, strict=True):
-            total[order] += one / len(orders)
-    in_other_strata = np.cumsum(present) - at_risk
-    safer = (lower[0] - in_other_strata)[sets.marks]
+        found = np.empty_like(lower)
+        _lower(8 * len(key), (key[order], both[order], *np.zeros((2, key[-1] + 1), complex)), found)
+        lower[order] += found / len(orders)
+    in_other_strata = (present.cumsum() - present)[sets.first] - outlived_by
+    safer = lower.real[sets.event_marks] - in_other_strata
 
-    share = float(failing[sets.marks] @ safer / pairs)
-    excess = sets.by_row((1 - share) * earlier - lower[1])
+    share = float(own @ safer / pairs)
+    excess = (1 - share) * sets.over_events(own, tied=False)
+    excess -= np.bincount(sets.rows, sets.signs * lower.imag)
     excess[sets.failed] += safer - share * outlived_by
     return share, excess * sets.weights / pairs
 
@@ -61,31 +60,20 @@ def _by_risk(risk: Floats, stratum: Ints) -> list[Ints]:
     return [order, order[mirror]]
 
 
-def _sums_before(key: Ints, u: Floats, v: Floats) -> tuple[Floats, Floats]:
-    """Over the elements before each one: Σu of those with a smaller key, and Σv with a larger.
-
-    Let P_l be the running total among those whose keys agree from bit l up. Then P_(l+1) − P_l is
-    over those whose keys first differ at bit l, and they are smaller where the own bit b_l is 1:
-
-        smaller = Σ b_l (P_(l+1) − P_l) = Σ (b_(l−1) − b_l) P_l,    larger = all − equal − smaller
-    """
-    both = u + 1j * v  # so that one pass sums the two
-    below = np.append(0, np.cumsum(np.bincount(key, u) + 1j * np.bincount(key, v)))
-    depth, count = int(key.max()).bit_length() + 1, len(key)
-    key = key.astype(np.min_scalar_type(2**depth - 1) if depth <= 16 else np.int32)
-    smaller, batch = np.zeros_like(both), max(_BATCH // count, 1)
-    for start in range(0, depth, batch):
-        levels = np.arange(start, min(start + batch, depth), dtype=key.dtype)[:, None]
-        block = key >> levels
-        narrow = np.min_scalar_type(2 ** (depth - 1 - start) - 1)  # 16 bits or fewer sort by radix
-        order = np.argsort(block.astype(narrow), kind="stable")
-        running = both.take(order).cumsum(axis=1)
-        order += np.arange(0, order.size, count)[:, None]
-        totals = np.empty_like(running)
-        totals.reshape(-1)[order] = running
-        totals -= below.take(block << levels)
-        if not start:
-            equal = totals[0].imag.copy()
-        totals *= (key << 1 >> levels & 1).astype(np.int8) - (block & 1).astype(np.int8)
-        smaller += totals.sum(axis=0)
-    return smaller.real, np.cumsum(v) - equal - smaller.imag
+@CompiledLater
+def _lower(key: Any, both: Any, tree: Any, equal: Any, found: Any) -> None:
+    """Sums over the elements before each: the real parts of `both` where the key is smaller, and
+    the imaginary parts where it is larger. `tree` is Fenwick's, of the keys."""
+    total, size = 0j, len(tree)
+    for place in range(len(key)):
+        own, value, smaller = key[place], both[place], 0j
+        node = own - 1
+        while node:
+            smaller += tree[node]
+            node &= node - 1
+        found[place] = complex(smaller.real, (total - equal[own] - smaller).imag)
+        total += value
+        equal[own] += value
+        while own < size:
+            tree[own] += value
+            own += own & -own

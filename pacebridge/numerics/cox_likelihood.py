@@ -16,7 +16,6 @@ The test of proportional hazards is cox.zph's (Grambsch and Therneau, 1994): the
 """
 
 from collections.abc import Iterable
-from functools import cached_property
 
 import numpy as np
 
@@ -26,6 +25,7 @@ from pacebridge.numerics.risk_sets import RiskSets
 from pacebridge.numerics.sandwich import Sandwich
 
 _SINGULAR = 1e-9
+_CACHED_ROWS = 4096
 
 
 class PartialLikelihood:
@@ -38,33 +38,21 @@ class PartialLikelihood:
         self.sets, self.x = sets, x
         predictor = beta @ x + offset
         self.risk: Floats = np.exp(predictor)
-        self._weighted = self.risk * sets.weights
-        self.at_risk = sets.over_rows(self._weighted)
+        self.at_risk, self.mean = sets.over_rows(self.risk * sets.weights, x)
         self.step = sets.event_weights / self.at_risk
-        own = predictor[sets.failed] @ sets.weights[sets.failed]
+        self.expected = self.risk * sets.over_events(self.step)
+        own = predictor @ sets.failing
         self.value = float(own - sets.event_weights @ np.log(self.at_risk))
 
-    @cached_property
-    def mean(self) -> Floats:
-        """m, as columns by events."""
-        total = self.sets.over_rows(self.x * self._weighted)
-        total /= self.at_risk
-        return total
-
-    @cached_property
-    def expected(self) -> Floats:
-        return self.risk * self.sets.over_events(self.step)
-
     def gradient(self) -> Floats:
-        return self.x @ (self.sets.weights * (self.sets.event - self.expected))
+        return self.x @ (self.sets.failing - self.sets.weights * self.expected)
 
     def information(self, u: Floats | None = None) -> Floats:
         """With `u`, each event's part is multiplied by its value."""
         sets, expected, weights = self.sets, self.expected, self.sets.event_weights
         if u is not None:
             expected, weights = self.risk * sets.over_events(self.step * u), weights * u
-        between = (self.mean * weights) @ self.mean.T
-        return np.asarray((self.x * (sets.weights * expected)) @ self.x.T - between)
+        return _squares(self.x, sets.weights * expected) - _squares(self.mean, weights)
 
     def schoenfeld(self) -> Floats:
         """Columns by events."""
@@ -72,7 +60,9 @@ class PartialLikelihood:
 
     def scores(self) -> Floats:
         """Columns by rows. Their weighted sum is g."""
-        scores = self.risk * self.sets.over_events(self.step * self.mean) - self.x * self.expected
+        scores = -self.x * self.expected
+        for score, mean in zip(scores, self.mean, strict=True):
+            score += self.risk * self.sets.over_events(self.step * mean)
         scores[:, self.sets.failed] += self.schoenfeld()
         return scores
 
@@ -110,6 +100,15 @@ class PartialLikelihood:
             return float(score[columns] @ np.linalg.solve(information[part], score[columns]))
 
         return np.array([statistic(columns) for columns in tested])
+
+
+def _squares(columns: Floats, weights: Floats) -> Floats:
+    """A block at a time, which stays in the cache and needs no copy of the whole."""
+    total = (columns[:, :_CACHED_ROWS] * weights[:_CACHED_ROWS]) @ columns[:, :_CACHED_ROWS].T
+    for start in range(_CACHED_ROWS, len(weights), _CACHED_ROWS):
+        block = columns[:, start : start + _CACHED_ROWS]
+        total += (block * weights[start : start + _CACHED_ROWS]) @ block.T
+    return total
 
 
 def time_scale(sets: RiskSets, kind: str = "km") -> Floats:

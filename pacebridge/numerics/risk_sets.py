@@ -6,16 +6,19 @@ Breslow lets it see them whole. So with
 
     Y_ji = the weight of row i at event j:  0, 1, or 1 − r/d
 
-`over_rows(v)` is Y v, and `over_events(c)` is Y'c. Neither forms Y. Each stratum is read from its
+`over_rows` gives Y v, and `over_events` Y'c. Neither forms Y. Each stratum is read from its
 last time to its first, as a line of marks: one adds a row at its exit, and one takes it away at its
 entry. A running total along that line is then the sum over those at risk.
 """
 
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from pacebridge.core.arrays import Bools, Floats, Ints
+from pacebridge.numerics.compiled_later import CompiledLater
 
 SAME_TIME = float(np.sqrt(np.finfo(float).eps))
 
@@ -60,41 +63,44 @@ class RiskSets:
         efron: bool = True,
     ) -> None:
         self.follow_up, self.stratum, self.efron = follow_up, stratum, efron
-        n, copies = len(follow_up.time), 1 + (follow_up.entry is not None)
-        marks, clock, self._blocks = _line_of_marks(follow_up, stratum)
-        self.order: Ints = marks if copies == 1 else marks[marks < n]
+        n, (marks, clock) = len(follow_up.time), _line_of_marks(follow_up, stratum)
+        self.order: Ints = marks if len(marks) == n else marks[marks < n]
         self.event: Bools = follow_up.event[self.order]
         self.weights: Floats = np.ones(n) if weights is None else weights[self.order]
-        self.failed: Ints = np.flatnonzero(self.event)
+        self.failed: Ints = self.event.nonzero()[0]
         """The row of each event."""
-        self.marks: Ints = self.failed if copies == 1 else np.flatnonzero(clock & 1)
-        """The mark of each event."""
+        self.failing: Floats = self.weights * self.event
+
+        self.rows: Ints = np.arange(n)
+        self.signs: Floats = np.ones(n)
+        self.event_marks = self.failed
+        if len(marks) > n:
+            self._add_entries(marks, clock & 1)
         self.opens: Bools = np.zeros(len(marks), dtype=bool)
         """Whether a mark is the first of its stratum."""
-        for part, size in self._blocks:
-            self.opens[part][::size] = True
+        if stratum is not None:
+            self.opens = _changes(stratum[self.order[self.rows]])
 
-        begins = _changes(clock[self.marks])
-        self._starts, self._slot = np.flatnonzero(begins), np.cumsum(begins) - 1
-        self._ties = np.bincount(self._slot)[self._slot]
-        self.first: Ints = self.marks[self._starts][self._slot]
-        self.last: Ints = self.first + self._ties - 1
-        """The marks of the first and the last event that each is tied with."""
-        self._tied = not begins.all()
-        self._share = (self.marks - self.first) / self._ties if efron and self._tied else None
-        self.event_weights = self.tied_mean(self.weights[self.failed])
+        begins = _changes(clock[self.event_marks])
+        self._starts, self._slot = begins.nonzero()[0], begins.cumsum() - 1
+        self._ties, self.firsts = np.bincount(self._slot), self.event_marks[self._starts]
+        """For each event time, the number of events, and the mark of the first."""
+        self.first: Ints = self.firsts[self._slot]
+        self._rest = 1 - efron * (self.event_marks - self.first) / self._ties[self._slot]
+        own = self.weights[self.failed]
+        self.event_weights = own if weights is None else self.tied_mean(own)
+        self._line = self.rows, self.signs, self.opens, self.firsts, self._ties
 
-        self._rows: Ints | None = None
-        if copies == 2:
-            place = np.empty_like(marks)
-            place[marks] = np.arange(len(marks))
-            self._exits, self._entries = place[self.order], place[self.order + n]
-            self._rows, self._signs = np.empty_like(marks), np.empty(len(marks))
-            self._rows[self._exits] = self._rows[self._entries] = np.arange(n)
-            # A row that meets no event is never added, so that its risk costs the others no digits.
-            passed = np.cumsum(clock & 1)
-            self._signs[self._exits] = self.event | (passed[self._entries] > passed[self._exits])
-            self._signs[self._entries] = -self._signs[self._exits]
+    def _add_entries(self, marks: Ints, is_event: Ints) -> None:
+        place, n = np.empty_like(marks), len(self.order)
+        place[marks] = np.arange(len(marks))
+        exits, entries, passed = place[self.order], place[self.order + n], is_event.cumsum()
+        self.rows, self.signs = np.empty_like(marks), np.empty(len(marks))
+        self.rows[exits] = self.rows[entries] = np.arange(n)
+        # A row that meets no event is never added, so that its risk costs the others no digits.
+        self.signs[exits] = self.event | (passed[entries] > passed[exits])
+        self.signs[entries] = -self.signs[exits]
+        self.event_marks = exits[self.failed]
 
     def restored(self, values: Floats) -> Floats:
         """With the rows in the order in which they were given, along the first axis."""
@@ -102,99 +108,125 @@ class RiskSets:
         whole[self.order] = values.T
         return whole
 
-    def over_rows(self, values: Floats) -> Floats:
-        """For each event, the sum of the rows' values over its risk set."""
-        total = self.running(values if self._rows is None else self.signed(values))
-        at_risk = total.take(self.last, axis=-1)
-        if self._share is not None:
-            at_risk *= 1 - self._share
-            at_risk += total.take(self.first - 1, axis=-1) * (self._share * ~self.opens[self.first])
-        return at_risk
+    def over_rows(self, v: Floats, x: Floats, tied: bool = True) -> tuple[Floats, Floats]:
+        """For each event: the sum of v over its risk set, and the means of x, weighted by v.
 
-    def over_events(self, values: Floats) -> Floats:
+        `x` is columns by rows. Without `tied`, those who fail at that time are left out.
+        """
+        total, mean = np.empty(len(self.failed)), np.empty((len(x), len(self.failed)))
+        given = *self._line, self._rest if tied else 0 * self._rest, v, x.ravel()
+        steps = len(self.rows) * (len(x) + 2)
+        _over_rows(steps, (*given, np.zeros(len(x)), np.zeros(len(x))), total, mean.ravel())
+        return total, mean
+
+    def over_events(self, values: Floats, tied: bool = True) -> Floats:
         """For each row, the sum of the events' values over the risk sets that it is in."""
-        total = self.so_far(values)
-        if self._tied:
-            unseen = 0 if self._share is None else self._tied_sum(self._share * values)
-            total[..., self.marks] = total.take(self.first, axis=-1) - unseen
-        return self.by_row(total)
+        total = np.zeros(len(self.order))
+        given = *self._line, self._rest if tied else 0 * self._rest, values
+        _over_events(len(self.rows), given, total)
+        return total
 
     def over_events_in(self, values: Floats, follow_up: FollowUp, stratum: Ints) -> Floats:
-        """The same for other rows, in their own order, which see every tied event whole."""
-        if not len(self.failed):
-            return np.zeros((*values.shape[:-1], len(stratum)))
-        so_far = self.so_far(values)[..., self.first]
-        rows = self.order[self.failed]
-        own = np.zeros_like(rows) if self.stratum is None else self.stratum[rows]
-        keys = own + 1j * self.follow_up.time[rows]  # which sort by stratum, and then by time
-        order = np.argsort(keys)
+        """The same for other rows, which see each tied event whole. `values` is events by columns,
+        and the result is those rows by columns."""
+        rows = self.order[self.failed[::-1]]
+        own = np.append(-1, np.zeros_like(rows) if self.stratum is None else self.stratum[rows])
+        padded = pd.DataFrame(np.pad(values[::-1], ((1, 0), (0, 0))))
+        so_far = padded.groupby(own).cumsum().to_numpy()
+        keys = own + 1j * np.append(0, self.follow_up.time[rows])  # sorted by stratum, then time
 
         def until(times: Floats) -> Floats:
-            place = np.searchsorted(keys[order], stratum + 1j * times, side="right") - 1
-            return np.asarray(
-                so_far[..., order[place]] * ((place >= 0) & (own[order[place]] == stratum))
-            )
+            place = np.searchsorted(keys, stratum + 1j * times, side="right") - 1
+            return np.asarray(so_far[place * (own[place] == stratum)])
 
         return until(follow_up.time) - (0 if follow_up.entry is None else until(follow_up.entry))
 
     def tied_mean(self, values: Floats) -> Floats:
         """For each event, the mean of the values of the events at its time."""
-        return self._tied_sum(values) / self._ties if self._tied else values
-
-    def running(self, values: Floats, backwards: bool = False) -> Floats:
-        """Along the marks, afresh in each stratum: one long total would lose the small strata."""
-        total, step = np.empty(values.shape), -1 if backwards else 1
-        for part, size in self._blocks:
-            shape = (*values.shape[:-1], (part.stop - part.start) // size, size)
-            given, found = (one[..., part].reshape(shape)[..., ::step] for one in (values, total))
-            np.add.accumulate(given, axis=-1, out=found)
-        return total
-
-    def so_far(self, values: Floats) -> Floats:
-        """For each mark, the sum of the events' values from there to its stratum's first time."""
-        placed = np.zeros((*values.shape[:-1], len(self.opens)))
-        placed[..., self.marks] = values
-        return self.running(placed, backwards=True)
-
-    def by_mark(self, values: Floats) -> Floats:
-        """Each mark gets its row's value."""
-        return values if self._rows is None else values.take(self._rows, axis=-1)
-
-    def signed(self, values: Floats) -> Floats:
-        """The same, and negative at an entry."""
-        return values if self._rows is None else self.by_mark(values) * self._signs
-
-    def by_row(self, values: Floats) -> Floats:
-        """The value at each row's exit, less that at its entry."""
-        if self._rows is None:
+        if len(self._starts) == len(self.failed):
             return values
-        return values.take(self._exits, axis=-1) - values.take(self._entries, axis=-1)
-
-    def _tied_sum(self, values: Floats) -> Floats:
-        return np.add.reduceat(values, self._starts, axis=-1).take(self._slot, axis=-1)
+        return (np.add.reduceat(values, self._starts, axis=-1) / self._ties).take(self._slot, -1)
 
 
-def _line_of_marks(
-    follow_up: FollowUp, stratum: Ints | None
-) -> tuple[Ints, Ints, list[tuple[slice, int]]]:
-    """The order of `all_times`; a clock that rises along it, and is odd at events; and the runs
-    of strata that have equally many marks, with that number, so that each run is one matrix."""
+def _line_of_marks(follow_up: FollowUp, stratum: Ints | None) -> tuple[Ints, Ints]:
+    """The order of `all_times`, and a clock that rises along it and is odd at events."""
     times, event = follow_up.all_times, follow_up.event
-    copies = len(times) // len(event)
-    order = np.argsort(-times)
-    clock = 2 * np.cumsum(_changes(times[order]))
-    clock += (event if copies == 1 else np.append(event, np.zeros_like(event)))[order]
-    blocks = [(slice(0, len(times)), len(times))]
+    order = (-times).argsort()
+    clock = 2 * _changes(times[order]).cumsum()
+    clock += (event if follow_up.entry is None else np.append(event, np.zeros_like(event)))[order]
     if stratum is not None:
-        sizes = copies * np.bincount(stratum)
-        place = np.argsort(np.argsort(sizes, kind="stable"))
-        clock += np.tile(place[stratum], copies)[order] * 2 * (len(times) + 1)
-        distinct, counts = np.unique(sizes[sizes > 0], return_counts=True)
-        ends = np.cumsum(distinct * counts)
-        runs = zip((ends - distinct * counts).tolist(), ends.tolist(), distinct, strict=True)
-        blocks = [(slice(start, end), int(size)) for start, end, size in runs]
-    within = np.argsort(clock, kind="stable")
-    return order[within], clock[within], blocks
+        clock -= stratum.take(order, mode="wrap") * 2 * (len(times) + 1)
+    within = clock.argsort(kind="stable")
+    return order[within], clock[within]
+
+
+@CompiledLater
+def _over_rows(
+    rows: Any,
+    signs: Any,
+    opens: Any,
+    firsts: Any,
+    ties: Any,
+    rest: Any,
+    v: Any,
+    x: Any,
+    others_x: Any,
+    tied_x: Any,
+    total: Any,
+    mean: Any,
+) -> None:
+    width, n, events = len(others_x), len(v), len(rest)
+    mark, event, others = 0, 0, 0.0
+    for time in range(len(firsts)):
+        tied = 0.0
+        while mark < firsts[time] + ties[time]:
+            if opens[mark]:
+                others = 0.0
+                for column in range(width):
+                    others_x[column] = 0.0
+            row = rows[mark]
+            weight = signs[mark] * v[row]
+            if mark < firsts[time]:
+                others += weight
+                for column in range(width):
+                    others_x[column] += weight * x[column * n + row]
+            else:
+                tied += weight
+                for column in range(width):
+                    tied_x[column] += weight * x[column * n + row]
+            mark += 1
+        for _ in range(ties[time]):
+            share = rest[event]
+            total[event] = whole = others + share * tied
+            inverse = 1 / whole if whole else np.nan
+            for column in range(width):
+                mean[column * events + event] = (
+                    others_x[column] + share * tied_x[column]
+                ) * inverse
+            event += 1
+        others += tied
+        for column in range(width):
+            others_x[column] += tied_x[column]
+            tied_x[column] = 0.0
+
+
+@CompiledLater
+def _over_events(
+    rows: Any, signs: Any, opens: Any, firsts: Any, ties: Any, rest: Any, values: Any, total: Any
+) -> None:
+    time, event, so_far, seen = len(firsts), len(values), 0.0, 0.0
+    first = len(rows)  # the marks from here on have had their events added
+    for mark in range(len(rows) - 1, -1, -1):
+        if time and mark == firsts[time - 1] + ties[time - 1] - 1:
+            time, seen = time - 1, so_far
+            first = firsts[time]
+            for _ in range(ties[time]):
+                event -= 1
+                so_far += values[event]
+                seen += rest[event] * values[event]
+        total[rows[mark]] += signs[mark] * (seen if mark >= first else so_far)
+        if opens[mark]:
+            so_far = 0.0
 
 
 def _changes(values: Floats | Ints) -> Bools:

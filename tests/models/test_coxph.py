@@ -7,6 +7,7 @@ import pytest
 import pacebridge
 from pacebridge.core.errors import InputError
 from pacebridge.models import coxph
+from pacebridge.numerics.compiled_later import CompiledLater
 
 BOOK1 = "data.frame(time = c(9, 3, 1, 1, 6, 6, 8), status = c(1, NA, 1, 0, 1, 1, 0), x = c(0, 2, 1, 1, 1, 0, 0))"
 BOOK2 = """data.frame(start = c(1, 2, 5, 2, 1, 7, 3, 4, 8, 8), stop = c(2, 3, 6, 7, 8, 9, 9, 9, 14, 17),
@@ -211,3 +212,13 @@ def test_trouble_is_flagged_and_not_refused(simulated, engine):
 def test_what_is_not_supported_is_refused_by_name(simulated, call, message):
     with pytest.raises(InputError, match=message):
         pacebridge.fit(call, simulated)
+
+
+def test_compiled_loops_give_the_same_bits(simulated, monkeypatch):
+    fits = []
+    for patience in (10**9, 0):
+        monkeypatch.setattr(CompiledLater, "patience", patience)
+        formula = "Surv(t/3, ceiling(20 * t), died) ~ x + strata(site > 99)"
+        fits.append(coxph(formula, simulated[:400], weights="1 + abs(x)"))
+    pd.testing.assert_frame_equal(fits[0].table, fits[1].table, check_exact=True)
+    assert fits[0].summary == fits[1].summary
