@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from inspect import Parameter, Signature, getdoc
-from typing import Any, Literal, get_origin
+from typing import Any, Literal, get_args, get_origin
 
 import numpy as np
 import pandas as pd
@@ -62,12 +62,17 @@ def model_function(name: str) -> Callable[..., Fit]:
     return function
 
 
+def _takes_text(wanted: object) -> bool:
+    """A choice, or names that R too has in quotes."""
+    return get_origin(wanted) is Literal or get_args(wanted)[:1] == (tuple[str, ...],)
+
+
 def _as_r(key: str, value: object, parameter: Parameter | None, data: object) -> Node:
     if isinstance(value, Node):
         return value
     if isinstance(value, np.generic):
         value = value.item()
-    if isinstance(value, str) and parameter and get_origin(wanted_by(parameter)) is not Literal:
+    if isinstance(value, str) and parameter and not _takes_text(wanted_by(parameter)):
         is_column = isinstance(data, pd.DataFrame) and value in data.columns
         return Name(value) if is_column else parse(value)
     if isinstance(value, str | bool | int | float):

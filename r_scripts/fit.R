@@ -16,6 +16,7 @@ source("models/linear.R", local = TRUE)
 source("models/resistant.R", local = TRUE)
 source("models/generalised.R", local = TRUE)
 source("models/survival.R", local = TRUE)
+source("models/mixed.R", local = TRUE)
 
 pb_fit <- function(table, call, r_file = NULL, vcov = NULL, cluster = NULL, as_published = FALSE) {
   call <- str2lang(call)

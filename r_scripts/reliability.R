@@ -1,5 +1,6 @@
 # The intraclass correlation of replicates, by rptR.
 source("people.R", local = TRUE)
+source("lme4_searches.R", local = TRUE)
 
 # The columns of `data` after y and id are its covariates.
 formula_of <- function(data, random = "(1 | id)") reformulate(c(names(data)[-(1:2)], random), "y")

@@ -1,5 +1,6 @@
 # A randomised trial, by intention to treat: lme4's mixed model, with clubSandwich's CR2 errors.
 source("people.R", local = TRUE)
+source("lme4_searches.R", local = TRUE)
 
 # As stated, else by the number in labels such as "12" or "month 12", else as the factor's.
 follow_up_order <- function(visits, baseline, follow_ups) {

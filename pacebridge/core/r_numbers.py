@@ -7,6 +7,8 @@ def r_number(value: float, scipen: int = 0) -> str:
     """`as.character(value)`: at most 15 digits, in scientific notation where that is shorter."""
     if not math.isfinite(value):
         return "NaN" if math.isnan(value) else "Inf" if value > 0 else "-Inf"
+    if scipen >= 0 and abs(value) < 1e15 and value % 1 == 0 and (abs(value) < 1e5 or value % 10):
+        return str(int(value))  # as most IDs are, and many times faster
     mantissa, exponent = f"{value + 0.0:.14e}".split("e")
     mantissa = mantissa.rstrip("0").rstrip(".")
     decimals = max(len(mantissa.partition(".")[2]) - int(exponent), 0)

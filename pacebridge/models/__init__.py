@@ -16,6 +16,9 @@ FITTERS = {
     "glm": "generalised",
     "coxph": "cox",
     "survfit": "survival_curves",
+    "lmer": "lmer",
+    "lme": "lme",
+    "rpt": "rpt",
 }
 """Each of R's functions, and its module in `fitters/`."""
 ON_MATRICES = ("glmnet", "cv_glmnet")

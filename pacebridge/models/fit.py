@@ -56,7 +56,7 @@ def native(data: FitInput, options: FitOptions) -> Output:
     tables = {name: table for name, table in tables.items() if len(table)}
     if "coefficients" not in tables:
         tables["model"] = tables.pop("model")  # the main table is then the model's own
-    return Output(tables, dict(statistics), describe_predictor(model), live)
+    return Output(tables, dict(statistics), describe_predictor(model) | model.diagnostics(), live)
 
 
 def _r_packages(options: FitOptions) -> tuple[str, ...]:

@@ -70,6 +70,10 @@ class Model:
         """Further tables of the result, which the R engine returns too."""
         return {}
 
+    def diagnostics(self) -> dict[str, Any]:
+        """For the result's provenance, such as the optimiser's record."""
+        return {}
+
     def coefficients(self, covariance: Covariance) -> pd.DataFrame:
         error, df = (
             spread(values, self.kept)

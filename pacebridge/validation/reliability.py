@@ -5,7 +5,7 @@ from typing import Annotated
 import numpy as np
 import pandas as pd
 from pydantic import Field, field_validator
-from scipy.special import chdtrc, fdtrc
+from scipy.special import fdtrc
 
 from pacebridge.core import roles
 from pacebridge.core.arrays import Floats
@@ -27,17 +27,16 @@ from pacebridge.numerics.least_squares import least_squares
 from pacebridge.numerics.mixed.one_way import (
     Groups,
     OneWayFit,
+    Sums,
+    boundary_p_value,
     fit_one_way,
-    refit_iccs,
-    simulate_sums,
 )
-from pacebridge.numerics.r_random import LARGEST_SEED
+from pacebridge.numerics.mixed.simulation import simulate
+from pacebridge.numerics.r_random import LARGEST_SEED, RRandom
 from pacebridge.validation.score_values import refuse_constant
 from pacebridge.validation.tidy_tables import Tables, each_score
 from pacebridge.validation.validation_input import ValidationOptions, read_columns, refuse_roles
 
-# At an ICC of zero, rounding alone would decide between rptR's p of 1 and of one half.
-_NO_EVIDENCE = 1e-8
 _MANY_SAMPLES = 30  # with fewer, the likelihood ratio is far from its χ²
 _FEW_DF = 10
 
@@ -101,10 +100,10 @@ def _agreement(table: pd.DataFrame, score: str, options: ReliabilityOptions) -> 
             f"{opt('as_published')}, the covariates are fitted in the mixed model."
         )
     _refuse_identical(residuals, groups, score)
-    fit = fit_one_way(residuals, groups)
+    fit = fit_one_way(residuals - residuals.mean(), groups)
     values = groups.residuals(residuals, fit.between / fit.within) if adjusted else residuals
     ratio = fit.likelihood_ratio
-    p_value = chdtrc(1, ratio) / 2 if ratio > _NO_EVIDENCE else 1.0
+    p_value = boundary_p_value(ratio)
     if adjusted or (len(groups.sizes) < _MANY_SAMPLES and not options.as_published):
         note.info(
             f"With {opt('adjust')}, or fewer than {_MANY_SAMPLES} samples, p is the exact F "
@@ -164,12 +163,13 @@ def _refuse_identical(values: Floats, groups: Groups, score: str) -> None:
 def _bootstrap(fit: OneWayFit, groups: Groups, options: ReliabilityOptions) -> dict[str, float]:
     if not options.boot:
         return dict.fromkeys(("conf_low", "conf_high", "std_error"), np.nan)
-    batches = []
+    batches, random = [], RRandom(options.seed)
     with progress("Bootstrap", options.boot) as advance:
-        for batch in simulate_sums(fit, groups, options.boot, options.seed):
-            batches.append(batch)
-            advance(len(batch.within))
-    iccs = refit_iccs(batches)
+        for batch in simulate([groups.codes], [fit.between / fit.within], options.boot, random):
+            batches.append(groups.sums(batch))
+            advance(len(batch))
+    between, within = Sums.joined(batches).variances()
+    iccs = between / (between + within)
     low, high = np.quantile(iccs, [0.025, 0.975])
     return {"conf_low": low, "conf_high": high, "std_error": float(iccs.std(ddof=1))}
 

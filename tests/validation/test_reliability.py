@@ -7,7 +7,8 @@ from scipy.stats import chi2
 
 import pacebridge
 from pacebridge.core.errors import InputError
-from pacebridge.numerics.mixed import one_way
+from pacebridge.numerics.mixed import one_way, simulation
+from pacebridge.numerics.r_random import RRandom
 
 PAIRS = pd.DataFrame({"id": list("aabbcc"), "y": [1, 3, 4, 6, 7, 9]})
 
@@ -111,13 +112,13 @@ def test_adjusted_interval_equals_that_of_rptr(r_code):
 def test_draws_do_not_depend_on_the_size_of_a_batch(monkeypatch):
     table = replicates([2, 3, 1] * 5, 0.7)
     whole = icc(table, boot=50).table
-    monkeypatch.setattr(one_way, "_DRAWS_AT_ONCE", 200)
+    monkeypatch.setattr(simulation, "_DRAWS_AT_ONCE", 200)
     pd.testing.assert_frame_equal(icc(table, boot=50).table, whole, rtol=1e-12)
 
 
 def test_the_lower_of_two_minima_is_found():
     groups = one_way.Groups(np.repeat(np.arange(30), [25] + [1] * 25 + [2] * 4), np.ones((58, 1)))
-    sums = next(one_way.simulate_sums(one_way.OneWayFit(0.3, 1, 0), groups, 2000, seed=1))
+    sums = groups.sums(next(simulation.simulate([groups.codes], [0.3], 2000, RRandom(1))))
     grid = np.array(
         [sums.deviance(ratio[None], True) for ratio in np.expm1(np.linspace(0, 4, 400))]
     )

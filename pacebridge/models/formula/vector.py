@@ -83,7 +83,9 @@ class Vector:
         elif self.kind == "date":
             labels = [str(np.datetime64(int(day), "D")) for day in distinct]
         else:
-            labels = list(map(r_number, distinct))
+            labels = list(map(r_number, distinct.tolist()))
+            if len(set(labels)) == len(labels):
+                return labelled("factor", codes, labels)
         levels = sorted(labels) if self.kind == "text" else dict.fromkeys(labels)
         return labelled("factor", codes, labels).with_levels(levels)
 

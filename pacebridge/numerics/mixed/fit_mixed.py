@@ -74,7 +74,8 @@ class MixedDesign:
         self._dense = [batch.project(self.basis) for batch in self.batches]
         self._sparse = []
         self._z = blocks.outer_columns(crossed) if crossed else None
-        self._gram = np.eye(self.fixed.stop + 1)
+        self._gram = np.zeros((self.fixed.stop + 1,) * 2)
+        self._gram[self.fixed, self.fixed] = self.basis @ self.basis.T
         if self._z is not None:
             q = ends[-1]
             self._gram[:q, :q] = (self._z.T @ self._z).toarray()
@@ -116,6 +117,7 @@ class MixedDesign:
         if self.spare:
             within += self._gram
             within[-1, -1] = len(y)
+            within[-1, self.fixed] = within[self.fixed, -1] = self.basis @ y
             if self._z is not None:
                 within[-1, : self.fixed.start] = within[: self.fixed.start, -1] = self._z.T @ y
             for batch, one in zip(self.batches, C, strict=True):
@@ -152,9 +154,14 @@ class MixedFit:
         return np.asarray(self.design.root @ (self._ordinary - change))
 
     @cached_property
+    def root(self) -> Floats:
+        """A square root of `covariance`."""
+        own = self.optimum.point.Phi[self.design.fixed, self.design.fixed]
+        return np.asarray(np.sqrt(self._scale) * self.design.root @ own)
+
+    @property
     def covariance(self) -> Floats:
-        root, own = self.design.root, self.optimum.point.by_fixed[self.design.fixed]
-        return np.asarray(self._scale * root @ own @ root.T)
+        return self.root @ self.root.T
 
     @property
     def residual_variance(self) -> float:

@@ -30,6 +30,8 @@ from pacebridge.numerics.mixed.blocks import Batch, DenseC, SparseC
 from pacebridge.numerics.mixed.search import Curvature, Layout
 from pacebridge.numerics.mixed.small_matrices import apply, invert, product, symmetric_basis
 
+_INVERTIBLE = 1e-4  # an eigenvalue of an outer G, as a share of the largest variance
+
 
 @dataclass(frozen=True)
 class Reduced:
@@ -86,7 +88,8 @@ class Likelihood:
         M, self.roots = self.S, []
         if data.outer:
             self.roots = data.layout.roots(phi)[-len(data.outer) :]
-            M = self._scaled(self._scaled(M, True).T, True)
+            transposed = [root.T for root in self.roots]
+            M = self._scaled(self._scaled(M, transposed).T, transposed)
             M[np.diag_indices(data.fixed.start)] += 1
         self.U, failed = dpotrf(M.T)
         pivots, nu = self.U.diagonal(), data.freedom
@@ -103,21 +106,21 @@ class Likelihood:
         within = 1 / self.phi[0] if self.data.spare else 0
         return float(max(within, *(inverse.max() for inverse in self.inverses)))
 
-    def _scaled(self, matrix: Floats, transposed: bool) -> Floats:
-        """Λ·matrix, or Λᵀ·matrix."""
+    def _scaled(self, matrix: Floats, factors: Sequence[Floats]) -> Floats:
+        """With each outer term's rows multiplied by its factor, level by level: Λ·matrix, say."""
         scaled = np.array(matrix, order="C")
-        for columns, root in zip(self.data.outer, self.roots, strict=True):
-            part = scaled[columns].reshape(len(root), -1)
-            if len(root) == 1:
-                part *= root
+        for columns, factor in zip(self.data.outer, factors, strict=True):
+            part = scaled[columns].reshape(len(factor), -1)
+            if len(factor) == 1:
+                part *= factor
             else:
-                part[:] = (root.T if transposed else root) @ part
+                part[:] = factor @ part
         return scaled
 
     @cached_property
     def Phi(self) -> Floats:
         """With y's column, which is w/√Q."""
-        return self._scaled(dtrtri(self.U)[0], False)
+        return self._scaled(dtrtri(self.U)[0], self.roots)
 
     @cached_property
     def w(self) -> Floats:
@@ -147,7 +150,7 @@ class Likelihood:
         found = _Terms(trace, square, traces, squares, self.by_fixed.T @ D @ self.by_fixed)
         u = D @ self.w
         if data.outer:
-            found, u = self._with_outer(found, D, u)
+            found, u = self._with_outer(found, u, *self._of_outer(H, D, HD))
         explained = u @ self.Phi[:, :-1]
         found.squares[:] -= explained @ explained.T
         return self._with_residual(found) if data.spare else found
@@ -176,15 +179,27 @@ class Likelihood:
             sums = [a + b for a, b in zip(sums, shares, strict=True)] if sums else shares
         return sums
 
-    def _with_outer(self, inner: _Terms, D: Floats, u: Floats) -> tuple[_Terms, Floats]:
-        """Adds the parameters whose Bᵣ is Z₂EᵣZ₂ᵀ. Each u is WᵀV₁⁻¹BᵣPy.
+    def _of_outer(self, H: Floats, D: Floats, HD: Floats) -> tuple[Floats, Floats, Floats]:
+        """K = Z₂ᵀPZ₂, T and each TDᵣ, where Z₂ᵀP = TWᵀV₁⁻¹. In the rows and columns of Z₂,
 
-        With Y = ΦᵀS and T = I − YᵀΦᵀ, in the rows of Z₂: K = Z₂ᵀPZ₂ = S − YᵀY, Z₂ᵀP = TWᵀV₁⁻¹.
+        T = I − SH,   K = S − SHS;   or with no large product, T = G⁻¹H,   K = (I − T)G⁻¹
         """
-        S, q, Phi = self.S, self.data.fixed.start, self.Phi[:, : self.traced]
-        Y = S[:q] @ Phi
-        K, T = S[:q, :q] - Y @ Y.T, -Y @ Phi.T
-        T[np.diag_indices(q)] += 1
+        S, q = self.S, self.data.fixed.start
+        if min((root**2).sum(axis=0).min() for root in self.roots) < _INVERTIBLE * self.phi.max():
+            Phi = self.Phi[:, : self.traced]
+            Y = S[:q] @ Phi
+            T = np.eye(q, len(S)) - Y @ Phi.T
+            return S[:q, :q] - Y @ Y.T, T, T @ D
+        inverses = [np.linalg.inv(root @ root.T) for root in self.roots]
+        T = self._scaled(H[:q], inverses)
+        TD = np.array([self._scaled(one[:q], inverses) for one in HD])
+        return self._scaled(np.eye(q) - T[:, :q].T, inverses), T, TD
+
+    def _with_outer(
+        self, inner: _Terms, u: Floats, K: Floats, T: Floats, TD: Floats
+    ) -> tuple[_Terms, Floats]:
+        """Adds the parameters whose Bᵣ is Z₂EᵣZ₂ᵀ. Each u is WᵀV₁⁻¹BᵣPy."""
+        S, q = self.S, len(K)
         parameters = [
             (columns, E)
             for columns, root in zip(self.data.outer, self.roots, strict=True)
@@ -200,14 +215,14 @@ class Likelihood:
             ]
 
         spans = [columns for columns, _ in parameters]
-        z, SH, TD = S @ self.w, S[:q] @ self.by_fixed, T @ D
+        z, SH = S @ self.w, S[:q] @ self.by_fixed
         v = np.zeros((len(spans), len(S)))
         for row, span, part in zip(v, spans, each(z), strict=True):
             row[span] = part
         EK, Sv = list(zip(spans, each(K), strict=True)), v @ S
         own = np.array([[np.einsum("ij,ji", a[:, t], b[:, s]) for t, b in EK] for s, a in EK])
         across = np.array(
-            [TD[:, s].reshape(len(D), -1) @ a.ravel() for s, a in zip(spans, each(T), strict=True)]
+            [TD[:, s].reshape(len(TD), -1) @ a.ravel() for s, a in zip(spans, each(T), strict=True)]
         )
         found = _Terms(
             np.append(inner.trace, [a[:, s].trace() for s, a in EK]),

@@ -13,17 +13,17 @@ Those with λₖ = 0 make up W, the sum of squares within groups. With β and σ
 Among groups of one size m, all but p of the λₖ equal m, so a response enters through a few sums.
 """
 
-from collections.abc import Iterator
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.special import chdtrc
 
 from pacebridge.core.arrays import Floats, Ints
-from pacebridge.numerics.r_random import RRandom
 
 _GRID = np.concatenate([[0], np.geomspace(0.01, 60, 40)])  # of log(1 + γ)
 _HALVINGS = 50
-_DRAWS_AT_ONCE = 2**17
+_NO_EVIDENCE = 1e-8
 _NO_ROOT = 1e-9
 
 
@@ -35,6 +35,17 @@ class Sums:
     between: Floats
     """For each of the groups' `roots`, Σuₖ²."""
     within: Floats
+
+    @staticmethod
+    def joined(batches: Sequence["Sums"]) -> "Sums":
+        between = np.hstack([batch.between for batch in batches])
+        return Sums(batches[0].groups, between, np.hstack([batch.within for batch in batches]))
+
+    def variances(self) -> Floats:
+        """γσ² and σ² by REML, as two rows."""
+        ratio = self.best_ratio()
+        within = self.total(ratio) / (self.groups.between_df + self.groups.within_df)
+        return np.array([ratio * within, within])
 
     def total(self, ratio: Floats) -> Floats:
         """Q, at γ = `ratio`."""
@@ -147,31 +158,12 @@ class OneWayFit:
 
 
 def fit_one_way(values: Floats, groups: Groups) -> OneWayFit:
-    sums = groups.sums(values[None] - values.mean())
-    ratio = sums.best_ratio()
-    within = sums.total(ratio).item() / (groups.between_df + groups.within_df)
+    sums = groups.sums(values[None])
+    between, within = sums.variances()[:, 0]
     fall = sums.deviance(np.zeros(1), False) - sums.deviance(sums.best_ratio(False), False)
-    return OneWayFit(ratio.item() * within, within, fall.item())
+    return OneWayFit(between, within, fall.item())
 
 
-def simulate_sums(fit: OneWayFit, groups: Groups, count: int, seed: int) -> Iterator[Sums]:
-    """The responses of lme4's `simulate(fit, count)` after `set.seed(seed)`, a batch at a time.
-
-    All the group effects are drawn before any residual. The ICC ignores β and σ, so they are left
-    at 0 and 1.
-    """
-    random, rows = RRandom(seed), len(groups.codes)
-    step = max(1, _DRAWS_AT_ONCE // rows)
-    batches = [min(step, count - start) for start in range(0, count, step)]
-    effects = [random.rnorm(size * len(groups.sizes)).reshape(size, -1) for size in batches]
-    for effect in effects:
-        residuals = random.rnorm(len(effect) * rows).reshape(-1, rows)
-        yield groups.sums(np.sqrt(fit.between / fit.within) * effect[:, groups.codes] + residuals)
-
-
-def refit_iccs(batches: list[Sums]) -> Floats:
-    """The REML ICC of every response in the batches, which share their groups."""
-    between = np.hstack([batch.between for batch in batches])
-    within = np.hstack([batch.within for batch in batches])
-    ratio = Sums(batches[0].groups, between, within).best_ratio()
-    return ratio / (1 + ratio)
+def boundary_p_value(likelihood_ratio: float) -> float:
+    """rptR's test that a variance is zero. There, rounding alone would decide between 1 and ½."""
+    return float(chdtrc(1, likelihood_ratio)) / 2 if likelihood_ratio > _NO_EVIDENCE else 1.0
