@@ -13,6 +13,7 @@ from scipy.special import chdtrc
 
 from pacebridge.core.arrays import Floats, Ints
 from pacebridge.core.errors import InputError
+from pacebridge.core.frames import quick_frame, text_array
 from pacebridge.core.notes import note
 from pacebridge.core.progress import progress
 from pacebridge.core.tolerance import Tolerance
@@ -125,27 +126,30 @@ class MixedModel(Model):
                 numbers.append((G[i, j], *scaled, len(term.grouping)))
         texts.append(("Residual", None, None))  # type: ignore[arg-type]
         numbers.append((residual, np.sqrt(residual), np.nan, np.nan))
-        columns = [
-            *(pd.array(one, dtype="str") for one in zip(*texts, strict=True)),
-            *np.array(numbers).T,
-        ]
-        names = ["group", "term", "other_term", "covariance", "sd", "correlation", "groups"]
-        return pd.DataFrame(dict(zip(names, columns, strict=True)), copy=False)
+        return quick_frame(
+            dict(zip(["group", "term", "other_term"], zip(*texts, strict=True), strict=True)),
+            dict(
+                zip(["covariance", "sd", "correlation", "groups"], np.array(numbers).T, strict=True)
+            ),
+        )
 
     def ranef(self) -> pd.DataFrame:
         """The predicted random effects: a row for each grouping factor, term and level."""
         order = list(dict.fromkeys(term.grouping for term in self.terms))
         pairs = zip(self.terms, self.solution.modes, strict=True)
-        groups, names, levels, values = list[str](), list[str](), list[str](), []
+        groups, names, levels, values = list[str](), list[str](), list[str](), list[Floats]()
         for term, modes in sorted(pairs, key=lambda pair: order.index(pair[0].grouping)):
-            groups += [term.grouping.name] * modes.size
-            for name in term.design.names:
-                names += [name] * len(term.grouping)
-                levels += term.grouping.labels
-            values.append(modes.ravel())
-        texts = {"group": groups, "term": names, "level": levels}
-        columns = {name: pd.array(one, dtype="str") for name, one in texts.items()}
-        return pd.DataFrame({**columns, "estimate": np.concatenate(values)}, copy=False)
+            groups += [term.grouping.name] * len(modes)
+            names += term.design.names
+            levels += term.grouping.labels * len(modes)
+            values += list(modes)
+        column = np.repeat(np.arange(len(values)), list(map(len, values)))
+        texts = {
+            "group": text_array(groups).take(column),
+            "term": text_array(names).take(column),
+            "level": pd.array(levels, dtype="str"),
+        }
+        return quick_frame(texts, {"estimate": np.concatenate(values)})
 
     @cached_property
     def errors(self) -> Floats:
