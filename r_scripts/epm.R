@@ -45,6 +45,10 @@ pb_epm <- function(betas, samples, age, id = NULL, min_coverage = 0.5, seed = 1,
            "'. Sites are selected by name, so average the repeats, or keep their EPICv2 suffixes.")
   }
 
+  if (is.null(site_list) && mixes_arrays(rownames(betas))) {
+    betas <- take_sites(betas, unique(cut_suffix(rownames(betas))))
+  }
+
   # Both use these samples alone, and give betas of all samples.
   chosen_by <- function(used) {
     if (!is.null(site_list)) return(take_sites(betas, site_list))

@@ -64,8 +64,8 @@ predict_pacemaker <- function(betas, rate, start, min_coverage) {
 }
 
 # A row for each probe: its own or, failing that, the mean of its EPICv2 replicates.
+# In a cohort on both kinds of array, a site is always the mean of the rows of its stem.
 take_sites <- function(betas, probes) {
-  stem <- function(ids) sub("_[TB][CON][0-9]{2,3}$", "", ids)
   mean_rows <- function(ids, wanted) {
     some <- betas[ids %in% wanted, , drop = FALSE]
     groups <- ids[ids %in% wanted]
@@ -74,8 +74,8 @@ take_sites <- function(betas, probes) {
   }
   ids <- as.character(rownames(betas))
   rows <- mean_rows(ids, probes)
-  absent <- !probes %in% ids
-  if (any(absent)) rows[absent, ] <- mean_rows(stem(ids), stem(probes[absent]))
+  absent <- !probes %in% ids | mixes_arrays(ids[cut_suffix(ids) %in% cut_suffix(probes)])
+  if (any(absent)) rows[absent, ] <- mean_rows(cut_suffix(ids), cut_suffix(probes[absent]))
   rownames(rows) <- probes
   rows
 }

@@ -5,8 +5,11 @@ cut_suffix <- function(ids) sub("_[TB][CON][0-9]{2,3}$", "", ids)
 
 cut_suffix <- function(ids) sub("_[TB][CON][0-9]{2,3}$", "", ids, perl = TRUE)
 
+# Whether a probe is there both with and without a suffix, as from EPICv2 and EPIC.
+mixes_arrays <- function(ids) any(cut_suffix(ids) != ids & cut_suffix(ids) %in% ids)
+
 # A row for each of `probes`: the mean of its replicates, or NA where the matrix lacks it.
-# A probe with a suffix takes its own row or, failing that, the rows without a suffix.
+# A probe with a suffix takes its own row, and any that has its stem alone.
 select_probes <- function(betas, probes) {
   given <- as.character(rownames(betas))
   stems <- cut_suffix(given)
@@ -14,9 +17,12 @@ select_probes <- function(betas, probes) {
   absent <- !probes %in% stems
   exact <- probes != cut_suffix(probes)
   if (any(exact)) {
-    sought <- ifelse(probes %in% given, probes, cut_suffix(probes))[exact]
-    selected[exact, ] <- rows_named(betas, given, unique(sought))[match(sought, unique(sought)), ]
-    absent[exact] <- !sought %in% given
+    plain <- merge(data.frame(id = cut_suffix(probes[exact]), probe = probes[exact]),
+                   data.frame(id = given, row = seq_along(given)))
+    own <- which(given %in% probes[exact])
+    ids <- c(given[own], plain$probe)
+    selected[exact, ] <- rows_named(betas[c(own, plain$row), , drop = FALSE], ids, probes[exact])
+    absent[exact] <- !probes[exact] %in% ids
   }
   list(betas = selected, absent = absent, suffixed = any(stems != given & stems %in% probes))
 }

@@ -73,8 +73,8 @@ def with_stems(probes: Iterable[str]) -> frozenset[str]:
 def _pairs(probes: "pd.Index[str]", in_matrix: "pd.Index[str]") -> tuple[Ints, Ints, Bools]:
     """Each row of the matrix, in order, with each probe that it measures.
 
-    A plain probe takes every row of its stem. A suffixed probe takes its own row or, failing that,
-    the rows that have its stem alone.
+    A plain probe takes every row of its stem. A suffixed probe takes its own row, and any that
+    has its stem alone, as an older array's has.
     """
     exact = probes.get_indexer(in_matrix)
     marked, stems = _suffixed(in_matrix)
@@ -83,13 +83,18 @@ def _pairs(probes: "pd.Index[str]", in_matrix: "pd.Index[str]") -> tuple[Ints, I
     found = [positions[positions >= 0] for positions in found]
     suffixed = np.bincount(found[1], minlength=len(probes)) > 0
     marked, stems = _suffixed(probes)
-    if (lacking := ~np.isin(marked, found[0])).any():
-        wanting = pd.DataFrame({"id": stems[lacking], "probe": marked[lacking]})
+    if len(marked):
+        wanting = pd.DataFrame({"id": stems, "probe": marked})
         joined = wanting.merge(pd.DataFrame({"id": in_matrix, "row": range(len(in_matrix))}))
         rows.append(joined["row"].to_numpy())
         found.append(joined["probe"].to_numpy())
     order = np.concatenate(rows).argsort(kind="stable")
     return np.concatenate(rows)[order], np.concatenate(found)[order], suffixed
+
+
+def mixes_arrays(ids: "pd.Index[str]") -> bool:
+    """Whether a probe is there both with and without a suffix, as from EPICv2 and EPIC."""
+    return bool(_suffixed(ids)[1].isin(ids).any())
 
 
 def _suffixed(ids: "pd.Index[str]") -> tuple[Ints, "pd.Index[str]"]:

@@ -72,7 +72,7 @@ def read_weights(source: object, name: str, reading: TableReading) -> list[Clock
     if "intercept" not in terms and not all(one.about.published for one in clocks):
         note.changed(f"{origin} has no row `Intercept`, so the intercept is 0.")
     if squares := terms.str.endswith("^2").sum():
-        note.info(f"{origin}: {squares:,} of the rows are read as weights of squared betas.")
+        note.info(f"{origin}: rows read as weights of squared betas: {squares:,}.")
     return clocks
 
 

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 from pydantic import Field
 
+from pacebridge.clocks.panel import mixes_arrays, with_stems
 from pacebridge.core import roles
 from pacebridge.core.errors import InputError, opt
 from pacebridge.core.named_matrix import NamedMatrix
@@ -55,23 +56,22 @@ class Matrix:
         return cls(open_betas(betas, reading, probes), probes)
 
     def to_r(self) -> NamedMatrix:
-        return self.source.read(None if self.probes is None else _with_stems(self.probes)).to_r()
+        return self.source.read(None if self.probes is None else with_stems(self.probes)).to_r()
 
     def take(self, probes: Sequence[str]) -> pd.DataFrame:
-        """A row for each probe: its own or, failing that, the mean of its EPICv2 replicates."""
-        betas = self.source.read(_with_stems(probes))
+        """A row for each probe: its own or, failing that, the mean of its EPICv2 replicates.
+
+        In a cohort on both kinds of array, it is always that mean.
+        """
+        betas = self.source.read(with_stems(probes))
         found = pd.DataFrame(betas.values, index=betas.probes, copy=False)
         by_name = found.groupby(level=0).mean() if found.index.has_duplicates else found
         rows = by_name.reindex(list(probes))
-        absent = ~rows.index.isin(found.index)
+        absent = ~rows.index.isin(found.index) | mixes_arrays(betas.probes)
         if absent.any():
             by_stem = found.groupby(found.index.map(cut_suffix)).mean()
             rows.loc[absent] = by_stem.reindex(rows.index[absent].map(cut_suffix)).to_numpy()
         return rows
-
-
-def _with_stems(probes: Sequence[str]) -> set[str]:
-    return {*probes, *map(cut_suffix, probes)}
 
 
 def read_ages(source: BetaSource, options: CohortOptions) -> pd.DataFrame:

@@ -5,15 +5,17 @@ age and s is methylation. Sums add up across tiles, so no more than a tile of va
 They add up across samples too, so sets that are made of a few folds need only those folds' sums.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Literal
 
 import numpy as np
 import pandas as pd
 
+from pacebridge.clocks.cohort_blocks import BLOCK_VALUES
+from pacebridge.clocks.panel import Panel, mixes_arrays
 from pacebridge.core.arrays import Bools, Floats
 from pacebridge.core.errors import InputError, name_some
-from pacebridge.io.betas import BetaSource
+from pacebridge.io.betas import BetaSource, cut_suffix
 
 Criterion = Literal["pearson", "covariance", "variance"]
 FEWEST_VALUES = 3
@@ -35,14 +37,24 @@ def select_sites(
     groups, in_sets = _groups(sets)
     design = np.vander(known, 3, increasing=True)[:, :, None] * groups[:, None, :]
     needed = np.maximum(FEWEST_VALUES, min_coverage * sets.sum(axis=0))
-    leaders: list[pd.DataFrame] = []
-    for probes, sums in _site_sums(source, design):
-        for first in range(0, len(probes), _BLOCK):
-            some = slice(first, first + _BLOCK)
-            of_sets = np.ascontiguousarray(sums[some].transpose(1, 0, 2)) @ in_sets
-            scores = pd.DataFrame(_scores(of_sets, criterion, needed), index=probes[some])
-            leaders = [_contenders(pd.concat([*leaders, scores]), count)]
-    by_name = leaders[0].sort_index()
+
+    def rank(
+        sites: Iterable[tuple["pd.Index[str]", Floats]],
+    ) -> tuple[pd.DataFrame, "pd.Index[str]"]:
+        leaders: list[pd.DataFrame] = []
+        seen = []
+        for probes, sums in sites:
+            seen.append(probes)
+            for first in range(0, len(probes), _BLOCK):
+                some = slice(first, first + _BLOCK)
+                of_sets = np.ascontiguousarray(sums[some].transpose(1, 0, 2)) @ in_sets
+                scores = pd.DataFrame(_scores(of_sets, criterion, needed), index=probes[some])
+                leaders = [_contenders(pd.concat([*leaders, scores]), count)]
+        return leaders[0].sort_index(), seen[0].append(seen[1:])
+
+    by_name, ids = rank(_site_sums(source, design))
+    if mixes_arrays(ids):
+        by_name, _ = rank([_stem_sums(source, ids, design)])
     names, scores_by_set = by_name.index.to_numpy(), by_name.to_numpy().T
     best = [np.argsort(-column, kind="stable")[:count] for column in scores_by_set]
     return [
@@ -90,6 +102,21 @@ def _site_sums(source: BetaSource, design: Floats) -> Iterator[tuple["pd.Index[s
         first_sample += len(part.samples)
     if waiting is not None:
         yield waiting.index, waiting.to_numpy().reshape(len(waiting), 6, -1)
+
+
+def _stem_sums(
+    source: BetaSource, ids: "pd.Index[str]", design: Floats
+) -> tuple["pd.Index[str]", Floats]:
+    """A second pass, for a cohort on both kinds of array, whose sites are the plain IDs."""
+    stems = pd.Index([cut_suffix(name) for name in ids.tolist()], dtype="str").unique()
+    sums, first = np.zeros((len(stems), 6, design.shape[2])), 0
+    with source.sample_blocks(None, max(1, BLOCK_VALUES // len(ids))) as blocks:
+        panel = Panel(stems, blocks.probes)
+        for block in blocks:
+            last = first + len(block.samples)
+            sums += _sums(panel.take(block.values), design[first:last])
+            first = last
+    return stems[panel.order], sums
 
 
 def _accumulate(blocks: dict[int, Floats], first: int, values: Floats, design: Floats) -> None:

@@ -37,7 +37,9 @@ def test_each_clock_equals_methylcipher(reference_data, at_hand):
     for name, (_, _, difference) in measured.items():
         # The bundled copies of McCartney's weights are rounded, by up to 5e-8 each.
         rounded = name in BUNDLED and name.endswith("mccartney")
-        assert difference < (1e-7 if rounded else 1e-8), name
+        # This table of GrimAge's proteins is 1e-9 from their own weights, for scores near 1e6.
+        limit = max(1e-7 if rounded else 1e-8, 1e-12 * PUBLISHED[name].about.highest)
+        assert difference < limit, name
 
 
 @pytest.mark.r

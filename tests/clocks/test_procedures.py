@@ -75,6 +75,13 @@ def test_a_clock_with_suffixed_probes_reads_plain_ones(engine):
     assert table[["score", "coverage"]].iloc[0].tolist() == pytest.approx([31.1, 1])
 
 
+def test_a_clock_scores_a_cohort_on_both_kinds_of_array(engine):
+    clocks = [Clock("v2", pd.Series({f"{A}_TC21": 1.0})), Clock("v1", pd.Series({A: 1.0}))]
+    newer = pd.DataFrame({"v2": [0.2, 0.4]}, [f"{A}_TC21", f"{A}_BC22"])
+    table = score([betas(v1=[0.5] * 5), newer], clock=clocks, engine=engine).table
+    assert table["score"].tolist() == pytest.approx([0.5, 0.2, 0.5, 0.3])
+
+
 def test_supplied_values_serve_where_a_clock_has_none_of_its_own(engine):
     data = betas(s=[0.5] * 5).drop([A, E])
     with pytest.raises(InputError, match="no fill value"):

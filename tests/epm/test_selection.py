@@ -132,3 +132,17 @@ def test_no_folds_is_obeyed_and_the_test_of_a_signal_stays(cohort, fit, engine):
     assert "cv_age" not in without.table
     usual = fit(cohort.betas, cohort.samples)
     assert without["tests"]["statistic"].iloc[-1] == approx(usual["tests"]["statistic"].iloc[-1])
+
+
+def test_files_of_epic_and_epicv2_are_one_cohort(engine):
+    cohort = pacebridge.simulate_epm(45, 30)
+    betas = cohort.betas.set_axis([f"cg{n:08d}" for n in range(30)]).clip(0.02, 0.98)
+    older, newer = betas.iloc[:, :30], betas.iloc[:, 30:]
+    twice = [(newer + 0.01).add_suffix("_TC21", axis=0), (newer - 0.01).add_suffix("_BC22", axis=0)]
+    joined, plain = (
+        pacebridge.fit_epm(one, cohort.samples, age="age", sites=10, permutations=0, engine=engine)
+        for one in ([older, pd.concat(twice)], betas)
+    )
+    assert joined["sites"]["probe"].tolist() == plain["sites"]["probe"].tolist()
+    ages = plain.table["epigenetic_age"].tolist()
+    assert joined.table["epigenetic_age"].tolist() == pytest.approx(ages, abs=1e-8)
