@@ -158,4 +158,4 @@ def _first(vector: pd.Series | None) -> Any:
 
 def _scalar(value: Scalar | np.generic) -> Scalar:
     plain: Scalar = value.item() if isinstance(value, np.generic) else value
-    return None if plain is pd.NA or plain != plain else plain
+    return None if pd.isna(plain) else plain

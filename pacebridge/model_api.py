@@ -34,7 +34,7 @@ def model_function(name: str) -> Callable[..., Fit]:
     own = {one.name: (r_name, one) for r_name, one in parameters_of(fitter).items()}
     others = [one for one in own if one != "data"][1:]
 
-    def function(formula: str, data: object, **keywords: Any) -> Fit:
+    def function(formula: str, data: Any, **keywords: Any) -> Fit:
         options = {key: keywords.pop(key) for key in _OF_FIT.intersection(keywords) - set(own)}
         keys, nodes = ["", "data"], [parse(formula), Name("data")]
         for key, value in keywords.items():

@@ -16,7 +16,8 @@ def _header(names: tuple[str, ...]) -> pd.Index:
 
 
 def text_array(texts: Sequence[str]) -> ExtensionArray:
-    return _header(tuple(texts)).array.copy()
+    array: ExtensionArray = _header(tuple(texts)).array.copy()
+    return array
 
 
 def quick_frame(

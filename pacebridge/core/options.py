@@ -30,6 +30,10 @@ class PythonOnly:
     """Marks a setting that R is not given, since it concerns reading files or using cores."""
 
 
+class Private:
+    """Marks a setting that a report leaves out, since it can name a person or a machine."""
+
+
 def as_list(value: Any) -> Any:
     return [value] if isinstance(value, str | int | float) else value
 
@@ -102,6 +106,10 @@ class Options(BaseModel):
     def _marked(cls, kind: type[Mark]) -> dict[str, Mark]:
         fields = cls.model_fields.items()
         return {name: m for name, field in fields for m in field.metadata if isinstance(m, kind)}
+
+    @classmethod
+    def private(cls) -> set[str]:
+        return {name for name, field in cls.model_fields.items() if Private in field.metadata}
 
     @classmethod
     def python_only(cls) -> set[str]:

@@ -8,7 +8,7 @@ from typing import Annotated, Any, TypeVar
 from pydantic import Field
 
 from pacebridge.core.errors import FitError, InputError, opt
-from pacebridge.core.options import Options, PythonOnly
+from pacebridge.core.options import Options, Private, PythonOnly
 from pacebridge.core.progress import track
 
 Shared = TypeVar("Shared")
@@ -21,7 +21,7 @@ class Parallel(Options):
 
     jobs: Annotated[int | None, Field(ge=1), PythonOnly] = None
     """Cores to use; all by default."""
-    scheduler: Annotated[str | None, PythonOnly] = None
+    scheduler: Annotated[str | None, PythonOnly, Private] = None
     """Address of a running Dask scheduler to send the work to."""
 
     def cores(self) -> int:

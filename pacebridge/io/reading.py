@@ -6,7 +6,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, field_validator
 
-from pacebridge.core.options import Names, Options, PythonOnly
+from pacebridge.core.options import Names, Options, Private, PythonOnly
 
 SEPARATORS = "\t;,| "
 GAP_WORDS = ("", ".", "NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NaT", "null", "NULL")
@@ -28,7 +28,7 @@ class TableReading(Options):
     """The latest year that a two-digit year can mean; this year by default."""
     worksheet: Annotated[str | None, PythonOnly] = None
     """The sheet to read from a workbook that has several."""
-    missing_value: Annotated[Names, PythonOnly] = ()
+    missing_value: Annotated[Names, PythonOnly, Private] = ()
     """A further word or code that means missing, such as -999; for one column, died=9."""
     beyond_limit: Annotated[Literal["limit", "half", "missing"] | None, PythonOnly] = None
     """Read a value such as <0.2 as the limit, as half of a lower limit, or as missing."""

@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 from pacebridge.core import roles
 from pacebridge.core.errors import InputError, opt
 from pacebridge.core.frames import quick_frame
-from pacebridge.core.options import PythonOnly, SheetInput, StageOptions
+from pacebridge.core.options import Private, PythonOnly, SheetInput, StageOptions
 from pacebridge.core.result import Result
 from pacebridge.core.stage import Output, Stage
 from pacebridge.core.tolerance import Tolerance
@@ -23,7 +23,7 @@ class FitOptions(TableReading, StageOptions):
     The call is parsed, and never run as Python. The table stands in for its `data`.
     """
 
-    call: str
+    call: Annotated[str, Private]
     """The call as an R script has it, such as 'lm(pace ~ smoker + age, data = d)'."""
     table: SheetInput
     """The call's data."""

@@ -82,7 +82,7 @@ def read_fit_input(
             columns[name] = found
         elif name in needed and name not in (*CONSTANTS, "."):
             raise _no_column(table, name)
-    frame = typed_frame(table, columns, source, [*call.grouping, cluster])
+    frame = typed_frame(table, columns, source, [*call.grouping, cluster or ""])
     return FitInput(Scope(frame), list(columns), source, as_r_reads)
 
 

@@ -19,7 +19,7 @@ from pacebridge.io.reading import TableReading
 from pacebridge.io.tables.table import read_table
 from pacebridge.models.fit_input import typed_frame
 from pacebridge.models.formula.scope import Scope
-from pacebridge.models.formula.syntax import Call, Name, names_in, walk
+from pacebridge.models.formula.syntax import Call, Name, Node, is_call, names_in, walk
 from pacebridge.models.model import Aligned, Covariance, Model, choice, wald_table
 from pacebridge.models.model_call import read_call
 from pacebridge.models.printing import printed
@@ -215,9 +215,23 @@ class Fit(Result):
             levels = terms.str.contains(start, regex=False) & ~terms.str.contains(
                 f"{start}:", regex=False
             )
-            if levels.sum() > _MOST_PUBLIC or self.options["id"] in names_in(variable):
+            if levels.sum() > _MOST_PUBLIC or self._uses_id(variable):
                 hidden |= levels.to_numpy()
         return table[~hidden]
+
+    @property
+    def public_call(self) -> str:
+        """The call, without the IDs that it singles out, as in `subset = id != "P12"`."""
+        text = self.call
+        for node in walk(read_call(text).call):
+            if is_call(node, "==", "!=", "%in%", "factor", "relevel") and self._uses_id(node):
+                for part in node.arguments if isinstance(node, Call) else ():
+                    if not names_in(part):
+                        text = text.replace(node.text, node.text.replace(part.text, "…"))
+        return text
+
+    def _uses_id(self, node: Node) -> bool:
+        return (self.options["id"] or "id").lower() in map(str.lower, names_in(node))
 
     def __repr__(self) -> str:
         return printed(self, self.call)

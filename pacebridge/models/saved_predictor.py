@@ -53,4 +53,4 @@ def saved_linear_predictor(
     design = Design(Terms(None, listed, described["intercept"], ()), codings)
     frame = frame_for_prediction(Scope(new, learnt=dict(described["learnt"])), design, *offsets)
     offset = sum(frame.numbers(node, "An offset") for node in offsets)
-    return pd.Series(frame.aligned(design.matrix(frame) @ np.nan_to_num(estimate) + offset))  # type: ignore[arg-type]
+    return pd.Series(frame.aligned(design.matrix(frame) @ np.nan_to_num(estimate) + offset))

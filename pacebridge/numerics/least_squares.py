@@ -43,7 +43,7 @@ def least_squares(design: Floats, response: Floats, tolerance: float = ALIASING)
     if not kept.all():
         triangle = triangular(triangle[:, np.append(kept, True)])
     rank = kept.sum()
-    root, effects = np.linalg.inv(triangle[:rank, :rank]), triangle[:rank, -1]
+    root, effects = np.asarray(np.linalg.inv(triangle[:rank, :rank]), float), triangle[:rank, -1]
     whole = np.zeros(len(kept))
     whole[kept] = root @ effects
     return LeastSquares(kept, whole[kept], response - design @ whole, root, effects)

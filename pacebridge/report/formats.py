@@ -7,9 +7,7 @@ import pandas as pd
 
 from pacebridge.core.result import Result
 from pacebridge.report.contents import Step
-
-# Private, as a reference level or a missing value can be, or of no consequence.
-_UNREPORTED = ("sample_names", "probe_names", "reference", "missing_value", "scheduler", "jobs")
+from pacebridge.stages import find_stage
 
 
 def number(value: Any, digits: int = 3) -> str:
@@ -35,10 +33,11 @@ def rows(table: pd.DataFrame) -> list[dict[Any, Any]]:
 
 
 def settings(result: Result) -> str:
+    private = find_stage(result.stage).options.private()
     given = {
         name: value
         for name, value in result.options.items()
-        if value not in (None, [], {}) and name not in _UNREPORTED
+        if value not in (None, [], {}) and name not in private
     }
     return "; ".join(f"{name} = {value}" for name, value in given.items())
 

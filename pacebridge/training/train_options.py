@@ -11,6 +11,7 @@ from pacebridge.core.options import (
     Input,
     Names,
     Pairs,
+    Private,
     PythonOnly,
     SheetInput,
     StageOptions,
@@ -40,7 +41,7 @@ class TrainOptions(BetaReading, Parallel, StageOptions):
     """The column to predict, such as a Pace of Aging."""
     covariates: roles.Term[Names] = ()
     """A column or term that is fitted without penalty and left out of the clock, such as age."""
-    reference: Pairs = Field(default_factory=dict)
+    reference: Annotated[Pairs, Private] = Field(default_factory=dict)
     """Where the clock's intercept holds a covariate, such as age=65; by default at its mean."""
     id: roles.Id[str | None] = None
     """The column of people, whose samples share every fold and bag. By default `id`, if it

@@ -1,6 +1,7 @@
 """What all validation stages share. `validation.R` is its twin."""
 
 from collections.abc import Iterable, Mapping
+from typing import Annotated
 
 import pandas as pd
 from pydantic import field_validator
@@ -8,7 +9,7 @@ from pydantic import field_validator
 from pacebridge.core import roles
 from pacebridge.core.errors import InputError, name_some, opt
 from pacebridge.core.notes import note
-from pacebridge.core.options import Names, Pairs, SheetInput, StageOptions
+from pacebridge.core.options import Names, Pairs, Private, SheetInput, StageOptions
 from pacebridge.io.columns.ages import is_named_age
 from pacebridge.io.columns.labels import refuse_rounded
 from pacebridge.io.reading import TableReading
@@ -34,7 +35,7 @@ class ValidationOptions(TableReading, StageOptions):
     """Covariates: a column, a:b, a*b, factor(x), log(x) or I(x^2). Text columns are factors."""
     age: roles.Age[str | None] = None
     """The column of ages."""
-    reference: Pairs = {}  # noqa: RUF012 (pydantic copies defaults)
+    reference: Annotated[Pairs, Private] = {}  # noqa: RUF012 (pydantic copies defaults)
     """A factor's reference level, as COLUMN=LEVEL; its first level by default."""
 
     @field_validator("scores")

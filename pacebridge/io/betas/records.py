@@ -8,7 +8,7 @@ from pydantic import BeforeValidator
 
 from pacebridge.core.arrays import Floats
 from pacebridge.core.named_matrix import NamedMatrix
-from pacebridge.core.options import Names, PythonOnly
+from pacebridge.core.options import Names, Private, PythonOnly
 from pacebridge.io.reading import TableReading
 
 Scale = Literal["beta", "percent", "m"]
@@ -25,9 +25,9 @@ class BetaReading(TableReading):
     """What the matrix holds: betas from 0 to 1, percentages, or M-values."""
     probes_in: Annotated[Literal["rows", "columns"] | None, PythonOnly] = None
     """Where the matrix has its probes. By default the probe IDs show it."""
-    probe_names: Annotated[Names, BeforeValidator(_as_plain), PythonOnly] = ()
+    probe_names: Annotated[Names, BeforeValidator(_as_plain), PythonOnly, Private] = ()
     """The probe IDs of a bare numpy array."""
-    sample_names: Annotated[Names, BeforeValidator(_as_plain), PythonOnly] = ()
+    sample_names: Annotated[Names, BeforeValidator(_as_plain), PythonOnly, Private] = ()
     """The sample names of a bare numpy array. By default they are sample_1, sample_2 and so on."""
 
 

@@ -143,7 +143,7 @@ def _ns(
     found = _memory(lambda: _knots(x, inner, knots, Boundary_knots))
     splines, ends = _b_splines(found, 3, intercept), [found[0], found[-1]]
     splines.c = splines.c @ np.linalg.qr(splines(ends, 2).T + 0.0, "complete")[0][:, 2:]
-    clipped = np.clip(_column(x), *ends)
+    clipped = np.clip(_column(x), ends[0], ends[1])
     beyond = (x.values - clipped)[:, None]
     left, right = splines(ends, 1)
     return matrix_vector(splines(clipped) + beyond * np.where(beyond < 0, left, right))

@@ -34,7 +34,7 @@ def contrast_matrix(contrasts: Contrasts, levels: Sequence[str]) -> tuple[Floats
             ], numbered
         case "contr.poly" if count <= _MOST_ORDERED:
             names = [".L", ".Q", ".C", *(f"^{power}" for power in numbered[3:])]
-            return polynomials(np.arange(count) - (count - 1) / 2, count - 1)[0], names[: count - 1]
+            return polynomials(np.linspace(-1, 1, count), count - 1)[0], names[: count - 1]
         case "contr.poly":
             raise InputError(
                 f"An ordered factor of {count} levels has no accurate polynomial contrasts. "

@@ -7,7 +7,7 @@ a - b  removes b             a %in% b  is a:b              0 or -1  removes the 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
-from typing import Annotated
+from typing import Annotated, Any
 
 from pacebridge.core.errors import InputError
 from pacebridge.core.notes import note
@@ -49,7 +49,7 @@ class Terms:
         return replace(self, terms=tuple(term for term in self.terms if not unwanted(term)))
 
 
-def terms_of(formula: Call, columns: Iterable[str] = ()) -> Terms:
+def terms_of(formula: Call, columns: Iterable[Any] = ()) -> Terms:
     """`columns` are what a `.` stands for, apart from those in the response."""
     terms, repeats_response = _expanded(formula, tuple(columns) if "." in formula.text else ())
     if repeats_response:

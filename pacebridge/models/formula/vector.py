@@ -125,11 +125,11 @@ def column_vector(column: pd.Series, contrasts: Contrasts | None = None) -> Vect
     dtype = column.dtype
     if isinstance(dtype, pd.CategoricalDtype):
         levels = list(map(str, dtype.categories.tolist()))
-        factor = labelled("factor", column.array.codes, levels)  # type: ignore[attr-defined]
+        factor = labelled("factor", column.array.codes, levels)
         return replace(factor, ordered=bool(dtype.ordered), contrasts=contrasts)
     if dtype.kind == "M":
         days = (column - pd.Timestamp(0)) / pd.Timedelta(days=1)
-        return Vector("date", days.to_numpy(float, na_value=np.nan))
+        return Vector("date", np.asarray(days, dtype=float))
     if dtype.kind not in "biuf":
         codes, distinct = column.factorize()
         return labelled("text", codes, list(map(str, distinct.tolist())))
