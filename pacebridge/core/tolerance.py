@@ -12,7 +12,7 @@ relative   |r|
 mixed      max(1, |r|)
 sd         the standard deviation of r
 largest    the largest |r|
-std_error  the row's `std_error`
+std_error  the row's `std_error`, or |r| where it has none
 shortfall  1, and only being lower than R counts (for a maximised likelihood)
 log        as mixed, between the logarithms (for a p-value, where 1e-8 is not nearly 1e-30)
 """

@@ -84,7 +84,10 @@ def table_terms(table: Table, texts: Sequence[str]) -> StageTerms:
 def _model_terms(
     columns: tuple[str, ...], leading: tuple[str, ...], texts: tuple[str, ...]
 ) -> StageTerms:
-    parts: tuple[Node, ...] = (*map(Name, leading), *(Call("(", (_read(text, columns),)) for text in texts))
+    parts: tuple[Node, ...] = (
+        *map(Name, leading),
+        *(Call("(", (_read(text, columns),)) for text in texts),
+    )
     if "." in (names := names_in(*parts)):
         raise InputError(f"A stage cannot take `.` as a term or as a column's name. {_HELP}")
     return StageTerms(parts, tuple(name for name in names if name in columns))

@@ -46,4 +46,5 @@ def least_squares(design: Floats, response: Floats, tolerance: float = ALIASING)
     root, effects = np.asarray(np.linalg.inv(triangle[:rank, :rank]), float), triangle[:rank, -1]
     whole = np.zeros(len(kept))
     whole[kept] = root @ effects
-    return LeastSquares(kept, whole[kept], response - design @ whole, root, effects)
+    residuals = (response - design @ whole) * (len(response) > rank)
+    return LeastSquares(kept, whole[kept], residuals, root, effects)

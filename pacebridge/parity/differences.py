@@ -100,7 +100,8 @@ def _unit(theirs: Floats, tolerance: Tolerance, their_table: pd.DataFrame) -> Fl
         case "largest":
             return float(np.abs(finite).max(initial=0))
         case "std_error":
-            return their_table["std_error"].to_numpy(float, na_value=np.nan)
+            error = their_table["std_error"].to_numpy(float, na_value=np.nan)
+            return np.where(np.isnan(error), np.abs(theirs), error)
     return 1.0
 
 

@@ -36,11 +36,15 @@ RUNS_CODE = [
 
 @pytest.mark.parametrize("call", RUNS_CODE)
 def test_each_engine_refuses_by_itself_what_is_not_listed(call, table, engine):
-    with pytest.raises(pacebridge.InputError, match=r"not supported|not a supported|cannot be read"):
-        if engine == "r":
-            call_r("fit.R", "pb_fit", {"table": table, "call": call})
-        else:
-            pacebridge.fit(call, table)
+    run = (
+        pacebridge.fit
+        if engine == "native"
+        else lambda *_: call_r("fit.R", "pb_fit", {"table": table, "call": call})
+    )
+    with pytest.raises(
+        pacebridge.InputError, match=r"not supported|not a supported|cannot be read"
+    ):
+        run(call, table)
 
 
 @pytest.mark.parametrize(
@@ -90,7 +94,9 @@ def test_a_frame_and_its_file_give_one_fit_and_the_frame_is_left_alone(table):
 
 def test_weights_can_be_an_array_and_follow_its_labels(table):
     weights = table["years"][::-1]
-    assert lm("pace ~ age", table, weights=weights).coef.equals(lm("pace ~ age", table, weights="years").coef)
+    assert lm("pace ~ age", table, weights=weights).coef.equals(
+        lm("pace ~ age", table, weights="years").coef
+    )
 
 
 def test_a_name_can_be_as_read_csv_makes_it(table):
@@ -139,5 +145,7 @@ def test_a_fit_is_a_step_of_a_study_whose_report_names_nobody(cli, table, tmp_pa
 
     assert cli("export-r", study).status == 0
     runtime = find_runtime()
-    subprocess.run([runtime.rscript(), tmp_path / "study-r/run.R"], env=runtime.environment(), check=True)
+    subprocess.run(
+        [runtime.rscript(), tmp_path / "study-r/run.R"], env=runtime.environment(), check=True
+    )
     assert cli("compare", tmp_path / "study-results", tmp_path / "study-r/results").status == 0

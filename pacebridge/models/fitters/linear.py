@@ -57,7 +57,7 @@ def lm(
         frame=frame,
         design=design,
         estimate=spread(fit.coefficients, fit.kept),
-        covariance=Covariance(variance * fit.root @ fit.root.T, float(df) or np.nan),
+        covariance=Covariance(variance * fit.root @ fit.root.T, float(df)),
         offset=offset,
         x=x,
         weights=w,
