@@ -1,5 +1,6 @@
 # The Epigenetic Pacemaker's model: beta[i, j] = start[i] + rate[i] * e[j] + noise.
 # Matrices are sites by samples, with NA for a gap.
+source("probes.R", local = TRUE)
 
 unit <- function(x) {
   x <- x - mean(x)
