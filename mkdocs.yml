@@ -13,6 +13,7 @@ nav:
       - qc.md
       - scoring.md
       - clocks.md
+      - catalogue.md
       - cells.md
       - epm.md
       - pace.md
