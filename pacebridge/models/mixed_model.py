@@ -24,8 +24,9 @@ from pacebridge.models.formula.scope import Scope
 from pacebridge.models.formula.syntax import Name, Node, names_in
 from pacebridge.models.formula.terms import Terms
 from pacebridge.models.model import Aligned, Covariance, Model, frame_for_prediction, note_aliased
+from pacebridge.models.robust import cr2_covariance
 from pacebridge.numerics.mixed.blocks import parents_of
-from pacebridge.numerics.mixed.cr2 import CR2
+from pacebridge.numerics.mixed.cr2 import mixed_cr2
 from pacebridge.numerics.mixed.fit_mixed import MixedDesign, MixedFit
 
 PRECISION = 1e-4
@@ -180,23 +181,9 @@ class MixedModel(Model):
         return frame.aligned(found)
 
     def robust(self, kind: str | None, cluster: Ints | None) -> Covariance:
+        """By default, on the grouping factor that has the fewest levels."""
         if kind != "CR2":
             self.unsupported("Any robust covariance but CR2")
-        errors = self._cr2(cluster)
-        return Covariance(errors.covariance(), errors.df(np.eye(len(errors.root))))
-
-    def contrast_df(
-        self, contrasts: Floats, covariance: Covariance, cluster: Ints | None
-    ) -> Floats:
-        if covariance is self.covariance:
-            return self.own_df(contrasts)
-        return self._cr2(cluster).df(contrasts)
-
-    def own_df(self, contrasts: Floats) -> Floats:
-        return self.solution.satterthwaite(contrasts)
-
-    def _cr2(self, cluster: Ints | None) -> CR2:
-        """By default, on the grouping factor that has the fewest levels."""
         design = self.solution.design
         if design.weights is not None or self.offset or self.frame.terms.offsets:
             self.unsupported("CR2 with weights or an offset")
@@ -208,7 +195,7 @@ class MixedModel(Model):
                     f"CR2 needs each level of {term.grouping.name} to lie within one cluster. "
                     "Cluster on the outermost factor, and make a crossed one a fixed effect."
                 )
-        return CR2.of(self.solution, cluster)
+        return cr2_covariance(*mixed_cr2(self.solution, cluster), self.solution.root)
 
     def likelihood_ratios(
         self, others: Sequence[Self], refit: bool, options: Mapping[str, Any]

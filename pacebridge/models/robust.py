@@ -55,12 +55,16 @@ class Regression:
         return sandwich_of(scores, self.root, cluster, scaling(kind, *self.x.shape, cluster))
 
     def cr2(self, working: Cr2) -> Covariance:
-        scores = working.scores(self.residuals * np.sqrt(self.weights))
+        return cr2_covariance(working, self.residuals * np.sqrt(self.weights), self.root)
 
-        def df(contrasts: Floats) -> Floats:
-            return working.df(contrasts @ self.root)
 
-        return Covariance(sandwich_of(scores, self.root), working.df(self.root), df)
+def cr2_covariance(working: Cr2, residuals: Floats, root: Floats) -> Covariance:
+    """From the weighted residuals, and R⁻¹."""
+
+    def df(contrasts: Floats) -> Floats:
+        return working.df(contrasts @ root)
+
+    return Covariance(sandwich_of(working.scores(residuals), root), working.df(root), df)
 
 
 def robust_kind(kind: str | None, cluster: Ints | None, default: str, *others: str) -> str:

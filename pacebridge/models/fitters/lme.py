@@ -130,11 +130,16 @@ def lme(
     fit = fit_and_note(mixed, frame.response(), method == "REML")
     rows, columns = mixed.x.shape
     inflation = 1 if fit.reml else rows / (rows - columns)
+    df = _stratum_df(mixed)
+
+    def fewest(contrasts: Floats) -> Floats:
+        return np.asarray(np.where(contrasts != 0, df, np.inf).min(axis=1))
+
     return LmeModel(
         frame=frame,
         design=design,
         estimate=fit.coefficients,
-        covariance=Covariance(inflation * fit.covariance, _stratum_df(mixed)),
+        covariance=Covariance(inflation * fit.covariance, df, fewest),
         terms=terms,
         solution=fit,
     )
@@ -165,10 +170,6 @@ class LmeModel(MixedModel):
     @property
     def rows_for_bic(self) -> int:
         return self.solution.optimum.point.data.freedom
-
-    def own_df(self, contrasts: Floats) -> Floats:
-        """The fewest of any coefficient that the contrast uses."""
-        return np.asarray(np.where(contrasts != 0, self.covariance.df, np.inf).min(axis=1))
 
     def residuals(self, kind: str | None = None) -> Aligned:
         plain = (

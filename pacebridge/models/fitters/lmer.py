@@ -90,7 +90,9 @@ def lmer(
         frame=frame,
         design=design,
         estimate=spread(fit.coefficients, fit.design.kept),
-        covariance=Covariance(fit.covariance, fit.satterthwaite(np.eye(len(fit.coefficients)))),
+        covariance=Covariance(
+            fit.covariance, fit.satterthwaite(np.eye(len(fit.root))), fit.satterthwaite
+        ),
         offset=offset,
         terms=terms,
         solution=fit,

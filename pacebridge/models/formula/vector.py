@@ -10,7 +10,7 @@ import pandas as pd
 
 from pacebridge.core.arrays import Bools, Floats, Ints
 from pacebridge.core.errors import InputError
-from pacebridge.core.r_numbers import r_number
+from pacebridge.core.r_numbers import r_numbers
 
 Kind = Literal["number", "date", "logical", "text", "factor", "matrix"]
 Contrasts = str | pd.DataFrame
@@ -83,7 +83,7 @@ class Vector:
         elif self.kind == "date":
             labels = [str(np.datetime64(int(day), "D")) for day in distinct]
         else:
-            labels = list(map(r_number, distinct.tolist()))
+            labels = r_numbers(distinct.tolist())
             if len(set(labels)) == len(labels):
                 return labelled("factor", codes, labels)
         levels = sorted(labels) if self.kind == "text" else dict.fromkeys(labels)

@@ -101,14 +101,13 @@ class Batch:
         return round(self.B[:, :, 0].sum())
 
     def project(self, columns: Floats) -> Floats:
-        """C, as column × k × block, for columns that are given as rows."""
+        """C, as k × column × block, for columns that are given as rows."""
         k, _, blocks = self.R.shape
-        totals = np.empty((len(columns), k * blocks))
-        for total, column in zip(totals, columns, strict=True):
-            total[:] = np.bincount(
-                self.slots.ravel(), (self.z * column[self.rows]).ravel(), k * blocks
-            )
-        return np.asarray(np.einsum("abg,mbg->mag", self.whiten, totals.reshape(-1, k, blocks)))
+        totals, slots = np.empty((k, len(columns), blocks)), self.slots.ravel()
+        for number, column in enumerate(columns):
+            sums = np.bincount(slots, (self.z * column[self.rows]).ravel(), k * blocks)
+            totals[:, number] = sums.reshape(k, blocks)
+        return np.asarray(np.einsum("abg,bmg->amg", self.whiten, totals))
 
     def project_sparse(self, columns: sparse.csr_array) -> sparse.csr_array:
         """C, with a row for each k and block."""
@@ -149,7 +148,9 @@ def batches_of(
     for members, rows in zip(
         groups, np.split(np.argsort(batch[codes], kind="stable"), ends), strict=True
     ):
-        yield _batch(inner, ranks, rows, place[codes[rows]], len(members))
+        # Rows that lie together, as in a table sorted by person, need no copies.
+        own = slice(rows[0], rows[-1] + 1) if rows[-1] - rows[0] < len(rows) else rows
+        yield _batch(inner, ranks, own, place[codes[own]], len(members))
 
 
 def _ranks(parents: Ints, blocks: int) -> Ints:
@@ -224,24 +225,25 @@ def is_sparse(nesting: Nesting, outer: Sequence[Effect]) -> bool:
 
 @dataclass(frozen=True)
 class DenseC:
-    """A batch's Cᵢ, as column × k × block."""
+    """A batch's Cᵢ, as k × column × block."""
 
     C: Floats
 
     def times(self, w: Floats) -> Floats:
         """Each Cᵢw."""
-        return np.asarray((w @ self.C.reshape(len(w), -1)).reshape(self.C.shape[1:]))
+        return w @ self.C
 
     def gather(self, M: Floats) -> Floats:
         """ΣCᵢᵀMᵢCᵢ, for each matrix along M's third axis."""
-        MC, m = np.einsum("abrg,mbg->rmag", M, self.C, order="C"), len(self.C)
-        flat = self.C.reshape(m, -1)
-        return np.asarray((MC.reshape(-1, flat.shape[1]) @ flat.T).reshape(-1, m, m))
+        _, m, blocks = self.C.shape
+        sums = np.zeros((M.shape[2] * m, m))
+        for MC, C in zip(np.einsum("abrg,bmg->armg", M, self.C), self.C, strict=True):
+            sums += MC.reshape(-1, blocks) @ C.T
+        return sums.reshape(-1, m, m)
 
     def scatter(self, H: Floats) -> Floats:
         """Each CᵢHCᵢᵀ."""
-        HC = (H @ self.C.reshape(len(H), -1)).reshape(self.C.shape)
-        return np.asarray(np.einsum("mag,mbg->abg", self.C, HC))
+        return np.asarray(np.einsum("amg,bmg->abg", self.C, H @ self.C))
 
 
 @dataclass(frozen=True)
@@ -259,21 +261,21 @@ class SparseC:
         return np.asarray(rest + (self.outer @ w[:q]).reshape(rest.shape))
 
     def gather(self, M: Floats) -> Floats:
-        q, m = self.outer.shape[1], len(self.rest.C)
+        q, m = self.outer.shape[1], self.rest.C.shape[1]
         sums = np.empty((M.shape[2], q + m, q + m))
         sums[:, q:, q:] = self.rest.gather(M)
         for one, total in zip(np.moveaxis(M, 2, 0), sums, strict=True):
             total[:q, :q] = (self.pairs.T @ one.ravel()).reshape(q, q)
-            total[:q, q:] = self.outer.T @ np.einsum("abg,mbg->agm", one, self.rest.C).reshape(
+            total[:q, q:] = self.outer.T @ np.einsum("abg,bmg->agm", one, self.rest.C).reshape(
                 -1, m
             )
             total[q:, :q] = total[:q, q:].T
         return sums
 
     def scatter(self, H: Floats) -> Floats:
-        q, (m, k, blocks) = self.outer.shape[1], self.rest.C.shape
+        q, (k, m, blocks) = self.outer.shape[1], self.rest.C.shape
         mixed = np.einsum(
-            "agm,mbg->abg", (self.outer @ H[:q, q:]).reshape(k, blocks, m), self.rest.C
+            "agm,bmg->abg", (self.outer @ H[:q, q:]).reshape(k, blocks, m), self.rest.C
         )
         own = (self.pairs @ H[:q, :q].ravel()).reshape(mixed.shape)
         return np.asarray(self.rest.scatter(H[q:, q:]) + mixed + mixed.swapaxes(0, 1) + own)

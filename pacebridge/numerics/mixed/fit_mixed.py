@@ -86,9 +86,8 @@ class MixedDesign:
                 if is_sparse:
                     self._sparse.append((C, blocks.row_pairs(C, k)))
                 else:
-                    self._dense[number] = np.vstack(
-                        [C.T.toarray().reshape(q, k, -1), self._dense[number]]
-                    )
+                    outer = C.toarray().reshape(k, -1, q).mT
+                    self._dense[number] = np.hstack([outer, self._dense[number]])
 
     def fit(
         self, y: Floats, reml: bool = True, advance: Callable[[float], None] = lambda _: None
@@ -109,7 +108,7 @@ class MixedDesign:
 
     def _reduced(self, y: Floats, reml: bool) -> Reduced:
         pairs = zip(self.batches, self._dense, strict=True)
-        dense = [DenseC(np.concatenate([C, batch.project(y[None])])) for batch, C in pairs]
+        dense = [DenseC(np.concatenate([C, batch.project(y[None])], axis=1)) for batch, C in pairs]
         C: Sequence[DenseC | SparseC] = dense
         if self._sparse:
             C = [SparseC(rest, *outer) for rest, outer in zip(dense, self._sparse, strict=True)]
