@@ -14,6 +14,7 @@ nav:
       - scoring.md
       - clocks.md
       - catalogue.md
+      - calibration.md
       - cells.md
       - epm.md
       - pace.md

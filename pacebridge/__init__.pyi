@@ -152,6 +152,7 @@ def score(
     adjust: str | Iterable[str] = (),
     impute: Literal["cohort", "per_sample"] | None = None,
     fill: _Table | None = None,
+    calibrate: _Table | None = None,
     min_coverage: float | None = None,
     normalised: bool = False,
     jobs: int | None = None,
@@ -204,6 +205,9 @@ def score(
     fill
         Reference betas for the probes that a clock has no value of its own for: `blood`, or a table
         of probes and betas.
+    calibrate
+        Calibrate the betas for horvath and knight, as their authors did, to a gold standard:
+        `horvath-gold`, or a table of probes and betas.
     min_coverage
         The coverage that a score needs; by default each clock's published threshold.
     normalised

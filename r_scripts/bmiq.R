@@ -47,7 +47,7 @@ modes <- function(low, high) {
 fit_states <- function(betas, cuts) {
   membership <- outer(findInterval(betas, cuts, left.open = TRUE), 0:2, "==")
   edge <- sqrt(.Machine$double.eps)
-  y <- pmin(pmax(betas, min(betas[betas > 0]) / 2, edge), (1 + max(betas[betas < 1])) / 2, 1 - edge)
+  y <- pmin(pmax(betas, min(betas[betas > 0], 1) / 2, edge), (1 + max(betas[betas < 1], 0)) / 2, 1 - edge)
   for (step in 1:5) {
     if (min(colSums(membership)) < 2) no_mixture()
     share <- colMeans(membership)

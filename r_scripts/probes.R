@@ -1,8 +1,6 @@
 # Finds probes in a beta matrix whose IDs may have EPICv2's or MSA's suffixes, averages them,
 # and normalises them.
 
-cut_suffix <- function(ids) sub("_[TB][CON][0-9]{2,3}$", "", ids)
-
 cut_suffix <- function(ids) sub("_[TB][CON][0-9]{2,3}$", "", ids, perl = TRUE)
 
 # Whether a probe is there both with and without a suffix, as from EPICv2 and EPIC.

@@ -5,14 +5,16 @@
 # samples    a data frame with the sample names in column `sample`, or else in its first
 # fill       a data frame of `probe` and `value`: betas for probes that a clock has no value for
 # landmarks  the same: blood betas, by which to tell whether a sample is methylation data
+# calibration  a gold standard's `probe` and `value`, and the names of the `clocks` to calibrate for
 
+source("bmiq.R", local = TRUE)
 source("common.R", local = TRUE)
 source("covariates.R", local = TRUE)
 source("score_clock.R", local = TRUE)
 
 pb_score <- function(betas, clock, samples = NULL, fill = NULL, landmarks = NULL, sample = NULL,
                      age = NULL, sex = NULL, adjust = NULL, impute = NULL, min_coverage = NULL,
-                     normalised = FALSE, as_published = FALSE) {
+                     normalised = FALSE, as_published = FALSE, calibration = NULL) {
   if (as_published) clock <- lapply(clock, by_published_rules)
   people <- data.frame(sample = colnames(betas), age = NA_real_, female = NA,
                        unlike = unlike_methylation(betas, clock, landmarks))
@@ -21,8 +23,15 @@ pb_score <- function(betas, clock, samples = NULL, fill = NULL, landmarks = NULL
     people$age <- as.numeric(sheet[[or(age, "age")]])
     people$female <- as.character(or(sheet[[or(sex, "sex")]], NA)) == "female"
   }
-  results <- lapply(clock, score_clock, betas, people, fill, impute, min_coverage, normalised,
-                    as_published)
+  if (!is.null(calibration)) calibrated <- calibrate_cohort(betas, calibration, or(min_coverage, 0.8))
+  results <- lapply(clock, function(one) {
+    if (one$name %in% calibration$clocks) {
+      one[c("fill", "blood_fill")] <- list(calibration, FALSE)
+      betas <- calibrated
+      people$not_calibrated <- colSums(!is.na(betas)) == 0
+    }
+    score_clock(one, betas, people, fill, impute, min_coverage, normalised, as_published)
+  })
   gather <- function(name) stack_rows(lapply(results, `[[`, name))
 
   scores <- gather("scores")
@@ -48,6 +57,20 @@ pb_score <- function(betas, clock, samples = NULL, fill = NULL, landmarks = NULL
   if (normalised) tables$normalised <- gather("normalised")
   checksums <- setNames(as.list(clocks$checksum), paste0("checksum_", clocks$clock))
   list(tables = tables, summary = checksums)
+}
+
+# The gold standard's probes that the matrix has. A sample that cannot be calibrated has no value.
+calibrate_cohort <- function(betas, calibration, min_coverage) {
+  gold <- tryCatch(fit_gold(calibration$value), no_mixture = \(.) refuse("These betas cannot be a gold standard."))
+  panel <- select_probes(betas, calibration$probe)
+  calibrated <- array(NA_real_, dim(panel$betas), list(calibration$probe, colnames(betas)))
+  for (sample in seq_len(ncol(betas))) {
+    observed <- !is.na(panel$betas[, sample])
+    if (sum(observed) < max(1, min_coverage * length(observed))) next
+    calibrated[observed, sample] <- tryCatch(bmiq(panel$betas[observed, sample], gold), no_mixture = \(.) NA)
+  }
+  note("info", "Calibrated to the gold standard: ", toString(calibration$clocks), ".")
+  calibrated[!panel$absent, , drop = FALSE]
 }
 
 # FraminghamPACE's authors normalise to the training means, though they train on raw betas.

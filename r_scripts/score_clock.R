@@ -23,6 +23,7 @@ STATUSES <- c(
   scoring = "too few scoring probes observed",
   fill = "no fill value for a missing probe",
   covariates = "needs age and sex from a sample sheet",
+  calibration = "cannot be calibrated",
   unlike = "unlike methylation data",
   part = "standardised over too few probes",
   range = "outside the plausible range"
@@ -77,7 +78,7 @@ score_clock <- function(clock, betas, people, supplied, impute, min_coverage, no
     part = if (standardises) colSums(!is.na(betas)) < 1e5 else FALSE,
     range = score < or(clock$about$lowest, -Inf) | score > or(clock$about$highest, Inf)
   )
-  status <- checked$status
+  status <- replace(checked$status, people$not_calibrated, "calibration")
   for (rule in names(failures)) status[which(status == "ok" & failures[[rule]])] <- rule
   for (rule in setdiff(status, "ok")) {
     kept <- rule %in% c("unlike", "part", "range")

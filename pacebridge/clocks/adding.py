@@ -1,20 +1,20 @@
 """Adds clocks to the catalogue, from a pinned file or from the user's own."""
 
-import hashlib
 import os
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 from pacebridge.clocks.catalogue import ALL, load_clock, unknown_name
 from pacebridge.clocks.clock import Clock
 from pacebridge.clocks.known_clocks import published_clock
+from pacebridge.clocks.pinned_files import is_url, pinned_file
 from pacebridge.clocks.published import BUNDLED, PUBLISHED, SOURCES, how_to_add
 from pacebridge.clocks.source_layouts import open_source
 from pacebridge.clocks.store import NAME, added_names, store
 from pacebridge.core.errors import InputError, name_some
 from pacebridge.core.progress import progress
+from pacebridge.io.outputs.atomic import digest
 from pacebridge.io.r_files.rfiles import is_r_file
 
 
@@ -94,17 +94,14 @@ def _pinned(names: list[str], pinned: str, given: object) -> list[Clock]:
     """A published name must always mean the same weights."""
     source = SOURCES[pinned]
     given = source.url if given is None else given
-    if isinstance(given, str) and given.startswith(("http://", "https://")):
-        with TemporaryDirectory() as folder:
-            return _read(names, _download(names, given, source.sha256, Path(folder)), source.layout)
     if isinstance(given, str | os.PathLike):
         path = Path(given).expanduser()
+        if is_url(given) or (path.is_file() and is_r_file(path)):
+            command = f"clocks add {ALL if names[1:] else names[0]}"
+            with pinned_file(given, source.sha256, name_some(names, 3), command) as file:
+                return _read(names, file, source.layout)
         if not (path.exists() or os.path.isfile(str(path).rpartition(":")[0])):  # noqa: PTH113
             raise InputError(f"There is no file {given}. Give {source.file}.")
-        if path.is_file() and is_r_file(path):
-            if _sha256(path) != source.sha256:
-                raise _wrong_file(names, path, source.sha256)
-            return _read(names, path, source.layout)
     clock = load_clock(given, names[0])
     if names != [clock.about.published]:
         raise InputError(
@@ -123,39 +120,9 @@ def _read(names: list[str], path: Path, layout: str) -> list[Clock]:
 
 def _source_that_is(given: object) -> str:
     path = Path(given).expanduser() if isinstance(given, str | os.PathLike) else None
-    sha256 = _sha256(path) if path and path.is_file() else None
+    sha256 = digest(path) if path and path.is_file() else None
     for name, source in SOURCES.items():
         if source.sha256 == sha256:
             return name
     files = "; ".join(source.file for source in SOURCES.values())
     raise InputError(f"{given} is none of the files that the catalogue's clocks are in: {files}.")
-
-
-def _sha256(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
-
-
-def _download(names: list[str], url: str, sha256: str, folder: Path) -> Path:
-    import pooch
-
-    pooch.get_logger().setLevel("WARNING")
-    try:
-        with progress(f"Downloading {url.rpartition('/')[2]}"):
-            return Path(pooch.retrieve(url, f"sha256:{sha256}", "model.rda", folder))
-    except OSError as error:  # as all of requests' errors are
-        raise InputError(
-            f"Could not download {url} ({error}), so {name_some(names, 3)} was not added. Try "
-            "again, or get the file by other means and run "
-            f"`pacebridge clocks add {ALL if names[1:] else names[0]} --from FILE`."
-        ) from None
-    except ValueError:
-        raise _wrong_file(names, url, sha256) from None
-
-
-def _wrong_file(names: list[str], source: object, sha256: str) -> InputError:
-    return InputError(
-        f"{source} does not have the checksum of the published file (SHA-256 {sha256}), so "
-        f"{name_some(names, 3)} was not added. Get it again or, if it is another version, add it "
-        "under another name."
-    )

@@ -6,6 +6,7 @@ from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
+from pacebridge.clocks.pinned_files import github_url
 from pacebridge.clocks.signature import Signature
 
 DATA = Path(__file__).parent / "data"
@@ -85,6 +86,7 @@ class Published(NamedTuple):
     source: str | None
     key: str | None
     file: str | None
+    calibrated: bool
 
     @property
     def is_plain(self) -> bool:
@@ -103,8 +105,7 @@ def _rule_fields(name: str) -> dict[str, Any]:
 
 
 def _source(repository: str, commit: str, path: str, **rest: Any) -> Source:
-    url = f"https://raw.githubusercontent.com/{repository}/{commit}/{path}"
-    return Source(repository, url, path, **rest)
+    return Source(repository, github_url(repository, commit, path), path, **rest)
 
 
 def _entry(name: str, stated: dict[str, Any]) -> Published:
@@ -131,6 +132,7 @@ def _entry(name: str, stated: dict[str, Any]) -> Published:
         stated.get("source"),
         stated.get("key"),
         stated.get("file"),
+        stated.get("calibrated", False),
     )
 
 

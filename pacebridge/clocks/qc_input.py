@@ -9,9 +9,9 @@ from pydantic import Field
 
 from pacebridge.clocks.blood_medians import blood_medians
 from pacebridge.clocks.score_sheet import read_sexes
-from pacebridge.clocks.weights_table import probe_column
+from pacebridge.clocks.weights_table import read_fill
 from pacebridge.core import roles
-from pacebridge.core.errors import InputError, name_some, opt
+from pacebridge.core.errors import InputError, opt
 from pacebridge.core.named_matrix import NamedMatrix
 from pacebridge.core.notes import collect_notes, note
 from pacebridge.core.options import BetasInput, PythonOnly, SheetInput, StageOptions, TableInput
@@ -78,16 +78,9 @@ def read(options: QcOptions) -> QcData:
 
 
 def _reference(options: QcOptions) -> pd.DataFrame:
-    if options.reference is None:
-        return blood_medians().rename_axis("probe").reset_index(name="beta")
-    table = read_table(options.reference, options, "reference")
-    probes = probe_column(table)
-    if len(others := [column for column in table.columns if column != probes]) != 1:
-        raise InputError(
-            f"{table.origin} has the columns {name_some(table.columns, 12)}. A reference needs "
-            "the probes and one column of betas."
-        )
-    return pd.DataFrame({"probe": table.ids(probes, unique=True), "beta": table.numbers(others[0])})
+    given = options.reference
+    betas = blood_medians() if given is None else read_fill(given, options)
+    return betas.rename_axis("probe").reset_index(name="beta")
 
 
 def _sheet(options: QcOptions, samples: "pd.Index[str]") -> pd.DataFrame | None:

@@ -11,10 +11,12 @@ from pydantic import Field
 
 from pacebridge.clocks import score_tables as tables
 from pacebridge.clocks.blood_medians import blood_medians_of
+from pacebridge.clocks.calibration import Calibration, read_calibration, with_calibration
 from pacebridge.clocks.catalogue import load_clocks, means_all
 from pacebridge.clocks.clock import Clock, no_probes
 from pacebridge.clocks.cohort_blocks import WantedBetas
 from pacebridge.clocks.likeness import landmarks_for
+from pacebridge.clocks.named_references import names_for
 from pacebridge.clocks.panel import with_stems
 from pacebridge.clocks.published import Impute, citations
 from pacebridge.clocks.score_notes import refuse_if_none_scored, remark
@@ -75,6 +77,9 @@ class ScoreOptions(BetaReading, Parallel, StageOptions):
     fill: Annotated[Any, Input("table", names=(_BLOOD,))] = None
     """Reference betas for the probes that a clock has no value of its own for: `blood`, or a table
     of probes and betas."""
+    calibrate: Annotated[Any, Input("table", names=names_for("calibration"))] = None
+    """Calibrate the betas for horvath and knight, as their authors did, to a gold standard:
+    `horvath-gold`, or a table of probes and betas."""
     min_coverage: Annotated[float | None, Field(ge=0, le=1)] = None
     """The coverage that a score needs; by default each clock's published threshold."""
     normalised: bool = False
@@ -92,6 +97,7 @@ class ScoreData:
     fill: pd.DataFrame | None = None
     landmarks: pd.DataFrame | None = None
     """Blood betas by which to tell methylation data. This and `fill` have `probe` and `value`."""
+    calibration: Calibration | None = None
 
 
 def read(options: ScoreOptions) -> ScoreData:
@@ -101,6 +107,10 @@ def read(options: ScoreOptions) -> ScoreData:
     landmarks = landmarks_for(clocks)
     probes = landmarks.index.append([clock.probes for clock in clocks]).unique()
     wanted = with_stems(probes.tolist())
+    calibration = None
+    if options.calibrate is not None:
+        calibration = read_calibration(options.calibrate, clocks, options)
+        wanted |= with_stems(calibration.probe.tolist())
     source = open_betas(options.betas, options, wanted)
     columns = Counter(["sample", *tables.wide_columns(clocks, options.samples is not None)])
     taken = [name for name, count in columns.items() if count > 1]
@@ -115,6 +125,7 @@ def read(options: ScoreOptions) -> ScoreData:
         _sheet(options, clocks, source.samples),
         _as_frame(_supplied(options, probes)),
         _as_frame(landmarks),
+        calibration,
     )
 
 
@@ -169,6 +180,8 @@ def native(data: ScoreData, options: ScoreOptions) -> Output:
         scored, unlike = score_cohort(
             blocks, data.clock, _as_series(data.landmarks), chosen, options
         )
+        if data.calibration:
+            scored = with_calibration(scored, blocks, data.calibration, chosen, options)
 
     age, sex = options.age or "age", options.sex or "sex"
     sheet = pd.DataFrame({age: np.nan}, source.samples)

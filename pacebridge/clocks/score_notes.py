@@ -28,6 +28,8 @@ def _way_out(status: Status) -> str:
         Status.NO_FILL: f"Give reference betas with {opt('fill')}: blood, or a table of your own.",
         Status.NO_COVARIATES: f"Give one with {opt('samples')}, and name its columns with "
         f"{opt('age')} and {opt('sex')}.",
+        Status.NOT_CALIBRATED: "That takes a low and a high peak of betas, and most of the gold "
+        "standard's probes. Give the unfiltered matrix.",
         Status.UNLIKE_METHYLATION: "Check that the file holds betas, under the right probe IDs.",
         Status.PART_OF_ARRAY: "Give the whole array, and not only the clock's probes.",
         Status.IMPLAUSIBLE: "Check the tissue, and the samples' quality.",

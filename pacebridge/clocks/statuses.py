@@ -13,10 +13,11 @@ class Status(IntEnum):
     FEW_SCORING = 4
     NO_FILL = 5
     NO_COVARIATES = 6
+    NOT_CALIBRATED = 7
     # From here on, the score is kept.
-    UNLIKE_METHYLATION = 7
-    PART_OF_ARRAY = 8
-    IMPLAUSIBLE = 9
+    UNLIKE_METHYLATION = 8
+    PART_OF_ARRAY = 9
+    IMPLAUSIBLE = 10
 
 
 WORDS = pd.Index(
@@ -28,6 +29,7 @@ WORDS = pd.Index(
         "too few scoring probes observed",
         "no fill value for a missing probe",
         "needs age and sex from a sample sheet",
+        "cannot be calibrated",
         "unlike methylation data",
         "standardised over too few probes",
         "outside the plausible range",

@@ -85,7 +85,8 @@ def _fit(betas: Floats, cuts: Floats) -> tuple[Floats, Floats]:
     """The states' shapes, and the borders between them."""
     membership = (np.searchsorted(cuts, betas) == np.arange(3)[:, None]).astype(float)
     # The logarithms need 0 and 1 moved halfway to the nearest other beta.
-    lowest, highest = betas[betas > 0].min() / 2, (1 + betas[betas < 1].max()) / 2
+    lowest = betas[betas > 0].min(initial=1) / 2
+    highest = (1 + betas[betas < 1].max(initial=0)) / 2
     y = betas.clip(max(lowest, _EDGE), min(highest, 1 - _EDGE))
     terms = np.array([np.log(y), np.log1p(-y), y, y * y])
     for _ in range(_EM_STEPS):
