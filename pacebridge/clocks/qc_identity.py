@@ -69,9 +69,10 @@ def identify(measures: Measures, sound: Bools, people: Ints) -> Identities:
     pairs = search.pairs[search.pairs["similarity"] >= rule.same]
     first, second = pairs["first"].to_numpy(int), pairs["second"].to_numpy(int)
     declared = people[places[first]] == people[places[second]]
+    verdicts = _verdicts(rule, search, first[~declared], second[~declared])
     samples = pd.DataFrame(
         {
-            "identity": _verdicts(rule, search, first[~declared], second[~declared]),
+            "identity": pd.array(verdicts, "str"),
             "own_similarity": search.own,
             "other_similarity": search.other,
         },
@@ -133,7 +134,7 @@ def _search(similarity: Similarity | None, people: Ints, same: float) -> _Search
     return _Search(pairs, *best)
 
 
-def _verdicts(rule: Rule, search: _Search, first: Ints, second: Ints) -> "pd.Index[str]":
+def _verdicts(rule: Rule, search: _Search, first: Ints, second: Ints) -> list[str]:
     """`first` and `second` match, although the sheet does not say that they are one person."""
     own = search.own
     confirmed, repeated = own >= rule.same, ~np.isnan(own)
@@ -148,4 +149,4 @@ def _verdicts(rule: Rule, search: _Search, first: Ints, second: Ints) -> "pd.Ind
         ["mismatch", "duplicate", "confirmed", "unique"],
         NOT_CHECKED,
     )
-    return pd.Index(verdicts, dtype="str")
+    return list(verdicts.tolist())

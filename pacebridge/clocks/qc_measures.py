@@ -35,7 +35,8 @@ class Census(NamedTuple):
 
 
 def take_census(source: BetaSource) -> Census:
-    observed, counts = pd.Series(0, source.samples), []
+    observed = pd.Series(0, source.samples)
+    counts: list[pd.Series] = []
     with progress("Counting missing values"):
         for part in source.parts:
             names: list[str] = []
