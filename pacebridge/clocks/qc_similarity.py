@@ -51,7 +51,8 @@ def by_genotype(betas: Floats) -> Similarity:
 
     def similarity(some: slice, others: slice) -> Floats:
         shared = called[some] @ called[others].T
-        return calls[some] @ calls[others].T / np.where(shared >= FEWEST_SNPS, shared, np.nan)
+        equal = calls[some] @ calls[others].T
+        return np.asarray(equal / np.where(shared >= FEWEST_SNPS, shared, np.nan))
 
     return similarity
 

@@ -67,10 +67,10 @@ def calibrate(values: Floats, betas: Floats, gold: Gold) -> Floats:
 
     def matched(y: Floats, state: int) -> Floats:
         """By the nearer tail, which keeps its precision."""
-        (a, b), target = shapes[state], gold.shapes[state]
-        lower = special.betaincinv(*target, special.betainc(a, b, y))
-        upper = special.betainccinv(*target, special.betaincc(a, b, y))
-        return np.where(y < a / (a + b), lower, upper)
+        (a, b), (gold_a, gold_b) = shapes[state], gold.shapes[state]
+        lower = special.betaincinv(gold_a, gold_b, special.betainc(a, b, y))
+        upper = special.betainccinv(gold_a, gold_b, special.betaincc(a, b, y))
+        return np.asarray(np.where(y < a / (a + b), lower, upper))
 
     ends = matched(betas[low].max(), 0), matched(betas[high].min(), 2)
     if not ends[0] < ends[1]:
