@@ -1737,7 +1737,7 @@ def fit(
     table: _Sheet,
     *,
     as_published: bool = False,
-    vcov: Literal["HC0", "HC1", "HC2", "HC3", "CR2"] | None = None,
+    vcov: Literal["HC0", "HC1", "HC2", "HC3", "CR2", "sss"] | None = None,
     cluster: str | None = None,
     encoding: str | None = None,
     decimal: Literal["point", "comma"] | None = None,
@@ -1765,7 +1765,7 @@ def fit(
         Follow the authors' procedure. For this stage, that is the default too.
     vcov
         Robust errors, as sandwich's vcovHC gives them; with --cluster, as its vcovCL does, or
-        clubSandwich's vcovCR for CR2.
+        clubSandwich's vcovCR for CR2. plm has its own vcovHC, and Stata's sss too.
     cluster
         The column that groups related rows, for clustered errors.
     encoding

@@ -15,6 +15,8 @@ source("models/robust.R", local = TRUE)
 source("models/linear.R", local = TRUE)
 source("models/resistant.R", local = TRUE)
 source("models/generalised.R", local = TRUE)
+source("models/multinomial.R", local = TRUE)
+source("models/panel.R", local = TRUE)
 source("models/survival.R", local = TRUE)
 source("models/mixed.R", local = TRUE)
 

@@ -14,6 +14,8 @@ FITTERS = {
     "lm": "linear",
     "rlm": "resistant",
     "glm": "generalised",
+    "multinom": "multinomial",
+    "plm": "panel",
     "coxph": "cox",
     "survfit": "survival_curves",
     "lmer": "lmer",

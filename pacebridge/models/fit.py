@@ -27,9 +27,9 @@ class FitOptions(TableReading, StageOptions):
     """The call as an R script has it, such as 'lm(pace ~ smoker + age, data = d)'."""
     table: SheetInput
     """The call's data."""
-    vcov: Literal["HC0", "HC1", "HC2", "HC3", "CR2"] | None = None
+    vcov: Literal["HC0", "HC1", "HC2", "HC3", "CR2", "sss"] | None = None
     """Robust errors, as sandwich's vcovHC gives them; with --cluster, as its vcovCL does, or
-    clubSandwich's vcovCR for CR2."""
+    clubSandwich's vcovCR for CR2. plm has its own vcovHC, and Stata's sss too."""
     cluster: roles.Other[str | None] = None
     """The column that groups related rows, for clustered errors."""
     id: Annotated[roles.Id[str | None], PythonOnly] = None

@@ -67,22 +67,25 @@ def read_fit_input(
 ) -> FitInput:
     names, needed = ([*one, *filter(None, [cluster])] for one in (call.names, call.needed))
     as_r_reads = not reading.missing_value and reading.letter_case != "ignore"
+    leading = call.fitter.leading_columns(call.arguments)
     if (
         isinstance(source, pd.DataFrame)
+        and not leading
         and as_r_reads
         and (ready := _as_it_is(source, names, needed))
     ):
         return ready
     table = read_table(source, reading)
-    columns = {name: name for name in table.columns if "." in names and name != ROW_NAMES}
+    own = [name for name in table.columns if name != ROW_NAMES]
+    columns = {name: name for name in (own if "." in names else own[:leading])}
     for name in names:
         if (found := _column(table, name)) is not None:
             if name != found:
-                columns.pop(found, None)
+                columns = {name if key == found else key: one for key, one in columns.items()}
             columns[name] = found
         elif name in needed and name not in (*CONSTANTS, "."):
             raise _no_column(table, name)
-    frame = typed_frame(table, columns, source, [*call.grouping, cluster or ""])
+    frame = typed_frame(table, columns, source, [*own[:leading], *call.grouping, cluster or ""])
     return FitInput(Scope(frame), list(columns), source, as_r_reads)
 
 

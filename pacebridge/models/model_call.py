@@ -33,6 +33,8 @@ class Fitter:
     """For its own tables and statistics, where `precision`, taken as relative, does not suit."""
     intervals: Literal["table", "normal", "profile"] = "table"
     """R's `confint`: on the table's df, on none, or from the model's own `intervals`."""
+    leading_columns: Callable[[dict[str, Any]], int] = lambda _: 0
+    """Given its arguments, how many of the table's first columns it uses without naming them."""
 
 
 @cache
@@ -73,7 +75,7 @@ class ModelCall:
         calls = [node for node in walk(self.call) if isinstance(node, Call)]
         bars = (one.arguments[-1] for one in calls if is_call(one, "|", "||"))
         named = (one for one in calls if is_call(one, "factor", "as.factor", "strata", "cluster"))
-        return names_in(*bars, *named)
+        return names_in(*bars, *named, *filter(None, [self.arguments.get("index")]))
 
     def fit(self, scope: Scope) -> Model:
         for condition in self.conditions:

@@ -32,13 +32,15 @@ class Maximum:
         return np.sqrt(np.diag(self.covariance))
 
 
-def maximise(objective: Objective, start: Floats, most_iterations: int = 100) -> Maximum:
+def maximise(
+    objective: Objective, start: Floats, most_iterations: int = 100, decrement: float = _DECREMENT
+) -> Maximum:
     estimate = start
     value, gradient, information = objective(estimate)
     for iteration in range(most_iterations):
         covariance = _invert(information)
         step = covariance @ gradient
-        if gradient @ step < _DECREMENT:
+        if gradient @ step < decrement:
             return Maximum(estimate, covariance, float(value), iteration)
         floor = value - _ROUNDING * abs(value)
         for size in 0.5 ** np.arange(40):

@@ -14,7 +14,7 @@ from pacebridge.core.papers import FRAMINGHAM_PACE
 from pacebridge.core.stage import Output, Stage
 from pacebridge.io.tables.table import read_table
 from pacebridge.models.levels import as_labelled_factor
-from pacebridge.numerics.multinomial_likelihood import Multinomial
+from pacebridge.numerics.multinomial_likelihood import Multinomial, indicators
 from pacebridge.validation.clusters import count_clusters, repeated_people, with_ids
 from pacebridge.validation.exposures import (
     SCORE,
@@ -78,7 +78,7 @@ def _fit(table: pd.DataFrame, score: str, position: int, options: MultinomialOpt
         )
     model = build_model(terms, rows, options, label)
     size = len(model.design.names)
-    likelihood = Multinomial(model.basis, category.codes.astype(np.intp))
+    likelihood = Multinomial(model.basis, indicators(category.codes.astype(np.intp)))
     slopes = [slice(k * size + 1, (k + 1) * size) for k in range(len(levels))]
     fit = model.maximise(likelihood.objective, likelihood.start(), slopes)
 

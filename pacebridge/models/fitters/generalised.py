@@ -111,15 +111,19 @@ def fit_with_notes(problem: Glm, design: Design, start: Floats | None = None) ->
         )
     low, high = problem.family.limits
     if fit.separated:
-        note.separation(
-            "Some outcomes are predicted perfectly (separation), as in a level with no events. A "
-            "huge coefficient is then really infinite, and its error and p-value mean nothing."
-        )
+        note_separation()
     elif fit.mu.min() < low + 10 * EPSILON or fit.mu.max() > high - 10 * EPSILON:
         note.caution("Some fitted means are at their limit. Look for extreme values of the terms.")
     if fit.log_likelihood == -np.inf and problem.family.name == "poisson":
         note.caution("Some counts are not whole, so the AIC is infinite. Consider quasipoisson.")
     return fit
+
+
+def note_separation() -> None:
+    note.separation(
+        "Some outcomes are predicted perfectly (separation), as in a level with no events. A huge "
+        "coefficient is then really infinite, and its error and p-value mean nothing."
+    )
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
