@@ -123,6 +123,6 @@ def _source_that_is(given: object) -> str:
     sha256 = digest(path) if path and path.is_file() else None
     for name, source in SOURCES.items():
         if source.sha256 == sha256:
-            return name
+            return str(name)
     files = "; ".join(source.file for source in SOURCES.values())
     raise InputError(f"{given} is none of the files that the catalogue's clocks are in: {files}.")

@@ -89,6 +89,7 @@ def list_clocks() -> pd.DataFrame:
     """The published and the added clocks, with what each measures and its terms of use."""
     added = added_names()
     rows = []
+    probes: int | None
     for name in dict.fromkeys([*PUBLISHED, *added]):
         if name in added:
             clock = retrieve(name)

@@ -12,7 +12,7 @@ from pacebridge.core.errors import InputError, name_some
 from pacebridge.io.betas.scales import RANGES
 
 BY_PROBE = ("weights", "fill", "background", "importance", "squared")
-_NO_PROBES = pd.Series([], pd.Index([], dtype="str"), dtype=float)
+_NO_PROBES = pd.Series(np.empty(0), pd.Index([], dtype="str")).astype(float)
 
 
 def no_probes() -> "pd.Series[float]":

@@ -41,7 +41,7 @@ class LinearSums:
             clock, places = required.clock, required.scoring
             present = places < required.panel.present
             columns = self._rows.searchsorted(required.panel.rows[places[present]])
-            w, q = clock.weights.to_numpy(float), np.zeros(len(places))
+            w, q = np.asarray(clock.weights, np.float64), np.zeros(len(places))
             if len(clock.squared):
                 q[clock.weights.index.get_indexer(clock.squared.index)] = clock.squared
             linear.append((columns, w[present]))
@@ -76,7 +76,9 @@ class LinearSums:
             m = csr_array((np.ones(len(missing.rows)), missing.columns, missing.starts), x.shape)
             filled = filled + (self._f @ m).toarray().reshape(shape)
             k = k + (self._left_out @ m).toarray().reshape(shape)
-        observed = self._w @ x + (self._q @ x**2 if self._q.nnz else 0)
+        observed = np.asarray(self._w @ x)
+        if self._q.nnz:
+            observed += np.asarray(self._q @ x**2)
         sums = observed[:, None] + filled
         means = (self._b + sums) * self._n / np.maximum(self._n - k, 1) - self._b
-        return np.where(k > 0, means, sums)
+        return np.asarray(np.where(k > 0, means, sums))

@@ -39,7 +39,8 @@ class Rules:
     def of(cls, stated: Mapping[str, Any]) -> "Rules":
         published = stated.get("as_published")
         values = {one.name: stated[one.name] for one in fields(cls) if one.name in stated}
-        return cls(**values | {"as_published": published and cls.of(published)})
+        values["as_published"] = published and cls.of(published)
+        return cls(**values)
 
 
 @dataclass(frozen=True)

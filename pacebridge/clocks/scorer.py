@@ -86,7 +86,7 @@ def score_cohort(
             ways[at],
             fills[at],
             dict(zip(fills[at], np.where(surveys[at].passed, sums[at], np.nan), strict=True)),
-            np.vstack([block[1][at].betas for block in by_block] if chosen.keep_betas else [[]]),
+            np.vstack([one[1][at].betas for one in by_block]) if chosen.keep_betas else np.empty(0),
         )
         for at in range(len(clocks))
     ], unlike
@@ -104,7 +104,7 @@ class _Surveyor:
         sets = [*(clock.probes for clock in clocks), expected.index]
         codes, probes = sets[0].append(sets[1:]).factorize()
         *by_clock, referred = np.split(codes, np.cumsum([len(one) for one in sets[:-1]]))
-        self.panel = Panel(probes, in_matrix)
+        self.panel = Panel(pd.Index(probes, dtype="str"), in_matrix)
         self.required = [
             Requirements(clock, PanelPart(self.panel, positions), min_coverage)
             for clock, positions in zip(clocks, by_clock, strict=True)

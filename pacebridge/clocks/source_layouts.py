@@ -50,14 +50,15 @@ class _Tensors:
         steps = {_one(step["op"]): step for step in (entry.get("recipe") or {}).values()}
         if "stack" in steps:
             return self._folded(entry["components"], steps["transform"]["params"])
-        terms = self._linear(entry, entry.get("coef_path", None), entry.get("components"))
+        terms = self._linear(entry, entry.get("coef_path"), entry.get("components"))
         return terms / (len(terms) - 1) if "linear_mean" in steps else terms
 
     def _linear(self, model: dict[str, Any], file: object, components: Any = None) -> pd.Series:
         file = components["model"]["file"] if file is None else file
         others = {"Intercept": model["intercept"], **(model.get("covariates") or {})}
         numbers = pd.Series({term: float(_one(weight)) for term, weight in others.items()})
-        return pd.concat([numbers, self._tensors[_one(file)].astype(float)])
+        weights: pd.Series = self._tensors[_one(file)]
+        return pd.concat([numbers, weights.astype(float)])
 
     def _folded(self, components: dict[str, Any], scale: dict[str, Any]) -> pd.Series:
         """Two linear stages as one: years = m_age + sd_age·(Σ cᵢ·surrogateᵢ − m_cox) / sd_cox."""

@@ -58,8 +58,8 @@ def retrieve(name: str) -> Clock:
 
 def _migrated(content: dict[str, Any], version: int) -> Clock:
     """Versions 1 and 2 have a dict for each series, the rules by name, and no description."""
-    series = {key: pd.Series(content[key], dtype=float) for key in BY_PROBE if key in content}
-    clock = Clock(**content | series)
+    content |= {key: pd.Series(content[key], dtype=float) for key in BY_PROBE if key in content}
+    clock = Clock(**content)
     entry = PUBLISHED.get(clock.name)
     if entry and entry.file and clock.rules == entry.rules:  # its weights have no signature
         return replace(clock, about=entry.about)

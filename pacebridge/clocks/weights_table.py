@@ -25,6 +25,11 @@ _ANNOTATION = re.compile(
     r"|importance|selectionfrequency|index|idx|rows?|rownumber|rownames|unnamed\d+"
 )
 """Columns that cannot change a score, once all but letters and digits is taken from their names."""
+_NO_CLOCK = re.compile(
+    r"(?i)sd|std|stdev|scale|variance|cent(?:er|re)|median|power|exponent|squared?|quadratic"
+    r"|intercept"
+)
+"""Columns that are part of some model, but are no clock's weights."""
 _WORDS = ("intercept", "age", "female", "transform")
 _SQUARE = r"^(?:I\()?(cg\d+(?:_[TB][CON]\d+)?|ch\.\w+\.\d+[FR]?)(?:_2|_sq|_squared|\^2)\)?$"
 _ONE_PROBE = r"cg\d+(?:_[TB][CON]\d+|_I{1,2}_\w+)?|(?:ch|rs|nv|ctl)[\w.-]+"
@@ -56,7 +61,7 @@ def read_weights(source: object, name: str, reading: TableReading) -> list[Clock
             "remove the row."
         )
     clocks = [clock_of_terms(clock, weights[clock], fill) for clock in columns]
-    if unknown and not identify(clocks[0]):  # a paper's supplement has many
+    if unknown and not (clocks and identify(clocks[0])):  # a paper's supplement has many
         raise InputError(
             f"{origin} has the column {name_some(unknown)} beside its weights, and pacebridge "
             "cannot tell what part that has in the score. If it has none, remove it.",
@@ -140,7 +145,10 @@ def _columns(
         )
     fill, rest = next(iter(fills), None), [one for one in others if one not in fills + weights]
     if not weights:
-        return {one: one for one in rest}, fill, []
+        unknown = [one for one in rest if len(rest) > 1 and _NO_CLOCK.fullmatch(one)]
+        if ignored := [one for one in table.columns if one not in (id_column, *others)]:
+            note.info(f"In {table.origin}, these columns are no clocks: {name_some(ignored)}.")
+        return {one: one for one in rest if one not in unknown}, fill, unknown
     return {name: weights[0]}, fill, [one for one in rest if _could_matter(table.as_written(one))]
 
 
