@@ -45,7 +45,7 @@ def read_calibration(source: object, clocks: Sequence[Clock], reading: TableRead
     for clock in chosen:
         if len(lacking := clock.probes.difference(gold.index)):
             raise InputError(f"The gold standard lacks {clock.name}'s {name_some(lacking)}.")
-    return Calibration(gold.index, gold.to_numpy(float), [clock.name for clock in chosen])
+    return Calibration(gold.index, np.asarray(gold, np.float64), [clock.name for clock in chosen])
 
 
 def with_calibration(
@@ -89,7 +89,7 @@ class _Calibrator:
         from pacebridge.numerics.bmiq import fit_gold  # scipy.optimize is slow to load
 
         try:
-            self._gold = fit_gold(gold.to_numpy(float))
+            self._gold = fit_gold(np.asarray(gold, np.float64))
         except FitError as error:
             raise InputError(f"These betas cannot be a gold standard. {error}") from None
         self._panel = Panel(gold.index, in_matrix)
