@@ -1739,6 +1739,7 @@ def fit(
     as_published: bool = False,
     vcov: Literal["HC0", "HC1", "HC2", "HC3", "CR2", "sss"] | None = None,
     cluster: str | None = None,
+    lonely_psu: Literal["fail", "remove", "certainty", "adjust", "average"] = "fail",
     encoding: str | None = None,
     decimal: Literal["point", "comma"] | None = None,
     date_order: Literal["dmy", "mdy", "ymd"] | None = None,
@@ -1767,7 +1768,12 @@ def fit(
         Robust errors, as sandwich's vcovHC gives them; with --cluster, as its vcovCL does, or
         clubSandwich's vcovCR for CR2. plm has its own vcovHC, and Stata's sss too.
     cluster
-        The column that groups related rows, for clustered errors.
+        The column that groups related rows, for clustered errors. A Cox model takes it as coxph
+        takes `cluster`.
+    lonely_psu
+        For a survey's stratum that has one PSU, as R's options(survey.lonely.psu): refuse it, add
+        nothing for it (remove, certainty), centre it on all PSUs (adjust), or add the mean of the
+        others (average).
     encoding
         Encoding of text files, if it is not UTF-8, UTF-16 or Windows-1252.
     decimal

@@ -18,15 +18,19 @@ source("models/generalised.R", local = TRUE)
 source("models/multinomial.R", local = TRUE)
 source("models/panel.R", local = TRUE)
 source("models/survival.R", local = TRUE)
+source("models/survey.R", local = TRUE)
 source("models/mixed.R", local = TRUE)
 
-pb_fit <- function(table, call, r_file = NULL, vcov = NULL, cluster = NULL, as_published = FALSE) {
+pb_fit <- function(table, call, r_file = NULL, vcov = NULL, cluster = NULL, lonely_psu = "fail",
+                   as_published = FALSE) {
   call <- str2lang(call)
   if (is.call(call) && identical(call[[1]], quote(`<-`))) call <- call[[3]]
   name <- if (is.call(call)) function_name(call) else ""
   describe <- get0(paste0("model_", name), parent.env(environment()), inherits = FALSE)
   if (is.null(describe)) refuse(name, "() is not a supported model.")
   model <- describe()
+  before <- options(survey.lonely.psu = lonely_psu)
+  on.exit(options(before))
   if (!is.null(r_file)) table <- as_r_reads_it(table, r_file)
 
   call <- with_data(match.call(model$fit, call), model)

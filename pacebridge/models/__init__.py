@@ -18,6 +18,8 @@ FITTERS = {
     "plm": "panel",
     "coxph": "cox",
     "survfit": "survival_curves",
+    "svyglm": "survey",
+    "svycoxph": "survey",
     "lmer": "lmer",
     "lme": "lme",
     "rpt": "rpt",

@@ -15,6 +15,7 @@ from pacebridge.models.fit_input import FitInput, read_fit_input
 from pacebridge.models.fitted import Fit, Live, correlation_table
 from pacebridge.models.model_call import read_call
 from pacebridge.models.saved_predictor import describe_predictor
+from pacebridge.numerics.design_variance import Lonely
 
 
 class FitOptions(TableReading, StageOptions):
@@ -31,7 +32,12 @@ class FitOptions(TableReading, StageOptions):
     """Robust errors, as sandwich's vcovHC gives them; with --cluster, as its vcovCL does, or
     clubSandwich's vcovCR for CR2. plm has its own vcovHC, and Stata's sss too."""
     cluster: roles.Other[str | None] = None
-    """The column that groups related rows, for clustered errors."""
+    """The column that groups related rows, for clustered errors. A Cox model takes it as
+    coxph takes `cluster`."""
+    lonely_psu: Lonely = "fail"
+    """For a survey's stratum that has one PSU, as R's options(survey.lonely.psu): refuse it, add
+    nothing for it (remove, certainty), centre it on all PSUs (adjust), or add the mean of the
+    others (average)."""
     id: Annotated[roles.Id[str | None], PythonOnly] = None
     """The column that identifies a person. It changes no number: a report leaves out its levels."""
 
@@ -44,7 +50,7 @@ def read(options: FitOptions) -> FitInput:
 
 
 def native(data: FitInput, options: FitOptions) -> Output:
-    model = read_call(options.call).fit(data.scope)
+    model = read_call(options.call).fit(data.scope, options.lonely_psu)
     live = Live(model, options.vcov, options.cluster)
     statistics = model.statistics()
     tables = {

@@ -67,6 +67,8 @@ class ModelCall:
     def needed(self) -> list[str]:
         """All that must be columns, or constants such as T."""
         expressions = [one for one in self.arguments.values() if isinstance(one, Node)]
+        for argument in self.arguments.values():
+            expressions += getattr(argument, "expressions", ())  # such as a survey design's
         return names_in(*expressions, *self.conditions)
 
     @cached_property
@@ -77,10 +79,11 @@ class ModelCall:
         named = (one for one in calls if is_call(one, "factor", "as.factor", "strata", "cluster"))
         return names_in(*bars, *named, *filter(None, [self.arguments.get("index")]))
 
-    def fit(self, scope: Scope) -> Model:
+    def fit(self, scope: Scope, lonely_psu: str = "fail") -> Model:
         for condition in self.conditions:
             scope = scope.subset(condition)
-        return self.fitter.function(data=scope, **self.arguments)
+        options = {"_lonely_psu": lonely_psu} if "survey" in self.fitter.r_packages else {}
+        return self.fitter.function(data=scope, **self.arguments, **options)
 
 
 @lru_cache(maxsize=256)
