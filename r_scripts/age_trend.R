@@ -16,6 +16,7 @@ reset_test <- function(fit, x, y, person, score) {
     return(list(statistic = chi_square / 2, p.value = pchisq(chi_square, 2, lower.tail = FALSE)))
   }
   # The same test as on the raw score, whose fitted powers are almost collinear if it is near 1.
+  # resettest() would count aliased columns in its degrees of freedom, so it gets the others.
   standard <- (y - mean(y)) / spread
   lmtest::resettest(standard ~ 0 + x, power = 2:3, type = "fitted")
 }
@@ -33,18 +34,20 @@ pb_age_trend <- function(table, scores, age, adjust = NULL, reference = NULL, id
     if (!attr(x, "kept")[2]) {
       refuse("'", age, "' does not vary among the rows that have '", score, "'.", column = age)
     }
-    fit <- lm(y ~ 0 + x)
+    fit <- lm(model_formula(terms, rows, reference, as.name(score)), model_data(terms, rows, reference))
     refuse_exact_fit(residuals(fit), y, fit$df.residual, score)
 
     person <- repeated_people(table, rows, id, independent_rows, label)
     line <- matrix(colMeans(x), 21, ncol(x), byrow = TRUE)
     line[, 2] <- seq(min(ages), max(ages), length.out = 21)
     contrasts <- rbind(diag(ncol(x)), line)
-    predicted <- predict(fit, list(x = contrasts), se.fit = TRUE)
-    found <- data.frame(tidy(predicted$fit, predicted$se.fit, predicted$df), df = predicted$df)
+    estimate <- drop(contrasts %*% na.omit(coef(fit)))
+    # As predict() finds them, from the QR decomposition, which keeps more digits than vcov().
+    errors <- sigma(fit) * sqrt(colSums(backsolve(fit$qr$qr, t(contrasts), fit$rank, transpose = TRUE)^2))
+    found <- data.frame(tidy(estimate, errors, fit$df.residual), df = fit$df.residual)
     if (!is.null(person)) {
       refuse_few(person, label)
-      found <- robust_least_squares(predicted$fit, x, residuals(fit), contrasts, person, label)
+      found <- robust_least_squares(estimate, x, residuals(fit), contrasts, person, label)
     }
     coefficients <- head(found, -21)
     reset <- reset_test(fit, x, y, person, score)

@@ -16,7 +16,7 @@ lowest_minimum <- function(par, fn, lower, upper, control) {
 # A variance of zero is a valid answer, so lme4 need not warn of it.
 control_with <- function(optimizer) {
   lme4::lmerControl(optimizer, restart_edge = FALSE, calc.derivs = FALSE,
-                    check.conv.singular = "ignore", check.scaleX = "ignore")
+                    check.conv.singular = "ignore", check.scaleX = "ignore", check.rankX = "silent.drop.cols")
 }
 
 # For any terms. Changing the signs of a column of a Cholesky factor changes no variance, so this
@@ -37,10 +37,12 @@ to_the_optimum <- function(par, fn, lower, upper, control) {
   list(par = bounded(best$par), fval = best$fval, conv = 0)
 }
 
-# rptR::rpt() with one of those optimisers, by name: lme4::refit() looks for it on the search path.
+# lme4::refit() takes an optimiser only by name, which it looks for on the search path. The caller
+# detaches "pacebridge".
+offer_optimizer <- function(name) attach(mget(name, inherits = TRUE), name = "pacebridge", warn.conflicts = FALSE)
+
+# rptR::rpt(), with an optimiser that is on offer.
 rpt_with <- function(optimizer, ...) {
-  attach(mget(optimizer, inherits = TRUE), name = "pacebridge", warn.conflicts = FALSE)
-  on.exit(detach("pacebridge"))
   # rptR hands `control` to its null model, lm(), too, and prints a heading for its progress bar.
   muffle <- \(w) if (grepl("control", conditionMessage(w))) invokeRestart("muffleWarning")
   arguments <- list(..., datatype = "Gaussian", control = control_with(optimizer))

@@ -11,3 +11,13 @@ refuse_exact_fit <- function(residuals, values, df, score) {
 contrast_errors <- function(contrasts, covariance) {
   sqrt(rowSums(contrasts %*% as.matrix(covariance) * contrasts))
 }
+
+# The rows, with further columns for a model's formula. Their names start with a dot.
+with_columns <- function(rows, ...) {
+  more <- Filter(length, list(...))
+  for (name in names(more)) {
+    if (name %in% names(rows)) refuse("In R, no column can be called '", name, "'. Rename it.", column = name)
+    rows[[name]] <- more[[name]]
+  }
+  rows
+}

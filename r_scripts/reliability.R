@@ -2,32 +2,22 @@
 source("people.R", local = TRUE)
 source("lme4_searches.R", local = TRUE)
 
-# The columns of `data` after y and id are its covariates.
-formula_of <- function(data, random = "(1 | id)") reformulate(c(names(data)[-(1:2)], random), "y")
-
-icc_by_rptr <- function(data, boot) {
-  # rptR hands `control` to its null model, lm(), too, and prints a heading for its progress bar.
-  muffle <- \(w) if (grepl("control", conditionMessage(w))) invokeRestart("muffleWarning")
-  withCallingHandlers(
-    capture.output(
-      found <- rptR::rpt(formula_of(data), "id", data, "Gaussian", nboot = boot, npermut = 0,
-                         control = control_with("lowest_minimum"))
-    ),
-    warning = muffle
-  )
-  list(fit = found$mod, icc = found$R$id, ratio = found$LRT$LRT_table$LR_D,
-       draws = if (boot) found$R_boot$id else NA_real_)
+# rptR takes any term with a space in it, such as ns(age, 3), for a random one, so it gets the
+# fit's columns.
+icc_by_rptr <- function(fit, boot) {
+  x <- unname(lme4::getME(fit, "X")[, -1, drop = FALSE])
+  data <- data.frame(y = lme4::getME(fit, "y"), id = lme4::getME(fit, "flist")[[1]], x)
+  found <- rpt_with("lowest_minimum", reformulate(c(names(data)[-(1:2)], "(1 | id)"), "y"), "id", data, nboot = boot)
+  list(icc = found$R$id, ratio = found$LRT$LRT_table$LR_D, draws = if (boot) found$R_boot$id else NA_real_)
 }
 
-# The same fit and draws without rptR.
-icc_by_lme4 <- function(data, boot) {
+# The same without rptR.
+icc_by_lme4 <- function(fit, model, boot) {
   control <- control_with("lowest_minimum")
   icc <- \(fit) unname(1 - 1 / (1 + lme4::getME(fit, "theta")^2))
-  fit <- lme4::lmer(formula_of(data), data, control = control)
   refitted <- \(y) icc(lme4::refit(fit, y, control = control))
-  by_ml <- lme4::lmer(formula_of(data), data, REML = FALSE, control = control)
-  null <- lm(formula_of(data, "1"), data)
-  list(fit = fit, icc = icc(fit), ratio = 2 * c(logLik(by_ml) - logLik(null)),
+  by_ml <- lme4::lmer(model$mixed, model$data, REML = FALSE, control = control)
+  list(icc = icc(fit), ratio = 2 * c(logLik(by_ml) - logLik(lm(model$fixed, model$data))),
        draws = if (boot) vapply(simulate(fit, boot), refitted, 0) else NA_real_)
 }
 
@@ -39,14 +29,16 @@ check_freedom <- function(samples, score) {
   if (min(df) < 10) note("caution", left, ", so the ICC is less certain than its interval suggests.")
 }
 
-# y is residualised, which changes nothing in a model that has the same covariates.
-replicate_data <- function(table, score, id, terms, reference, adjusted) {
+# .y is residualised, which changes nothing in a model that has the same covariates.
+replicate_model <- function(table, score, id, terms, reference, adjusted) {
   rows <- complete_rows(table, terms, c(score, id), paste0("'", score, "'"))
   y <- as.double(rows[[score]])
   refuse_constant(y, score)
-  x <- build_design(terms, rows, reference)
+  build_design(terms, rows, reference)  # for its notes and refusals
+  data <- model_data(terms, rows, reference)
+  formula_of <- \(response, ...) model_formula(terms, rows, reference, as.name(response), c(...))
   if (length(terms$columns)) {
-    y <- unname(lm.fit(x, y)$residuals)
+    y <- unname(residuals(lm(formula_of(score), data)))
     if (sd(y) < 1e-7 * sd(rows[[score]])) {
       refuse("Nothing is left of '", score, "' once the covariates are taken out.")
     }
@@ -56,15 +48,18 @@ replicate_data <- function(table, score, id, terms, reference, adjusted) {
     refuse("The ICC of '", score, "' needs two or more values of '", id, "', and replicates. ",
            "Give ", opt("id"), " the column that is the same for replicates of one sample.")
   }
-  samples <- if (adjusted || nlevels(person) < 30) anova(lm(y ~ 0 + x), lm(y ~ 0 + x + person))
+  data <- with_columns(data, .y = y, .sample = person)
+  samples <- if (adjusted || nlevels(person) < 30) {
+    anova(lm(formula_of(".y"), data), lm(formula_of(".y", quote(.sample)), data))
+  }
   if (adjusted) check_freedom(samples, score)
   error <- if (adjusted) sqrt(samples[2, "RSS"] / length(y)) else sd(y - ave(y, person))
   if (error < 1e-7 * sd(y)) {
     refuse("The replicates of '", score, "' are identical, so there is no error to estimate. ",
            "Check that rows were not copied, as by a join.")
   }
-  covariates <- (x %*% orthogonaliser(x))[, adjusted & seq_len(ncol(x)) > 1, drop = FALSE]
-  structure(data.frame(y, id = person, covariates, row.names = NULL), samples = samples)
+  list(data = data, samples = samples, fixed = if (adjusted) formula_of(".y") else .y ~ 1,
+       mixed = if (adjusted) formula_of(".y", quote((1 | .sample))) else .y ~ (1 | .sample))
 }
 
 # rptR's test of an ICC of zero. With few samples, or with covariates, the likelihood ratio is far
@@ -74,37 +69,37 @@ icc_p_value <- function(samples, ratio, as_published) {
     note("info", "With ", opt("adjust"), ", or fewer than 30 samples, p is the exact F test's, and not rptR's.")
     return(as.double(samples[2, "Pr(>F)"]))
   }
-  # At an ICC of zero, rounding alone would decide between rptR's p of 1 and of one half.
-  if (ratio > 1e-8) pchisq(ratio, 1, lower.tail = FALSE) / 2 else 1
+  boundary_p_value(ratio)
 }
 
 pb_reliability <- function(table, scores, id, adjust = NULL, age = NULL, reference = NULL,
                            boot = 1000, seed = 1, use_rptr = TRUE, as_published = FALSE) {
-  # lme4::refit() takes an optimiser only by name, which it looks for on the search path.
-  attach(list(lowest_minimum = lowest_minimum), name = "pacebridge", warn.conflicts = FALSE)
+  offer_optimizer("lowest_minimum")
   on.exit(detach("pacebridge"))
   terms <- model_terms(table, age, adjust)
   adjusted <- length(adjust) && !as_published
   agreement <- function(score) {
-    data <- replicate_data(table, score, id, terms, reference, adjusted)
+    model <- replicate_model(table, score, id, terms, reference, adjusted)
+    data <- model$data
     if (length(adjust) && as_published) {
       note("caution", "Residualising on a covariate of many levels, such as chip, lowers the ICC. Without ",
            opt("as_published"), ", the covariates are fitted in the mixed model.")
     }
+    fit <- lme4::lmer(model$mixed, data, control = control_with("lowest_minimum"))
     set.seed(seed)
-    found <- if (use_rptr) icc_by_rptr(data, boot) else icc_by_lme4(data, boot)
+    found <- if (use_rptr) icc_by_rptr(fit, boot) else icc_by_lme4(fit, model, boot)
     interval <- quantile(found$draws, c(0.025, 0.975), na.rm = TRUE, names = FALSE)
-    fixed <- if (adjusted) unname(predict(found$fit, re.form = NA)) else 0
+    fixed <- if (adjusted) unname(predict(fit, re.form = NA)) else 0
     list(
       estimates = data.frame(
         icc = found$icc, conf_low = interval[1], conf_high = interval[2],
         std_error = sd(found$draws), likelihood_ratio = found$ratio,
-        p_value = icc_p_value(attr(data, "samples"), found$ratio, as_published),
-        within_sd = sigma(found$fit),
-        total_sd = sqrt(sum(as.data.frame(lme4::VarCorr(found$fit))$vcov)),
-        n = nrow(data), people = nlevels(data$id)
+        p_value = icc_p_value(model$samples, found$ratio, as_published),
+        within_sd = sigma(fit),
+        total_sd = sqrt(sum(as.data.frame(lme4::VarCorr(fit))$vcov)),
+        n = nrow(data), people = nlevels(data$.sample)
       ),
-      replicates = data.frame(person = as.integer(data$id), value = data$y - fixed)
+      replicates = data.frame(person = as.integer(data$.sample), value = data$.y - fixed)
     )
   }
   each_score(scores, agreement)

@@ -12,18 +12,19 @@ follow_up_order <- function(visits, baseline, follow_ups) {
   if (numbered) labels[order(as.numeric(part("\\2")))] else labels
 }
 
-# With the columns of visit * arm. The arms' differences at baseline come last, so that they are
+# The columns of visit * arm that `x` does not make aliased. The arms' differences at baseline come last, so that they are
 # the ones dropped when aliased: randomisation makes them zero.
-with_treatment <- function(x, visit, arm, score, roles) {
+treatment_columns <- function(x, visit, arm, score, roles) {
   marks <- \(labels, chosen) outer(labels, unique(labels[chosen]), `==`) & chosen
   later <- visit != roles$baseline
   treated <- !arm %in% c(roles$control, NA)
   cell <- paste(as.integer(visit), match(arm, arm))
   parts <- list(x, marks(as.integer(visit), later), marks(cell, later & treated),
                 marks(cell, !later & treated))
-  x <- do.call(cbind, parts)
+  x <- unname(do.call(cbind, parts))
   kept <- independent_columns(x)
-  aliased <- rep(seq_along(parts), vapply(parts, ncol, 0))[!kept]
+  part <- rep(seq_along(parts), vapply(parts, ncol, 0))
+  aliased <- part[!kept]
   if (3 %in% aliased) {
     refuse("For '", score, "', the technical terms cannot be told from the treatment, as when each ",
            "chip holds one arm at one visit. Give ", opt("technical"), " fewer terms.")
@@ -32,7 +33,7 @@ with_treatment <- function(x, visit, arm, score, roles) {
     note("caution", "For '", score, "', the technical terms cannot be told from the visits. The ",
          "differences between arms hold, but each arm's own mean change does not.")
   }
-  x[, kept, drop = FALSE]
+  x[, kept & part > 1, drop = FALSE]
 }
 
 # The score less the technical effects in score ~ technical + visit * arm + (1 | person), with the
@@ -43,20 +44,23 @@ corrected_rows <- function(table, score, roles, terms, reference, as_published) 
   refuse_constant(rows[[score]], score)
   scored <- table[rownames(rows), ]
   if (!length(terms$columns)) return(scored)
-  y <- rows[[score]]
   x <- build_design(terms, rows, reference)
   person <- rows[[roles$id]]
-  technical <- x[, -1, drop = FALSE]
+  treatment <- NULL
   if (as_published) {
     note("caution", "The technical correction omits visit and arm, as published, which shrinks the ",
          "treatment's effect where the terms have many levels.")
   } else {
     assigned <- table[!is.na(table[[roles$arm]]), ]
     arm <- assigned[[roles$arm]][match(person, assigned[[roles$id]])]
-    x <- with_treatment(x, rows[[roles$visit]], arm, score, roles)
+    treatment <- treatment_columns(x, rows[[roles$visit]], arm, score, roles)
   }
-  fit <- lme4::lmer(y ~ 0 + unname(x) + (1 | person), control = control_with(lowest_minimum))
-  scored[[score]] <- y - drop(technical %*% lme4::fixef(fit)[1 + seq_len(ncol(technical))])
+  data <- with_columns(model_data(terms, rows, reference), .treatment = treatment, .person = person)
+  also <- c(if (length(treatment)) quote(.treatment), quote((1 | .person)))
+  formula <- model_formula(terms, rows, reference, as.name(score), also)
+  effects <- lme4::fixef(lme4::lmer(formula, data, control = control_with(lowest_minimum)))[-1]
+  technical <- x[, -1, drop = FALSE]
+  scored[[score]] <- rows[[score]] - drop(technical %*% effects[!startsWith(names(effects), ".treatment")])
   rownames(technical) <- rownames(rows)
   structure(scored, technical = if (!as_published) technical)
 }
@@ -102,24 +106,32 @@ trial_cells <- function(data, score) {
   cells
 }
 
-# The model matrix, and the contrast for the marginal mean of each cell. Covariates come last, so
-# that they, and never the treatment, are dropped when aliased. The technical changes follow, so
-# that the errors allow for their effects being estimated.
-trial_design <- function(data, cells, roles, terms, reference) {
-  columns <- c(roles$visit, roles$arm)
-  treatment <- model_terms(data$rows, columns[c(nlevels(data$visit) > 1, TRUE)], NULL)
-  if (nlevels(data$visit) > 1) treatment$right <- call("*", as.name(roles$visit), as.name(roles$arm))
-  crossed <- \(visit, arm) build_design(treatment, setNames(data.frame(visit, arm), columns))
-  design <- build_design(terms, data$rows, reference)
-  covariates <- cbind(baseline = data$baseline, design[, -1, drop = FALSE])
-  x <- cbind(crossed(data$visit, data$arm), covariates)
-  named <- seq_len(ncol(x))
-  x <- cbind(x, data$technical)
-  kept <- independent_columns(x)
-  note_aliased(c("baseline", attr(design, "terms")[-1])[!tail(kept[named], ncol(covariates))])
-  means <- matrix(0, nrow(cells), ncol(x))
-  means[, named] <- cbind(crossed(cells$visit, cells$arm), outer(rep(1, nrow(cells)), colMeans(covariates)))
-  list(x = x[, kept, drop = FALSE], means = means[, kept, drop = FALSE], terms = colnames(x)[named][kept[named]])
+# change ~ visit * arm + baseline + covariates + technical changes, with the contrast for the marginal
+# mean of each cell. R would put visit:arm last, and drop it if a covariate made it aliased, so
+# visit * arm is one factor, whose contrasts are its columns. The technical changes are there so that
+# the errors allow for their effects being estimated.
+trial_model <- function(data, cells, roles, adjust, reference) {
+  crossed <- model.matrix(if (nlevels(data$visit) > 1) ~ visit * arm else ~ arm, cells)
+  visits <- paste0(roles$visit, levels(data$visit))[-1]
+  arms <- paste0(roles$arm, levels(data$arm))[-1]
+  colnames(crossed) <- c("(Intercept)", visits, arms, outer(visits, arms, paste, sep = ":"))
+  cell <- factor((as.integer(data$visit) - 1) * nlevels(data$arm) + as.integer(data$arm))
+  contrasts(cell) <- unname(crossed[, -1, drop = FALSE])
+  rows <- with_columns(data$rows, .change = data$change, .cell = cell, .baseline = data$baseline,
+                       .person = data$person, .k = as.integer(data$visit) - 1)
+  terms <- model_terms(rows, c(".cell", ".baseline", roles$age), adjust)
+  x <- build_design(terms, rows, reference)
+  both <- unname(cbind(x, data$technical))
+  technical <- both[, independent_columns(both) & seq_len(ncol(both)) > ncol(x), drop = FALSE]
+  also <- c(if (length(technical)) quote(.technical),
+            if (anyDuplicated(data$person)) c(quote((1 | .person)), quote((0 + .k | .person))))
+  covariates <- colMeans(x)[-seq_len(ncol(crossed))]
+  list(
+    formula = model_formula(terms, rows, reference, quote(.change), also),
+    data = with_columns(model_data(terms, rows, reference), .technical = technical),
+    terms = c(colnames(crossed), sub("^[.]baseline$", "baseline", names(covariates))),
+    means = cbind(crossed, outer(rep(1, nrow(cells)), covariates)), x = cbind(x, technical)
+  )
 }
 
 # lme4 searches over ratios to the residual SD, and gives up short of the optimum where that SD is
@@ -131,22 +143,21 @@ over_shares <- function(par, fn, lower, upper, control) {
   modifyList(found, list(par = ratios(found$par)))
 }
 
-fit_change <- function(data, x, score) {
-  change <- data$change
-  person <- data$person
-  k <- as.integer(data$visit) - 1
+fit_change <- function(model, score) {
+  data <- model$data
   fail <- function() {
     stop("the data do not determine the variances of the model of '", score, "'. ",
          "Look for copied scores, or use fewer covariates.")
   }
-  fit <- lm(change ~ 0 + x)
-  if (!fit$df.residual || sum(residuals(fit)^2) <= 1e-24 * sum(change^2)) fail()
-  if (!anyDuplicated(person)) {
-    return(list(fit = fit, beta = coef(fit), variances = c(NA, NA, sigma(fit)^2)))
+  plain <- lm.fit(model$x, data$.change)
+  if (!plain$df.residual || sum(plain$residuals^2) <= 1e-24 * sum(data$.change^2)) fail()
+  if (!anyDuplicated(data$.person)) {
+    fit <- lm(model$formula, data)
+    return(list(fit = fit, beta = na.omit(coef(fit)), variances = c(NA, NA, sigma(fit)^2)))
   }
-  fit <- lme4::lmer(change ~ 0 + x + (1 + k || person), control = control_with(over_shares))
+  fit <- lme4::lmer(model$formula, data, control = control_with(over_shares))
   variances <- as.data.frame(lme4::VarCorr(fit))$vcov
-  if (rcond(covariance_shares(unique(k), variances)) < 1e-6) fail()
+  if (rcond(covariance_shares(unique(data$.k), variances)) < 1e-6) fail()
   list(fit = fit, beta = lme4::fixef(fit), variances = variances)
 }
 
@@ -167,27 +178,29 @@ cr2_covariance <- function(model, data) {
   structure(covariance, target = lapply(working, `/`, residual_share))
 }
 
-test_contrasts <- function(model, data, contrasts, use_cr2) {
+# `named` has a column for each coefficient but those of the technical changes.
+test_contrasts <- function(model, data, named, use_cr2) {
+  contrasts <- matrix(0, nrow(named), length(model$beta))
+  contrasts[, !startsWith(names(model$beta), ".technical")] <- named
   robust <- if (use_cr2) {
-    clubSandwich::linear_contrast(model$fit, cr2_covariance(model, data), unname(contrasts))
+    clubSandwich::linear_contrast(model$fit, cr2_covariance(model, data), contrasts)
   } else {
     list(SE = NA_real_, df = NA_real_)
   }
   data.frame(tidy(drop(contrasts %*% model$beta), robust$SE, robust$df), df = robust$df,
-             model_std_error = contrast_errors(contrasts, vcov(model$fit)), row.names = NULL)
+             model_std_error = contrast_errors(contrasts, vcov(model$fit, complete = FALSE)), row.names = NULL)
 }
 
-trial_tables <- function(data, score, roles, terms, reference, use_cr2, as_published) {
+trial_tables <- function(data, score, roles, adjust, reference, use_cr2, as_published) {
   cells <- trial_cells(data, score)
-  design <- trial_design(data, cells, roles, terms, reference)
-  back <- orthogonaliser(design$x)
-  model <- fit_change(data, design$x %*% back, score)
+  design <- trial_model(data, cells, roles, adjust, reference)
+  model <- fit_change(design, score)
 
   treated <- cells$arm != roles$control
   controls <- design$means[rep(which(!treated), each = nlevels(data$arm)), , drop = FALSE]
   contrasts <- list(effects = (design$means - controls)[treated, , drop = FALSE],
-                    means = design$means, coefficients = diag(1, length(design$terms), ncol(back)))
-  found <- test_contrasts(model, data, do.call(rbind, contrasts) %*% back, use_cr2)
+                    means = design$means, coefficients = diag(length(design$terms)))
+  found <- test_contrasts(model, data, do.call(rbind, contrasts), use_cr2)
   found <- split(found, rep(names(contrasts), vapply(contrasts, nrow, 0)))
   if (as_published) {
     normal <- data.frame(tidy(found$means$estimate, found$means$std_error), df = NA_real_)
@@ -221,7 +234,7 @@ pb_trial <- function(table, scores, id, visit, arm, baseline, control, follow_up
   effects <- function(score) {
     scored <- corrected_rows(table, score, roles, technical, reference, as_published)
     data <- change_data(scored, score, roles, terms, length(unique(table[[id]])))
-    trial_tables(data, score, roles, terms, reference, use_cr2, as_published)
+    trial_tables(data, score, roles, adjust, reference, use_cr2, as_published)
   }
   each_score(scores, effects)
 }

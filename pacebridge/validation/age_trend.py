@@ -12,9 +12,7 @@ from pacebridge.core.papers import FRAMINGHAM_PACE
 from pacebridge.core.stage import Output, Stage
 from pacebridge.core.tolerance import Tolerance
 from pacebridge.io.tables.table import read_table
-from pacebridge.models.stage_design import (
-    build_design,
-)
+from pacebridge.models.stage_design import build_design
 from pacebridge.models.stage_terms import complete_rows, model_terms
 from pacebridge.numerics.aliasing import ALIASING, independent_columns
 from pacebridge.numerics.least_squares import least_squares

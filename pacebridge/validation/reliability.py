@@ -18,9 +18,7 @@ from pacebridge.core.stage import CrossCheck, Output, Stage
 from pacebridge.core.tolerance import Tolerance
 from pacebridge.io.tables.table import read_table
 from pacebridge.models.levels import as_factor
-from pacebridge.models.stage_design import (
-    build_design,
-)
+from pacebridge.models.stage_design import build_design
 from pacebridge.models.stage_terms import complete_rows, model_terms
 from pacebridge.numerics.aliasing import ALIASING
 from pacebridge.numerics.least_squares import least_squares

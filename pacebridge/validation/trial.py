@@ -10,12 +10,14 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import compress, product
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from pacebridge.core.arrays import Floats, Ints
 from pacebridge.core.errors import FitError, InputError, opt
+from pacebridge.core.frames import quick_frame
 from pacebridge.core.notes import note
 from pacebridge.core.papers import FRAMINGHAM_PACE
 from pacebridge.core.stage import CrossCheck, Output, Stage
@@ -23,17 +25,23 @@ from pacebridge.core.tolerance import Tolerance
 from pacebridge.models.formula.design import INTERCEPT
 from pacebridge.models.levels import as_factor, as_labelled_factor
 from pacebridge.models.model import note_aliased
-from pacebridge.models.stage_design import (
-    build_design,
-)
+from pacebridge.models.stage_design import build_design
 from pacebridge.models.stage_terms import complete_rows, model_terms
 from pacebridge.numerics.aliasing import independent_columns
-from pacebridge.numerics.cr2 import cr2
-from pacebridge.numerics.repeated import Panel, fit_repeated
+from pacebridge.numerics.least_squares import least_squares
+from pacebridge.numerics.mixed.blocks import Effect
+from pacebridge.numerics.mixed.cr2 import mixed_cr2
+from pacebridge.numerics.mixed.fit_mixed import MixedDesign
+from pacebridge.numerics.robust_covariance import Cr2
 from pacebridge.validation.clusters import number_people
 from pacebridge.validation.score_values import is_constant, refuse_constant
 from pacebridge.validation.tidy_tables import Tables, each_score, keyed, tidy
 from pacebridge.validation.trial_input import TrialOptions, follow_up_order, read
+
+_EXACT = 1e-24  # the residuals' squares, as a share of the changes'
+_UNDETERMINED = (
+    "The data do not determine its variances. Look for copied scores, or use fewer terms."
+)
 
 
 @dataclass(frozen=True)
@@ -74,38 +82,62 @@ def _effects(table: pd.DataFrame, score: str, options: TrialOptions) -> Tables:
     data = _changes(table, score, options)
     cells = _cells(data, score)
     design, names, means = _design(data, options)
-    panel = Panel.from_rows(design, data.change, data.person, data.visit.codes.astype(np.intp))
-    k = np.arange(len(data.visit.categories), dtype=float)
-    components = {"residual": np.eye(len(k))}
-    if np.bincount(data.person).max() > 1:
-        components |= {"intercept": np.ones((len(k), len(k))), "slope": np.outer(k, k)}
     with _naming(f"The model of '{score}'"):
-        fit = fit_repeated(panel, np.array(list(components.values())))
+        fit = _fit_change(design, data)
 
     treated = (cells["arm"] != options.control).to_numpy()
     effects = (means - means[~treated].repeat(len(data.arm.categories), axis=0))[treated]
     contrasts = np.vstack([effects, means, np.eye(len(names), design.shape[1])])
-    errors, df = cr2(panel, fit, contrasts)
-    ends = len(effects), len(effects) + len(means)
+    whitened, ends = contrasts @ fit.root, (len(effects), len(effects) + len(means))
+    errors = np.linalg.norm(fit.cr2.scores(fit.residuals) @ whitened.T, axis=0)
+    df = fit.cr2.df(whitened)
     if options.as_published:
         df[slice(*ends)] = np.inf
     found = tidy(contrasts @ fit.coefficients, errors, df).assign(
-        df=np.where(np.isinf(df), np.nan, df),
-        model_std_error=np.sqrt(((contrasts @ fit.covariance) * contrasts).sum(axis=1)),
+        df=np.where(np.isinf(df), np.nan, df), model_std_error=np.linalg.norm(whitened, axis=1)
     )
     estimates = found.iloc[: ends[0]].assign(
-        n=len(data.rows), people=len(panel.seen), unit="baseline SD", baseline_sd=data.baseline_sd
+        n=len(data.rows),
+        people=data.person.max() + 1,
+        unit="baseline SD",
+        baseline_sd=data.baseline_sd,
     )
     averages = found.iloc[ends[0] : ends[1]].assign(n=cells["n"].to_numpy())
-    variances = {"intercept": np.nan, "slope": np.nan} | dict(
-        zip(components, fit.variances, strict=True)
-    )
+    variances = dict(zip(["intercept", "slope", "residual"], fit.variances, strict=True))
     return {
         "estimates": _labelled(estimates, cells[treated]),
         "means": _labelled(averages, cells),
         "coefficients": keyed(found.iloc[ends[1] :], term=names),
-        "variances": pd.DataFrame([{**variances, "baseline_sd": data.baseline_sd}]),
+        "variances": quick_frame({}, {**variances, "baseline_sd": data.baseline_sd}),
     }
+
+
+class _Fit(NamedTuple):
+    coefficients: Floats
+    root: Floats
+    """Of their covariance under the model."""
+    variances: list[float]
+    cr2: Cr2
+    residuals: Floats
+    """Whitened."""
+
+
+def _fit_change(design: Floats, data: Changes) -> _Fit:
+    people = int(data.person.max()) + 1
+    if people == len(design):
+        plain, df = least_squares(design, data.change), people - design.shape[1]
+        if df < 1 or plain.rss <= _EXACT * (data.change @ data.change):
+            raise FitError(_UNDETERMINED)
+        sigma, cr2 = np.sqrt(plain.rss / df), Cr2(design @ plain.root, data.person)
+        variances = [np.nan, np.nan, sigma**2]
+        return _Fit(plain.coefficients, sigma * plain.root, variances, cr2, plain.residuals / sigma)
+    k = data.visit.codes.astype(float)[None]
+    effects = [Effect(data.person, people, z) for z in (np.ones_like(k), k)]
+    fit = MixedDesign(design, effects).fit(data.change)
+    if not fit.optimum.determined:
+        raise FitError(_UNDETERMINED)
+    variances = [*(G.item() for G in fit.variances), fit.residual_variance]
+    return _Fit(fit.coefficients, fit.root, variances, *mixed_cr2(fit, data.person))
 
 
 def _labelled(table: pd.DataFrame, cells: pd.DataFrame) -> pd.DataFrame:
@@ -117,9 +149,7 @@ def _naming(model: str) -> Iterator[None]:
     try:
         yield
     except FitError as error:
-        raise FitError(
-            f"{model} failed: {error}. Look for copied scores, or use fewer covariates."
-        ) from None
+        raise FitError(f"{model} failed. {error}") from None
 
 
 def _corrected(
@@ -143,10 +173,10 @@ def _corrected(
     else:
         arm = table.groupby(options.id)[options.arm].transform("first").loc[rows.index]
         design = _with_treatment(design, visit, arm, score, options)
-    panel = Panel.from_rows(design, rows[score].to_numpy(), number_people(rows[options.id]), visit)
-    identity = np.eye(visit.max() + 1)
+    person = number_people(rows[options.id])
+    intercept = Effect(person, int(person.max()) + 1, np.ones((1, len(rows))))
     with _naming(f"The technical correction of '{score}'"):
-        fit = fit_repeated(panel, np.array([identity, np.ones_like(identity)]))
+        fit = MixedDesign(design, [intercept]).fit(rows[score].to_numpy())
     corrected = rows[score] - technical.to_numpy() @ fit.coefficients[1 : 1 + technical.shape[1]]
     return corrected, rows[[]] if options.as_published else technical
 

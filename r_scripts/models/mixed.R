@@ -9,7 +9,6 @@ model_lmer <- function() {
     adjust = function(call) {
       control <- control_with(to_the_optimum)
       control$checkControl$check.nobs.vs.nRE <- call$control$check.nobs.vs.nRE %||% "stop"
-      control$checkControl$check.rankX <- "silent.drop.cols"
       call$control <- control
       call
     },
@@ -99,7 +98,9 @@ model_rpt <- function() {
     if (!identical(datatype, "Gaussian")) refuse("That `datatype` is not supported.")
     set.seed(seed)
     one_factor <- sum(all.names(formula[[3]]) == "|") == 1 && !"/" %in% all.names(formula[[3]])
-    rpt_with(if (one_factor) "lowest_minimum" else "to_the_optimum", formula, grname, data, ...)
+    offer_optimizer(optimizer <- if (one_factor) "lowest_minimum" else "to_the_optimum")
+    on.exit(detach("pacebridge"))
+    rpt_with(optimizer, formula, grname, data, ...)
   }
   list(
     fit = seeded, tidy = tidy_rpt,

@@ -16,7 +16,6 @@ from functools import cache
 from typing import Generic, NamedTuple, Protocol, TypeVar
 
 import numpy as np
-from scipy.linalg import block_diag
 from scipy.linalg.lapack import dposv, dsyev
 
 from pacebridge.core.arrays import Floats, Ints
@@ -127,7 +126,7 @@ def minimise(
             tried = _better(at, nearest, current.deviance)
         if tried is None:
             roots = _InRoots(layout, phi, curvature)
-            if roots.decrement < _DECREMENT and not roots.at_saddle:
+            if roots.decrement < _DECREMENT and not roots.at_saddle and not roots.reaches_zero():
                 determined = _solve(expected, gradient, largest) is not None
                 return Optimum(current, roots.covariance(), determined, steps, roots.decrement)
             ceiling = current.deviance + _CLOSE * (roots.decrement < _CLOSE and not roots.at_saddle)
@@ -163,13 +162,14 @@ class _InRoots:
 
     def __init__(self, layout: Layout, phi: Floats, curvature: Curvature) -> None:
         self.layout, self.axes = layout, list(layout.axes(phi))
-        jacobians, bends = [], []
+        self.zero = np.sqrt(_ZERO * phi.max()) / 2
+        J, X = np.zeros((2, layout.count, layout.count))
         for places, (U, D) in zip(layout.places, self.axes, strict=True):
             i, j = _triangle(len(D))
-            jacobians.append((U[i][:, i] * U[j][:, j] + U[j][:, i] * U[i][:, j]) * D[j])
+            own = slice(places[0, 0], places[-1, -1] + 1)
+            J[own, own] = (U[i][:, i] * U[j][:, j] + U[j][:, i] * U[i][:, j]) * D[j]
             by_G = U.T @ (curvature.gradient[places] / (2 - np.eye(len(D)))) @ U
-            bends.append(2 * by_G[i][:, i] * (j[:, None] == j))
-        J, X = block_diag(*jacobians), block_diag(*bends)
+            X[own, own] = 2 * by_G[i][:, i] * (j[:, None] == j)
         typical = np.abs(((curvature.expected @ J) * J).sum(axis=0)) + np.abs(X.diagonal())
         scale = np.sqrt(typical + 1e-4 / phi.max())
         self.values, vectors = np.linalg.eigh(
@@ -187,14 +187,20 @@ class _InRoots:
         self.step = -directions @ along
 
     def moved(self, length: float) -> Floats:
-        matrices = []
-        for places, (U, D) in zip(self.layout.places, self.axes, strict=True):
+        roots = (U @ L for (U, _), L in zip(self.axes, self._triangles(length), strict=True))
+        return self.layout.joined([root @ root.T for root in roots])
+
+    def reaches_zero(self) -> bool:
+        pairs = zip(self.axes, self._triangles(1), strict=True)
+        return any(D[L.diagonal() == 0].any() for (_, D), L in pairs)
+
+    def _triangles(self, length: float) -> Iterator[Floats]:
+        """D + Δ. Newton's method would only approach a zero, so one that is near is taken."""
+        for places, (_, D) in zip(self.layout.places, self.axes, strict=True):
             L = np.diag(D) + length * np.tril(self.step[places])
-            # Newton's method would only approach a zero.
-            arrived = np.flatnonzero(np.abs(L.diagonal()) < 0.01 * D)
+            arrived = np.flatnonzero(np.abs(L.diagonal()) < 0.01 * D + self.zero)
             L[arrived, arrived] = 0
-            matrices.append(U @ L @ L.T @ U.T)
-        return self.layout.joined(matrices)
+            yield L
 
     def covariance(self) -> Floats:
         curved = self.values > 1000 * _FLAT
