@@ -27,14 +27,17 @@ to_the_optimum <- function(par, fn, lower, upper, control) {
   tight <- list(xtol_rel = 1e-9, xtol_abs = 1e-9, ftol_abs = 0, maxeval = 1e5)
   best <- list(par = par, fval = Inf)
   for (round in 1:10) {
-    # The first steps are in proportion to the start, so none may be near zero.
+    # Its first steps are in proportion to the start, unless that is zero.
     start <- ifelse(abs(best$par) < 1e-4, 0, best$par)
     found <- lme4::nloptwrap(start, \(theta) fn(bounded(theta)), -Inf * (par^0), Inf * (par^0), tight)
     gain <- best$fval - found$fval
     if (gain > 0) best <- found
     if (gain < 1e-8) break
   }
-  list(par = bounded(best$par), fval = best$fval, conv = 0)
+  # Without bounds, a zero is only approached.
+  zeroed <- replace(bounded(best$par), abs(best$par) < 1e-5, 0)
+  par <- if (fn(zeroed) < best$fval + 1e-10) zeroed else bounded(best$par)
+  list(par = par, fval = fn(par), conv = 0)
 }
 
 # lme4::refit() takes an optimiser only by name, which it looks for on the search path. The caller

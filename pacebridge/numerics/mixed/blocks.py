@@ -218,7 +218,10 @@ def is_sparse(nesting: Nesting, outer: Sequence[Effect]) -> bool:
     """Whether each block meets so few of the outer levels that their C is better held sparsely."""
     if not outer:
         return False
-    met = np.bincount(nesting.factor.codes) * sum(len(effect.z) for effect in outer)
+    met = sum(
+        len(z) * np.bincount(np.unique(nesting.factor.codes * levels + codes) // levels)
+        for codes, levels, z in outer
+    )
     pairs = ((nesting.sizes * met) ** 2.0).sum()
     return bool(_SPARSE_COST * pairs < float(nesting.sizes.sum()) * nesting.outer_size**2)
 

@@ -198,9 +198,9 @@ class _InRoots:
         """D + Δ. Newton's method would only approach a zero, so one that is near is taken."""
         for places, (_, D) in zip(self.layout.places, self.axes, strict=True):
             L = np.diag(D) + length * np.tril(self.step[places])
-            arrived = np.flatnonzero(np.abs(L.diagonal()) < 0.01 * D + self.zero)
+            arrived = np.flatnonzero(np.abs(L.diagonal()) < 0.01 * D)
             L[arrived, arrived] = 0
-            yield L
+            yield np.where(np.abs(L) < self.zero, 0, L)
 
     def covariance(self) -> Floats:
         curved = self.values > 1000 * _FLAT
