@@ -30,7 +30,7 @@ pb_cox <- function(table, scores, time, event, adjust = NULL, age = NULL, refere
     formula <- model_formula(terms, rows[keep, ], reference, surv_call(time, event, entry), by_strata,
                              Surv = survival::Surv, strata = survival::strata)
     fit <- fit_cox(formula, model_data(terms, rows[keep, ], reference), !all(attr(x, "kept")))
-    own <- design_columns(fit, x, terms, label)
+    own <- finite_columns(fit, x, label)
     coefficients <- cox_coefficients(fit, own, stratum[keep], family[keep], as_published, label)
     coefficients <- with_ratio(coefficients, "hazard_ratio")
 
@@ -57,19 +57,17 @@ numbered <- function(columns) {
 fit_cox <- function(formula, data, has_aliased) {
   # coxph() finds aliased columns by its own tolerance, which also takes some that are only close.
   control <- survival::coxph.control(eps = 1e-11, toler.chol = if (has_aliased) 2e-12 else 1e-13, iter.max = 100)
-  # Its warnings are of divergence, which design_columns() turns into an error.
+  # Its warnings are of divergence, which finite_columns() turns into an error.
   suppressWarnings(survival::coxph(formula, data, control = control, na.action = used_levels, x = TRUE))
 }
 
-# The fit's column for each covariate of `x`, if all have finite estimates. Beside strata, coxph()
-# can write a:b as b:a.
-design_columns <- function(fit, x, terms, label) {
-  key <- \(names) make.unique(vapply(strsplit(names, ":"), \(parts) toString(sort(parts)), ""))
-  estimated <- which(!is.na(coef(fit)))
-  own <- estimated[match(key(colnames(x)[-1]), key(plain_names(names(estimated), terms)))]
-  slopes <- replace(coef(fit)[own], is.na(own), Inf)
-  require_finite(x[, -1, drop = FALSE], slopes, list(fit$var[own, own]), label,
-                 converged = fit$iter < 100 && setequal(own, estimated))
+# The fit's column for each covariate of `x`, if all have finite estimates.
+finite_columns <- function(fit, x, label) {
+  x <- x[, -1, drop = FALSE]
+  own <- same_columns(x, fit$x)
+  slopes <- coef(fit)[own]
+  require_finite(x, replace(slopes, is.na(slopes), Inf), list(fit$var[own, own]), label,
+                 converged = fit$iter < 100 && setequal(own, which(!is.na(coef(fit)))))
   own
 }
 
@@ -112,6 +110,7 @@ lin_wei <- function(estimate, covariance, scores, family, label) {
 }
 
 proportionality <- function(fit, person, label) {
+  fit$x <- scale(fit$x) # the test is the same, but cox.zph() cannot solve it in very unequal units
   p <- tryCatch(survival::cox.zph(fit, terms = FALSE)$table[, "p"], error = function(error) {
     note("caution", "For ", label, ", there are too few event times to test proportional hazards.")
     NA_real_

@@ -22,7 +22,8 @@ pb_hazards <- function(table, scores, time, event, adjust = NULL, age = NULL, re
 
     event_times <- rows[[time]][rows[[event]] == 1]
     require_distinct_knots(event_times, knots, label)
-    fit <- fit_spline(y[keep], x, knots, label)
+    model <- spline_model(terms, rows, reference, surv_call(time, event, entry), knots)
+    fit <- fit_spline(model, knots, y[keep], x, label)
     if (is.null(times)) times <- seq(min(event_times), max(event_times), length.out = 100)
     curves <- lapply(values, function(value) {
       average <- colMeans(term_matrix(terms, rows, reference, replace(rows, score, value)))[attr(x, "kept")]
@@ -46,13 +47,26 @@ require_distinct_knots <- function(event_times, k, label) {
   }
 }
 
-# From a Weibull hazard of this shape, because flexsurv's own start can have no likelihood.
-search_spline <- function(shape, y, z, k) {
-  data <- data.frame(y = y, z = z)
-  search <- \(inits) suppressWarnings(flexsurv::flexsurvspline(
-    reformulate(names(data)[-1], "y"), data = data, k = k, inits = inits,
-    control = list(reltol = 1e-14, maxit = 1000), hess.control = list(tol.solve = 1e-16)
-  ))
+# flexsurvspline(formula, data, k = k, ...). It cuts a formula up as text, at ~ and at (, so a
+# column with those in its name gets another.
+spline_model <- function(terms, rows, reference, response, k) {
+  odd <- grep("^.+[~(]|[~(].+$", names(rows), value = TRUE)
+  plain <- setNames(tail(make.unique(c(names(rows), rep("column", length(odd)))), length(odd)), odd)
+  renamed <- \(x) setNames(x, ifelse(names(x) %in% odd, plain[names(x)], names(x)))
+  formula <- model_formula(terms, renamed(rows), renamed(as.list(reference)), response, Surv = survival::Surv)
+  formula[2:3] <- lapply(formula[2:3], \(side) do.call(substitute, list(side, lapply(plain, as.name))))
+  data <- renamed(model_data(terms, rows, reference))
+  \(...) suppressWarnings(flexsurv::flexsurvspline(formula, data, k = k, ...))
+}
+
+# From a Weibull hazard of this shape, because flexsurv's own start can have no likelihood. `z` has
+# the columns that are `free`; the others are aliased, and stay at zero.
+search_spline <- function(shape, model, y, z, free) {
+  k <- sum(free) - ncol(z) - 2
+  search <- \(inits) model(
+    inits = replace(0 * free, free, inits), fixedpars = if (!all(free)) which(!free), hess.control = list(tol.solve = 0),
+    control = list(reltol = 1e-14, maxit = 1000, parscale = c(rep(1, k + 2), 1 / sqrt(colMeans(z^2))))
+  )
   exit <- y[, ncol(y) - 1]
   entry <- if (ncol(y) == 3) y[, "start"] else 0 * exit
   rate <- sum(y[, "status"]) / sum(exit^shape - entry^shape)
@@ -69,7 +83,7 @@ search_spline <- function(shape, y, z, k) {
   for (attempt in 1:10) {
     # Not fit$cov, which flexsurv passes through nearPD(), and so can distort the errors.
     fit$cov <- tryCatch(chol2inv(chol(fit$opt$hessian)), error = \(error) NA)
-    restart <- tryCatch(newton_step(log_likelihood, coef(fit), fit$cov), error = \(error) NA)
+    restart <- tryCatch(newton_step(log_likelihood, coef(fit)[free], fit$cov), error = \(error) NA)
     if (is.null(restart) || anyNA(restart)) break
     fit <- search(restart)
   }
@@ -86,21 +100,23 @@ newton_step <- function(f, estimate, covariance) {
   }
 }
 
-fit_spline <- function(y, x, k, label) {
-  to_basis <- orthogonaliser(x)
+fit_spline <- function(model, k, y, x, label) {
+  unfitted <- model(inits = c(0, 1, rep(0, k)), fixedpars = TRUE)
+  gamma <- unfitted$basepars
+  z <- model.matrix(unfitted)
+  own <- length(gamma) + same_columns(x[, -1, drop = FALSE], z)
+  free <- seq_len(nrow(unfitted$res)) %in% c(gamma, own)
   # Delayed entry can give the likelihood several tops.
   shapes <- if (ncol(y) == 3 && any(y[, "start"] > 0)) c(1, 4, 12) else 1
   fits <- Filter(length, lapply(shapes, \(shape) tryCatch(
-    search_spline(shape, y, x %*% to_basis[, -1], k), error = \(error) NULL
+    search_spline(shape, model, y, z[, free[-gamma], drop = FALSE], free), error = \(error) NULL
   )))
   if (!length(fits)) stop_unconverged(label)
   fit <- fits[[order(sapply(fits, \(fit) !fit$settled), sapply(fits, \(fit) -fit$loglik))[1]]]
 
-  gamma <- seq_len(k + 2)
-  back <- diag(length(coef(fit)))
-  back[c(1, seq_along(coef(fit))[-gamma]), -gamma] <- to_basis[, -1]
-  estimate <- c(back %*% coef(fit))
-  covariance <- back %*% array(fit$cov, dim(back)) %*% t(back)
+  estimate <- unname(coef(fit)[c(gamma, own)])
+  order <- rank(c(gamma, own))
+  covariance <- array(fit$cov, rep(length(order), 2))[order, order]
   require_finite(x[, -1, drop = FALSE], estimate[-gamma], list(covariance[-gamma, -gamma]), label,
                  converged = fit$settled)
   list(gamma = estimate[gamma], beta = estimate[-gamma], covariance = covariance,

@@ -193,3 +193,18 @@ def test_survivors_left_blank_are_refused_until_they_have_a_code(event_value):
         pacebridge.cox(table, **options)
     table["cause"] = table["cause"].fillna(0).mask(table.index < 50)
     assert pacebridge.cox(table, **options).table["n"].item() == len(table) - 50
+
+
+@pytest.mark.r
+@pytest.mark.parametrize(
+    ("stage", "options"), [("cox", {"strata": "stroke"}), ("hazard_curves", {"knots": 1})]
+)
+def test_r_fits_the_formula_of_awkward_covariates(stage, options):
+    """Large units, an aliased column, an empty first level, and an interaction that R renames."""
+    table = cohort(300, seed=8).rename(columns={"site": "gamma1(site) ~ 1"})
+    table["cells"] = table["bmi"] * 1e9
+    bands = "cut(age, c(0, 1, 65, 200))"
+    adjust = ["cells", "bmi", f"`gamma1(site) ~ 1`:{bands}", bands, "gamma1(site) ~ 1"]
+    run = getattr(pacebridge, stage)
+    result = run(table, scores="pace", adjust=adjust, verify=True, **FOLLOW_UP, **options)
+    assert result.flags == {"aliased"}
