@@ -15,5 +15,4 @@ def blood_medians() -> "pd.Series[float]":
 
 def blood_medians_of(probes: "pd.Index[str]") -> "pd.Series[float]":
     """Of those probes that the array has, in their order."""
-    medians = blood_medians()
-    return medians[medians.index.isin(probes)].reindex(probes).dropna()
+    return blood_medians().reindex(probes).dropna()

@@ -74,8 +74,8 @@ class LinearSums:
             x = x.copy() if np.may_share_memory(x, taken) else x
             x[missing.rows, missing.columns] = 0
             m = csr_array((np.ones(len(missing.rows)), missing.columns, missing.starts), x.shape)
-            filled = filled + (self._f @ m).toarray().reshape(shape)
-            k = k + (self._left_out @ m).toarray().reshape(shape)
+            filled = filled + csr_array(self._f @ m).toarray().reshape(shape)
+            k = k + csr_array(self._left_out @ m).toarray().reshape(shape)
         observed = np.asarray(self._w @ x)
         if self._q.nnz:
             observed += np.asarray(self._q @ x**2)

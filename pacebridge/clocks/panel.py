@@ -94,7 +94,8 @@ def _pairs(probes: "pd.Index[str]", in_matrix: "pd.Index[str]") -> tuple[Ints, I
 
 def mixes_arrays(ids: "pd.Index[str]") -> bool:
     """Whether a probe is there both with and without a suffix, as from EPICv2 and EPIC."""
-    return bool(_suffixed(ids)[1].isin(ids).any())
+    stems = _suffixed(ids)[1].tolist()
+    return bool(stems) and not set(stems).isdisjoint(ids.tolist())
 
 
 def _suffixed(ids: "pd.Index[str]") -> tuple[Ints, "pd.Index[str]"]:

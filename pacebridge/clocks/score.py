@@ -134,8 +134,7 @@ def _supplied(options: ScoreOptions, probes: "pd.Index[str]") -> "pd.Series[floa
         return no_probes()
     if isinstance(options.fill, str) and options.fill == _BLOOD:
         return blood_medians_of(probes)
-    given = read_fill(options.fill, options)
-    return given[given.index.isin(probes)]
+    return read_fill(options.fill, options).reindex(probes).dropna()
 
 
 def _as_frame(values: "pd.Series[float]") -> pd.DataFrame | None:

@@ -57,8 +57,8 @@ class _Tensors:
         file = components["model"]["file"] if file is None else file
         others = {"Intercept": model["intercept"], **(model.get("covariates") or {})}
         numbers = pd.Series({term: float(_one(weight)) for term, weight in others.items()})
-        weights: pd.Series = self._tensors[_one(file)]
-        return pd.concat([numbers, weights.astype(float)])
+        terms: pd.Series = pd.concat([numbers, self._tensors[_one(file)].astype(float)])
+        return terms
 
     def _folded(self, components: dict[str, Any], scale: dict[str, Any]) -> pd.Series:
         """Two linear stages as one: years = m_age + sd_age·(Σ cᵢ·surrogateᵢ − m_cox) / sd_cox."""

@@ -93,7 +93,7 @@ def clock_of_terms(name: str, values: pd.Series, fill: pd.Series) -> Clock:
         name,
         weights,
         float(values.get("intercept", 0)),
-        fill=fill[fill.index.isin(weights.index)],
+        fill=fill.reindex(weights.index).dropna(),
         age_weight=float(values.get("age", 0)),
         female_weight=float(values.get("female", 0)),
         squared=squared,
