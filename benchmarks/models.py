@@ -2,6 +2,8 @@
 
 from timing import Timing, header, is_quick, measure, measure_r, row
 
+from importlib.util import find_spec
+
 import numpy as np
 import pandas as pd
 
@@ -15,6 +17,8 @@ CALLS = [
     (f"coxph(Surv(years, died) ~ {COVARIATES}, data = d)", "survival", (1_000, 100_000, 1_000_000)),
     (f"coxph(Surv(years, died) ~ {COVARIATES} + strata(chip), data = d)", "survival", (100_000,)),
     (f"coxph(Surv(years, died) ~ {COVARIATES} + chip, data = d)", "survival", (20_000,)),
+    (f"lmer(grip ~ visit + {COVARIATES} + (visit | id), data = d)", "lme4", (1_000, 100_000)),
+    (f"lmer(grip ~ {COVARIATES} + (1 | id) + (1 | chip), data = d)", "lme4", (20_000,)),
 ]
 
 
@@ -62,6 +66,18 @@ def beside_r(call, package, table):
         package or "stats",
         theirs,
     )
+    return ours
+
+
+def inst_eval():
+    """lme4's largest example, which is real: 2,972 students crossed with 1,128 lecturers."""
+    table, formula = measure_r("lme4::InstEval").answer, "y ~ service * dept + (1 | s) + (1 | d)"
+    ours = beside_r(f"lmer({formula}, data = d)", "lme4", table)
+    if find_spec("mixedlm"):
+        import mixedlm
+
+        theirs = measure(lambda: mixedlm.lmer(formula, table))
+        row("The same", f"{len(table):,}", ours, "mixedlm, without its table", theirs)
 
 
 if __name__ == "__main__":
@@ -70,3 +86,5 @@ if __name__ == "__main__":
     for call, package, sizes in CALLS:
         for rows in sizes[:1] if quick else sizes:
             beside_r(call, package, cohort(rows))
+    if not quick:
+        inst_eval()

@@ -19,6 +19,7 @@ CALLS = [
     ("pastes", 'rpt(scale(strength) ~ cask + (1 | batch), c("batch", "Fixed", "Residual"), d, "Gaussian", nboot = 6, npermut = 8, adjusted = FALSE)'),
     ("pastes", 'rpt(strength ~ (1 | batch) + (1 | sample), c("sample", "batch"), d, "Gaussian", CI = 0.8, nboot = 6, npermut = 4)'),
     ("BeetlesBody", 'rptR::rpt(BodyL ~ Sex + (1 | Population) + (1 | Container), c("Container", "Fixed"), d, "Gaussian", nboot = 0, ratio = FALSE)'),
+    ("transform(pastes, run = seq_along(cask) %% 10)", 'rpt(strength ~ (1 | batch) + (1 | run) + (1 | sample), "batch", d, "Gaussian", nboot = 3)'),
 ]  # fmt: skip
 ASKED = {
     "group": "names(fit$R)",
