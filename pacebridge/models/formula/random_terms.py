@@ -7,6 +7,7 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, reduce
+from typing import Any
 
 import numpy as np
 
@@ -69,7 +70,7 @@ class RandomTerm:
         return Effect(self.grouping.codes, len(self.grouping), self.design.matrix(frame).T)
 
 
-def split_formula(formula: Call, columns: Iterable[str] = ()) -> tuple[Terms, list[Bar]]:
+def split_formula(formula: Call, columns: Iterable[Any] = ()) -> tuple[Terms, list[Bar]]:
     """The fixed terms, and the random ones."""
     whole = terms_of(formula, columns)
     random = [term for term in whole.terms if any(map(_is_bar, term))]

@@ -98,7 +98,7 @@ class Batch:
 
     @property
     def rank(self) -> int:
-        return round(self.B[:, :, 0].sum())
+        return int(self.B[:, :, 0].sum())
 
     def project(self, columns: Floats) -> Floats:
         """C, as k × column × block, for columns that are given as rows."""
@@ -119,7 +119,7 @@ class Batch:
         a, b, block = np.nonzero(self.whiten)
         places = a * blocks + block, b * blocks + block
         whiten = sparse.csr_array((self.whiten[a, b, block], places), (k * blocks, k * blocks))
-        return whiten @ (z @ columns[self.rows])
+        return sparse.csr_array(whiten @ (z @ columns[self.rows]))
 
 
 def batches_of(

@@ -54,7 +54,7 @@ class Reduced:
 
     @property
     def freedom(self) -> int:
-        return self.rows - self.reml * (self.fixed.stop - self.fixed.start)
+        return self.rows - self.reml * int(self.fixed.stop - self.fixed.start)
 
 
 class _Terms(NamedTuple):
@@ -190,7 +190,7 @@ class Likelihood:
             Y = S[:q] @ Phi
             T = np.eye(q, len(S)) - Y @ Phi.T
             return S[:q, :q] - Y @ Y.T, T, T @ D
-        inverses = [np.linalg.inv(root @ root.T) for root in self.roots]
+        inverses = [np.asarray(np.linalg.inv(root @ root.T), float) for root in self.roots]
         T = self._scaled(H[:q], inverses)
         TD = np.array([self._scaled(one[:q], inverses) for one in HD])
         return self._scaled(np.eye(q) - T[:, :q].T, inverses), T, TD

@@ -113,7 +113,7 @@ def minimise(
         gradient, expected, observed = curvature = current.curvature()
         inside = layout.least(phi) > _ZERO * largest
         step = _solve(observed, gradient, largest)
-        decrement = np.inf if step is None else gradient @ step
+        decrement = np.inf if step is None else float(gradient @ step)
         if inside and decrement < _DECREMENT:
             return Optimum(current, 2 * np.linalg.inv(observed), True, steps, decrement)
         if step is None or (decrement > _NEAR and steps < 3):
