@@ -75,6 +75,13 @@ model_formula <- function(terms, rows, reference = NULL, response = NULL, also =
   as.formula(as.call(c(quote(`~`), response, right)), list2env(functions, parent = emptyenv()))
 }
 
+# As `na.action`, for the fitters that would keep a level with no rows, and even as the reference.
+used_levels <- function(frame) {
+  unused <- vapply(frame, \(x) is.factor(x) && !all(levels(x) %in% x), TRUE)
+  frame[unused] <- lapply(frame[unused], droplevels)
+  frame
+}
+
 # Names of terms or coefficients, without the backticks.
 plain_names <- function(names, terms) {
   for (column in terms$columns[make.names(terms$columns) != terms$columns]) {

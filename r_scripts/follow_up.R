@@ -39,13 +39,6 @@ follow_up <- function(rows, time, event, entry) {
   eval(surv_call(time, event, entry), rows, asNamespace("survival"))
 }
 
-# As `na.action`, since coxph() would keep a level with no rows, and even as the reference.
-used_levels <- function(frame) {
-  unused <- vapply(frame, \(x) is.factor(x) && !all(levels(x) %in% x), TRUE)
-  frame[unused] <- lapply(frame[unused], droplevels)
-  frame
-}
-
 # Where each column of `x` is in a fit's own matrix. coxph() and flexsurv write a formula out again,
 # which can turn a:b into b:a, and so change the names and the order.
 same_columns <- function(x, theirs) {

@@ -1,5 +1,6 @@
 # Relative risk ratios for each score and category, from nnet::multinom().
 source("exposures.R", local = TRUE)
+source("models/multinomial.R", local = TRUE)
 
 pb_multinomial <- function(table, scores, outcome, adjust = NULL, age = NULL, reference = NULL,
                            standardise = TRUE, id = NULL,
@@ -16,22 +17,19 @@ pb_multinomial <- function(table, scores, outcome, adjust = NULL, age = NULL, re
     }
     x <- exposure_design(terms, rows, reference, label)
     person <- repeated_people(table, rows, id, independent_rows, label)
-    multinomial_tables(y, x, person, attr(table, "unit"), label)
+    # Indicators, because with a factor of two levels multinom() cuts the logits off at 15.
+    data <- model_data(terms, rows, reference)
+    data[[outcome]] <- nnet::class.ind(as.integer(y))
+    formula <- model_formula(terms, rows, reference, as.name(outcome))
+    fit <- do.call(nnet::multinom, c(list(formula, data, na.action = used_levels), MULTINOM_CONTROL))
+    multinomial_tables(at_maximum(fit), y, x, person, attr(table, "unit"), label)
   })
 }
 
-multinomial_tables <- function(y, x, person, unit, label) {
-  to_basis <- orthogonaliser(x)
-  basis <- x %*% to_basis
-  # Indicators, because with a factor of two levels multinom() cuts the logits off at 15.
-  indicators <- nnet::class.ind(as.integer(y))
-  fit <- nnet::multinom(indicators ~ 0 + basis, Hess = TRUE, trace = FALSE, maxit = 2000,
-                        reltol = 1e-16, abstol = 0, MaxNWts = 1e5)
-  # vcov() would take a generalised inverse, which hides separation.
-  on_basis <- tryCatch(solve(fit$Hessian), error = \(error) NA * fit$Hessian)
-  back <- diag(nlevels(y) - 1) %x% to_basis
-  estimate <- matrix(back %*% c(t(coef(fit))), ncol(x))
-  covariance <- back %*% on_basis %*% t(back)
+multinomial_tables <- function(fit, y, x, person, unit, label) {
+  own <- multinom_estimates(fit)
+  estimate <- matrix(na.omit(own$estimate), ncol(x))
+  covariance <- own$covariance
   blocks <- apply(matrix(seq_along(estimate), ncol(x)), 2, \(i) covariance[i[-1], i[-1]],
                   simplify = FALSE)
   require_finite(x[, -1, drop = FALSE], estimate[-1, , drop = FALSE], blocks, label,
@@ -42,12 +40,12 @@ multinomial_tables <- function(y, x, person, unit, label) {
     refuse_few(person, label)
     p <- fitted(fit)
     scores <- function(observed) {
-      do.call(cbind, lapply(2:ncol(p), \(k) basis * (observed[, k] - p[, k])))
+      do.call(cbind, lapply(2:ncol(p), \(k) own$basis * (observed[, k] - p[, k])))
     }
     # A row's information is the expected square of its score, over the categories.
     weighted <- lapply(seq_len(ncol(p)), \(k) scores(col(p) == k) * sqrt(p[, k]))
-    found <- robust_tidy(c(estimate), scores(indicators), do.call(rbind, weighted), on_basis, back,
-                         person, label)
+    found <- robust_tidy(c(estimate), scores(col(p) == as.integer(y)), do.call(rbind, weighted), own$on_basis,
+                         own$back, person, label)
   }
   ratios <- with_ratio(found, "relative_risk_ratio")
   coefficients <- keyed(ratios, level = rep(levels(y)[-1], each = ncol(x)),

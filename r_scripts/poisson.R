@@ -15,8 +15,10 @@ pb_poisson <- function(table, scores, outcome, adjust = NULL, age = NULL, refere
     x <- exposure_design(terms, rows[keep, ], reference, label)
     person <- repeated_people(table, rows, id, independent_rows, label)[keep]
     rows <- rows[keep, ]
-    known <- rowSums(term_matrix(offset, rows)[, -1, drop = FALSE])
-    fit <- fit_poisson(rows[[outcome]], x, known, label)
+    term_matrix(offset, rows) # refuses the logarithm of zero
+    known <- lapply(offset$variables, \(term) call("offset", term))
+    formula <- model_formula(terms, rows, reference, as.name(outcome), known)
+    fit <- fit_poisson(formula, model_data(terms, rows, reference), x, label)
     found <- poisson_coefficients(fit, person, classical_leads, label)
 
     counts <- data.frame(n = length(keep), events = sum(fit$y > 0))
@@ -32,31 +34,39 @@ pb_poisson <- function(table, scores, outcome, adjust = NULL, age = NULL, refere
   })
 }
 
-fit_poisson <- function(y, x, known, label) {
-  columns <- unname(x) # confint() finds columns by name, and ours may repeat
+fit_poisson <- function(formula, data, design, label) {
+  # With so small an epsilon glm() misses aliased columns, unless they are zero.
+  kept <- attr(design, "kept")
+  zeroing <- \(x, ...) glm.fit(x * kept[col(x)], ...)
   # Its warnings are of divergence, which require_finite() turns into an error.
   fit_from <- \(start) suppressWarnings(
-    glm(y ~ 0 + columns + offset(known), poisson, start = start, epsilon = 1e-11, maxit = 100)
+    glm(formula, poisson, data, start = start, epsilon = 1e-11, maxit = 100, method = zeroing)
   )
   fit <- fit_from(NULL)
-  require_finite(x[, -1, drop = FALSE], coef(fit)[-1], list(vcov(fit)[-1, -1]), label,
+  slopes <- which(kept)[-1]
+  require_finite(design[, -1, drop = FALSE], coef(fit)[slopes], list(vcov(fit)[slopes, slopes]), label,
                  fit$converged)
   # glm()'s standard errors come from the weights before its last step, so take one more.
-  fit_from(coef(fit))
+  fit_from(replace(coef(fit), !kept, 0))
 }
 
 # The leading errors, with the other kind beside them.
 poisson_coefficients <- function(fit, person, classical_leads, label) {
-  classical <- wald_tidy(coef(fit), vcov(fit))
+  estimate <- coef(fit, complete = FALSE)
+  covariance <- vcov(fit, complete = FALSE)
+  classical <- wald_tidy(estimate, covariance)
   classical[2, c("conf_low", "conf_high")] <- as.list(score_interval(fit, label))
   if (classical_leads) {
-    robust <- tidy(coef(fit), plain_errors(sandwich::sandwich(fit), vcov(fit)))
+    # sandwich::sandwich(fit), in an order that keeps the digits of collinear columns.
+    hc0 <- crossprod(sandwich::estfun(fit) %*% covariance)
+    robust <- tidy(estimate, plain_errors(hc0, covariance))
     note_difference(robust$std_error[2], classical$std_error[2], label, TRUE)
     return(cbind(classical, robust_std_error = robust$std_error, robust_p_value = robust$p_value))
   }
   if (is.null(person)) person <- seq_along(fit$y) else refuse_few(person, label)
-  robust <- robust_tidy(coef(fit), sandwich::estfun(fit), model.matrix(fit) * sqrt(fit$weights),
-                        vcov(fit), diag(length(coef(fit))), person, label)
+  weighted <- model.matrix(fit)[, !is.na(coef(fit))] * sqrt(fit$weights)
+  robust <- robust_tidy(estimate, sandwich::estfun(fit), weighted, covariance, diag(length(estimate)),
+                        person, label)
   note_difference(robust$std_error[2], classical$std_error[2], label, FALSE)
   beside(robust, classical, "classical_")
 }

@@ -13,26 +13,33 @@ within_columns <- function(design, person) {
   x[, kept, drop = FALSE]
 }
 
-within_contrasts <- function(x, y, person, contrasts, score, as_published) {
-  back <- orthogonaliser(demeaned(x, person))
-  data <- data.frame(person, occasion = ave(person, person, FUN = seq_along), y,
-                     scale(x, scale = FALSE) %*% back)
-  df <- nrow(x) - max(person) - ncol(x)
-  fit <- if (df > 0) {
-    plm::plm(reformulate(names(data)[-(1:3)], "y"), data, model = "within",
-             index = c("person", "occasion"))
-  }
-  refuse_exact_fit(as.numeric(residuals(fit)), y, df, score)
-  contrasts <- contrasts %*% back
+# plm() renames the columns of its data, such as `TNF-a`, so the formula carries them instead. The
+# rows are already in the index's order.
+fit_within <- function(terms, rows, reference, score, person) {
+  data <- model_data(terms, rows, reference)
+  index <- tail(make.unique(c(names(data), "person", "occasion")), 2)
+  panel <- setNames(data.frame(person, ave(person, person, FUN = seq_along)), index)
+  formula <- model_formula(terms, rows, reference, as.name(score))
+  environment(formula) <- list2env(data, parent = environment(formula))
+  plm::plm(formula, panel, model = "within", index = index)
+}
+
+within_contrasts <- function(fit, contrasts, person, label, as_published) {
+  x <- model.matrix(fit, cstcovar.rm = "all")[, !fit$aliased, drop = FALSE]
+  residuals <- as.numeric(residuals(fit))
   estimate <- drop(contrasts %*% coef(fit))
-  classical <- data.frame(tidy(estimate, contrast_errors(contrasts, vcov(fit)), df), df)
-  label <- paste0("'", score, "'")
+  df <- df.residual(fit)
+  # A contrast's variance would lose digits on raw columns, such as a year and its square.
+  back <- orthogonaliser(x)
+  errors <- sqrt(rowSums((contrasts %*% back)^2) / nrow(x) * deviance(fit) / df)
+  classical <- data.frame(tidy(estimate, errors, df), df)
   if (as_published) {
-    covariance <- plm::vcovHC(fit, "arellano", type = "sss", cluster = "group")
-    robust <- tidy(estimate, contrast_errors(contrasts, covariance), sum(tabulate(person) > 1) - 1)
+    data <- data.frame(person, residuals, x %*% back)
+    again <- plm::plm(reformulate(names(data)[-(1:2)], "residuals"), data, model = "within", index = "person")
+    covariance <- plm::vcovHC(again, "arellano", type = "sss", cluster = "group")
+    robust <- tidy(estimate, contrast_errors(contrasts %*% back, covariance), sum(tabulate(person) > 1) - 1)
   } else {
-    robust <- robust_least_squares(estimate, model.matrix(fit), as.numeric(residuals(fit)),
-                                   contrasts, person, label)
+    robust <- robust_least_squares(estimate, x, residuals, contrasts, person, label)
   }
   note_difference(robust$std_error[1], classical$std_error[1], label, as_published)
   if (as_published) return(beside(classical, robust, "cluster_"))
@@ -77,7 +84,11 @@ pb_within <- function(table, scores, id, time, quadratic = FALSE, adjust = NULL,
       refuse("'", time, "' varies too little within people for this model.", column = time)
     }
     slope <- c(1, 2 * mean(times) * quadratic, numeric(ncol(x)))[seq_len(ncol(x))]
-    found <- within_contrasts(x, y, person, rbind(slope, diag(ncol(x))), score, as_published)
+    df <- nrow(x) - max(person) - ncol(x)
+    fit <- if (df > 0) fit_within(terms, rows, reference, score, person)
+    refuse_exact_fit(as.numeric(residuals(fit)), y, df, score)
+    if (length(coef(fit)) != ncol(x)) stop("plm() misjudges which covariates vary. Bring their units nearer to 1.")
+    found <- within_contrasts(fit, rbind(slope, diag(ncol(x))), person, paste0("'", score, "'"), as_published)
     coefficients <- found[-1, ]
     first <- y[!duplicated(person)]
     scheduled <- as_published && length(unique(times)) <= max(tabulate(person))

@@ -1,11 +1,12 @@
 """Profile-likelihood intervals of a generalised linear model's coefficients.
 
-With one coefficient held at b and the others fitted again, the deviance D(b) gives
+With one coefficient, or a contrast, held at b and the others fitted again, the deviance D(b) gives
 
     z(b) = ±√((D(b) − D̂)/φ)
 
 and the limits are where z reaches the normal quantiles. R's `confint` takes equal steps in b, puts
 a cubic spline through them, and interpolates along that; so does `interpolated_limits`.
+`exact_limits` solves for them.
 """
 
 from dataclasses import replace
@@ -21,13 +22,32 @@ _MOST_STEPS = 9
 
 
 class Profile:
-    """Of one coefficient, counted among those that are not aliased."""
+    """Of cᵀβ, for the coefficients that are not aliased. It takes the place of one of them."""
 
-    def __init__(self, fit: GlmFit, position: int) -> None:
-        x = fit.problem.x[:, fit.kept]
-        self._fit, self._column, self._others = fit, x[:, position], np.delete(x, position, 1)
-        self._estimate = float(fit.coefficients[position])
-        self._error = float(np.sqrt(fit.covariance[position, position]))
+    def __init__(self, fit: GlmFit, contrast: Floats) -> None:
+        x, pivot = fit.problem.x[:, fit.kept], int(np.abs(contrast).argmax())
+        self._fit, self._column = fit, x[:, pivot] / contrast[pivot]
+        self._others = np.delete(x.T - np.outer(contrast, self._column), pivot, 0).T
+        self._estimate = float(contrast @ fit.coefficients)
+        self._error = float(np.sqrt(contrast @ fit.covariance @ contrast))
+        self._drift = x @ (fit.covariance @ contrast) / self._error**2  # about dη/db
+
+    def exact_limits(self, level: float) -> list[float]:
+        """By Newton's method from Wald's limits. z(b) is nearly a straight line."""
+        return [self._solve(float(z)) for z in ndtri([(1 - level) / 2, (1 + level) / 2])]
+
+    def _solve(self, target: float) -> float:
+        held, shift, step = self._fit, 0.0, target * self._error
+        for _ in range(100):
+            shift += step
+            held = self._held_at(self._estimate + shift, held.eta + step * self._drift)
+            z = np.copysign(self._distance(held), target)
+            weights, residuals = held.problem.working(held.eta, held.mu)
+            slope = -(weights * residuals) @ self._drift / (z * self._fit.dispersion)
+            step = shift * float(np.clip((target - z) / slope / shift, -0.5, 1))
+            if abs(step) < 1e-5 * self._error:  # the error left is about its square
+                return self._estimate + shift + step
+        raise FitError("The profile likelihood did not converge.")
 
     def interpolated_limits(self, level: float) -> Floats:
         """NaN where the steps do not reach the limit, as when it is infinite."""

@@ -8,6 +8,7 @@ and is halved while it leaves the family's domain. It stops when the deviance D 
 |D − D_before| < ε(|D| + 0.1). The covariance is φ(XᵀWX)⁻¹, with the W of that last step.
 """
 
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -18,7 +19,9 @@ from pacebridge.core.errors import FitError
 from pacebridge.numerics.aliasing import ALIASING
 from pacebridge.numerics.families import Family, Outcome
 from pacebridge.numerics.least_squares import least_squares
+from pacebridge.numerics.sandwich import Sandwich
 
+_MOST_INFLATION = 1e5  # the sum of the columns' variance inflation factors
 _NO_START = "Give `start`, such as start = c(-1, 0, 0), or use another link."
 
 
@@ -47,13 +50,10 @@ class Glm:
         iterations, converged = 0, False
         while iterations < self.maxit and not converged:
             weights, residuals = self.working(eta, mu)
-            root = np.sqrt(weights)
             z = np.where(weights > 0, eta - self.offset + residuals, 0)
-            step = least_squares(
-                self.x * root[:, None], z * root, min(ALIASING, self.epsilon / 1e3)
-            )
-            beta = np.zeros(len(step.kept))
-            beta[step.kept] = step.coefficients
+            kept, solved, root = self._regress(z, np.sqrt(weights))
+            beta = np.zeros(len(kept))
+            beta[kept] = solved
             last_mu, last_deviance, halvings = mu, deviance, 0
             while True:
                 eta = self.x @ beta + self.offset
@@ -67,9 +67,9 @@ class Glm:
             before, iterations = beta, iterations + 1
         return GlmFit(
             problem=self,
-            kept=step.kept,
-            coefficients=beta[step.kept],
-            root=step.root,
+            kept=kept,
+            coefficients=beta[kept],
+            root=root,
             weights=weights,
             eta=eta,
             mu=mu,
@@ -79,6 +79,17 @@ class Glm:
             converged=converged,
             halved=halvings > 0,
         )
+
+    def _regress(self, z: Floats, scale: Floats) -> tuple[Bools, Floats, Floats]:
+        """By the normal equations where they lose few digits, which is faster than by QR."""
+        x, z = self.x * scale[:, None], z * scale
+        gram = x.T @ x
+        with suppress(np.linalg.LinAlgError):
+            root = np.linalg.inv(np.linalg.cholesky(gram).T)
+            if np.diag(gram) @ np.sum(root**2, axis=1) < _MOST_INFLATION:
+                return np.ones(len(root), dtype=bool), root @ (z @ x @ root), root
+        fit = least_squares(x, z, min(ALIASING, self.epsilon / 1e3))
+        return fit.kept, fit.coefficients, fit.root
 
     def working(self, eta: Floats, mu: Floats) -> tuple[Floats, Floats]:
         """W, and (y − μ)/μ′."""
@@ -147,6 +158,12 @@ class GlmFit:
             return problem.family.log_likelihood(
                 problem.outcome, self.mu, np.float64(self.deviance)
             )
+
+    def sandwich(self) -> Sandwich:
+        """For errors that hold whatever the variance of the outcome."""
+        x = self.problem.x[:, self.kept] * np.sqrt(self.weights)[:, None]
+        residuals = self.working_residuals * np.sqrt(self.weights)
+        return Sandwich(x * residuals[:, None], x[:, None], self.root @ self.root.T)
 
     @cached_property
     def separated(self) -> bool:

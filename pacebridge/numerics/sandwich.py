@@ -85,6 +85,7 @@ def _axes(roots: Floats) -> tuple[Floats, Floats]:
     if roots.shape[1] == 1:
         return np.einsum("grp,grp->gr", roots, roots), roots
     if roots.shape[1] > roots.shape[2]:
-        roots = np.asarray(np.linalg.qr(roots, mode="r"))
+        leverage, vectors = np.linalg.eigh(roots.mT @ roots)
+        return leverage, np.sqrt(np.maximum(leverage, 0))[..., None] * vectors.mT
     leverage, vectors = np.linalg.eigh(roots @ roots.mT)
     return leverage, vectors.mT @ roots

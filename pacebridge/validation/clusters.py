@@ -6,12 +6,11 @@ import numpy as np
 import pandas as pd
 
 from pacebridge.core import roles
-from pacebridge.core.arrays import Bools, Floats, Ints
+from pacebridge.core.arrays import Floats, Ints
 from pacebridge.core.errors import InputError, opt
 from pacebridge.core.notes import note
 from pacebridge.io.columns.labels import ROUNDED_ID
 from pacebridge.io.tables.table import Table
-from pacebridge.numerics.aliasing import ALIASING, independent_columns
 from pacebridge.numerics.sandwich import Sandwich
 from pacebridge.validation.tidy_tables import tidy
 from pacebridge.validation.validation_input import ValidationOptions
@@ -140,14 +139,6 @@ def note_difference(robust: float, classical: float, label: str, as_published: b
                 else "The robust one leads; the authors' procedure uses the classical one."
             )
         )
-
-
-def demeaned(matrix: Floats, person: Ints) -> tuple[Floats, Bools]:
-    """The columns less each person's means, and which of them are then not aliased."""
-    sums = np.array([np.bincount(person, column) for column in matrix.T], dtype=float).T
-    rest = matrix - (sums / np.bincount(person)[:, None])[person]
-    varies = np.linalg.norm(rest, axis=0) > ALIASING * np.linalg.norm(matrix, axis=0)
-    return rest, independent_columns(rest * varies)
 
 
 def number_people(ids: pd.Series) -> Ints:

@@ -1,5 +1,6 @@
 """The `poisson` stage: rate ratios for counts, such as diseases or limitations."""
 
+from dataclasses import replace
 from typing import Annotated, Self
 
 import numpy as np
@@ -7,7 +8,7 @@ import pandas as pd
 from pydantic import Field, model_validator
 
 from pacebridge.core import roles
-from pacebridge.core.arrays import Ints
+from pacebridge.core.arrays import Floats, Ints
 from pacebridge.core.errors import FitError, InputError, opt
 from pacebridge.core.notes import note
 from pacebridge.core.options import Names
@@ -18,18 +19,20 @@ from pacebridge.core.tolerance import Tolerance
 from pacebridge.io.tables.table import read_table
 from pacebridge.models.formula.syntax import Name
 from pacebridge.models.levels import is_number
+from pacebridge.models.model import spread
 from pacebridge.models.stage_design import (
     whole_design,
 )
 from pacebridge.models.stage_terms import StageTerms, model_terms
-from pacebridge.numerics.newton import Maximum
-from pacebridge.numerics.poisson_likelihood import Poisson
-from pacebridge.numerics.profile import profile_interval
+from pacebridge.numerics.families import FAMILIES, Outcome
+from pacebridge.numerics.glm_profile import Profile
+from pacebridge.numerics.irls import Glm, GlmFit
 from pacebridge.validation.clusters import (
     allows_for_people,
     beside,
     count_clusters,
     note_difference,
+    refuse_few,
     repeated_people,
     robust_tidy,
     with_ids,
@@ -41,7 +44,6 @@ from pacebridge.validation.exposures import (
     as_exposure,
     build_model,
     check_outcomes,
-    coefficient_table,
     each_model,
     informative_rows,
     model_rows,
@@ -128,18 +130,15 @@ def _fit(table: pd.DataFrame, score: str, position: int, options: PoissonOptions
     person = repeated_people(table, rows, options, label)
     rows, person = rows[informative], None if person is None else person[informative]
     counts = rows[outcome].to_numpy(float)
-    likelihood = Poisson(
-        model.basis, counts, whole_design(offset, rows, {}).matrix[:, 1:].sum(axis=1)
-    )
-    fit = model.maximise(likelihood.objective, likelihood.start(), [slice(1, None)])
+    fit = _finite_fit(model, counts, whole_design(offset, rows, {}).matrix[:, 1:].sum(axis=1))
     if options.as_published and not allows_for_people(table, options):
-        coefficients = _published(model, likelihood, fit)
+        coefficients = _published(model, fit)
     else:
-        coefficients = _robust(model, likelihood, fit, person)
+        coefficients = _robust(model, fit, person)
     sizes = {"n": len(informative), "events": int((counts > 0).sum())}
     checks = {
-        "log_likelihood": likelihood.log_likelihood(fit.estimate),
-        "dispersion": likelihood.dispersion(fit.estimate),
+        "log_likelihood": fit.log_likelihood,
+        "dispersion": fit.pearson_dispersion,
         "clusters": count_clusters(person),
     }
     effect = with_ratio(coefficients.loc[[SCORE], :"df"], "rate_ratio").assign(**sizes)
@@ -153,43 +152,53 @@ def _fit(table: pd.DataFrame, score: str, position: int, options: PoissonOptions
     }
 
 
-def _classical(model: Model, likelihood: Poisson, fit: Maximum) -> pd.DataFrame:
+def _finite_fit(model: Model, counts: Floats, offset: Floats) -> GlmFit:
+    """glm's errors come from the weights before its last step, so one more is taken."""
+    outcome = Outcome(counts, np.ones(len(counts)))
+    problem = Glm(model.basis, outcome, FAMILIES["poisson"], offset, epsilon=1e-11, maxit=100)
+    try:
+        near = problem.fit()
+        fit = replace(problem, maxit=1).fit(eta=near.eta)
+    except FitError:
+        raise model.failure() from None
+    settled = fit.kept.all() and fit.weights @ (fit.eta - near.eta) ** 2 < 1e-8
+    if not (settled and not fit.separated and model.is_bounded(fit.covariance[1:, 1:])):
+        raise model.failure([np.nan_to_num(spread(fit.coefficients, fit.kept))[1:]])
+    return replace(fit, problem=problem)
+
+
+def _classical(model: Model, fit: GlmFit) -> pd.DataFrame:
     """Wald's errors and p-values. The score's interval is the profile likelihood's."""
-    table = coefficient_table(fit, model.back, model.label)
-    table.loc[SCORE, ["conf_low", "conf_high"]] = _interval(model, likelihood, fit)
+    errors = np.linalg.norm(model.back @ fit.root, axis=1)
+    table = tidy(model.back @ fit.coefficients, errors).assign(df=np.nan)
+    try:
+        with np.errstate(all="ignore"):
+            limits = Profile(fit, model.back[SCORE]).exact_limits(0.95)
+    except FitError:
+        note.caution(f"For {model.label}, the profile interval could not be found.")
+        limits = [np.nan, np.nan]
+    table.at[SCORE, "conf_low"], table.at[SCORE, "conf_high"] = limits
     return table
 
 
-def _robust(model: Model, likelihood: Poisson, fit: Maximum, person: Ints | None) -> pd.DataFrame:
-    classical = _classical(model, likelihood, fit)
+def _robust(model: Model, fit: GlmFit, person: Ints | None) -> pd.DataFrame:
+    classical = _classical(model, fit)
     if person is None:
-        sandwich, each = (
-            likelihood.sandwich(fit.estimate, fit.covariance),
-            np.arange(len(model.basis)),
-        )
-        robust = robust_tidy(model.back @ fit.estimate, sandwich, model.back, each, model.label)
+        person = np.arange(len(model.basis))
     else:
-        robust = coefficient_table(fit, model.back, model.label, person, likelihood.sandwich)
+        refuse_few(person, model.label)
+    estimate = model.back @ fit.coefficients
+    robust = robust_tidy(estimate, fit.sandwich(), model.back, person, model.label)
     note_difference(robust["std_error"][SCORE], classical["std_error"][SCORE], model.label, False)
     return beside(robust, classical, "classical_")
 
 
-def _published(model: Model, likelihood: Poisson, fit: Maximum) -> pd.DataFrame:
-    classical = _classical(model, likelihood, fit)
-    sandwich = likelihood.sandwich(fit.estimate, fit.covariance)
-    errors = plain_errors(sandwich, model.back, np.arange(len(model.basis)))
+def _published(model: Model, fit: GlmFit) -> pd.DataFrame:
+    classical = _classical(model, fit)
+    errors = plain_errors(fit.sandwich(), model.back, np.arange(len(model.basis)))
     note_difference(errors[SCORE], classical["std_error"][SCORE], model.label, True)
     robust = tidy(classical["estimate"], errors)
     return classical.assign(robust_std_error=errors, robust_p_value=robust["p_value"])
-
-
-def _interval(model: Model, likelihood: Poisson, fit: Maximum) -> tuple[float, float]:
-    try:
-        with np.errstate(all="ignore"):
-            return profile_interval(likelihood.objective, fit, model.back[SCORE])
-    except FitError:
-        note.caution(f"For {model.label}, the profile interval could not be found.")
-        return np.nan, np.nan
 
 
 _INTERPOLATED = "R interpolates the profile between a few fits; we solve for the limit."

@@ -23,15 +23,16 @@ from pacebridge.core.tolerance import Tolerance
 from pacebridge.io.tables.table import read_table
 from pacebridge.models.formula.syntax import quoted
 from pacebridge.models.model import note_aliased
+from pacebridge.models.robust import scaling
 from pacebridge.models.stage_design import (
     StageDesign,
     build_design,
 )
 from pacebridge.models.stage_terms import complete_rows, model_terms
-from pacebridge.numerics.least_squares import LeastSquares, least_squares
+from pacebridge.numerics.least_squares import LeastSquares
+from pacebridge.numerics.panel import fit_transformed, within
 from pacebridge.validation.clusters import (
     beside,
-    demeaned,
     note_difference,
     number_people,
     robust_tidy,
@@ -114,11 +115,9 @@ def _change(table: pd.DataFrame, score: str, options: WithinOptions) -> Tables:
         )
     if once := (sizes == 1).sum():
         note.info(f"{once} of {len(sizes)} people have '{score}' once, and so show no change.")
-    design = build_design(terms, rows, options.reference)
-    matrix, names = _within_columns(design, person)
+    fit, matrix, names = _fit_within(build_design(terms, rows, options.reference), values, person)
     if names[: len(powers)] != terms.plain(terms.terms.labels[: len(powers)]):
         raise InputError(f"'{options.time}' varies too little within people for this model.")
-    fit = least_squares(matrix, demeaned(values[:, None], person)[0][:, 0])
     df = len(rows) - len(sizes) - len(names)
     refuse_exact_fit(fit.residuals, values, df, score)
 
@@ -148,11 +147,15 @@ def _change(table: pd.DataFrame, score: str, options: WithinOptions) -> Tables:
     }
 
 
-def _within_columns(design: StageDesign, person: Ints) -> tuple[Floats, list[str]]:
-    """The columns less each person's means, without those that the intercepts make aliased."""
-    matrix, kept = demeaned(design.matrix[:, 1:], person)
-    note_aliased(compress(design.column_terms()[1:], ~kept), "constant or aliased within people")
-    return matrix[:, kept], list(compress(design.names[1:], kept))
+def _fit_within(
+    design: StageDesign, values: Floats, person: Ints
+) -> tuple[LeastSquares, Floats, list[str]]:
+    """And the columns less each person's means, but for those that this makes aliased."""
+    columns = np.vstack([design.matrix[:, 1:].T, values]).T
+    fit, matrix = fit_transformed(within(columns, [person]), columns)
+    dropped = compress(design.column_terms()[1:], ~fit.kept)
+    note_aliased(dropped, "constant or aliased within people")
+    return fit, matrix, list(compress(design.names[1:], fit.kept))
 
 
 def _errors(
@@ -168,7 +171,7 @@ def _errors(
     classical = tidy(estimates, fit.std_errors(contrasts, df), df).assign(df=float(df))
     sandwich, on_basis = fit.sandwich(matrix), contrasts @ fit.root
     if options.as_published:
-        correction = len(sizes) / (len(sizes) - 1) * (rows - 1) / (rows - columns)
+        correction = scaling("HC1", rows, columns, person)
         errors = sandwich.plain(on_basis, person) * np.sqrt(correction)
         robust = tidy(estimates, errors, (sizes > 1).sum() - 1)
         found = beside(classical, robust, "cluster_")

@@ -63,6 +63,16 @@ def test_what_follows_a_fit_is_as_in_r(answers):
     same(fit.anova(multinom("Sat ~ Infl + Type", table, weights="Freq"))[1:], answer["anova"])
 
 
+@pytest.mark.r
+def test_covariates_of_unlike_scales_keep_their_errors_in_both_engines(answers):
+    """A linear change of units cannot change a statistic."""
+    births = answers[2].file
+    raw = multinom("race ~ bwt + I(bwt^2)", births, verify=True)
+    scaled = multinom("race ~ scale(bwt) + I(scale(bwt)^2)", births)
+    same(raw.table["statistic"][2::3], scaled.table["statistic"][2::3])
+    assert "unlike in scale" in raw.notes[0]
+
+
 COUNTS = pd.DataFrame({"y": list("abcabc"), "x": [0, 0, 0, 1, 1, 1], "n": [40, 10, 5, 20, 30, 25]})
 
 

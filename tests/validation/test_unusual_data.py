@@ -61,3 +61,29 @@ def test_rounded_chips_are_refused_in_every_role(tmp_path, role):
     TABLE.assign(lot=rounded, Chip=rounded).to_csv(path := tmp_path / "a.csv", index=False)
     with pytest.raises(pacebridge.InputError, match="rounded as a number"):
         pacebridge.cox(path, **role, **FOLLOW_UP)
+
+
+@pytest.mark.r
+@pytest.mark.parametrize("published", [False, True])
+def test_plain_formulas_in_r_agree_on_awkward_covariates(published):
+    """Names that are not R's, a year and its square, an aliased column and an empty cell."""
+    table = cohort(300, seed=5).rename(columns={"bmi": "BMI (kg/m²)", "pace": "my pace"})
+    table = table.assign(
+        id=np.arange(300) // 3,
+        year=2000 + table["age"] / 5 + np.arange(300) % 3 / 11,
+        person=np.arange(300) % 7,
+    )
+    table = table.assign(twice=2 * table["year"], fixed=table["id"] % 4 * 1e3 / 7)
+    adjust = ["BMI (kg/m²)", "twice", "fixed", "person", "cut(age, c(0, 1, 60, 200))"]
+    shared = {"scores": "my pace", "as_published": published, "verify": True}
+    curve = ["year", "I(year^2)", *adjust]
+    results = [
+        pacebridge.poisson(table, outcome="count", adjust=curve, **shared),
+        pacebridge.multinomial(table, outcome="status", adjust=curve, **shared),
+        pacebridge.within_change(
+            table, id="id", time="year", quadratic=True, adjust=adjust, **shared
+        ),
+    ]
+    for result in results:
+        assert "twice" not in set(result["coefficients"]["term"])
+        assert set(result["parity"]["status"]) == {"agrees"}

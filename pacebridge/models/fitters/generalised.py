@@ -181,8 +181,8 @@ class GeneralisedModel(Model):
     def intervals(self, level: float) -> Floats:
         limits = np.full((len(self.kept), 2), np.nan)
         rows = np.flatnonzero(self.kept)
-        for position, row in enumerate(track(rows, "Profiling", len(rows))):
-            limits[row] = Profile(self.solution, position).interpolated_limits(level)
+        for row, own in zip(track(rows, "Profiling", len(rows)), np.eye(len(rows)), strict=True):
+            limits[row] = Profile(self.solution, own).interpolated_limits(level)
         return limits
 
     def predictor(self) -> str:
