@@ -14,6 +14,16 @@ COVARIATES = "pace + age + sex + smoker + bmi"
 CALLS = [
     (f"lm(grip ~ {COVARIATES}, data = d)", None, (1_000, 100_000, 1_000_000)),
     (f"lm(grip ~ {COVARIATES} + chip, data = d)", None, (20_000,)),
+    (f"rlm(grip ~ {COVARIATES}, data = d)", "MASS", (1_000, 100_000)),
+    (f"glm(died ~ {COVARIATES}, binomial, d)", None, (1_000, 100_000, 1_000_000)),
+    (f"glm(diseases ~ {COVARIATES} + chip, poisson, d)", None, (20_000,)),
+    (
+        f"multinom(factor(pmin(diseases, 2)) ~ {COVARIATES}, d, trace = FALSE)",
+        "nnet",
+        (1_000, 20_000),
+    ),
+    (f"plm(grip ~ {COVARIATES}, d)", "plm", (1_000, 100_000)),
+    (f'plm(grip ~ {COVARIATES}, d, model = "random")', "plm", (100_000,)),
     (f"coxph(Surv(years, died) ~ {COVARIATES}, data = d)", "survival", (1_000, 100_000, 1_000_000)),
     (f"coxph(Surv(years, died) ~ {COVARIATES} + strata(chip), data = d)", "survival", (100_000,)),
     (f"coxph(Surv(years, died) ~ {COVARIATES} + chip, data = d)", "survival", (20_000,)),
@@ -54,7 +64,8 @@ def beside_r(call, package, table):
     ours = measure(lambda: [pacebridge.fit(call, table) for _ in range(times)][-1])
     attach = f"suppressMessages(library({package}))\n" if package else ""
     repeated = f"for (i in seq_len({times})) found <- coef(summary({call}))"
-    code = f"{attach}{repeated}\nas.numeric(found[, 1])"
+    estimates = "t(found)" if package == "nnet" else "found[, 1]"
+    code = f"{attach}{repeated}\nas.numeric({estimates})"
     theirs = measure_r(code, packages=[package] if package else (), d=table)
     found = ours.answer.table
     assert (np.abs(found["estimate"] - theirs.answer) < 1e-2 * found["std_error"]).all(), call

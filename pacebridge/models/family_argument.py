@@ -71,7 +71,7 @@ def _binomial(frame: ModelFrame, node: Node, weights: Floats) -> Outcome:
                 f"{node.text} has {len(vector.labels)} levels, so its first is compared with all "
                 "the others together. multinom() compares each."
             )
-        return Outcome(1.0 * (vector.values > 0), weights)
+        return Outcome(np.minimum(vector.values, 1), weights)
     if vector.kind == "matrix" and vector.values.shape[1] == 2 and vector.values.min() >= 0:
         trials = finite(vector.values, node).sum(axis=1)
         return Outcome(

@@ -52,7 +52,7 @@ class Regression:
         if power := POWERS[kind]:
             shares = inflated(self.basis, shares * root, power, cluster) / root
         scores = self.basis * (shares / root)[:, None]
-        return sandwich_of(scores, self.root, cluster, scaling(kind, *self.x.shape, cluster))
+        return sandwich_of(scores, self.root, cluster, scaling(kind, self.x, cluster))
 
     def cr2(self, working: Cr2) -> Covariance:
         return cr2_covariance(working, self.residuals * np.sqrt(self.weights), self.root)
@@ -80,7 +80,8 @@ def robust_kind(kind: str | None, cluster: Ints | None, default: str, *others: s
     return kind
 
 
-def scaling(kind: str, n: int, p: int, cluster: Ints | None) -> float:
+def scaling(kind: str, x: Floats, cluster: Ints | None) -> float:
+    n, p = x.shape
     lost = n - p or np.nan
     if cluster is None:
         return n / lost if kind == "HC1" else 1

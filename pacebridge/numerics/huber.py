@@ -30,7 +30,7 @@ class Psi:
 
 def clipped(k: float = HUBER_K) -> Psi:
     """Huber's."""
-    return Psi(lambda u: k / np.maximum(np.abs(u), k), lambda u: 1.0 * (np.abs(u) <= k))
+    return Psi(lambda u: k / np.maximum(np.abs(u), k), lambda u: np.where(np.abs(u) <= k, 1.0, 0.0))
 
 
 def bisquare(c: float = 4.685) -> Psi:

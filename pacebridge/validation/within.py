@@ -171,7 +171,7 @@ def _errors(
     classical = tidy(estimates, fit.std_errors(contrasts, df), df).assign(df=float(df))
     sandwich, on_basis = fit.sandwich(matrix), contrasts @ fit.root
     if options.as_published:
-        correction = scaling("HC1", rows, columns, person)
+        correction = scaling("HC1", matrix, person)
         errors = sandwich.plain(on_basis, person) * np.sqrt(correction)
         robust = tidy(estimates, errors, (sizes > 1).sum() - 1)
         found = beside(classical, robust, "cluster_")

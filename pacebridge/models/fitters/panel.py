@@ -140,11 +140,11 @@ class PanelModel(Model):
         fitted, first = self.x @ self.estimate, int(self.names[0] == INTERCEPT)
         df, chi_square = (
             len(self.estimate) - first,
-            self.df_residual * np.sum(fit.effects[first:] ** 2),
+            self.df_residual * float(np.sum(fit.effects[first:] ** 2)),
         )
         with np.errstate(all="ignore"):
             r_squared = np.corrcoef(fitted, fitted + fit.residuals)[0, 1] ** 2 if df else 0.0
-            chi_square = chi_square / fit.rss if df else np.nan
+            chi_square = chi_square / (fit.rss or np.nan) if df else np.nan
         statistic = chi_square if self.kind == "random" else chi_square / max(df, 1)
         return {
             "n": n,
@@ -180,11 +180,7 @@ class PanelModel(Model):
         residuals = fit.residuals
         if power := POWERS.get(kind):
             residuals = inflated(regression.basis, residuals, power)
-        factor = (
-            scaling("HC1", *self.x.shape, cluster)
-            if kind == "sss"
-            else scaling(kind, *self.x.shape, None)
-        )
+        factor = scaling("HC1", self.x, cluster) if kind == "sss" else scaling(kind, self.x, None)
         matrix = sandwich_of(regression.basis * residuals[:, None], fit.root, cluster, factor)
         return Covariance(matrix, self.df_residual)
 

@@ -146,9 +146,7 @@ class ResistantModel(Model):
         if not inner.kept.all():
             self.unsupported("Where a coefficient rests on outliers alone, a robust covariance")
         scores = self.x @ inner.root * shares[:, None]
-        return Covariance(
-            sandwich_of(scores, inner.root, cluster, scaling(kind, *self.x.shape, cluster))
-        )
+        return Covariance(sandwich_of(scores, inner.root, cluster, scaling(kind, self.x, cluster)))
 
     def predictor(self) -> str:
         return "identity"
