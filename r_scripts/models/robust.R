@@ -1,6 +1,7 @@
 # Robust covariances of lm(), glm() and rlm(). `df` is what lmtest::coeftest() would take.
 
 sandwich_errors <- function(fit, type, groups, df = df.residual(fit)) {
+  if (identical(type, "sss")) refuse("sss errors are for plm() alone. With clusters, HC1 is the same for lm().")
   fit <- without_weightless(fit)
   if (is.null(groups)) return(list(sandwich::vcovHC(fit, type = type), df))
   cluster <- factor(groups[match(rownames(model.frame(fit)), rownames(groups)), 1])

@@ -161,6 +161,10 @@ def test_what_cannot_be_fitted_is_refused_with_its_cause(call, message):
         pacebridge.fit(call, TABLE)
 
 
+def test_a_perfect_fit_says_so():
+    assert "perfect" in glm("x/3 ~ x", TABLE.assign(x=np.arange(6) / 7)).notes[0]
+
+
 def test_a_fit_that_cannot_start_or_finish_says_so():
     with pytest.raises(FitError, match="Give `start`"):
         glm("y ~ x", TABLE, family="gaussian(log)")

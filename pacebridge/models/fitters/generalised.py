@@ -114,6 +114,10 @@ def fit_with_notes(problem: Glm, design: Design, start: Floats | None = None) ->
         note_separation()
     elif fit.mu.min() < low + 10 * EPSILON or fit.mu.max() > high - 10 * EPSILON:
         note.caution("Some fitted means are at their limit. Look for extreme values of the terms.")
+    if problem.family.dispersed and np.allclose(
+        problem.outcome.y, fit.mu, 1e-12, 1e-14 * np.abs(fit.mu).max()
+    ):
+        note.caution("The fit is perfect, so its errors and p-values mean nothing.")
     if fit.log_likelihood == -np.inf and problem.family.name == "poisson":
         note.caution("Some counts are not whole, so the AIC is infinite. Consider quasipoisson.")
     return fit
