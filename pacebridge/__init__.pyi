@@ -1120,6 +1120,75 @@ def train_clock(
         Run both engines, add the table `parity`, and fail if they disagree.
     """
 
+def table_one(
+    table: _Sheet,
+    *,
+    as_published: bool = False,
+    columns: str | Iterable[str],
+    categorical: str | Iterable[str] = (),
+    skewed: str | Iterable[str] = (),
+    by: str | None = None,
+    weights: str | None = None,
+    id: str | None = None,
+    age: str | None = None,
+    min_count: int = 5,
+    encoding: str | None = None,
+    decimal: Literal["point", "comma"] | None = None,
+    date_order: Literal["dmy", "mdy", "ymd"] | None = None,
+    latest_year: int | None = None,
+    worksheet: str | None = None,
+    missing_value: str | Iterable[str] = (),
+    beyond_limit: Literal["limit", "half", "missing"] | None = None,
+    letter_case: Literal["keep", "ignore"] | None = None,
+    engine: Literal["native", "r"] = "native",
+    verify: bool = False,
+) -> Result:
+    """A paper's Table 1: each characteristic's mean and SD, quartiles or counts, by group.
+
+    Parameters
+    ----------
+    table
+        A row for each person.
+    as_published
+        Follow the authors' procedure. For this stage, that is the default too.
+    columns
+        The characteristics, in the table's order. Text, and numbers that are 0 or 1, are counted.
+    categorical
+        Those of --columns whose numbers are codes, to be counted.
+    skewed
+        Those of --columns to print as a median and quartiles, in place of a mean and SD.
+    by
+        The column of groups, which are described beside everyone.
+    weights
+        The column of survey weights, for the means, SDs, quartiles and percentages.
+    id
+        The column that identifies a person; by default `id`, if there is one. Each counts once.
+    age
+        The column of ages. Of a person's rows the youngest is described, or else the first.
+    min_count
+        The fewest people that a cell may describe. 1 withholds no count.
+    encoding
+        Encoding of text files, if it is not UTF-8, UTF-16 or Windows-1252.
+    decimal
+        The decimal mark, where 1,234 could be read in two ways.
+    date_order
+        The order of day, month and year, where 03/04/2015 could be read in two ways.
+    latest_year
+        The latest year that a two-digit year can mean; this year by default.
+    worksheet
+        The sheet to read from a workbook that has several.
+    missing_value
+        A further word or code that means missing, such as -999; for one column, died=9.
+    beyond_limit
+        Read a value such as <0.2 as the limit, as half of a lower limit, or as missing.
+    letter_case
+        Whether labels and IDs that differ only in letter case are different (keep) or the same.
+    engine
+        Compute natively, or in the R packages that the papers' authors used.
+    verify
+        Run both engines, add the table `parity`, and fail if they disagree.
+    """
+
 def reliability(
     table: _Sheet,
     *,

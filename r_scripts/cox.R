@@ -1,5 +1,6 @@
 # Hazard ratios for each score, from survival::coxph(), and Kaplan-Meier curves.
 source("follow_up.R", local = TRUE)
+source("score_curves.R", local = TRUE)
 source("models/survival.R", local = TRUE)
 
 pb_cox <- function(table, scores, time, event, adjust = NULL, age = NULL, reference = NULL,
@@ -43,7 +44,7 @@ pb_cox <- function(table, scores, time, event, adjust = NULL, age = NULL, refere
                      concordance = harrell_c(fit, y, stratum, keep),
                      proportionality(fit, person, label), clusters = count_clusters(family[keep]))
     )
-    c(tables, group_curves(y, z))
+    c(tables, score_curves(y, z, cluster = family))
   })
 }
 
@@ -121,19 +122,4 @@ proportionality <- function(fit, person, label) {
     p <- NA_real_
   }
   data.frame(ph_p_value = p[[1]], ph_global_p_value = p[[length(p)]])
-}
-
-# Kaplan-Meier curves for the paper's groups, which are cut half an SD from the mean.
-group_curves <- function(y, z) {
-  z <- round(z, 9) # so that rounding cannot move a score that lies on a cut
-  groups <- Filter(any, list(low = z < -0.5, middle = abs(z) <= 0.5, high = z > 0.5))
-  stack_tables(Map(function(group, chosen) {
-    curve <- survival::survfit(y[chosen] ~ 1, se.fit = FALSE, timefix = FALSE)
-    steps <- with(curve, data.frame(time, at_risk = n.risk, events = n.event, survival = surv))
-    list(
-      groups = data.frame(group, n = sum(chosen), events = sum(steps$events),
-                          last_time = max(steps$time)),
-      survival = keyed(steps[steps$events > 0, ], group = group)
-    )
-  }, names(groups), groups))
 }

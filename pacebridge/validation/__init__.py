@@ -3,6 +3,7 @@
 from pacebridge.core.listing import Listing
 
 STAGES = (
+    Listing("table-one", "table_one", "A paper's Table 1: who is in the study, by group."),
     Listing("reliability", "reliability", "Agreement between replicate samples: the ICC."),
     Listing("age-trend", "age_trend", "The slope of each score on age, between people."),
     Listing("within", "within_change", "Change in each score over time, within people."),

@@ -16,7 +16,6 @@ from pacebridge.models.linked_rows import linked
 from pacebridge.numerics.concordance import concordance
 from pacebridge.numerics.cox_fit import CoxControl, fit_cox
 from pacebridge.numerics.cox_likelihood import time_scale
-from pacebridge.numerics.kaplan_meier import kaplan_meier
 from pacebridge.numerics.risk_sets import FollowUp, RiskSets
 from pacebridge.numerics.sandwich import Sandwich
 from pacebridge.validation.clusters import count_clusters, refuse_few, robust_tidy
@@ -38,7 +37,8 @@ from pacebridge.validation.follow_up import (
     read_follow_up,
 )
 from pacebridge.validation.regression_tolerances import ratio_tolerances
-from pacebridge.validation.tidy_tables import Tables, keyed, stack_tables, tidy, with_ratio
+from pacebridge.validation.score_curves import score_curves
+from pacebridge.validation.tidy_tables import Tables, keyed, tidy, with_ratio
 
 _MANY_CLUSTERS = 50
 _CONTROL = CoxControl(eps=1e-11, toler_chol=1e-13, iter_max=100)
@@ -98,7 +98,8 @@ def _fit(table: pd.DataFrame, score: str, position: int, options: CoxOptions) ->
             f"For {label}, proportional hazards are not tested: the test needs independent rows."
         )
         tables["models"][["ph_p_value", "ph_global_p_value"]] = np.nan
-    return tables | _curves(follow_up, z_score(table[score]).loc[rows.index].to_numpy())
+    z = z_score(table[score]).loc[rows.index].to_numpy()
+    return tables | score_curves(follow_up, z, cluster=cluster)
 
 
 def _numbered(rows: pd.DataFrame, columns: tuple[str, ...]) -> Ints:
@@ -170,27 +171,6 @@ def _clustered(
     return tidy(beta, plain_errors(sandwich, contrasts, cluster)).assign(df=np.nan)
 
 
-def _curves(follow_up: FollowUp, z: Floats) -> Tables:
-    """Kaplan–Meier curves for the paper's groups, which are cut half an SD from the mean."""
-    z = z.round(9)  # so that rounding cannot move a score that lies on a cut
-    groups = {"low": z < -0.5, "middle": np.abs(z) <= 0.5, "high": z > 0.5}
-    return stack_tables(
-        {
-            "groups": pd.DataFrame(
-                {
-                    "group": [group],
-                    "n": chosen.sum(),
-                    "events": follow_up.event[chosen].sum(),
-                    "last_time": follow_up.time[chosen].max(),
-                }
-            ),
-            "survival": keyed(kaplan_meier(follow_up[chosen]), group=group),
-        }
-        for group, chosen in groups.items()
-        if chosen.any()
-    )
-
-
 STAGE = Stage(
     name="cox",
     options=CoxOptions,
@@ -200,10 +180,10 @@ STAGE = Stage(
     r_packages=("survival",),
     tolerances=(
         *ratio_tolerances(1e-7, "coxph stops when the likelihood settles, just short of the top."),
-        Tolerance("survival.survival", 1e-12, "absolute", "Rounding in a long product."),
+        Tolerance("*.survival", 1e-12, "absolute", "Rounding in a long product."),
         Tolerance("models.concordance", 1e-7, "absolute", "Nearly equal risks can swap places."),
     ),
-    individuals=("coefficients", "groups", "survival"),
+    individuals=("coefficients", "groups", "survival", "curves"),
     citations=(FRAMINGHAM_PACE,),
     ratio="hazard ratio",
 )

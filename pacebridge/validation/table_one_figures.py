@@ -1,0 +1,3 @@
+"""Table 1 has no figure."""
+
+FIGURES: dict[str, object] = {}
