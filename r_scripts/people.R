@@ -21,3 +21,11 @@ with_columns <- function(rows, ...) {
   }
   rows
 }
+
+# lme4 and clubSandwich square the condition number of the design, and so lose half its digits.
+needs_orthogonal_columns <- function(x) {
+  if (kappa(t(t(x) / sqrt(colSums(x^2))), exact = TRUE) < 1000) return(FALSE)
+  note("info", "The covariates are almost collinear, as a year and its square are, so lme4 was given ",
+       "orthogonal columns for the same model.")
+  TRUE
+}

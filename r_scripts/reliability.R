@@ -34,7 +34,7 @@ replicate_model <- function(table, score, id, terms, reference, adjusted) {
   rows <- complete_rows(table, terms, c(score, id), paste0("'", score, "'"))
   y <- as.double(rows[[score]])
   refuse_constant(y, score)
-  build_design(terms, rows, reference)  # for its notes and refusals
+  x <- build_design(terms, rows, reference)
   data <- model_data(terms, rows, reference)
   formula_of <- \(response, ...) model_formula(terms, rows, reference, as.name(response), c(...))
   if (length(terms$columns)) {
@@ -58,8 +58,13 @@ replicate_model <- function(table, score, id, terms, reference, adjusted) {
     refuse("The replicates of '", score, "' are identical, so there is no error to estimate. ",
            "Check that rows were not copied, as by a join.")
   }
-  list(data = data, samples = samples, fixed = if (adjusted) formula_of(".y") else .y ~ 1,
-       mixed = if (adjusted) formula_of(".y", quote((1 | .sample))) else .y ~ (1 | .sample))
+  fixed <- mixed <- if (adjusted) formula_of(".y") else .y ~ 1
+  if (adjusted && needs_orthogonal_columns(x)) {
+    data <- with_columns(data, .x = (x %*% orthogonaliser(x))[, -1])
+    fixed <- mixed <- .y ~ .x
+  }
+  mixed[[3]] <- call("+", fixed[[3]], quote((1 | .sample)))
+  list(data = data, samples = samples, fixed = fixed, mixed = mixed)
 }
 
 # rptR's test of an ICC of zero. With few samples, or with covariates, the likelihood ratio is far

@@ -123,15 +123,20 @@ trial_model <- function(data, cells, roles, adjust, reference) {
   x <- build_design(terms, rows, reference)
   both <- unname(cbind(x, data$technical))
   technical <- both[, independent_columns(both) & seq_len(ncol(both)) > ncol(x), drop = FALSE]
-  also <- c(if (length(technical)) quote(.technical),
-            if (anyDuplicated(data$person)) c(quote((1 | .person)), quote((0 + .k | .person))))
+  random <- if (anyDuplicated(data$person)) c(quote((1 | .person)), quote((0 + .k | .person)))
   covariates <- colMeans(x)[-seq_len(ncol(crossed))]
-  list(
-    formula = model_formula(terms, rows, reference, quote(.change), also),
+  model <- list(
+    formula = model_formula(terms, rows, reference, quote(.change), c(if (length(technical)) quote(.technical), random)),
     data = with_columns(model_data(terms, rows, reference), .technical = technical),
     terms = c(colnames(crossed), sub("^[.]baseline$", "baseline", names(covariates))),
     means = cbind(crossed, outer(rep(1, nrow(cells)), covariates)), x = cbind(x, technical)
   )
+  if (needs_orthogonal_columns(model$x)) {
+    model$back <- orthogonaliser(model$x)
+    model$data <- with_columns(model$data, .x = model$x %*% model$back)
+    model$formula <- reformulate(c("0 + .x", vapply(random, deparse1, "")), ".change")
+  }
+  model
 }
 
 # lme4 searches over ratios to the residual SD, and gives up short of the optimum where that SD is
@@ -179,9 +184,10 @@ cr2_covariance <- function(model, data) {
 }
 
 # `named` has a column for each coefficient but those of the technical changes.
-test_contrasts <- function(model, data, named, use_cr2) {
+test_contrasts <- function(model, data, named, back, use_cr2) {
   contrasts <- matrix(0, nrow(named), length(model$beta))
-  contrasts[, !startsWith(names(model$beta), ".technical")] <- named
+  contrasts[, which(!startsWith(names(model$beta), ".technical"))[seq_len(ncol(named))]] <- named
+  if (!is.null(back)) contrasts <- contrasts %*% back
   robust <- if (use_cr2) {
     clubSandwich::linear_contrast(model$fit, cr2_covariance(model, data), contrasts)
   } else {
@@ -200,7 +206,7 @@ trial_tables <- function(data, score, roles, adjust, reference, use_cr2, as_publ
   controls <- design$means[rep(which(!treated), each = nlevels(data$arm)), , drop = FALSE]
   contrasts <- list(effects = (design$means - controls)[treated, , drop = FALSE],
                     means = design$means, coefficients = diag(length(design$terms)))
-  found <- test_contrasts(model, data, do.call(rbind, contrasts), use_cr2)
+  found <- test_contrasts(model, data, do.call(rbind, contrasts), design$back, use_cr2)
   found <- split(found, rep(names(contrasts), vapply(contrasts, nrow, 0)))
   if (as_published) {
     normal <- data.frame(tidy(found$means$estimate, found$means$std_error), df = NA_real_)

@@ -20,7 +20,7 @@ plain <- function(d) data.frame(lapply(d, function(x) if (is.factor(x)) factor(x
 """
 LMER = [
     ("sleepstudy", "lmer(Reaction ~ Days + (Days | Subject), d)"),
-    ("sleepstudy", "lme4::lmer(Reaction ~ Days + (Days || Subject), d)"),
+    ("sleepstudy", "lmer(Reaction ~ Days + (Days || Subject), d)"),
     ("sleepstudy", "lmer(Reaction ~ Days + (1 | Subject) + (0 + Days | Subject), d, REML = FALSE)"),
     ("sleepstudy", "lmerTest::lmer(Reaction ~ Days + (Days | Subject), d, subset = Days >= 2)"),
     ("sleepstudy", "lmer(Reaction ~ poly(Days, 2) + (poly(Days, 2) | Subject), d)"),
@@ -63,7 +63,7 @@ OF_LMER = {
     "term": "names(fixef(fit, add.dropped = TRUE))",
     "estimate": "fixef(fit, add.dropped = TRUE)",
     "std_error": "sqrt(diag(as.matrix(vcov(fit))))[names(fixef(fit, add.dropped = TRUE))]",
-    "df": "coef(summary(as_lmerModLmerTest(fit)))[, 'df']",
+    "df": "coef(summary(fit))[, 'df']",
     "variances": "as.data.frame(VarCorr(fit))$vcov",
     "singular": "isSingular(fit)",
     "criteria": "c(logLik(fit), AIC(fit), BIC(fit))",
@@ -89,7 +89,7 @@ AFTER_LMER = {
     "contrast": "contest1D(fit, c(1, 4))[1:3]",
     "anova": "anova(fit, lmer(Reaction ~ Days - Days + (1 | Subject), d, weights = w, control = tight))",
 }
-AFTER_SLOPE = {
+PROFILED = {
     "confint": "confint(fit, 'beta_', level = 0.9, quiet = TRUE)",
 }
 AFTER_LME = {
@@ -100,33 +100,35 @@ AFTER_LME = {
 }
 
 
-def run(plain_r, cases, asked, control):
-    found = plain_r(
-        [(d, f"{call[:-1]}, control = {control})", *rest) for d, call, *rest in cases], SETUP, asked
-    )
-    for answer, (_, call, *_) in zip(found, cases, strict=True):
+CROSSED = "lmer(Reaction ~ Days + (Days | Subject) + (1 | Days), d, weights = w)"
+CASES = [
+    *((d, call, OF_LMER) for d, call in LMER),
+    ("sleep", CROSSED, AFTER_LMER),
+    ("sleep", "lmer(Reaction ~ Days + (1 | Subject), d)", OF_LMER | PROFILED),
+    *((d, call, OF_LME | (AFTER_LME if d == "Pixel" else {})) for d, call in LME),
+]
+
+
+@pytest.fixture(scope="module")
+def answers(plain_r):
+    tightened = [
+        (d, f"{call[:-1]}, control = {'tight' if 'lmer' in call else 'tighter'})", asked)
+        for d, call, asked in CASES
+    ]
+    found = plain_r(tightened, SETUP, {})
+    for answer, (_, call, _) in zip(found, CASES, strict=True):
         answer.call = call
     return found
 
 
-@pytest.fixture(scope="module")
-def of_lmer(plain_r):
-    crossed = "lmer(Reaction ~ Days + (Days | Subject) + (1 | Days), d, weights = w)"
-    more = [
-        ("sleep", crossed, AFTER_LMER),
-        ("sleep", "lmer(Reaction ~ Days + (1 | Subject), d)", AFTER_SLOPE),
-    ]
-    return run(plain_r, [*LMER, *more], OF_LMER, "tight")
+@pytest.fixture
+def of_lmer(answers):
+    return answers[: -len(LME)]
 
 
-@pytest.fixture(scope="module")
-def of_lme(plain_r):
-    return run(
-        plain_r,
-        [(*case, AFTER_LME) if case[0] == "Pixel" else case for case in LME],
-        OF_LME,
-        "tighter",
-    )
+@pytest.fixture
+def of_lme(answers):
+    return answers[-len(LME) :]
 
 
 def same(ours, theirs, limit=1e-4):
@@ -238,7 +240,8 @@ def test_cr2_is_clubsandwichs(r_code):
 def test_balanced_groups_give_the_analysis_of_variance():
     # Mean squares of 18 between and 2 within, so the variances are 8 and 2, on 2 df between.
     table = pd.DataFrame({"id": list("aabbcc"), "y": [1, 3, 4, 6, 7, 9]})
-    fit = lmer("y ~ (1 | id)", table, control='lmerControl("bobyqa", optCtrl = list(maxfun = 2e5))')
+    control = 'lmerControl("bobyqa", optCtrl = list(maxfun = 2e5))'
+    fit = pacebridge.fit(f"lme4::lmer(y ~ (1 | id), control = {control})", table)
     assert list(fit["variances"]["covariance"]) == pytest.approx([8, 2])
     assert list(fit.table.loc[0, ["estimate", "std_error", "df"]]) == pytest.approx([5, 3**0.5, 2])
     assert list(fit["ranef"]["estimate"]) == pytest.approx([-8 / 3, 0, 8 / 3])

@@ -215,3 +215,11 @@ def test_copied_scores_give_no_estimate(copied, engine):
     table = TRIAL.assign(later=TRIAL["month"] > 0)
     with pytest.raises(FitError, match="copied scores"):
         trial(table.assign(pace=table.groupby(copied)["pace"].transform("first")), engine=engine)
+
+
+@pytest.mark.r("clubSandwich")
+def test_r_keeps_its_digits_with_a_year_and_its_square():
+    table = TRIAL.assign(year=2000 + np.arange(len(TRIAL)) % 7)
+    found = trial(table, adjust=["year", "I(year^2)"], engine="r").table
+    centred = trial(table, adjust="poly(year, 2)").table
+    np.testing.assert_allclose(found[["estimate", "df"]], centred[["estimate", "df"]], rtol=1e-4)
