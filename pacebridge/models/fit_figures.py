@@ -32,6 +32,8 @@ def coefficients(result: Result) -> Figure | None:
 def survival(result: Result) -> Figure | None:
     if "survival" not in result.tables or len(result["groups"]) > len(COLOURS):
         return None
+    if result["groups"]["group"].str.contains(f"{result.options['id']}=", regex=False).any():
+        return None  # the legend would name people
     figure, steps = new_figure(), result["survival"]
     axes = figure.subplots()
     # With delayed entry, as on a scale of age, nobody may have been seen near zero.
@@ -50,7 +52,9 @@ def survival(result: Result) -> Figure | None:
     axes.set(xlabel=literal(times[len(times) == 3].text), ylabel="Share without the event")
     axes.set_ylim(0, 1.02)
     axes.margins(x=0)
-    figure.legend(loc="outside upper left", ncols=2)
+    figure.legend(
+        loc="outside upper left", ncols=1 + (result["groups"]["group"].str.len().max() < 28)
+    )
     return figure
 
 

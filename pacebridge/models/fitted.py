@@ -99,7 +99,7 @@ class Fit(Result):
     @property
     def coef(self) -> pd.Series:
         """The estimates by name, with NaN for any that is aliased."""
-        return pd.Series(self["coefficients"]["estimate"].to_numpy(), self._names)
+        return pd.Series(self._coefficients["estimate"].to_numpy(), self._names)
 
     @property
     def aic(self) -> float:
@@ -126,7 +126,7 @@ class Fit(Result):
     def confint(self, level: float = 0.95) -> pd.DataFrame:
         """R's `confint`: from the profile likelihood for a `glm`, and otherwise Wald's."""
         _check_level(level)
-        table = self["coefficients"]
+        table = self._coefficients
         estimate, error, df = (table[name].to_numpy() for name in ("estimate", "std_error", "df"))
         robust = self.options["vcov"] or self.options["cluster"]
         kind = "table" if robust else read_call(self.call).fitter.intervals
@@ -240,8 +240,14 @@ class Fit(Result):
         return f"<pre>{escape(repr(self))}</pre>"
 
     @property
+    def _coefficients(self) -> pd.DataFrame:
+        if "coefficients" not in self.tables:
+            raise InputError("This model has no coefficients.")
+        return self["coefficients"]
+
+    @property
     def _names(self) -> list[str]:
-        table = self["coefficients"]
+        table = self._coefficients
         names = table["level"] + ":" + table["term"] if "level" in table else table["term"]
         return list(names)
 
@@ -265,7 +271,7 @@ class Fit(Result):
         if self.live is not None:
             own: Covariance = self.live.covariance
             return own
-        table = self["coefficients"].dropna(subset="estimate")
+        table = self._coefficients.dropna(subset="estimate")
         matrix = np.eye(len(table)) / 2
         if len(table) > 1:
             matrix[np.triu_indices(len(table), 1)] = self["correlations"]["correlation"]

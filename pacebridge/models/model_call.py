@@ -77,7 +77,9 @@ class ModelCall:
         calls = [node for node in walk(self.call) if isinstance(node, Call)]
         bars = (one.arguments[-1] for one in calls if is_call(one, "|", "||"))
         named = (one for one in calls if is_call(one, "factor", "as.factor", "strata", "cluster"))
-        return names_in(*bars, *named, *filter(None, [self.arguments.get("index")]))
+        given = (self.arguments.get(name) for name in ("index", "cluster", "id"))
+        sampled = getattr(self.arguments.get("design"), "groups", ())
+        return names_in(*bars, *named, *filter(None, given), *sampled)
 
     def fit(self, scope: Scope, lonely_psu: str = "fail") -> Model:
         for condition in self.conditions:

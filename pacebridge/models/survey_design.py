@@ -50,8 +50,12 @@ class SurveyDesign:
     """The conditions of `subset(design, ...)`."""
 
     @property
+    def groups(self) -> Variables:
+        return *self.ids, *self.strata
+
+    @property
     def variables(self) -> Variables:
-        return *self.ids, *self.strata, *self.weights, *self.probs, *self.fpc
+        return *self.groups, *self.weights, *self.probs, *self.fpc
 
     @property
     def expressions(self) -> Variables:
@@ -77,9 +81,9 @@ class SurveyDesign:
         return sample
 
     def _stages(self, frame: ModelFrame) -> list[Sampling]:
-        """Those that add to the variance: the first, and any other that has an `fpc`."""
+        """Those that add to the variance: the first, and with an `fpc`, all."""
         stages = []
-        for depth in range(max(len(self.fpc), 1)):
+        for depth in range(max(len(self.ids), 1) if self.fpc else 1):
             above = (*self.strata[: depth + 1], *self.ids[:depth])
             unit = numbered(frame, *above, self.ids[depth]) if self.ids else frame.rows
             stages.append(Sampling.with_replacement(unit, numbered(frame, *above)))
@@ -98,7 +102,7 @@ class SurveyDesign:
             return stages
         sizes = np.array([frame.numbers(node, "fpc") for node in self.fpc])
         counted = (sizes > 1).any()
-        for depth, (stage, size) in enumerate(zip(stages, sizes, strict=True)):
+        for depth, (stage, size) in enumerate(zip(stages, sizes, strict=False)):
             first = np.unique(stage.stratum, return_index=True)[1][stage.stratum]
             if (size < (stage.sampled if counted else 0)).any() or (size != size[first]).any():
                 raise InputError(

@@ -73,7 +73,9 @@ def jackknife_units(
     if not (usual if robust is None else robust):
         return None
     if cluster is not None:
-        return numbered(frame, cluster)
+        if not (units := numbered(frame, cluster)).any():
+            raise InputError(f"There is only one cluster. Correct {cluster.text}, or leave it out.")
+        return units
     if robust and follow_up.entry is not None:
         raise InputError("With start and stop times, robust = TRUE needs cluster = COLUMN.")
     return np.arange(len(frame))

@@ -82,4 +82,5 @@ class Sampling:
 
 
 def _sums(values: Floats, group: Ints) -> Floats:
-    return np.array([np.bincount(group, one) for one in values.T]).reshape(-1, group.max() + 1).T
+    sums = np.array([np.bincount(group, one) for one in values.T], dtype=float)
+    return sums.reshape(-1, group.max() + 1).T

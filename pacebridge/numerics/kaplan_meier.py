@@ -37,7 +37,7 @@ class Curve:
 
     @property
     def survival(self) -> Floats:
-        return np.cumprod(1 - _share(self.events, self.events + self.survivors))
+        return np.cumprod(1 - _share(self.events, self.events + self.survivors), dtype=np.float64)
 
     def before(self, times: Floats) -> Floats:
         """S just before each of the times."""
@@ -66,7 +66,7 @@ class Curve:
             np.cumsum(np.bincount(when[order], change, len(self.time)))
             for change in (a * a - old_a * old_a, a * b - old_a * old_b, b * b - old_b * old_b)
         )
-        return np.sqrt(np.maximum(aa + 2 * ab * g[1:] + bb * g[1:] ** 2, 0))
+        return np.asarray(np.sqrt(np.maximum(aa + 2 * ab * g[1:] + bb * g[1:] ** 2, 0)))
 
 
 def _share(events: Floats, whole: Floats) -> Floats:
@@ -85,7 +85,8 @@ def product_limit(follow_up: FollowUp, weights: Floats | None = None) -> Curve:
         return np.cumsum(leaving[::-1])[::-1]
 
     failed = w * follow_up.event
-    total, events, censored = at_risk(w), np.bincount(last, failed), np.bincount(last, w - failed)
+    events, censored = (np.asarray(np.bincount(last, one), float) for one in (failed, w - failed))
+    total = at_risk(w)
     some = weights is None or at_risk(np.sign(w)) > np.bincount(last, np.sign(failed))
     return Curve(times, total, events, censored, (total - events) * some, w, failed, first, last)
 

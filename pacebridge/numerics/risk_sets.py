@@ -145,7 +145,8 @@ class RiskSets:
         """For each event, the mean of the values of the events at its time."""
         if len(self._starts) == len(self.failed):
             return values
-        return (np.add.reduceat(values, self._starts, axis=-1) / self._ties).take(self._slot, -1)
+        means = np.add.reduceat(values, self._starts, axis=-1) / self._ties
+        return np.asarray(means.take(self._slot, axis=-1))
 
 
 def _line_of_marks(follow_up: FollowUp, stratum: Ints | None) -> tuple[Ints, Ints]:

@@ -206,6 +206,7 @@ def test_trouble_is_flagged_and_not_refused(simulated, engine):
         ("coxph(Surv(t, died) ~ x, d, weights = site)", "above zero"),
         ("coxph(Surv(0 * t, t, died) ~ x, d, robust = TRUE)", "needs cluster"),
         ("coxph(Surv(t, died) ~ x, d, init = c(1, 2))", "init"),
+        ("coxph(Surv(t, died) ~ x + cluster(site < 0), d)", "only one cluster"),
         ("lm(t ~ x + cluster(site), d)", "survival model"),
     ],
 )

@@ -29,6 +29,7 @@ CALLS = [
     ("apiclus1", "svyglm(api00 ~ poly(ell, 6) + poly(meals, 5), svydesign(~cname, weights = ~pw, data = d))"),
     ("apiclus2", "svyglm(api00 ~ ell + enroll, svydesign(id = ~dnum + snum, fpc = ~fpc1 + fpc2, data = d))"),
     ("apiclus2", "svyglm(api00 ~ ell, svydesign(id = ~dnum + snum, weights = ~pw, data = d), family = Gamma(link = log))"),
+    ("subset(apiclus2, fpc2 > 1)", "svyglm(api00 ~ ell, svydesign(~dnum + snum, weights = ~pw, fpc = ~fpc1, data = d))"),
     ("apisrs", "svyglm(enroll ~ api.stu - 1, svydesign(~1, fpc = ~I(200/fpc), data = d), weights = 1/api.stu)"),
     ("fpc", "svyglm(x ~ 1, svydesign(weights = ~weight, ids = ~psuid, strata = ~stratid, fpc = ~Nh, nest = TRUE, data = d))"),
     ("nhanes", f"svyglm(HI_CHOL ~ factor(race) + agecat + RIAGENDR, {NHANES}, family = binomial)"),
@@ -169,3 +170,10 @@ def test_without_strata_it_is_the_clustered_error_but_for_the_count(simulated):
 def test_a_design_that_cannot_be_used(simulated, design, options, message):
     with pytest.raises(InputError, match=message):
         svyglm("t ~ x", simulated, design=design, **options)
+
+
+def test_psus_that_a_spreadsheet_rounded_are_refused(simulated, tmp_path):
+    rounded = [f"2.0{one}E+11" for one in simulated["stratum"]]
+    simulated.assign(psu=rounded).to_csv(path := tmp_path / "survey.csv", index=False)
+    with pytest.raises(InputError, match="rounded as a number"):
+        svyglm("t ~ x", path, design="svydesign(~psu, weights = ~w)")

@@ -56,6 +56,8 @@ def test_a_curve_worked_by_hand_saves_prints_and_draws(tmp_path):
     np.testing.assert_allclose(fit.table["std_error"], [np.sqrt(3) / 8, 1 / 4, np.nan])
     assert list(fit["groups"]["median"]) == [2.5]
     assert "median" in repr(fit)
+    with pytest.raises(pacebridge.InputError, match="no coefficients"):
+        fit.confint()
     axes = fit.plot().axes[0]
     assert list(axes.lines[0].get_ydata()) == pytest.approx([1, 3 / 4, 1 / 2, 0])
     assert axes.get_xlabel() == "years"

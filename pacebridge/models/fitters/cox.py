@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import compress
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, ClassVar, Literal, Self
 
 import numpy as np
 import pandas as pd
@@ -189,7 +189,7 @@ def _note_trouble(model: "CoxModel") -> None:
 @dataclass(frozen=True, eq=False, kw_only=True)
 class CoxModel(Model):
     FUNCTION = "coxph"
-    METHODS = ("cox_zph",)
+    METHODS: ClassVar[tuple[str, ...]] = ("cox_zph",)
     RATIO = "hazard_ratio"
 
     columns: Bools
@@ -229,7 +229,7 @@ class CoxModel(Model):
             risk += beta * column
         share, influence = concordance(sets, risk[sets.order])
         if self.clusters is not None:
-            influence = np.bincount(self.clusters[sets.order], influence)
+            influence = _summed(influence[None], self.clusters[sets.order])[0]
         return {
             "n": len(self.frame),
             "events": len(sets.failed),
@@ -368,15 +368,17 @@ class CoxModel(Model):
 
 
 def chi_squared_tests(statistics: dict[str, float], df: int) -> dict[str, float]:
-    found = {}
+    found: dict[str, float] = {}
     for name, value in statistics.items():
-        found |= {f"{name}_statistic": value, f"{name}_p_value": chdtrc(df, max(value, 0))}
+        found |= {f"{name}_statistic": value, f"{name}_p_value": float(chdtrc(df, max(value, 0)))}
     return found
 
 
 def _summed(values: Floats, cluster: Ints) -> Floats:
     """Columns by rows, as columns by clusters."""
-    return np.array([np.bincount(cluster, one) for one in values]).reshape(-1, cluster.max() + 1)
+    return np.array([np.bincount(cluster, one) for one in values], float).reshape(
+        -1, cluster.max() + 1
+    )
 
 
 def _likelihood_ratios(fits: Sequence[CoxFit]) -> pd.DataFrame:

@@ -5,9 +5,9 @@ V their covariance and V₀ the model's own, the design effects λ are the eigen
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from itertools import compress
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 import pandas as pd
@@ -108,9 +108,10 @@ def svycoxph(
     matrix, df = _design_covariance(sample, frame, influence, _lonely_psu)
     if df < 1:
         note.caution("The design has too few PSUs for so many coefficients, so trust no error.")
-    fields = {name: getattr(model, name) for name in model.__dataclass_fields__ if name.islower()}
+    own = {one.name: getattr(model, one.name) for one in fields(model) if one.name != "covariance"}
     return SurveyCox(
-        **fields | {"covariance": Covariance(matrix)},
+        **own,
+        covariance=Covariance(matrix),
         own_covariance=model.covariance.matrix,
         df_residual=df,
         sampling_weights=w[w > 0],
@@ -159,7 +160,7 @@ def _design_covariance(
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class SurveyModel(Model):
-    METHODS = ("reg_term_test",)
+    METHODS: ClassVar[tuple[str, ...]] = ("reg_term_test",)
 
     own_covariance: Floats
     """V₀."""
@@ -219,10 +220,9 @@ class SurveyModel(Model):
         if ratio is not None:
             statistic, p_value = ratio, rao_scott_tail(ratio, self.design_effects(tested), df)
         else:
-            statistic = beta @ np.linalg.solve(matrix, beta) / (1 if np.isinf(df) else len(beta))
-            p_value = (
-                chdtrc(len(beta), statistic) if np.isinf(df) else fdtrc(len(beta), df, statistic)
-            )
+            wald, count = float(beta @ np.linalg.solve(matrix, beta)), len(beta)
+            statistic = wald if np.isinf(df) else wald / count
+            p_value = float(chdtrc(count, wald) if np.isinf(df) else fdtrc(count, df, statistic))
         row = {"statistic": statistic, "df": len(beta), "df_residual": df, "p_value": p_value}
         return pd.DataFrame([row])
 
@@ -237,7 +237,7 @@ class SurveyGlm(SurveyModel, generalised.GeneralisedModel):
 
     def statistics(self) -> dict[str, float]:
         return {
-            "n": np.count_nonzero(self.problem.outcome.weights),
+            "n": int(np.count_nonzero(self.problem.outcome.weights)),
             "df_residual": self.df_residual,
             "deviance": self.deviance,
             "null_deviance": self.null_deviance,
@@ -265,8 +265,10 @@ class SurveyGlm(SurveyModel, generalised.GeneralisedModel):
         """Pearson's leave out the sampling weights, as R's do."""
         if kind != "pearson":
             return super().residuals(kind)
-        shares = self.frame.aligned(self.sampling_weights / self.sampling_weights.mean())
-        return super().residuals(kind).div(shares**0.5, axis=0)
+        pearson = super().residuals(kind).to_numpy()[self.frame.positions]
+        with np.errstate(invalid="ignore"):
+            shares = self.sampling_weights / self.sampling_weights.mean()
+            return self.frame.aligned(pearson / np.sqrt(shares))
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
