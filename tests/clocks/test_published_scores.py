@@ -30,7 +30,7 @@ SCORED = [
 ]
 SCALES = {"percent": "percent", "m_values": "m"}
 REFUSED = {
-    "repeated_sample_name": "repeats the sample name '7786915023_R02C02'",
+    "repeated_sample_name": "sample name '7786915023_R02C02' is repeated",
     "scoring_probes_only": "needs the background",
     "scoring_probes_blank": "too few scoring probes observed",
     "percent": "--scale percent",

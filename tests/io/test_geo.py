@@ -9,7 +9,8 @@ from numpy.testing import assert_array_equal
 
 from pacebridge.core.errors import InputError
 from pacebridge.io.betas import open_betas
-from pacebridge.io.files.geo import is_series_matrix, read_geo_samples
+from pacebridge.io.files.formats import format_of
+from pacebridge.io.files.geo import read_geo_samples
 from pacebridge.io.reading import TableReading
 from pacebridge.io.tables.table import read_table
 
@@ -45,7 +46,7 @@ def write(tmp_path):
 @pytest.mark.parametrize("text", [SERIES, "\ufeff" + SERIES.replace("\n", "\r\n")])
 def test_a_series_matrix_is_a_sample_sheet_and_a_matrix(write, text):
     path = write(text)
-    assert is_series_matrix(path)
+    assert format_of(path) == "series matrix"
     assert read_geo_samples(path).fillna("-").to_dict("list") == {
         "geo_accession": ["GSM1", "GSM2", "GSM3"],
         "title": ['the "first" one', "second", "third"],
@@ -65,7 +66,7 @@ def test_a_series_matrix_is_a_sample_sheet_and_a_matrix(write, text):
 
 
 def test_a_plain_table_is_no_series_matrix(write):
-    assert not is_series_matrix(write("Series_title,x\n1,2\n"))
+    assert format_of(write("Series_title,x\n1,2\n")) == "text"
 
 
 def test_a_series_without_betas_points_to_its_supplement(write):

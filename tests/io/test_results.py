@@ -134,7 +134,7 @@ def test_each_format_takes_awkward_and_empty_tables(tmp_path, suffix):
     write_table(AWKWARD[:0], tmp_path / f"a{suffix}")
     write_table(AWKWARD, tmp_path / f"a{suffix}")
     table = read_table(tmp_path / f"a{suffix}", TableReading())
-    assert table.dates("seen").equals(AWKWARD["seen"])
+    assert table.times("seen").equals(AWKWARD["seen"])
     assert table.events("kept").tolist() == [1, 0, 1, 1, 0]
 
 
@@ -158,7 +158,8 @@ def test_r_reads_what_we_write(tmp_path, r_code):
         stopifnot(
           identical(rds$id[1:4], c("007", "NA", "", NA)),
           identical(rds$value[1:4], c(0.1 + 0.2, Inf, -Inf, NA)),
-          identical(rds$visit[2], NA_real_),
+          identical(rds$visit, c(1L, NA, 3:5)), identical(rds$n, c(1:4, 2^53)),
+          identical(as.Date(rds$seen), as.Date(csv$seen)), is.factor(rds$arm),
           identical(csv$value[1:4], c(0.1 + 0.2, Inf, -Inf, NA)),
           identical(as.integer(rds$arm), c(1L, 2L, NA, 1L, 1L)),
           is.logical(csv$kept), identical(csv$kept, rds$kept)

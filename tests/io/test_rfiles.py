@@ -44,7 +44,7 @@ def test_a_frame_keeps_its_row_names_and_every_column():
 @pytest.mark.parametrize(
     ("name", "message"),
     [
-        ("repeated.rds", "repeats the sample name 'A'"),
+        ("repeated.rds", "sample name 'A' is repeated"),
         ("two.RData", r"several objects \('betas', 'frame'\).*two.RData:betas"),
         ("intensities.rds", "the assays 'Meth', 'Unmeth'"),
         ("model.rda", "holds no matrix"),
@@ -178,8 +178,8 @@ def test_columns_that_data_table_scale_and_survival_make(r_code, tmp_path):
     )
     people = read_table(tmp_path / "people.rds", TableReading())
     assert people.labels("alive").fillna("").tolist() == ["TRUE", "", "FALSE"]
-    assert people.dates("seen").astype("str").dropna().tolist() == ["2015-04-03", "1969-12-31"]
+    assert people.times("seen").astype("str").dropna().tolist() == ["2015-04-03", "1969-12-31"]
     assert people.labels("barcode").fillna("").tolist() == [str(2**53 + 1), "7", ""]
-    assert people.dates("born").astype("str").dropna().tolist() == ["1950-12-31", "2003-02-01"]
+    assert people.times("born").astype("str").dropna().tolist() == ["1950-12-31", "2003-02-01"]
     assert people.numbers("z").tolist() == [-1, 0, 1]
     assert people.numbers("death.time").tolist() == [4, 5, 6]

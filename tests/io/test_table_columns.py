@@ -189,13 +189,13 @@ def test_dates(cell, options):
 
 
 def test_one_date_shows_the_order_of_all():
-    assert column("03/04/2015|13/04/2015").dates("x")[0] == datetime(2015, 4, 3)
-    assert column("03/04/2015 1:30 pm|04/13/2015").dates("x")[0] == datetime(2015, 3, 4, 13, 30)
+    assert column("03/04/2015|13/04/2015").times("x")[0] == datetime(2015, 4, 3)
+    assert column("03/04/2015 1:30 pm|04/13/2015").times("x")[0] == datetime(2015, 3, 4, 13, 30)
 
 
 def test_two_digit_years():
     with collect_notes() as notes:
-        years = column("13/1/45|13/1/15", latest_year=2010).dates("x").dt.year
+        years = column("13/1/45|13/1/15", latest_year=2010).times("x").dt.year
     assert years.tolist() == [1945, 1915]
     assert "1911 to 2010" in notes[0]
 
@@ -205,14 +205,13 @@ def test_two_digit_years():
     [
         ("01/01/2015|03/04/2015", "row 2.*'03/04/2015'.*--date-order"),
         ("13/04/2015|14/04/2015|04/15/2015", "'04/15/2015' is not in the order dmy"),
-        ("2015-02-30", "not a date"),
-        ("42097", "not a date"),
-        ([True], "not a date"),
+        ("2015-02-27|2015-02-28|2015-02-30", "not a date"),
+        ("2015-02-27|2015-02-28|42097", "not a date"),
     ],
 )
 def test_doubtful_dates_are_refused(cells, message):
     with pytest.raises(InputError, match=message):
-        column(cells).dates("x")
+        column(cells).times("x")
 
 
 def test_times_can_be_numbers():

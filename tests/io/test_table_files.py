@@ -271,7 +271,7 @@ def test_a_workbook_as_people_type_it(tmp_path):
     assert table.ids("id").tolist() == ["7", "A8", "9"]
     np.testing.assert_array_equal(table.numbers("age"), [1.234, np.nan, 50])
     with pytest.raises(InputError, match=r"a\.xlsx, row 7, column 'seen': 'soon'"):
-        table.dates("seen")
+        table.times("seen")
 
 
 def test_zeros_that_a_cell_format_shows_are_kept(tmp_path):
@@ -317,10 +317,10 @@ def test_a_series_matrix_is_a_sample_sheet(reference_data):
 def test_the_mouse_cohort_has_month_first_dates(reference_data):
     census = reference_data / "slam" / "census.csv.gz"
     with pytest.raises(InputError, match="line 2585, column 'dob': 'TBD'"):
-        read(census).dates("dob")
+        read(census).times("dob")
     table = read(census, missing_value="TBD")
     expected = pd.to_datetime(pd.read_csv(census, na_values="TBD")["dob"], format="%m/%d/%Y")
-    pd.testing.assert_series_equal(table.dates("dob"), expected)
+    pd.testing.assert_series_equal(table.times("dob"), expected)
     assert table.labels("idno")[0] == "1"
 
 

@@ -5,6 +5,7 @@ import struct
 import subprocess
 import sys
 import zipfile
+from pathlib import Path
 
 import openpyxl
 import pandas as pd
@@ -12,7 +13,7 @@ import polars as pl
 import pyreadstat
 import pytest
 
-from pacebridge.io.tables import limits
+from pacebridge.io.files import limits
 from tests.io.open_document import write_ods
 
 CAPPED = """
@@ -68,6 +69,18 @@ def write_oversized(folder):
         book.active.cell(row, 1, row)
     book.save(folder / "corner.xlsx")
     yield "corner.xlsx", f"{limits.WORKBOOK_CELLS:,} cells"
+
+    stored = Path(__file__).with_name("people.xls").read_bytes()
+    for record, near, far in (
+        (b"\0\2\x0e\0", struct.pack("<2I2H", 0, 4, 0, 4), struct.pack("<2I2H", 0, 2**16, 0, 256)),
+        (b"\xfd\0\x0a\0", struct.pack("<2H", 3, 1), struct.pack("<2H", 2**16 - 1, 255)),
+    ):  # the sheet's extent, and one of its cells
+        stored = stored.replace(record + near, record + far)
+    (folder / "corner.xls").write_bytes(stored)
+    yield "corner.xls", f"{limits.XLS_CELLS:,} cells"
+
+    (folder / "blank.csv.gz").write_bytes(gzip.compress(b"\n" * 20 * limits.MEGABYTE))
+    yield "blank.csv.gz", "empty, as far as line 100,000"
 
     pd.DataFrame({"x": [1.0]}).to_stata(folder / "false.dta", version=118)
     rows = (b"<N>" + struct.pack("<Q", count) for count in (1, 10**9))

@@ -48,10 +48,10 @@ def test_round_trip(tmp_path, rows, separator, decimal, order, encoding, quoting
     labels, values, days = zip(*rows, strict=True)
     assert table.as_written("label").tolist() == list(labels)
     assert table.numbers("value").equals(pd.Series(values, dtype=float))
-    assert table.dates("seen").dt.date.tolist() == list(days)
+    assert table.times("seen").dt.date.tolist() == list(days)
     # Without the options: the same or a refusal, never another date.
     with suppress(InputError):
-        assert read_table(path, TableReading()).dates("seen").dt.date.tolist() == list(days)
+        assert read_table(path, TableReading()).times("seen").dt.date.tolist() == list(days)
 
 
 PIECES = [*",,,;\t|\"\n\n\n\r #.-/:<='0123aé\0", "NA", "sep=", "[Data]", "2015", "Apr", "e9", "inf"]
@@ -65,6 +65,6 @@ def test_any_text_is_read_or_refused(tmp_path, text):
         table = read_table(path, TableReading())
         assert table.place(len(table) - 1).startswith("line ")
         for name in table.columns[:3]:
-            for read in (table.numbers, table.typed, table.dates, table.events, table.ids):
+            for read in (table.numbers, table.typed, table.times, table.events, table.ids):
                 with suppress(InputError):
                     assert len(read(name)) == len(table)

@@ -4,10 +4,9 @@ A `Grid` is one format's table, as it lies. A `Part` turns a grid into checked b
 samples. A `BetaSource` joins the parts of one cohort, and is all that the stages see.
 """
 
-from pacebridge.io.betas.opening import open_betas
 from pacebridge.io.betas.probes import cut_suffix
 from pacebridge.io.betas.records import BetaReading, Betas, Chunk
-from pacebridge.io.betas.source import BetaSource
+from pacebridge.io.betas.source import BetaSource, open_betas
 from pacebridge.io.betas.tiles import SampleBlocks
 
 __all__ = [

@@ -37,9 +37,14 @@ def parse_cells(
         unreadable = cleaned.is_null() & ~texts.str.to_lowercase().is_in(gaps)
         if unreadable.any():
             first = unreadable.arg_true()[0]
-            raise InputError(
-                _not_a_number(place(*divmod(odd[first], width)), texts[first], reading)
+            way_out = (
+                f"If the comma is a decimal mark, leave out {opt('decimal')}."
+                if reading.decimal == "point" and "," in texts[first]
+                else f"If it marks a missing value, name it with {opt('missing_value')}. Remove "
+                "any row or column that does not hold methylation."
             )
+            where = place(*divmod(odd[first], width))
+            raise InputError(f"{where}: {texts[first][:40]!r} is not a number. {way_out}")
         values[odd.to_numpy()] = cleaned.to_numpy()
     return values.reshape(-1, width)
 
@@ -47,13 +52,3 @@ def parse_cells(
 def _with_points(cells: pl.Series, reading: BetaReading) -> pl.Series:
     # No beta, percentage or M-value reaches a thousand, so a comma can only be a decimal mark.
     return cells if reading.decimal == "point" else cells.str.replace(",", ".", literal=True)
-
-
-def _not_a_number(place: str, text: str, reading: BetaReading) -> str:
-    way_out = (
-        f"If the comma is a decimal mark, leave out {opt('decimal')}."
-        if reading.decimal == "point" and "," in text
-        else f"If it marks a missing value, name it with {opt('missing_value')}. Remove any row "
-        "or column that does not hold methylation."
-    )
-    return f"{place}: {text[:40]!r} is not a number. {way_out}"

@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from itertools import product
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -21,15 +21,8 @@ PREVIEW = 200
 """How many rows or columns are looked at to recognise a layout."""
 Take = Callable[[Any, Ints], NDArray[Any]]
 """Gives the cells of some rows (a slice, or positions) and columns, in whatever type they have."""
-
-
-class Block(NamedTuple):
-    """A tile of a grid. Its offsets count only the rows and columns that were asked for."""
-
-    values: Floats
-    rows: "pd.Index[str]"
-    first_row: int
-    first_column: int
+Tiles = Iterator[tuple[Floats, "pd.Index[str]", int, int]]
+"""Values, their rows' names, and their first row and column among those that were asked for."""
 
 
 class Grid(ABC):
@@ -46,9 +39,7 @@ class Grid(ABC):
     """Whether a column with no name is only padding, as a spreadsheet leaves."""
 
     @abstractmethod
-    def blocks(
-        self, wanted: Wanted, columns: Ints, size: int, reading: BetaReading
-    ) -> Iterator[Block]:
+    def tiles(self, wanted: Wanted, columns: Ints, size: int, reading: BetaReading) -> Tiles:
         """The wanted rows of these columns, in one pass, in tiles of about `size` values."""
 
     def first_rows(self) -> list[str]:
@@ -73,9 +64,7 @@ class TypedGrid(Grid):
     tiles_at_once: int = 1
     """More than 1 where each take has a cost for each column."""
 
-    def blocks(
-        self, wanted: Wanted, columns: Ints, size: int, reading: BetaReading
-    ) -> Iterator[Block]:
+    def tiles(self, wanted: Wanted, columns: Ints, size: int, reading: BetaReading) -> Tiles:
         chosen, width = positions(self.rows, wanted), len(columns)
         height = max(1, size // (width if self.in_memory else len(self.columns)))
         if self.by_column:
@@ -91,7 +80,7 @@ class TypedGrid(Grid):
             values = self._as_numbers(self.take(rows, group), names, group, reading).view()
             values.flags.writeable = False  # It may be the caller's own memory.
             for start in range(0, len(names), height):
-                yield Block(values[start:][:height], some(names, start, height), top + start, left)
+                yield values[start:][:height], some(names, start, height), top + start, left
 
     def _as_numbers(
         self, cells: NDArray[Any], rows: "pd.Index[str]", columns: Ints, reading: BetaReading

@@ -3,6 +3,8 @@
 import re
 from collections.abc import Collection, Iterator
 from functools import cached_property
+from os import PathLike
+from pathlib import Path
 from statistics import fmean
 
 import numpy as np
@@ -10,10 +12,12 @@ import pandas as pd
 
 from pacebridge.core.errors import InputError, name_some, opt
 from pacebridge.core.notes import note
+from pacebridge.io.betas.file_grids import open_file
+from pacebridge.io.betas.frame_grids import array_grid, open_array, open_frame
 from pacebridge.io.betas.grid import PREVIEW, Grid, some
 from pacebridge.io.betas.probes import Wanted, is_probe, matcher, positions, restore_case
-from pacebridge.io.betas.records import BetaReading, Chunk
-from pacebridge.io.betas.scales import FROM_SIGNALS, Rescaling
+from pacebridge.io.betas.records import BetaReading, Betas, Chunk
+from pacebridge.io.betas.scales import FROM_SIGNALS, as_betas
 
 _OTHER_MEASURE = re.compile(
     r"(?i)detection|(?:^|[ ._-])(?:p[ ._-]?val(?:ue)?s?|detp|intensity|signal[ ._]?[AB]"
@@ -32,13 +36,22 @@ _BETA = re.compile(r"(?i)[ ._-]Beta$")
 
 
 class Part:
-    def __init__(self, grid: Grid, reading: BetaReading, expected: Collection[str] | None) -> None:
+    def __init__(
+        self, item: object, origin: str, reading: BetaReading, expected: Collection[str] | None
+    ) -> None:
+        kept = Path(item).expanduser().absolute() if isinstance(item, str | PathLike) else item
+        self._given = kept, origin, reading, expected
+        grid, reading = _open(item, origin, reading)
         self.grid, self.origin = grid, grid.origin
         self._reading = reading.model_copy(update={"scale": "m"}) if grid.holds_m else reading
         if grid.columns.empty or not grid.first_rows():
             raise InputError(f"{self.origin} is empty. It needs a probe and a sample at least.")
         probes_in = reading.probes_in or _find_probes(grid, expected)
         self._guessed, self._probes_in_rows = probes_in is None, probes_in != "columns"
+
+    def __reduce__(self) -> tuple[object, ...]:
+        """It is pickled as what was given, so that a worker opens a file for itself."""
+        return Part, self._given
 
     @property
     def _sample_side(self) -> "pd.Index[str]":
@@ -72,11 +85,6 @@ class Part:
     def samples(self) -> "pd.Index[str]":
         names = pd.Index(list(self._betas.values()), dtype="str")
         self._check_named(names, "sample")
-        if names.has_duplicates:
-            raise InputError(
-                f"{self.origin} repeats the sample name "
-                f"{name_some(names[names.duplicated()].unique())}. Give each sample its own name."
-            )
         return names
 
     def _check_named(self, names: "pd.Index[str]", kind: str) -> None:
@@ -101,17 +109,16 @@ class Part:
                 f"Left out {left_out:,} series of detection p-values, signals or annotation."
             )
         tiles = self._by_probe if self._probes_in_rows else self._by_sample
-        rescaling = Rescaling(self._reading, self.origin)
         others: dict[str, None] = {}
 
         def is_illumina(name: str) -> bool:
             return is_probe(name) or bool(others.setdefault(name))
 
         every = is_illumina if self._is_illumina() else None
-        for chunk in tiles(every if wanted is None else matcher(wanted), size):
+        chunks = tiles(every if wanted is None else matcher(wanted), size)
+        for chunk in as_betas(chunks, self._reading, self.origin):
             self._check_named(chunk.probes, "probe")
-            yield rescaling.as_betas(chunk)
-        rescaling.check_whole()
+            yield chunk
         if "" in others and (self._probes_in_rows or not self.grid.pads_columns):
             self._check_named(pd.Index([""]), "probe")
         if names := [name for name in others if name]:
@@ -125,9 +132,9 @@ class Part:
         return fmean(map(is_probe, names)) >= 0.1
 
     def _by_probe(self, wanted: Wanted, size: int) -> Iterator[Chunk]:
-        for block in self.grid.blocks(wanted, np.array(list(self._betas)), size, self._reading):
-            samples = some(self.samples, block.first_column, block.values.shape[1])
-            yield Chunk(block.values, block.rows, samples, block.first_column, block.first_row)
+        columns = np.array(list(self._betas))
+        for values, probes, top, left in self.grid.tiles(wanted, columns, size, self._reading):
+            yield Chunk(values, probes, some(self.samples, left, values.shape[1]), left, top)
 
     def _by_sample(self, wanted: Wanted, size: int) -> Iterator[Chunk]:
         headings = restore_case(self.grid.columns)
@@ -138,10 +145,26 @@ class Part:
             return
         all_probes, rows = headings[columns], self.grid.rows[np.array(list(self._betas))]
         chosen = None if len(rows) == len(self.grid.rows) else frozenset(rows).__contains__
-        for block in self.grid.blocks(chosen, columns, size, self._reading):
-            probes = some(all_probes, block.first_column, block.values.shape[1])
-            samples = some(self.samples, block.first_row, len(block.rows))
-            yield Chunk(block.values.T, probes, samples, block.first_row, block.first_column)
+        for values, _, top, left in self.grid.tiles(chosen, columns, size, self._reading):
+            probes = some(all_probes, left, values.shape[1])
+            yield Chunk(values.T, probes, some(self.samples, top, len(values)), top, left)
+
+
+def _open(item: object, origin: str, reading: BetaReading) -> tuple[Grid, BetaReading]:
+    """The grid, and how to read it, which its kind may settle."""
+    if isinstance(item, Betas):
+        grid = array_grid(origin, item.values, item.probes, item.samples)
+        return grid, BetaReading(probes_in="rows")
+    if isinstance(item, np.ndarray):
+        return open_array(item, origin, reading), reading.model_copy(update={"probes_in": "rows"})
+    if reading.probe_names or reading.sample_names:
+        raise InputError(
+            "probe_names and sample_names are for a bare numpy array. Leave them out, as files "
+            "and frames carry their own names."
+        )
+    if isinstance(item, str | PathLike):
+        return open_file(Path(item).expanduser(), reading), reading
+    return open_frame(item, origin), reading
 
 
 def _spread(names: "pd.Index[str]") -> list[str]:

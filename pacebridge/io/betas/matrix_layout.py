@@ -3,20 +3,18 @@
 import csv
 import re
 from collections.abc import Iterator
-from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
 from pacebridge.core.errors import InputError
 from pacebridge.io.betas.grid import PREVIEW
 from pacebridge.io.betas.probes import is_probe, mostly_probes
+from pacebridge.io.files import limits
 from pacebridge.io.files.geo import TABLE_BEGIN, TABLE_END
 from pacebridge.io.files.header import find_head
-from pacebridge.io.files.streams import read_lines, wrong_encoding
+from pacebridge.io.files.text import not_text, read_lines
 from pacebridge.io.reading import GAP_WORDS, SEPARATORS
 
-MOST_COLUMNS = 5_000_000
-_MOST_HEAD_LINES = 100_000
 _NUMBER = re.compile(r"(?i)[-+−]?(\d+[.,]?\d*|[.,]\d+)(e[-+]?\d+)?")
 _FRACTION = re.compile(r"0[.,]\d+$")
 _CORNER = re.compile(
@@ -26,7 +24,6 @@ _COUNTER = re.compile(r"(?i)|index|x|unnamed: 0|\.\.\.1")
 _SUFFIXES = re.compile(
     r"(?i)(\.(methylation_array|sesame|level3betas|txt|[ct]sv|gz|bz2|xz|zst|zip))+$"
 )
-_NO_REMARK = re.compile(r'(?!"?(sep=|# |!series_|\[\w[\w ]+\])).*\w')
 _TCGA_CORNER = "Composite Element REF"
 
 
@@ -62,27 +59,17 @@ def find_layout(path: Path, encoding: str | None) -> Layout:
     lines: list[str] = []
     head = find_head(_checked_lines(path, encoding, lines), str(path))
     series_matrix = any(line.lstrip('"').startswith(("!Series_", TABLE_BEGIN)) for line in lines)
-    numbers = [row.line for row in (head.header, *head.rows)] if head else []
-    delimiter = head.separator if head else ""
-    # For a single column, write.table writes a header of one word, which looks like a title.
-    upper = [
-        at
-        for at, line in enumerate(lines[: min(numbers, default=1) - 1], 1)
-        if _NO_REMARK.match(line)
-    ]
-    if (
-        head
-        and upper
-        and (_is_data(head.header.cells) or is_probe(lines[upper[-1] - 1].strip('"')))
-    ):
-        numbers.insert(0, upper[-1])
-    if len(numbers) < 2:
+    if head and head.titles and (_is_data(head.header.cells) or is_probe(head.titles[-1].cells[0])):
+        # For a single column, write.table writes a header of one word, which looks like a title.
+        head = head._replace(header=head.titles[-1], rows=[head.header, *head.rows])
+    if not (head and head.rows):
         raise InputError(
             f"{path} describes samples but holds no betas. Use it as the sample sheet, and take "
             "the matrix from the series' supplementary files."
             if series_matrix
             else f"{path} holds no matrix. It needs a header, then a line for each probe or sample."
         )
+    delimiter, numbers = head.separator, [row.line for row in (head.header, *head.rows)]
     table = [split_fields(lines[number - 1], delimiter) for number in numbers]
     if max(map(len, table)) == 1:
         raise InputError(
@@ -106,14 +93,11 @@ def find_layout(path: Path, encoding: str | None) -> Layout:
 def _checked_lines(path: Path, encoding: str | None, seen: list[str]) -> Iterator[str]:
     """The first lines, which are also kept in `seen`. Three long ones show enough."""
     long_lines = 0
-    for line in islice(read_lines(path, encoding), _MOST_HEAD_LINES):
+    for line in read_lines(path, encoding):
         if "\0" in line:
-            raise InputError(wrong_encoding(path, encoding))
-        if len(line) > MOST_COLUMNS and max(map(line.count, SEPARATORS)) >= MOST_COLUMNS:
-            raise InputError(
-                f"{path} has too many columns: the limit is {MOST_COLUMNS:,}. Split it into "
-                "several files."
-            )
+            raise not_text(path, encoding)
+        if len(line) > (most := limits.MATRIX_COLUMNS):
+            limits.check_limit(1 + max(map(line.count, SEPARATORS)), most, "columns", path)
         if line.lstrip('"').startswith(TABLE_END):
             return
         seen.append(line)
@@ -126,9 +110,7 @@ def _checked_lines(path: Path, encoding: str | None, seen: list[str]) -> Iterato
 def _name_fields(path: Path, table: list[list[str]], numbers: list[int]) -> tuple[int, list[str]]:
     """Where the rows start, and a name for each of their fields."""
     # The header is the first line, unless the place of the probe IDs shows that to be a title.
-    across = [
-        at for at, fields in enumerate(table[:-1]) if mostly_probes(fields[1:PREVIEW] or fields)
-    ]
+    across = [at for at, row in enumerate(table[:-1]) if mostly_probes(row[1:PREVIEW] or row)]
     above = next((at for at, fields in enumerate(table) if _is_data(fields)), 1)
     if not any(map(_is_probe_row, table)):
         above = across[0] + 1 if across else min(above, 1)
@@ -202,10 +184,8 @@ def _find_naming(path: Path, header: list[str], body: list[list[str]]) -> int:
 
 def _has_numbers(body: list[list[str]], position: int) -> bool:
     """Whether at least half of a column is numbers or missing."""
-    cells = _column(body, position)
-    return 2 * sum(bool(_NUMBER.fullmatch(cell)) or cell in GAP_WORDS for cell in cells) >= len(
-        cells
-    )
+    numeric = [cell in GAP_WORDS or _NUMBER.fullmatch(cell) for cell in _column(body, position)]
+    return 2 * sum(map(bool, numeric)) >= len(numeric)
 
 
 def _column(body: list[list[str]], position: int) -> list[str]:

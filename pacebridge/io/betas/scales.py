@@ -3,6 +3,7 @@
 beta = percent / 100 = 1 / (1 + 2^−M)
 """
 
+from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
@@ -27,68 +28,59 @@ FROM_SIGNALS = "From signals, a beta is methylated / (methylated + unmethylated 
 _NAMES = {"beta": "betas", "percent": "percentages", "m": "M-values"}
 
 
-class Rescaling:
+def as_betas(chunks: Iterator[Chunk], reading: BetaReading, origin: str) -> Iterator[Chunk]:
     """Converts and checks one file's tiles."""
-
-    def __init__(self, reading: BetaReading, origin: str) -> None:
-        self._scale, self._origin = reading.scale, origin
-        self._gap_codes = reading.gap_codes()
-        self._low, self._high, self._probes = np.nan, np.nan, 0
-
-    def as_betas(self, chunk: Chunk) -> Chunk:
+    scale, codes = reading.scale, reading.gap_codes()
+    low, high, probes = np.nan, np.nan, 0
+    for chunk in chunks:
         values = chunk.values
-        if self._gap_codes:
-            values = np.where(np.isin(values, self._gap_codes), np.nan, values)
-        low, high = _extremes(values)
-        self._low, self._high = np.fmin(self._low, low), np.fmax(self._high, high)
-        self._probes = max(self._probes, chunk.first_probe + len(chunk.probes))
-        lowest, highest = RANGES[self._scale]
-        if low < lowest or high > highest:
-            self._check_cells(replace(chunk, values=values))
-        if self._scale == "percent":
-            values = values / 100
-        elif self._scale == "m":
-            values = 1 / (1 + np.exp2(-values))
-        return replace(chunk, values=values)
+        if codes:
+            values = np.where(np.isin(values, codes), np.nan, values)
+        least, most = _extremes(values)
+        low, high = np.fmin(low, least), np.fmax(high, most)
+        probes = max(probes, chunk.first_probe + len(chunk.probes))
+        if least < RANGES[scale][0] or most > RANGES[scale][1]:
+            _check_cells(replace(chunk, values=values), scale, origin)
+        if scale != "beta":
+            values = values / 100 if scale == "percent" else 1 / (1 + np.exp2(-values))
+        yield replace(chunk, values=values)
+    # Betas are in range for the other scales too, so only all the values can show them up.
+    if probes >= _MANY and low >= 0 and high < _LEAST_BETAS:
+        note.caution(
+            f"Every value read from {Path(origin).name} is below {_LEAST_BETAS}, as detection "
+            "p-values are, and an array's betas are not. Check that it holds betas."
+        )
+    if probes >= _FEWEST_TO_JUDGE and (likely := _likely_scale(low, high)) and likely != scale:
+        raise InputError(
+            f"{origin} was read with {opt('scale')} {scale}, but its values lie between "
+            f"{low:.4g} and {high:.4g}. If they are {_advice(likely)}."
+        )
 
-    def check_whole(self) -> None:
-        """Betas are in range for the other scales too, so only all the values can show them up."""
-        if self._probes >= _MANY and self._low >= 0 and self._high < _LEAST_BETAS:
-            note.caution(
-                f"Every value read from {Path(self._origin).name} is below {_LEAST_BETAS}, as "
-                "detection p-values are, and an array's betas are not. Check that it holds betas."
-            )
-        likely = _likely_scale(self._low, self._high)
-        if likely and likely != self._scale and self._probes >= _FEWEST_TO_JUDGE:
-            raise InputError(
-                f"{self._origin} was read with {opt('scale')} {self._scale}, but its values lie "
-                f"between {self._low:.4g} and {self._high:.4g}. If they are {_advice(likely)}."
-            )
 
-    def _check_cells(self, chunk: Chunk) -> None:
-        lowest, highest = RANGES[self._scale]
-        outside = (chunk.values < lowest) | (chunk.values > highest)
-        if self._scale == "m":
-            outside &= np.isfinite(chunk.values)  # These are betas of exactly 0 and 1.
-        if outside.any():
-            probe, sample = divmod(int(outside.argmax()), len(chunk.samples))
-            raise InputError(
-                f"{self._origin}: {chunk.probes[probe]!r} is {chunk.values[probe, sample]:.6g} in "
-                f"sample {chunk.samples[sample]!r}, outside the range {lowest:g} to {highest:g}. "
-                + self._way_out(chunk.values[np.isfinite(chunk.values)], outside.mean())
-            )
-
-    def _way_out(self, finite: Floats, share_outside: float) -> str:
-        likely = _likely_scale(finite.min(initial=0), finite.max(initial=0))
-        if share_outside > 0.25 and likely and likely not in ("beta", self._scale):
-            return f"If the values are {_advice(likely)}."
-        if share_outside > 0.25 and finite.min(initial=0) >= 0 and finite.max(initial=0) > 120:
-            return f"If the values are raw signals, give betas in their place. {FROM_SIGNALS}"
-        return (
+def _check_cells(chunk: Chunk, scale: Scale, origin: str) -> None:
+    (lowest, highest), finite = RANGES[scale], np.isfinite(chunk.values)
+    outside = (chunk.values < lowest) | (chunk.values > highest)
+    if scale == "m":
+        outside &= finite  # The others are betas of exactly 0 and 1.
+    if not outside.any():
+        return
+    low, high = chunk.values.min(initial=0, where=finite), chunk.values.max(initial=0, where=finite)
+    likely, are_many = _likely_scale(low, high), outside.mean() > 0.25
+    if are_many and likely and likely not in ("beta", scale):
+        way_out = f"If the values are {_advice(likely)}."
+    elif are_many and low >= 0 and high > RANGES["percent"][1]:
+        way_out = f"If the values are raw signals, give betas in their place. {FROM_SIGNALS}"
+    else:
+        way_out = (
             f"If it marks a missing value, name it with {opt('missing_value')}. Remove any row "
             "or column that does not hold methylation. For another scale, use "
             f"{opt('scale')} percent or {opt('scale')} m."
         )
+    probe, sample = divmod(int(outside.argmax()), len(chunk.samples))
+    raise InputError(
+        f"{origin}: {chunk.probes[probe]!r} is {chunk.values[probe, sample]:.6g} in sample "
+        f"{chunk.samples[sample]!r}, outside the range {lowest:g} to {highest:g}. {way_out}"
+    )
 
 
 def _extremes(values: Floats) -> tuple[float, float]:

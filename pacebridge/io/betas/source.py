@@ -11,11 +11,28 @@ import pandas as pd
 from pacebridge.core.errors import InputError, name_some
 from pacebridge.io.betas.grid import TILE_VALUES
 from pacebridge.io.betas.matrix_file import Part
-from pacebridge.io.betas.records import Betas, Chunk
+from pacebridge.io.betas.records import BetaReading, Betas, Chunk
 from pacebridge.io.betas.tiles import SampleBlocks
+from pacebridge.io.files import limits
 
-MOST_VALUES = 1_000_000_000
-"""The most that `read` holds: 8 GB."""
+
+def open_betas(
+    source: object, reading: BetaReading | None = None, expected: Collection[str] | None = None
+) -> "BetaSource":
+    """Open a path, a frame, an array, an AnnData or a Betas, or a list of them for one cohort.
+
+    `expected` probes settle the orientation of a matrix whose IDs are not Illumina's.
+    """
+    items = list(source) if isinstance(source, list | tuple) else [source]
+    if not items:
+        raise InputError("No beta matrix was given. Name at least one file.")
+    if len(items) == 1 and isinstance(items[0], BetaSource):
+        return items[0]
+    parts = []
+    for number, item in enumerate(items, 1):
+        origin = f"Beta matrix {number}" if len(items) > 1 else "The beta matrix"
+        parts.append(Part(item, origin, reading or BetaReading(), expected))
+    return BetaSource(parts)
 
 
 class BetaSource:
@@ -42,16 +59,14 @@ class BetaSource:
     @cached_property
     def samples(self) -> "pd.Index[str]":
         """The sample names. In a text file with samples in rows, finding them takes a skim."""
-        first, *others = self._files
-        if self._split_by_probe:
-            return first.samples
+        first, *others = self._files[:1] if self._split_by_probe else self._files
         samples = first.samples.append([file.samples for file in others])
         if samples.has_duplicates:
             repeated = samples[samples.duplicated()].unique()
             holders = " and ".join(f.origin for f in self._files if repeated[0] in f.samples)
             raise InputError(
-                f"{holders} repeat the sample name {name_some(repeated)}. Give each sample its "
-                "own name. Files that divide the probes must list the same samples in one order."
+                f"The sample name {name_some(repeated)} is repeated in {holders}. Give each its "
+                "own. Files that divide the probes must list the same samples in one order."
             )
         return samples
 
@@ -71,46 +86,39 @@ class BetaSource:
 
     def chunks(self, wanted: Collection[str] | None = None) -> Iterator[Chunk]:
         """One pass, in tiles that follow each file's own order. No cell is in two tiles."""
-        for _, chunks in self._passes(wanted, whole=False):
-            yield from chunks
+        for part in self.parts:
+            yield from self._tiles(part, wanted, whole=False)
 
     def read(self, wanted: Collection[str] | None = None) -> Betas:
         """The wanted probes of all samples, in a new array."""
         self._check_size(sum(file.estimate_values(wanted) for file in self._files))
-        with SampleBlocks(self.samples, len(self.samples)) as blocks:
-            for _, chunks in self._passes(wanted, whole=True):
-                blocks.add_file(map(self._within_limit, chunks), spill=False)
-            self._check_size(len(blocks.probes) * len(self.samples))
-            return blocks.drain()
+        blocks = SampleBlocks(self.samples, len(self.samples))
+        for part in self.parts:
+            blocks.add_file(map(self._within_limit, self._tiles(part, wanted)), spill=False)
+        self._check_size(len(blocks.probes) * len(self.samples))
+        return blocks.drain()
 
     def sample_blocks(self, wanted: Collection[str] | None, size: int) -> SampleBlocks:
         """The wanted probes, `size` samples at a time, from one pass that is made now."""
         with ExitStack() as on_failure:
             blocks = on_failure.enter_context(SampleBlocks(self.samples, size))
-            for part, chunks in self._passes(wanted, whole=True):
-                blocks.add_file(chunks, spill=not part.in_memory)
+            for part in self.parts:
+                blocks.add_file(self._tiles(part, wanted), spill=not part.in_memory)
             on_failure.pop_all()
         return blocks
 
-    def _passes(
-        self, wanted: Collection[str] | None, whole: bool
-    ) -> Iterator[tuple["BetaSource", Iterator[Chunk]]]:
-        """Each part with its tiles. With `whole`, what is in memory already is one tile."""
-        for part in self.parts:
-            first_sample = int(self.samples.get_indexer(part.samples[:1])[0])
-            size = sys.maxsize if whole and part.in_memory else TILE_VALUES
-            yield part, part._stacked(wanted, size, first_sample)
-
-    def _stacked(
-        self, wanted: Collection[str] | None, size: int, first_sample: int
+    def _tiles(
+        self, part: "BetaSource", wanted: Collection[str] | None, whole: bool = True
     ) -> Iterator[Chunk]:
-        """The tiles of files that have the same samples, one file below the other."""
+        """A part's files, one below the other. With `whole`, one in memory is a single tile."""
+        size = sys.maxsize if whole and part.in_memory else TILE_VALUES
+        left = int(self.samples.get_indexer(part.samples[:1])[0])
         earlier: set[str] = set()
-        first_probe = 0
-        for file in self._files:
+        top = 0
+        for file in part._files:
             names: list[str] = []
             for chunk in file.chunks(wanted, size):
-                if len(self._files) > 1 and chunk.first_probe == len(names):
+                if len(part._files) > 1 and chunk.first_probe == len(names):
                     names += chunk.probes.tolist()
                     if not earlier.isdisjoint(chunk.probes.tolist()):
                         raise InputError(
@@ -118,25 +126,15 @@ class BetaSource:
                             "and probes of an earlier file. Give each file once, and each sample "
                             "its own name."
                         )
-                yield replace(
-                    chunk,
-                    first_sample=first_sample + chunk.first_sample,
-                    first_probe=first_probe + chunk.first_probe,
-                )
+                sample, probe = left + chunk.first_sample, top + chunk.first_probe
+                yield replace(chunk, first_sample=sample, first_probe=probe)
             earlier.update(names)
-            first_probe += len(names)
+            top += len(names)
 
     def _within_limit(self, chunk: Chunk) -> Chunk:
         self._check_size((chunk.first_probe + len(chunk.probes)) * len(self.samples))
         return chunk
 
     def _check_size(self, values: int) -> None:
-        check_size(self.origin, 0 if self.in_memory else values)
-
-
-def check_size(origin: str, values: int) -> None:
-    if values > MOST_VALUES:
-        raise InputError(
-            f"{origin} is too large to hold in memory, where the limit is {MOST_VALUES:,} values. "
-            "Use fewer probes or samples."
-        )
+        if not self.in_memory:
+            limits.check_limit(values, limits.MATRIX_VALUES, "values to hold at once", self.origin)

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from contextlib import closing
 from functools import cache, cached_property
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
 from typing import NamedTuple
 
@@ -15,12 +15,12 @@ import polars as pl
 from pacebridge.core.arrays import Floats, Ints
 from pacebridge.core.errors import InputError
 from pacebridge.io.betas.decimals import parse_cells
-from pacebridge.io.betas.grid import Block, Grid
+from pacebridge.io.betas.grid import Grid, Tiles
 from pacebridge.io.betas.matrix_layout import find_layout, split_fields
 from pacebridge.io.betas.probes import Wanted, as_names
 from pacebridge.io.betas.records import BetaReading
 from pacebridge.io.files.geo import TABLE_END
-from pacebridge.io.files.streams import read_lines
+from pacebridge.io.files.text import read_lines
 
 _BLANK = re.compile(r'[\s;,|"]*$')
 _BATCH_CHARACTERS = 6_000_000
@@ -52,13 +52,11 @@ class TextGrid(Grid):
     def estimate_rows(self) -> int:
         return self._path.stat().st_size // self._layout.line_length
 
-    def blocks(
-        self, wanted: Wanted, columns: Ints, size: int, reading: BetaReading
-    ) -> Iterator[Block]:
+    def tiles(self, wanted: Wanted, columns: Ints, size: int, reading: BetaReading) -> Tiles:
         first_row = 0
         for batch in _batches(self._scan(wanted), max(1, size // len(self.columns))):
             names = pd.Index([row.name for row in batch], dtype="str")
-            yield Block(self._parse(batch, columns, reading), names, first_row, 0)
+            yield self._parse(batch, columns, reading), names, first_row, 0
             first_row += len(batch)
 
     def _scan(self, is_wanted: Wanted) -> Iterator[_Row]:
@@ -139,9 +137,7 @@ class TextGrid(Grid):
         if (fields.list.len() == width).all():
             cells = fields.explode()
         else:
-            cells = pl.Series(
-                [cell for row in batch for cell in self._fields(row)], dtype=pl.String
-            )
+            cells = pl.Series(chain.from_iterable(map(self._fields, batch)), dtype=pl.String)
         if len(columns) < width:
             cells = cells.gather(np.add.outer(width * np.arange(len(batch)), columns).ravel())
 

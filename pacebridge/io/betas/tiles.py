@@ -1,8 +1,7 @@
 """Tiles from one pass over the files, put together again as blocks of whole samples."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
-from typing import Self
+from typing import Literal, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
@@ -10,17 +9,14 @@ import pandas as pd
 from pacebridge.core.arrays import Floats, Ints
 from pacebridge.io.betas.grid import as_slice
 from pacebridge.io.betas.records import Betas, Chunk
-from pacebridge.io.files.spill import Spill
+from pacebridge.io.files.spill import Spill, Spilled
 
 
-@dataclass(frozen=True)
-class _Tile:
-    file: int
-    probes: range
-    """Positions among its own file's wanted probes."""
-    samples: range
-    content: Floats | int
-    """The values, probes by samples, or where they start in the spill, sample after sample."""
+class _Tile(NamedTuple):
+    rows: slice | Ints
+    first_sample: int
+    values: Floats | Spilled
+    """Samples by probes."""
 
 
 class SampleBlocks:
@@ -32,24 +28,25 @@ class SampleBlocks:
     def __init__(self, samples: "pd.Index[str]", size: int) -> None:
         self.samples, self._size = samples, size
         self.probes: pd.Index[str] = pd.Index([], dtype="str")
-        self._rows: list[Ints] = []
         self._tiles: list[_Tile] = []
-        self._spill = Spill()
+        self._spill, self._files = Spill(), 0
 
     def add_file(self, chunks: Iterator[Chunk], *, spill: bool) -> None:
         """Take in one file's tiles, and match its probes to those of the files before it."""
-        names, count = [], 0
+        tiles, names, count = [], [], 0
         for chunk in chunks:
-            probes = range(chunk.first_probe, chunk.first_probe + len(chunk.probes))
-            samples = range(chunk.first_sample, chunk.first_sample + len(chunk.samples))
-            content = self._spill.size if spill else chunk.values
+            values: Floats | Spilled = chunk.values.T
             if spill:
-                self._spill.write(np.ascontiguousarray(chunk.values.T).data)
-            self._tiles.append(_Tile(len(self._rows), probes, samples, content))
+                one_sample = np.dtype((np.float64, (len(chunk.probes),)))
+                values = self._spill.keep([np.ascontiguousarray(values).data], one_sample)
+            probes = slice(chunk.first_probe, chunk.first_probe + len(chunk.probes))
+            tiles.append(_Tile(probes, chunk.first_sample, values))
             if probes.start == count:
                 names.append(chunk.probes)
                 count = probes.stop
-        self._rows.append(self._place(self.probes[:0].append(names)))
+        rows = self._place(self.probes[:0].append(names))
+        self._tiles += (tile._replace(rows=as_slice(rows[tile.rows])) for tile in tiles)
+        self._files += 1
 
     def _place(self, probes: "pd.Index[str]") -> Ints:
         if self.probes.empty or probes.equals(self.probes):
@@ -61,38 +58,22 @@ class SampleBlocks:
         self.probes = self.probes.append(probes[new])
         return rows
 
-    def _piece(self, tile: _Tile, start: int, stop: int) -> Floats:
-        """A tile's values for these samples, probes by samples."""
-        skipped = start - tile.samples.start
-        if not isinstance(tile.content, int):
-            return tile.content[:, skipped : skipped + stop - start]
-        sample_bytes = 8 * len(tile.probes)
-        stored = self._spill.read(
-            tile.content + skipped * sample_bytes, (stop - start) * sample_bytes
-        )
-        return np.frombuffer(stored).reshape(stop - start, -1).T
-
-    def _paste(self, tile: _Tile, values: Floats, start: int) -> None:
-        first = max(start, tile.samples.start)
-        last = min(start + values.shape[1], tile.samples.stop)
-        rows = as_slice(self._rows[tile.file][tile.probes.start : tile.probes.stop])
-        values[rows, first - start : last - start] = self._piece(tile, first, last)
-
     def __len__(self) -> int:
         return -(-len(self.samples) // self._size)
 
     def __getitem__(self, number: int) -> Betas:
         start = range(0, len(self.samples), self._size)[number]
-        samples = self.samples[start : start + self._size]
-        stop = start + len(samples)
-        tiles = [t for t in self._tiles if t.samples.start < stop and start < t.samples.stop]
-        if len(self._rows) == len(tiles) == 1:
-            values = self._piece(tiles[0], start, stop)
+        samples = self.samples[start : (stop := start + self._size)]
+        pieces = [
+            _Tile(rows, max(0, first - start), held[max(0, start - first) : stop - first])
+            for rows, first, held in self._tiles
+            if start - len(held) < first < stop
+        ]
+        if self._files == len(pieces) == 1:
+            values = np.asarray(pieces[0].values).T
             values.flags.writeable = False
         else:
-            values = np.full((len(self.probes), len(samples)), np.nan, order="F")
-            for tile in tiles:
-                self._paste(tile, values, start)
+            values = _pasted(pieces, np.full((len(self.probes), len(samples)), np.nan, order="F"))
         return Betas(values, self.probes, samples)
 
     def __iter__(self) -> Iterator[Betas]:
@@ -100,15 +81,13 @@ class SampleBlocks:
 
     def drain(self) -> Betas:
         """All samples in a new array, with each tile freed as soon as it is copied."""
-        shape = len(self.probes), len(self.samples)
-        by_sample = bool(self._tiles) and _is_by_sample(self._tiles[0])
+        strides = np.asarray(self._tiles[0].values).strides if self._tiles else (0, 0)
+        order: Literal["C", "F"] = "F" if strides[1] < strides[0] else "C"
         # Pages that are not yet written take no memory, so the peak is near one copy, not two.
-        values = np.empty(shape, order="F" if by_sample else "C")
-        if len(self._rows) > 1:
+        values = np.empty((len(self.probes), len(self.samples)), order=order)
+        if self._files > 1:
             values.fill(np.nan)
-        while self._tiles:
-            self._paste(self._tiles.pop(), values, 0)
-        return Betas(values, self.probes, self.samples)
+        return Betas(_pasted(self._tiles, values), self.probes, self.samples)
 
     def close(self) -> None:
         self._spill.close()
@@ -120,8 +99,12 @@ class SampleBlocks:
         self.close()
 
 
-def _is_by_sample(tile: _Tile) -> bool:
-    return not isinstance(tile.content, int) and tile.content.strides[0] < tile.content.strides[1]
+def _pasted(tiles: list[_Tile], values: Floats) -> Floats:
+    """Takes each tile off the list as it is copied."""
+    while tiles:
+        rows, first, held = tiles.pop()
+        values[rows, first : first + len(held)] = np.asarray(held).T
+    return values
 
 
 def _numbered(probes: "pd.Index[str]") -> pd.MultiIndex:

@@ -119,6 +119,13 @@ def without_marks(cells: pl.Series, marks: Sequence[str]) -> pl.Series:
     return blank(cells, text.is_in(words.implode()))
 
 
+def readings_needed(fits: Mapping[str, pl.Series]) -> list[str]:
+    """Of two ways to read cells, those that some cell cannot do without, the commoner first."""
+    (one, fits_one), (other, fits_other) = fits.items()
+    counts = {one: (fits_one & ~fits_other).sum(), other: (fits_other & ~fits_one).sum()}
+    return sorted((way for way in counts if counts[way]), key=lambda way: -counts[way])
+
+
 def blank(cells: pl.Series, where: pl.Series) -> pl.Series:
     """The cells, with nulls where the mask is true."""
     emptied = pl.when(where).then(None).otherwise(cells)

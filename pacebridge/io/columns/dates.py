@@ -7,7 +7,7 @@ import polars as pl
 
 from pacebridge.core.errors import opt
 from pacebridge.core.notes import note
-from pacebridge.io.columns.column import Column
+from pacebridge.io.columns.column import Column, readings_needed
 
 _DATE = (
     r"^(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?"
@@ -31,8 +31,8 @@ def share_of_dates(column: Column) -> float:
     text = _text(column.cells.drop_nulls().head(1000))
     if not _separated(text).str.contains(_DATE).any():
         return 0
-    day_first, month_first = (_moments(_parts(text), order, 2000) for order in _ORDERS)
-    return int((day_first.is_not_null() | month_first.is_not_null()).sum()) / len(text)
+    day_first, month_first = _fits(text).values()
+    return int((day_first | month_first).sum()) / len(text)
 
 
 def read_dates(column: Column) -> pl.Series:
@@ -40,8 +40,6 @@ def read_dates(column: Column) -> pl.Series:
     cells = column.cells
     if cells.dtype in (pl.Date, pl.Datetime):
         return cells.cast(_MOMENT)
-    if not (column.is_text or cells.dtype.is_numeric()):
-        column.refuse(cells.is_not_null(), "is not a date. Write it as 2015-04-03.")
     text = _text(cells)
     distinct = text.drop_nulls().unique(maintain_order=True)
     parts = _parts(distinct)
@@ -66,26 +64,22 @@ def read_dates(column: Column) -> pl.Series:
 
 
 def _settle_order(column: Column, readings: dict[str, pl.Series]) -> pl.Series:
-    day_first, month_first = readings.values()
-    needing = _needing(readings)
-    order = max(reversed(_ORDERS), key=lambda order: needing[order].sum())
-    if needing[order].any():
-        cause = f"is not in the order {order}, as others in the column are. Use one throughout."
-        column.refuse(needing["mdy" if order == "dmy" else "dmy"], cause)
-    elif (doubtful := day_first != month_first).any():
-        parts = _parts(column.neighbours())
-        needing = _needing({order: _moments(parts, order, 2000) for order in _ORDERS})
-        if needing["dmy"].any() == needing["mdy"].any():
+    """The order that the column shows, or else its table."""
+    fits = {order: moments.is_not_null() for order, moments in readings.items()}
+    if len(shown := readings_needed(fits)) > 1:
+        cause = f"is not in the order {shown[0]}, as others in the column are. Use one throughout."
+        column.refuse(fits[shown[1]] & ~fits[shown[0]], cause)
+    if not shown and (doubtful := readings["dmy"] != readings["mdy"]).any():
+        shown = readings_needed(_fits(column.neighbours()))
+        if len(shown) != 1:
             advice = f"Give {opt('date_order')} dmy or {opt('date_order')} mdy."
             column.refuse(doubtful, f"could have the day or the month first. {advice}")
-        order = "dmy" if needing["dmy"].any() else "mdy"
-    return readings[order]
+    return readings[shown[0] if shown else "dmy"]
 
 
-def _needing(readings: dict[str, pl.Series]) -> dict[str, pl.Series]:
-    """For each order, the cells that are dates in that order alone."""
-    dmy, mdy = (moments.is_not_null() for moments in readings.values())
-    return {"dmy": dmy & ~mdy, "mdy": mdy & ~dmy}
+def _fits(text: pl.Series) -> dict[str, pl.Series]:
+    parts = _parts(text)
+    return {order: _moments(parts, order, 2000).is_not_null() for order in _ORDERS}
 
 
 def _text(cells: pl.Series) -> pl.Series:

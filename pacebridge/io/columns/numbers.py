@@ -6,7 +6,7 @@ import polars as pl
 from pacebridge.core.arrays import Floats
 from pacebridge.core.errors import opt
 from pacebridge.core.notes import note
-from pacebridge.io.columns.column import TRUTH, Column, blank, without_marks
+from pacebridge.io.columns.column import TRUTH, Column, blank, readings_needed, without_marks
 from pacebridge.io.reading import NUMBER_GAPS
 
 _BEYOND_LIMIT = r"^[<>≤≥]=?\s*"
@@ -112,10 +112,7 @@ def _fits(text: pl.Series, mark: str) -> pl.Series:
 
 
 def _marks_shown(text: pl.Series) -> list[str]:
-    """The decimal marks that some cell cannot do without, the commoner first."""
-    point, comma = _fits(text, "point"), _fits(text, "comma")
-    counts = {"point": (point & ~comma).sum(), "comma": (comma & ~point).sum()}
-    return sorted((mark for mark in counts if counts[mark]), key=lambda mark: -counts[mark])
+    return readings_needed({mark: _fits(text, mark) for mark in _MARKS})
 
 
 def _decimal_mark(column: Column, text: pl.Series) -> str:

@@ -1,6 +1,5 @@
 """The header of a GEO series matrix, which describes its samples."""
 
-import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable
 from pathlib import Path
@@ -8,19 +7,13 @@ from pathlib import Path
 import pandas as pd
 
 from pacebridge.core.errors import InputError
-from pacebridge.io.files.streams import first_bytes, read_lines
+from pacebridge.io.files.text import read_lines
 
 TABLE_BEGIN = "!series_matrix_table_begin"
 TABLE_END = "!series_matrix_table_end"
 _SAMPLE = "!Sample_"
-_START = re.compile(rb'(\xef\xbb\xbf)?\s*"?!(series|sample)_', re.IGNORECASE)
 
 Columns = dict[str, list[str | None]]
-
-
-def is_series_matrix(path: Path) -> bool:
-    """Whether a file, plain or compressed, starts as a series matrix does."""
-    return _START.match(first_bytes(path).replace(b"\0", b"").lstrip(b"\xff\xfe")) is not None
 
 
 def read_geo_samples(path: Path, encoding: str | None = None) -> pd.DataFrame:

@@ -5,15 +5,16 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
+from itertools import islice
 from typing import NamedTuple
 
 from pacebridge.core.errors import InputError
 from pacebridge.io.reading import GAP_WORDS, SEPARATORS
 
-HEAD_ROWS = 200
-_HEAD_CHARACTERS = 2**20
+HEAD_ROWS, HEAD_LINES, _HEAD_CHARACTERS = 200, 100_000, 2**20
 _NUMBER = re.compile(r"\s*[+-]?[0-9][0-9.,/:eE+-]*\s*")
 _FILLED = re.compile(r'[^\s;,|"]')
+_TITLE = re.compile(r"(?!# ).*\w")
 _TABLE_FOLLOWS = re.compile(
     r'(?i)\s*"?(\[((bclconvert_)?data|.* profile)\]|sep=(.)|!series_matrix_table_begin)[\s;,|"]*$'
 )
@@ -32,13 +33,15 @@ class Head(NamedTuple):
     """The header's cells, fitted to the width of the rows: R leaves out that of its row names."""
     rows: list[Row]
     """The first rows below the header that are not blank."""
+    titles: list[Row]
+    """The rows above it, apart from comments."""
 
 
 def find_head(lines: Iterable[str], origin: str) -> Head | None:
-    """None if the text is blank. Takes no more lines than it needs, each with its line feed."""
+    """None if the first lines are blank. Takes no more than it needs, each with its line feed."""
     kept: list[str] = []
     first, filled, size, separators = 1, 0, 0, SEPARATORS
-    for number, line in enumerate(lines, 1):
+    for number, line in enumerate(islice(lines, HEAD_LINES), 1):
         if marker := _TABLE_FOLLOWS.match(line):
             kept, first, filled, size, separators = [], number + 1, 0, 0, marker[4] or separators
             continue
@@ -56,8 +59,10 @@ def find_head(lines: Iterable[str], origin: str) -> Head | None:
     rows = splits.get(separator) or list(split_rows(kept, separator, origin, first))
     if not rows:
         return None
-    header, *below = rows[find_header([row.cells for row in rows]) :]
-    return Head(separator, header, _fit_header(header.cells, [row.cells for row in below]), below)
+    at = find_header([row.cells for row in rows])
+    names = _fit_header(rows[at].cells, [row.cells for row in rows[at + 1 :]])
+    titles = [row for row in rows[:at] if _TITLE.match("".join(row.cells))]
+    return Head(separator, rows[at], names, rows[at + 1 :], titles)
 
 
 def split_rows(lines: Iterable[str], separator: str, origin: str, first: int = 1) -> Iterator[Row]:

@@ -1,6 +1,7 @@
 """Numbers that wait in a temporary file, which has no name and so cannot outlive the process."""
 
 import weakref
+from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from tempfile import SpooledTemporaryFile, gettempdir
@@ -22,16 +23,20 @@ class Spill:
         self._seeking, self.size = Lock(), 0
         self.close = weakref.finalize(self, _discard, self._file)
 
-    def write(self, content: bytes | memoryview) -> None:
-        try:
-            self._file.seek(self.size)
-            self.size += self._file.write(content)
-            self._file.flush()
-        except OSError as error:
-            raise PacebridgeError(
-                f"Cannot write a temporary file in {gettempdir()}: {error.strerror}. "
-                "Set TMPDIR to a folder with more room."
-            ) from None
+    def keep(self, blocks: Iterable[bytes | memoryview], dtype: np.dtype[Any]) -> "Spilled":
+        """Store the blocks as one vector. With a `dtype` that has a shape, its items are rows."""
+        start = self.size
+        for block in blocks:
+            try:
+                self._file.seek(self.size)
+                self.size += self._file.write(block)
+                self._file.flush()
+            except OSError as error:
+                raise PacebridgeError(
+                    f"Cannot write a temporary file in {gettempdir()}: {error.strerror}. "
+                    "Set TMPDIR to a folder with more room."
+                ) from None
+        return Spilled(self, start, (self.size - start) // dtype.itemsize, dtype)
 
     def read(self, start: int, size: int) -> bytes:
         with self._seeking:
@@ -62,4 +67,5 @@ class Spilled:
 
     def __array__(self, dtype: object = None, copy: object = None) -> NDArray[Any]:
         content = self.spill.read(self.start, self.length * self.dtype.itemsize)
-        return np.frombuffer(content, self.dtype).astype(self.dtype.newbyteorder("="), copy=False)
+        values = np.frombuffer(content, self.dtype)
+        return values.astype(values.dtype.newbyteorder("="), copy=False)

@@ -104,7 +104,8 @@ def atomic_folder(
                 ours = _own_files(target, marker)
                 _carry_over(target, draft, set(ours))
                 for name, checksum in ours.items():
-                    if _is_edited(target / name, checksum or (checksums or {}).get(name)):
+                    checksum = checksum or (checksums or {}).get(name)
+                    if checksum and (target / name).is_file() and digest(target / name) != checksum:
                         set_aside(target / name, draft / name, _link)
                 if not target.exists():
                     draft.rename(target)
@@ -130,10 +131,6 @@ def set_aside(edited: Path, place: Path, move: Callable[[Path, Path], object]) -
     logging.getLogger("pacebridge").warning(
         "%s is not as pacebridge wrote it, so it is kept as %s.", edited, kept.name
     )
-
-
-def _is_edited(path: Path, checksum: str | None) -> bool:
-    return checksum is not None and path.is_file() and digest(path) != checksum
 
 
 def _resolve(path: StrPath) -> Path:

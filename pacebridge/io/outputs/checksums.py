@@ -70,48 +70,37 @@ def _of_file(path: Path) -> str:
 
 
 def _digest(value: object) -> str:
-    if isinstance(value, np.ndarray) and value.dtype.kind in "biufmM":
-        return _of_array(value)
-    return xxh3_128(json.dumps(_parts(value)).encode()).hexdigest()
+    return xxh3_128(json.dumps(value, default=_parts).encode()).hexdigest()
 
 
 def _parts(value: object) -> object:
-    """A value as JSON, in which each large part stands as its digest."""
+    """What stands for a value that JSON lacks: its parts or, for a large one, its digest."""
     if isinstance(value, pd.DataFrame):
-        if set(value.dtypes) in ({np.dtype("f8")}, {np.dtype("f4")}):
-            columns: list[object] = [_of_array(value.to_numpy())]
-        else:
-            columns = [_column_parts(values) for _, values in value.items()]
-        return [_digest(value.index), _digest(value.columns), columns]
+        is_matrix = set(value.dtypes) in ({np.dtype("f8")}, {np.dtype("f4")})
+        columns = value.to_numpy() if is_matrix else [as_cells(one) for _, one in value.items()]
+        return [value.index, value.columns, columns]
     if isinstance(value, pl.DataFrame):
-        return [value.columns, [_column_parts(values) for values in value.iter_columns()]]
+        return value.to_dict()
     if isinstance(value, pd.Index):
-        levels = (value.get_level_values(level) for level in range(value.nlevels))
-        return [str(list(value.names)), [_column_parts(pd.Series(level)) for level in levels]]
+        levels = map(value.get_level_values, range(value.nlevels))
+        return [[level.name, as_cells(pd.Series(level))] for level in levels]
     if isinstance(value, pd.Series):
-        return [_digest(value.index), _column_parts(value)]
+        return [value.index, as_cells(value)]
     if isinstance(value, pl.Series):
-        return _column_parts(value)
+        if (cells := as_cells(value)).dtype.is_float():
+            return cells.to_numpy()
+        text = cells.rename("cells").to_frame().write_ndjson()
+        return [str(cells.dtype), xxh3_128(text.encode()).hexdigest()]
     if isinstance(value, np.ndarray):
-        return [value.shape, _column_parts(pd.Series(value.ravel()))]
+        is_plain = value.dtype.kind in "biufmM"
+        return _of_array(value) if is_plain else [value.shape, pd.Series(value.ravel())]
     if isinstance(value, Mapping):
-        return [[str(key), _digest(item)] for key, item in value.items()]
-    if isinstance(value, list | tuple):
-        return [item if isinstance(item, str) else [_digest(item)] for item in value]
+        return list(value.items())
     if dataclasses.is_dataclass(value):
-        fields = dataclasses.fields(value)
-        return _parts({field.name: getattr(value, field.name) for field in fields})
+        return {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
     if hasattr(value, "to_df") and hasattr(value, "obs"):  # AnnData
-        return _parts([value.to_df(), value.obs])
+        return [value.to_df(), value.obs]
     return repr(value.item() if isinstance(value, np.generic) else value)
-
-
-def _column_parts(values: pd.Series | pl.Series) -> object:
-    cells = as_cells(values)
-    if cells.dtype.is_float():
-        return _of_array(cells.to_numpy())
-    text = cells.rename("cells").to_frame().write_ndjson()
-    return [str(cells.dtype), xxh3_128(text.encode()).hexdigest()]
 
 
 def _of_array(array: np.ndarray) -> str:
@@ -120,7 +109,6 @@ def _of_array(array: np.ndarray) -> str:
     state = xxh3_128(f"{array.dtype.str}{array.shape}".encode())
     step = max(1, _BLOCK_BYTES // max(1, rows[:1].nbytes))
     for start in range(0, len(rows), step):
-        state.update(
-            np.ascontiguousarray(rows[start : start + step]).reshape(-1).view(np.uint8).data
-        )
+        block = np.ascontiguousarray(rows[start : start + step])
+        state.update(block.reshape(-1).view(np.uint8).data)
     return state.hexdigest()

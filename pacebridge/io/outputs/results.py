@@ -2,7 +2,6 @@
 
 import hashlib
 import json
-import math
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
@@ -80,7 +79,7 @@ class _Description(_Record):
 def save_result(result: Result, folder: StrPath) -> Path:
     """Write the folder, whole or not at all. A report of what it held before is removed."""
     with atomic_folder(folder, MARKER, _checksums(Path(folder).expanduser())) as draft:
-        write_result(result, draft)
+        _write_result(result, draft)
     discard_report(Path(folder).expanduser())
     return Path(folder)
 
@@ -131,8 +130,7 @@ def discard(folder: Path, marker: str) -> None:
             folder.rmdir()
 
 
-def write_result(result: Result, folder: Path) -> None:
-    """Write the files into a folder that exists, such as one that `atomic_folder` yields."""
+def _write_result(result: Result, folder: Path) -> None:
     tables = []
     for name, frame in result.tables.items():
         content = csv_text(frame).encode()
@@ -149,8 +147,7 @@ def write_result(result: Result, folder: Path) -> None:
         "note_kinds": [note.kind for note in result.notes],
         "provenance": result.provenance,
     }
-    text = json.dumps(_strict(description), indent=2, allow_nan=False)
-    (folder / MARKER).write_bytes(f"{text}\n".encode())
+    (folder / MARKER).write_bytes(_strict_json(description).encode())
 
 
 def load_result(folder: StrPath) -> Result:
@@ -165,22 +162,18 @@ def load_result(folder: StrPath) -> Result:
         tables = {table.name: _read_table(path, table) for table in saved.tables}
         kinds = saved.note_kinds or [None] * len(saved.notes)
         notes = [Note.of(kind, text) for kind, text in zip(kinds, saved.notes, strict=True)]
+        return Result(saved.stage, tables, saved.summary, notes, saved.provenance)
     except InputError:
         raise
     except OSError as error:
-        raise _damaged(path, f"{Path(error.filename or '').name}: {error.strerror}") from None
+        cause = f"{Path(error.filename or '').name}: {error.strerror}"
     except ValidationError as error:
         mistake = error.errors()[0]
-        place = ".".join(map(str, mistake["loc"]))
-        raise _damaged(path, f"{MARKER}, {place}: {mistake['msg']}") from None
+        cause = f"{MARKER}, {'.'.join(map(str, mistake['loc']))}: {mistake['msg']}"
     except (ValueError, TypeError, RecursionError, pl.exceptions.PolarsError) as error:
-        raise _damaged(path, f"{MARKER} is invalid: {str(error).splitlines()[0]}") from None
-    return Result(saved.stage, tables, saved.summary, notes, saved.provenance)
-
-
-def _damaged(folder: Path, cause: str) -> InputError:
-    return InputError(
-        f"The saved result {folder} is damaged ({cause}). Copy it again, or repeat the analysis."
+        cause = str(error).splitlines()[0]
+    raise InputError(
+        f"The saved result {path} is damaged ({cause}). Copy it again, or repeat the analysis."
     )
 
 
@@ -201,7 +194,7 @@ def _read_table(folder: Path, table: _Table) -> pd.DataFrame:
         # Git gives text files CRLF line ends on Windows.
         content = content.replace(b"\r\n", b"\n")
     if _digest(content) != table.sha256:
-        raise _damaged(folder, f"{table.name}.csv has changed since it was saved")
+        raise ValueError(f"{table.name}.csv has changed since it was saved")
     if not table.columns:
         return pd.DataFrame(index=pd.RangeIndex(table.rows))
     cells = pl.read_csv(content, has_header=False, infer_schema=False).slice(1)
@@ -215,9 +208,8 @@ def _digest(content: bytes) -> str:
 
 def _describe(name: str, values: pd.Series) -> _Column:
     kind = _TYPES.get(pd.api.types.infer_dtype(values), "text")
-    if kind in ("integer", "logical") and (
-        values.hasnans or not isinstance(values.dtype, np.dtype)
-    ):
+    may_be_missing = values.hasnans or not isinstance(values.dtype, np.dtype)
+    if kind in ("integer", "logical") and may_be_missing:
         return _Column(name=name, type=kind, nullable=True)
     if kind != "factor":
         return _Column(name=name, type=kind)
@@ -237,24 +229,17 @@ def _restore(column: _Column, cells: pl.Series) -> pd.Series:
         return pd.to_datetime(text, format="ISO8601").dt.as_unit("us")
     if column.type == "factor":
         levels = column.levels or []
-        codes = pd.Index([as_text(level) for level in levels], dtype="str").get_indexer(
-            pd.Index(text)
-        )
+        written = pd.Index(list(map(as_text, levels)), dtype="str")
+        codes = written.get_indexer(pd.Index(text))
         return pd.Series(pd.Categorical.from_codes(codes, pd.Index(levels), bool(column.ordered)))
     return text
 
 
-def _strict(value: object) -> object:
-    """Plain JSON values. JSON has no infinity or NaN, so they become {"$number": "inf"}."""
-    if isinstance(value, np.generic | np.ndarray):
-        value = value.tolist()
-    if isinstance(value, dict):
-        return {key: _strict(item) for key, item in value.items()}
-    if isinstance(value, list | tuple):
-        return [_strict(item) for item in value]
-    if isinstance(value, float) and not math.isfinite(value):
-        return {_NON_FINITE: repr(value)}
-    return None if value is pd.NA else value
+def _strict_json(value: object) -> str:
+    """JSON has no infinity or NaN, so they become {"$number": "inf"}."""
+    loose = json.dumps(value, default=lambda one: None if one is pd.NA else one.tolist())
+    strict = json.loads(loose, parse_constant=lambda word: {_NON_FINITE: repr(float(word))})
+    return json.dumps(strict, indent=2) + "\n"
 
 
 def _restore_number(value: dict[str, Any]) -> object:

@@ -1,8 +1,6 @@
 """Writes one table, at full precision."""
 
-import io
 import math
-from collections.abc import Callable
 from pathlib import Path
 
 import pandas as pd
@@ -17,7 +15,7 @@ _EXCEL_ROWS, _EXCEL_COLUMNS, _EXCEL_CHARACTERS = 1_048_575, 16_384, 32_767
 
 
 def csv_text(frame: pd.DataFrame, separator: str = ",") -> str:
-    """Numbers have the fewest digits that read back exactly, and a gap is an empty cell."""
+    """Numbers have the fewest digits that read back exactly, and a missing one is empty."""
     if frame.columns.empty:
         return ""
     names = escape_formulas(pl.Series([str(name) for name in frame.columns], dtype=pl.String))
@@ -27,18 +25,21 @@ def csv_text(frame: pd.DataFrame, separator: str = ",") -> str:
 
 def write_table(frame: pd.DataFrame, path: StrPath) -> None:
     """Write in the format that the suffix names, whole or not at all."""
-    writers: dict[str, Callable[[Path], object]] = {
-        ".csv": lambda draft: draft.write_bytes(csv_text(frame).encode()),
-        ".tsv": lambda draft: draft.write_bytes(csv_text(frame, "\t").encode()),
-        ".parquet": lambda draft: draft.write_bytes(frame.to_parquet(index=False)),
-        ".xlsx": lambda draft: draft.write_bytes(_workbook(frame, path)),
-        ".rds": lambda draft: _write_rds(frame, draft),
-    }
     suffix = Path(path).suffix.lower()
-    if suffix not in writers:
+    if suffix not in TABLE_SUFFIXES:
         raise InputError(f"Cannot write {path}: the name must end in {', '.join(TABLE_SUFFIXES)}.")
     with atomic_file(path) as draft:
-        writers[suffix](draft)
+        try:
+            if suffix == ".rds":
+                _write_rds(frame, draft)
+            elif suffix == ".xlsx":
+                _write_workbook(frame, draft)
+            elif suffix == ".parquet":
+                draft.write_bytes(frame.to_parquet(index=False))
+            else:
+                draft.write_bytes(csv_text(frame, "\t" if suffix == ".tsv" else ",").encode())
+        except Exception as error:  # librdata and lxml have errors of their own for a full disk
+            raise OSError(getattr(error, "strerror", None) or str(error)) from error
 
 
 def _csv_cells(values: pd.Series) -> pl.Series:
@@ -54,24 +55,16 @@ def _csv_cells(values: pd.Series) -> pl.Series:
     return cells
 
 
-def _workbook(frame: pd.DataFrame, path: StrPath) -> bytes:
+def _write_workbook(frame: pd.DataFrame, path: Path) -> None:
     from openpyxl import Workbook
     from openpyxl.cell import WriteOnlyCell
     from openpyxl.cell.cell import ILLEGAL_CHARACTERS_RE
 
     rows = [list(map(str, frame.columns)), *frame.astype(object).to_numpy().tolist()]
     texts = (value for row in rows for value in row if isinstance(value, str))
-    if (
-        len(frame) > _EXCEL_ROWS
-        or frame.shape[1] > _EXCEL_COLUMNS
-        or any(
-            len(text) > _EXCEL_CHARACTERS or ILLEGAL_CHARACTERS_RE.search(text) for text in texts
-        )
-    ):
-        raise InputError(
-            f"Cannot write {path}: the table is too large for Excel, or has control characters. "
-            "Write it as .csv or .parquet."
-        )
+    is_unfit = (len(one) > _EXCEL_CHARACTERS or ILLEGAL_CHARACTERS_RE.search(one) for one in texts)
+    if len(frame) > _EXCEL_ROWS or frame.shape[1] > _EXCEL_COLUMNS or any(is_unfit):
+        raise ValueError("it is too large for Excel, or has control characters, so write .csv")
     book = Workbook(write_only=True)
     sheet = book.create_sheet("pacebridge")
 
@@ -87,18 +80,16 @@ def _workbook(frame: pd.DataFrame, path: StrPath) -> bytes:
 
     for row in rows:
         sheet.append([cell(value) for value in row])
-    buffer = io.BytesIO()
-    book.save(buffer)
-    return buffer.getvalue()
+    book.save(path)
 
 
 def _write_rds(frame: pd.DataFrame, path: Path) -> None:
     import pyreadr
 
     frame = frame.rename(columns=str).reset_index(drop=True)
-    # pyreadr writes R's NA for pd.NA alone, and numpy's NaN as R's NaN.
-    frame = frame.astype({name: "Float64" for name in frame if frame[name].dtype.kind == "f"})
-    try:
-        pyreadr.write_rds(str(path), frame)
-    except pyreadr.custom_errors.LibrdataError as error:
-        raise OSError(f"{error} (is the disk full?)") from error
+    for name, values in frame.items():
+        if values.dtype.kind == "f":  # pyreadr writes R's NA for pd.NA alone, and NaN as NaN
+            frame[name] = values.astype("Float64")
+        elif values.dtype.kind in "iu" and not (values.abs() >= 2**31).any():  # R's integers
+            frame[name] = values.astype("Int32")
+    pyreadr.write_rds(str(path), frame)

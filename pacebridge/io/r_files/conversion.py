@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from pacebridge.io.r_files.unserialize import MOST_HELD, NA_INTEGER, RValue, TooLargeError
+from pacebridge.io.r_files.unserialize import NA_INTEGER, RValue, check_held
 
 _VECTORS = ("logical", "integer", "double", "complex", "raw", "character")
 _NO_TIME = np.iinfo(np.int64).min
@@ -89,8 +89,7 @@ def _matrix_columns(matrix: RValue) -> Columns:
     )
     if [len(rows), len(names)] != shape or height * width != len(matrix.contents):
         raise ValueError("a matrix does not fit its dimensions")
-    if 256 * width > MOST_HELD:
-        raise TooLargeError(f"{MOST_HELD // 256:,} columns")
+    check_held(256 * width, "columns")
     kept = {name: one for name, one in matrix.attributes.items() if name in ("class", "levels")}
 
     def column(at: int) -> RValue:
@@ -103,8 +102,7 @@ def _dense(matrix: RValue) -> RValue:
     """A matrix of the package Matrix, as glmnet's coefficients are."""
     values, (height, width) = matrix["x"].contents, np.asarray(matrix["Dim"].contents).tolist()
     if "p" in matrix.attributes:
-        if 8 * height * width > MOST_HELD:
-            raise TooLargeError(f"{MOST_HELD // 8:,} cells in a sparse matrix")
+        check_held(8 * height * width, "a sparse matrix made dense")
         rows, starts = np.asarray(matrix["i"].contents), np.asarray(matrix["p"].contents)
         columns = np.searchsorted(starts, np.arange(len(rows)), "right") - 1
         values = np.zeros(height * width)

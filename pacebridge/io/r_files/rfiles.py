@@ -1,7 +1,5 @@
 """R's .rds and .RData files, read without R. `FILE:NAME` picks one of a file's objects."""
 
-import re
-import struct
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -9,12 +7,13 @@ from pathlib import Path
 
 import pandas as pd
 
-from pacebridge.core.errors import InputError, PacebridgeError, name_some
+from pacebridge.core.errors import InputError, name_some
 from pacebridge.core.notes import note
-from pacebridge.io.files.streams import first_bytes, open_stream, split_name
+from pacebridge.io.files.formats import format_of, reading_as
+from pacebridge.io.files.streams import open_stream, split_name
 from pacebridge.io.r_files import conversion
 from pacebridge.io.r_files.conversion import Columns, as_columns, elements, is_frame, is_matrix
-from pacebridge.io.r_files.unserialize import NULL, RValue, TooLargeError, unserialize
+from pacebridge.io.r_files.unserialize import NULL, RValue, unserialize
 
 LARGEST_R_FILE = 8_000_000_000
 """The bytes of numbers that any file may hold."""
@@ -22,11 +21,10 @@ _MOST_SHRINKAGE = 20
 """A larger file may hold this many times its own size. Betas compress far less."""
 _DEEPEST = 20_000
 """A formula is nested as deeply as it has terms."""
-_START = re.compile(rb"RD[XBA][23]\r?\n|[XB]\n[\0\2\3]\0|A\r?\n[23]\r?\n")
 
 
 def is_r_file(path: Path) -> bool:
-    return _START.match(first_bytes(split_name(path)[0])) is not None
+    return format_of(path) == "R data"
 
 
 def read_r_objects(path: Path) -> dict[str, object]:
@@ -79,10 +77,9 @@ def _load(named: Path) -> dict[str, RValue]:
     path, name = split_name(named)
     if not is_r_file(path):
         raise InputError(f"{path} is not an R data file. Write one with saveRDS() or save().")
-    size = path.stat().st_size
-    with open_stream(path) as stream, stream.progress(f"Reading {path.name}") as show:
-        is_workspace = stream.content.peek(2).startswith(b"RD") and stream.content.readline()
-        value = unserialize(stream.content, max(LARGEST_R_FILE, _MOST_SHRINKAGE * size), show)
+    with open_stream(path, shown=True) as stream:
+        is_workspace = stream.peek(2).startswith(b"RD") and stream.readline()
+        value = unserialize(stream, max(LARGEST_R_FILE, _MOST_SHRINKAGE * path.stat().st_size))
     objects = elements(value) if is_workspace else {path.stem: value}
     if name is None:
         return objects
@@ -97,21 +94,8 @@ def interpreting(path: Path) -> Iterator[None]:
     depth = sys.getrecursionlimit()
     try:
         sys.setrecursionlimit(max(depth, _DEEPEST))
-        yield
-    except PacebridgeError:
-        raise
-    except TooLargeError as limit:
-        raise InputError(
-            f"{path} is damaged, or holds over {limit}, the limit for an R file. In R, save only "
-            "what is needed, in several files if need be."
-        ) from None
-    except (ValueError, LookupError, TypeError, AttributeError, ArithmeticError) as error:
-        raise InputError(
-            f"{path} is damaged, or holds what cannot be read ({error}). Copy it again, or save a "
-            "plain data frame or matrix with saveRDS()."
-        ) from None
-    except (struct.error, RecursionError):
-        raise InputError(f"{path} is damaged or cut short. Download or copy it again.") from None
+        with reading_as("R data", path):
+            yield
     finally:
         sys.setrecursionlimit(depth)
 

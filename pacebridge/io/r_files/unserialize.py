@@ -13,7 +13,7 @@ from typing import IO, Any
 import numpy as np
 
 from pacebridge.core.r_numbers import r_number
-from pacebridge.io.files.spill import Spill, Spilled
+from pacebridge.io.files.spill import Spill
 
 MOST_HELD = 2_000_000_000
 """The bytes of memory that a file's text, lists and sequences may take."""
@@ -31,8 +31,9 @@ _CONSTANTS = (241, 242, 250, 251, 252, 253, 254)
 _ATTRIBUTES, _TAG, _LATIN1, _UTF8, _ASCII = 1 << 9, 1 << 10, 1 << 14, 1 << 15, 1 << 18
 
 
-class TooLargeError(Exception):
-    """Its argument says which limit was passed."""
+def check_held(size: int, unit: str, limit: int = MOST_HELD) -> None:
+    if size > limit:
+        raise ValueError(f"it holds over {limit:,} bytes of {unit}, the limit for an R file")
 
 
 @dataclass(eq=False, slots=True)
@@ -57,10 +58,10 @@ class RValue:
 NULL = RValue()
 
 
-def unserialize(stream: IO[bytes], most_bytes: int, on_block: Callable[[], None]) -> RValue:
+def unserialize(stream: IO[bytes], most_bytes: int) -> RValue:
     """What follows a workspace's first line, or all of an .rds file."""
     form = stream.readline(3).strip()
-    reader = (_AsciiReader if form == b"A" else _Reader)(stream, form, most_bytes, on_block)
+    reader = (_AsciiReader if form == b"A" else _Reader)(stream, form, most_bytes)
     version, _, _ = reader.integer(), reader.integer(), reader.integer()
     if version == 3 and not (native := reader.word().decode()).startswith(("ANSI", "ASCII", "US")):
         reader.native = native
@@ -72,10 +73,8 @@ def unserialize(stream: IO[bytes], most_bytes: int, on_block: Callable[[], None]
 class _Reader:
     native = "utf-8"
 
-    def __init__(
-        self, stream: IO[bytes], form: bytes, most_bytes: int, on_block: Callable[[], None]
-    ) -> None:
-        self._stream, self._most_bytes, self._on_block = stream, most_bytes, on_block
+    def __init__(self, stream: IO[bytes], form: bytes, most_bytes: int) -> None:
+        self._stream, self._most_bytes = stream, most_bytes
         self._order = "<" if form == b"B" else ">"
         self._unpack = struct.Struct(f"{self._order}i").unpack
         self._spill, self._held = Spill(), 0
@@ -93,13 +92,10 @@ class _Reader:
         return content
 
     def _numbers(self, dtype: np.dtype[Any], length: int) -> Any:
-        start, size = self._spill.size, length * dtype.itemsize
-        if start + size > self._most_bytes:
-            raise TooLargeError(f"{self._most_bytes:,} bytes of numbers")
-        for done in range(0, size, _BLOCK):
-            self._spill.write(self._bytes(min(_BLOCK, size - done)))
-            self._on_block()
-        return Spilled(self._spill, start, length, dtype)
+        size = length * dtype.itemsize
+        check_held(self._spill.size + size, "numbers", self._most_bytes)
+        blocks = (self._bytes(min(_BLOCK, size - done)) for done in range(0, size, _BLOCK))
+        return self._spill.keep(blocks, dtype)
 
     def _length(self, bytes_each: int = 0) -> int:
         length = self.integer()
@@ -112,8 +108,7 @@ class _Reader:
         if count < 0:
             raise ValueError("a length is negative")
         self._held += count * bytes_each
-        if self._held > MOST_HELD:
-            raise TooLargeError(f"{MOST_HELD:,} bytes of text, lists and sequences")
+        check_held(self._held, "text, lists and sequences")
         return count
 
     def word(self) -> bytes:
@@ -190,11 +185,8 @@ class _Reader:
         value = RValue(attributes=_by_name(self.item()))
         if name in ("compact_intseq", "compact_realseq"):
             length, first, step = map(int, np.asarray(state.contents))
-            value.kind = "integer" if name == "compact_intseq" else "double"
-            steps = np.arange(self._hold(length, 32))
-            value.contents = (first + step * steps).astype(
-                "i4" if value.kind == "integer" else "f8"
-            )
+            value.kind, dtype = ("integer", "i4") if name == "compact_intseq" else ("double", "f8")
+            value.contents = (first + step * np.arange(self._hold(length, 32))).astype(dtype)
         elif name == "deferred_string":
             numbers, scipen = state.contents
             self._hold(len(numbers.contents), _TEXT_BYTES)

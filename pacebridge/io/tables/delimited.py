@@ -9,10 +9,10 @@ import pyarrow as pa
 from pyarrow import csv as arrow_csv
 
 from pacebridge.core.errors import InputError
-from pacebridge.io.files.header import HEAD_ROWS, Row, find_head, split_rows
+from pacebridge.io.files import limits
+from pacebridge.io.files.header import HEAD_LINES, HEAD_ROWS, Row, find_head, split_rows
 from pacebridge.io.files.table_layout import Grid, column_names, count_remarks
 from pacebridge.io.outputs.spreadsheet_escapes import unescape_formulas
-from pacebridge.io.tables import limits
 
 _BLOCK = 2 * limits.LINE_BYTES
 _WRAPPED = r'^(?: +|=)"([^"]*)"$'
@@ -24,14 +24,13 @@ def read_delimited(text: str, origin: str) -> Grid:
         raise InputError(f"{origin} is a web page or XML. If it shows a table, save that as CSV.")
     head = find_head(_lines(text), origin)
     if head is None:
-        raise InputError(f"Cannot read {origin}: it is empty.")
+        raise InputError(f"Cannot read {origin}: it is empty, as far as line {HEAD_LINES:,}.")
     names, separator = head.names, head.separator
     limits.check_size(text.count("\n"), len(names), origin)
     body = text.split("\n", head.rows[0].line - 1)[-1] if head.rows else "\n"
 
     def rows() -> Iterator[Row]:
-        lines = _lines(body)
-        return split_rows(lines, separator, origin, head.rows[0].line)
+        return split_rows(_lines(body), separator, origin, head.rows[0].line)
 
     def line_of(row: int) -> int:
         whole = (line for line, cells in rows() if len(cells) == len(names))

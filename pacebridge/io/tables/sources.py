@@ -9,28 +9,20 @@ from pathlib import Path
 import pandas as pd
 import polars as pl
 
-from pacebridge.core.errors import InputError, PacebridgeError, opt
+from pacebridge.core.errors import InputError
 from pacebridge.core.result import Result
 from pacebridge.io.columns.column import as_cells, as_text
-from pacebridge.io.files.geo import is_series_matrix, read_geo_samples
-from pacebridge.io.files.streams import first_bytes, split_name
+from pacebridge.io.files import limits
+from pacebridge.io.files.formats import format_of, reading_as
+from pacebridge.io.files.geo import read_geo_samples
+from pacebridge.io.files.streams import split_name
 from pacebridge.io.files.table_layout import ROW_NAMES, Grid, column_names
 from pacebridge.io.files.text import read_text
 from pacebridge.io.outputs.results import load_result
-from pacebridge.io.r_files.rfiles import is_r_file, read_r_frame
+from pacebridge.io.r_files.rfiles import read_r_frame
 from pacebridge.io.reading import TableReading
-from pacebridge.io.tables import limits
 
 _PATH = r".*[/\\]"
-_FORMATS = {  # by how a file starts, whatever its name
-    "Parquet": rb"PAR1",
-    "Feather": rb"ARROW1",
-    "workbook": rb"PK\x03\x04|\xd0\xcf\x11\xe0",
-    "Stata": rb"<stata_dta>|[f-s][\x01\x02]\x01\x00",
-    "SPSS": rb"\$FL[23]@",
-    "SAS": rb"\0{12}\xc2\xea\x81\x60",
-    "XPORT": rb"HEADER RECORD\*{7}LIB",
-}
 
 
 def open_source(source: object, reading: TableReading, role: str) -> tuple[Grid, str]:
@@ -59,42 +51,28 @@ def open_source(source: object, reading: TableReading, role: str) -> tuple[Grid,
 def _open_path(path: Path, reading: TableReading) -> Grid:
     if path.is_dir():
         return _from_result(load_result(path))
-    file = split_name(path)[0]
-    if stat.S_ISREG(file.stat().st_mode):  # a pipe cannot be looked into, and is taken for text
-        if is_r_file(path):
+    # A pipe cannot be looked into, and is taken for text.
+    kind = format_of(path) if stat.S_ISREG(split_name(path)[0].stat().st_mode) else "text"
+    if kind == "text":
+        from pacebridge.io.tables.delimited import read_delimited
+
+        return read_delimited(read_text(path, reading.encoding), path.name)
+    if kind == "series matrix":
+        return replace(_from_pandas(read_geo_samples(path, reading.encoding)), interpreted=True)
+    if kind == "AnnData":
+        raise InputError(f"{path} is an HDF5 file, which is not read as a table. Save it as CSV.")
+    with reading_as(kind, path):
+        if kind == "R data":
             return _from_pandas(read_r_frame(path))
-        if is_series_matrix(file):
-            return replace(_from_pandas(read_geo_samples(file, reading.encoding)), interpreted=True)
-        start = first_bytes(file)
-        if kind := next((kind for kind, mark in _FORMATS.items() if re.match(mark, start)), None):
-            return _open_binary(path, start, kind, reading)
-    from pacebridge.io.tables.delimited import read_delimited
-
-    return read_delimited(read_text(path, reading.encoding), path.name)
-
-
-def _open_binary(path: Path, start: bytes, kind: str, reading: TableReading) -> Grid:
-    with path.open("rb") as file:
-        if file.read(len(start)) != start:
-            raise InputError(f"{path.name} is a compressed {kind} file. Unpack it first.")
-    try:
+        if kind in ("Parquet", "Feather"):
+            return _from_pandas(_read_arrow(path, kind))
         if kind == "workbook":
             from pacebridge.io.tables.workbook import read_workbook
 
             return read_workbook(path, reading.worksheet)
-        if kind in ("Parquet", "Feather"):
-            return _from_pandas(_read_arrow(path, kind))
         from pacebridge.io.tables.statistical import read_statistical
 
         return _from_pandas(read_statistical(path, kind, reading.encoding))
-    except PacebridgeError:
-        raise
-    except Exception as error:  # each library has its own
-        cause = f"{path.name} is a {kind} file that cannot be read ({error})."
-        advice = "If it is damaged, or has a password, save it again without one."
-        if kind in ("SAS", "SPSS", "XPORT"):
-            advice += f" If its text is at fault, name the encoding with {opt('encoding')}."
-        raise InputError(f"{cause} {advice}") from None
 
 
 def _read_arrow(path: Path, kind: str) -> pd.DataFrame:
@@ -139,9 +117,7 @@ def _from_result(result: Result) -> Grid:
 
 
 def _from_pandas(frame: pd.DataFrame) -> Grid:
-    if attrs := frame.attrs:
-        frame = frame.copy(deep=False)
-        frame.attrs = {}  # or pandas would copy them for each column
+    attrs, frame = frame.attrs, pd.DataFrame(frame)  # or pandas would copy them for each column
     keys = frame.columns.tolist()
     names = [" ".join(map(as_text, key if isinstance(key, tuple) else [key])) for key in keys]
     levels = {}

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 import pyreadstat
 
-from pacebridge.io.tables import limits
+from pacebridge.io.files import limits
 
 _READERS = {"Stata": "read_dta", "SPSS": "read_sav", "SAS": "read_sas7bdat", "XPORT": "read_xport"}
 _SAS_DAYS = "(NL)?DATE|DDMMYY|MMDDYY|YYMM(DD)?|MMYY|YYMON|MONYY|YYQ|JULIAN|WEEKDAT|WORDDAT"
@@ -37,9 +37,7 @@ def read_statistical(path: Path, kind: str, encoding: str | None) -> pd.DataFram
     _, about = read(metadataonly=True)
     limits.check_size(about.number_rows or 0, about.number_columns, path.name)
     frame, about = read(row_limit=limits.CELLS // about.number_columns + 1)
-    limits.check_size(
-        len(frame), about.number_columns, path.name
-    )  # a file need not state its length
+    limits.check_size(len(frame), about.number_columns, path.name)  # it need not state its length
     columns = {}
     for name, stored in about.readstat_variable_types.items():
         if stored == "string":

@@ -131,9 +131,6 @@ class Table:
         values = self.typed(name)
         return values.astype("str") if values.dtype.kind == "M" else values
 
-    def dates(self, name: str) -> pd.Series:
-        return _series(read_dates(self.column(name).tidied()), name)
-
     def times(self, name: str) -> pd.Series:
         """Dates if the column holds dates, and otherwise numbers."""
         column = self.column(name).tidied()

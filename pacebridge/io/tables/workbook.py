@@ -1,6 +1,7 @@
 """Tables in workbooks. A formula gives the value that was saved with it."""
 
 import re
+import struct
 import warnings
 import zipfile
 from pathlib import Path
@@ -12,13 +13,14 @@ from python_calamine import CalamineWorkbook, CellError, SheetVisibleEnum
 
 from pacebridge.core.errors import InputError, name_some, opt
 from pacebridge.io.columns.column import as_text
+from pacebridge.io.files import limits
 from pacebridge.io.files.header import HEAD_ROWS, find_header
 from pacebridge.io.files.table_layout import Grid, column_names, count_remarks
-from pacebridge.io.tables import limits
 
 Rows = dict[int, list[object]]
 """Those that are not blank, by the number that the sheet shows."""
 _ODS = "{urn:oasis:names:tc:opendocument:xmlns:table:1.0}"
+_XLS_EXTENT = re.compile(rb"(?s)\0\x02\x0e\0(..\0\0..[\0\1]\0.\0.[\0\1])\0\0")
 
 
 def read_workbook(path: Path, worksheet: str | None) -> Grid:
@@ -33,6 +35,8 @@ def read_workbook(path: Path, worksheet: str | None) -> Grid:
                     _check_extent(archive.open(name), path.name)
                 elif name == "xl/styles.xml":
                     has_padding = bool(re.search(b'formatCode="00+"', archive.read(name)))
+    else:
+        _check_xls(path)
     with path.open("rb") as file, CalamineWorkbook.from_filelike(file) as book:
         name, rows, left = _choose(book, worksheet, path.name)
     if has_padding:
@@ -67,6 +71,14 @@ def _check_extent(xml: IO[bytes], origin: str) -> None:
             row.clear()
         elif row.tag == f"{_ODS}table":
             height = width = 0
+
+
+def _check_xls(path: Path) -> None:
+    """There calamine makes room for all sheets at once. Each states its extent in one record."""
+    limits.check_limit(path.stat().st_size, limits.WORKBOOK_BYTES, "bytes", path.name)
+    extents = (struct.unpack("<2I2H", one) for one in _XLS_EXTENT.findall(path.read_bytes()))
+    cells = sum(abs((bottom - top) * (right - left)) for top, bottom, left, right in extents)
+    limits.check_limit(cells, limits.XLS_CELLS, "cells as an .xls file", path.name)
 
 
 def _choose(book: CalamineWorkbook, wanted: str | None, origin: str) -> tuple[str, Rows, int]:

@@ -12,8 +12,8 @@ from scipy import sparse
 import pacebridge
 from pacebridge.core.errors import InputError
 from pacebridge.core.notes import collect_notes
-from pacebridge.io.betas import BetaReading, matrix_layout, open_betas, source
-from pacebridge.io.files import streams
+from pacebridge.io.betas import BetaReading, open_betas
+from pacebridge.io.files import limits, streams
 from tests.io.betas.matrices import as_text, assert_same, simulated
 
 FRAME = simulated()
@@ -41,10 +41,10 @@ def test_zip_and_zstd_are_read_whole_and_within_the_limits(read, monkeypatch, pa
     for end in range(4, len(content), 17):
         with pytest.raises(InputError, match="damaged or cut short"):
             read(content[:end])
-    monkeypatch.setattr(matrix_layout, "MOST_COLUMNS", 4)
-    with pytest.raises(InputError, match="limit is 4"):
+    monkeypatch.setattr(limits, "MATRIX_COLUMNS", 4)
+    with pytest.raises(InputError, match="over 4 columns"):
         read(content)
-    monkeypatch.setattr(streams, "LONGEST_LINE", 10)
+    monkeypatch.setattr(limits, "MATRIX_LINE", 10)
     with pytest.raises(InputError, match="over 10 characters"):
         read(content)
 
@@ -110,8 +110,8 @@ def test_a_sparse_anndata(tmp_path, monkeypatch, packing):
     data.write_h5ad(tmp_path / "betas")
     for given in (data, tmp_path / "betas"):
         assert_same(open_betas(given).read(frame.index[::2]), frame[::2])
-    monkeypatch.setattr(source, "MOST_VALUES", 5)
-    with pytest.raises(InputError, match="limit is 5 values"):
+    monkeypatch.setattr(limits, "MATRIX_VALUES", 5)
+    with pytest.raises(InputError, match="over 5 values"):
         open_betas(tmp_path / "betas")
 
 
@@ -152,7 +152,7 @@ def test_signals_are_refused_with_the_way_to_betas(headings):
         ("b.xlsx", zipped({"[Content_Types].xml": "", "xl/a": ""}), "workbook.*as CSV"),
         ("b.zip", zipped({"a.csv": PLAIN, "b.csv": PLAIN}), "'a.csv', 'b.csv'.*Unpack"),
         ("b.zip", zipped({"a.csv": PLAIN}, zipfile.ZIP_BZIP2), "unusual compression. Unpack"),
-        ("b.zip", zipped({"b.parquet": FRAME.to_parquet()}), "as Parquet.*unpack"),
+        ("b.zip", zipped({"b.parquet": FRAME.to_parquet()}), "compressed Parquet file. Unpack"),
         ("b.feather", b"ARROW1\0\0", "cannot be read as Feather"),
     ],
     ids=range(11),

@@ -16,7 +16,7 @@ from numpy.testing import assert_array_equal
 
 from pacebridge.core.errors import InputError, PacebridgeError
 from pacebridge.io.betas import BetaReading, open_betas, source
-from pacebridge.io.files import spill
+from pacebridge.io.files import limits, spill
 from tests.io.betas.matrices import as_text, assert_same, simulated
 
 FRAME = simulated()
@@ -124,7 +124,7 @@ def test_files_that_divide_the_probes_are_stacked(write):
 
 @pytest.mark.parametrize(
     ("second", "message"),
-    [(FRAME, "Give each file once"), (FRAME.iloc[:, 3:], "repeat the sample name 'S3'")],
+    [(FRAME, "Give each file once"), (FRAME.iloc[:, 3:], "sample name 'S3' is repeated")],
 )
 def test_a_sample_in_two_files_is_refused(second, message):
     with pytest.raises(InputError, match=message):
@@ -211,9 +211,9 @@ def test_no_room_for_the_temporary_file_is_a_message(write, tmp_path, monkeypatc
 
 @pytest.mark.parametrize("form", ["csv", "gz", "parquet"])
 def test_only_a_whole_read_has_a_limit(tmp_path, monkeypatch, form):
-    monkeypatch.setattr(source, "MOST_VALUES", 20)
+    monkeypatch.setattr(limits, "MATRIX_VALUES", 20)
     betas = open_betas(in_form(FRAME, form, tmp_path / "betas"))
-    with pytest.raises(InputError, match="limit is 20 values"):
+    with pytest.raises(InputError, match="over 20 values"):
         betas.read()
     assert_same(betas.read(FRAME.index[:5]), FRAME[:5])
     assert sum(chunk.values.size for chunk in betas.chunks()) == 24

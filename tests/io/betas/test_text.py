@@ -12,8 +12,8 @@ from hypothesis import strategies as st
 
 from pacebridge.core.errors import InputError
 from pacebridge.core.notes import collect_notes
-from pacebridge.io.betas import BetaReading, cut_suffix, matrix_layout, open_betas
-from pacebridge.io.files import streams
+from pacebridge.io.betas import BetaReading, cut_suffix, open_betas
+from pacebridge.io.files import limits
 from tests.io.betas.matrices import as_text, assert_same, simulated
 
 FRAME = simulated()
@@ -173,12 +173,16 @@ def test_further_gap_words_and_codes(read):
         (gzip.compress(b"\n" * 10**7, mtime=0), "holds no matrix"),
         ("probe\ncg00000001\n", "only one column"),
         ("cg00000001,0.1,0.3\ncg00000002,0.2,0.3\n", "line 1: the values have no header"),
+        (
+            "[Header]\nSamples,3\n[Data]\nsite1,0.1\nsite2,0.2\n",
+            "line 4: .* no header",
+        ),
         ("site1,0.1,0.3\nsite2,0.2,0.3\n", "line 1: the values have no header"),
         ("cg00000001,cg00000002\n0.1,0.2\n", "no sample names"),
         ("cg00000001,cg00000002,age\n0.1,0.2,61\n", "no sample names"),
         ("A,probe,B\n0.1,cg00000001,0.2\n", "probe IDs in column 2, among the values"),
-        ("probe,A,A\ncg00000001,0.1,0.2\n", "repeats the sample name 'A'"),
-        ("id,cg00000001\nA,0.1\nA,0.2\n", "repeats the sample name 'A'"),
+        ("probe,A,A\ncg00000001,0.1,0.2\n", "sample name 'A' is repeated"),
+        ("id,cg00000001\nA,0.1\nA,0.2\n", "sample name 'A' is repeated"),
         ("id,cg00000001\nA,0.1\n,0.2\n", "line 3: ',0.2' is not a name"),
         ("probe,A,,C\ncg00000001,0.1,0.2,0.3\n", "column 3 has values but no name"),
         ("probe,A,B\ncg00000001,0.1,<0.2\n", "line 2, column 'B': '<0.2' is not a number"),
@@ -208,14 +212,11 @@ def test_a_missing_file_and_a_folder(tmp_path):
         open_betas(tmp_path)
 
 
-@pytest.mark.parametrize(
-    ("module", "limit", "value"),
-    [(streams, "LONGEST_LINE", 50), (matrix_layout, "MOST_COLUMNS", 4)],
-)
+@pytest.mark.parametrize(("limit", "value"), [("MATRIX_LINE", 50), ("MATRIX_COLUMNS", 4)])
 @pytest.mark.parametrize("delimiter", ", ")
-def test_limits_are_met_on_opening(write, monkeypatch, module, limit, value, delimiter):
-    monkeypatch.setattr(module, limit, value)
-    with pytest.raises(InputError, match=f"over {value} characters|limit is {value}"):
+def test_limits_are_met_on_opening(write, monkeypatch, limit, value, delimiter):
+    monkeypatch.setattr(limits, limit, value)
+    with pytest.raises(InputError, match=f"over {value} c.*the limit"):
         open_betas(write(as_text(FRAME, delimiter)))
 
 

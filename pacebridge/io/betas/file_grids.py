@@ -1,8 +1,7 @@
-"""Grids over Parquet, Feather, R and AnnData files, whose numbers stay on the disk."""
+"""Grids over files, whose numbers stay on the disk."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -15,10 +14,12 @@ from numpy.typing import NDArray
 
 from pacebridge.core.arrays import Ints
 from pacebridge.core.errors import InputError, name_some
-from pacebridge.io.betas.frames import anndata_grid, frame_grid
-from pacebridge.io.betas.grid import PREVIEW, TypedGrid, as_slice
+from pacebridge.io.betas.frame_grids import anndata_grid, frame_grid
+from pacebridge.io.betas.grid import PREVIEW, Grid, TypedGrid, as_slice
 from pacebridge.io.betas.probes import is_probe
-from pacebridge.io.betas.source import check_size
+from pacebridge.io.betas.records import BetaReading
+from pacebridge.io.files import limits
+from pacebridge.io.files.formats import format_of, reading_as
 from pacebridge.io.r_files.conversion import Columns, as_column, from_one
 from pacebridge.io.r_files.rfiles import interpreting, read_r_matrix
 from pacebridge.io.r_files.unserialize import RValue
@@ -26,10 +27,29 @@ from pacebridge.io.r_files.unserialize import RValue
 _RUN_VALUES = 100_000
 
 
-def arrow_grid(path: Path, kind: str) -> TypedGrid:
+def open_file(path: Path, reading: BetaReading) -> Grid:
+    if path.exists() and not path.is_file():
+        raise InputError(f"{path} is a folder or a pipe. Name the file or files of the matrix.")
+    if (kind := format_of(path)) == "R data":
+        return _r_grid(path)
+    if kind in ("Parquet", "Feather"):
+        return _arrow_grid(path, kind)
+    if kind == "AnnData":
+        return _h5ad_grid(path)
+    if kind not in ("text", "series matrix"):
+        raise InputError(
+            f"{path} is a {kind} file, which is not read as a beta matrix. Save the matrix as "
+            "CSV, TSV, Parquet or .rds."
+        )
+    from pacebridge.io.betas.text_matrix import TextGrid
+
+    return TextGrid(path, reading)
+
+
+def _arrow_grid(path: Path, kind: str) -> TypedGrid:
     from pyarrow import feather, ipc, parquet
 
-    with _reading_as(kind, path):
+    with reading_as(kind, path):
         file = pa.OSFile(str(path))
         stored = parquet.ParquetFile(file) if kind == "Parquet" else ipc.open_file(file)
         schema = stored.schema_arrow if kind == "Parquet" else stored.schema
@@ -42,11 +62,11 @@ def arrow_grid(path: Path, kind: str) -> TypedGrid:
 
     def labels(chosen: list[int]) -> Any:
         names = [fields[at].name for at in chosen] + [one for one in index if isinstance(one, str)]
-        with _reading_as(kind, path):
+        with reading_as(kind, path):
             return read(names).to_pandas() if names or kind == "Parquet" else pd.DataFrame()
 
     def take(rows: Any, columns: Ints) -> NDArray[Any]:
-        with _reading_as(kind, path):
+        with reading_as(kind, path):
             table = read([fields[at].name for at in columns])
         return _side_by_side(column.to_numpy()[rows] for column in table.columns)
 
@@ -56,7 +76,7 @@ def arrow_grid(path: Path, kind: str) -> TypedGrid:
     return replace(grid, in_memory=False, by_column=True)
 
 
-def r_grid(path: Path) -> TypedGrid:
+def _r_grid(path: Path) -> TypedGrid:
     """An R file has its names after its numbers, so opening it takes a pass, into a spill."""
     table, holds_m = read_r_matrix(path, _has_probes)
     table = table._replace(rows=from_one(table.rows), names=from_one(table.names))
@@ -93,31 +113,18 @@ def _has_probes(table: Columns) -> bool:
     return any(is_probe(str(name)) for side in sides for name in side[:PREVIEW])
 
 
-def h5ad_grid(path: Path) -> TypedGrid:
+def _h5ad_grid(path: Path) -> TypedGrid:
     try:
         import anndata
     except ImportError:
         raise InputError(
             f"{path} is an AnnData file. To read it, pip install 'pacebridge[anndata]'."
         ) from None
-    with _reading_as("AnnData", path):
+    with reading_as("AnnData", path):
         data = anndata.read_h5ad(path, backed="r")
         if "X" in data.file and hasattr(data.X, "to_memory"):  # A sparse X is loaded whole.
-            check_size(str(path), data.file["X/data"].size)
+            limits.check_limit(data.file["X/data"].size, limits.MATRIX_VALUES, "values", path)
         return anndata_grid(str(path), data)
-
-
-@contextmanager
-def _reading_as(kind: str, path: Path) -> Iterator[None]:
-    try:
-        yield
-    except InputError:
-        raise
-    except (pa.ArrowException, OSError, KeyError, TypeError, ValueError) as error:
-        raise InputError(
-            f"{path} cannot be read as {kind} ({error}). Copy or save it again, and unpack it if "
-            "it is compressed."
-        ) from None
 
 
 def _side_by_side(columns: Iterable[NDArray[Any]]) -> NDArray[Any]:

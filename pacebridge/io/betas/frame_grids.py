@@ -1,8 +1,9 @@
 """Grids over arrays, frames and AnnData, and which of a frame's columns names its rows."""
 
 import re
+import sys
 from collections.abc import Callable, Iterable
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -12,11 +13,41 @@ from pacebridge.core.arrays import Ints
 from pacebridge.core.errors import InputError
 from pacebridge.io.betas.grid import PREVIEW, Take, TypedGrid, as_slice
 from pacebridge.io.betas.probes import as_names, is_probe, mostly_probes
-
-if TYPE_CHECKING:
-    import polars as pl
+from pacebridge.io.betas.records import BetaReading
 
 _ID_HEADING = re.compile(r"(?i)id$|^id|sample|name|barcode|subject|participant|patient")
+
+
+def open_frame(item: object, origin: str) -> TypedGrid:
+    if isinstance(item, pd.Series):
+        item = item.to_frame("1" if item.name is None else item.name)
+    if isinstance(item, pd.DataFrame):
+        return _pandas_grid(origin, item)
+    # The caller has one of these only if its library is already loaded.
+    polars, anndata = sys.modules.get("polars"), sys.modules.get("anndata")
+    if polars and isinstance(item, polars.DataFrame | polars.LazyFrame):
+        return _polars_grid(origin, item.lazy().collect())
+    if anndata and isinstance(item, anndata.AnnData):
+        return anndata_grid(origin, item)
+    raise InputError(
+        f"{origin} is of type {type(item).__name__}. Give a path, a pandas or polars frame, a "
+        "numpy array or an AnnData, or a list of them."
+    )
+
+
+def open_array(values: NDArray[np.generic], origin: str, reading: BetaReading) -> TypedGrid:
+    probes, samples = reading.probe_names, reading.sample_names
+    if values.ndim != 2 or not probes:
+        raise InputError(
+            f"{origin} is a numpy array of shape {values.shape}. It needs two dimensions, and its "
+            "probe IDs as probe_names."
+        )
+    fits_only_turned = values.shape[1] == len(probes) != values.shape[0]
+    if reading.probes_in == "columns" or (reading.probes_in is None and fits_only_turned):
+        values = values.T
+    # Bare numbers could join a sample sheet by accident, and off by one.
+    numbered = [f"sample_{number}" for number in range(1, values.shape[1] + 1)]
+    return array_grid(origin, values, probes, samples or numbered)
 
 
 def frame_grid(
@@ -64,7 +95,7 @@ def _counts(rows: "pd.Index[str]") -> bool:
     return "1" in rows[:1] and rows.equals(as_names(range(1, len(rows) + 1)))
 
 
-def pandas_grid(origin: str, frame: pd.DataFrame) -> TypedGrid:
+def _pandas_grid(origin: str, frame: pd.DataFrame) -> TypedGrid:
     def take(rows: Any, columns: Ints) -> NDArray[Any]:
         part: pd.DataFrame = frame.iloc[:, as_slice(columns)].iloc[rows]
         numeric = all(dtype.kind in "fiu" for dtype in set(part.dtypes.tolist()))
@@ -76,7 +107,7 @@ def pandas_grid(origin: str, frame: pd.DataFrame) -> TypedGrid:
     return grid
 
 
-def polars_grid(origin: str, frame: "pl.DataFrame") -> TypedGrid:
+def _polars_grid(origin: str, frame: Any) -> TypedGrid:
     return frame_grid(
         origin,
         frame.columns,
