@@ -43,7 +43,7 @@ def indexed(data: Scope, index: Call | None, formula: Call) -> tuple[Scope, list
         if "time" in names_in(formula):
             note.caution("With one name in `index`, `time` becomes each person's row number.")
         person = pd.Series(made[names[0]][0])
-        number = person.groupby(person).cumcount().to_numpy(np.intp)
+        number = np.asarray(person.groupby(person).cumcount(), dtype=np.intp)
         made["time"] = number, tuple(map(str, range(1, number.max(initial=0) + 2)))
     for name, (codes, labels) in made.items():
         if name not in factors or not isinstance(table[name].dtype, pd.CategoricalDtype):

@@ -81,7 +81,7 @@ def robust_kind(kind: str | None, cluster: Ints | None, default: str, *others: s
 
 
 def scaling(kind: str, x: Floats, cluster: Ints | None) -> float:
-    n, p = x.shape
+    n, p = len(x), int(x.shape[1])
     lost = n - p or np.nan
     if cluster is None:
         return n / lost if kind == "HC1" else 1
