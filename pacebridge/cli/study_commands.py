@@ -53,11 +53,14 @@ def report(
     include_ids: Annotated[
         bool, Parameter(help="Also put in the tables that name participants.", negative=())
     ] = False,
+    all_figures: Annotated[
+        bool, Parameter(help="Draw every figure of a study with very many models.", negative=())
+    ] = False,
 ) -> None:
     """Write saved results as one HTML page, report.html, with its figures beside it."""
     from pacebridge.study.saved_study import write_report
 
-    say(f"Wrote {write_report(folder, include_ids)}")
+    say(f"Wrote {write_report(folder, include_ids, all_figures)}")
 
 
 def verify(file: StudyFile, /, *, output: Results = None, strict: StrictFlag = False) -> None:

@@ -1,79 +1,146 @@
-"""The forest plot that cox, poisson and multinomial share."""
+"""A forest plot, one or two columns of a journal wide. Lengths are in millimetres."""
+
+from typing import Any
 
 import numpy as np
+import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.ticker import LogLocator, MaxNLocator, NullLocator, StrMethodFormatter
+from matplotlib.lines import Line2D
+from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullLocator
 
-from pacebridge.core.result import Result
-from pacebridge.figures.style import GREY, colour, literal, new_figure
+from pacebridge.figures.effects import TESTS, Effects
+from pacebridge.figures.millimetres import Sheet, text_width, wrapped
+from pacebridge.figures.style import COLUMN, GREY, PAGE, colour, literal
+
+_MARKERS = "soD^v"
+_LINE, _BETWEEN_BLOCKS, _GUTTER, _INDENT = 3.5, 1.5, 3.5, 2.0
+_WIDEST_LABEL, _NARROWEST_PLOT = 55, 28
+_LINES_A_PAGE = 50
 
 
-def forest(result: Result, name: str) -> Figure:
-    """A row for each score, under a heading for each outcome. `name` is the kind of ratio."""
-    estimates = result["estimates"]
-    outcomes = estimates["outcome"]
-    if "level" in estimates:
-        outcomes = outcomes + ": " + estimates["level"] + " vs " + estimates["reference"]
-    groups = estimates.groupby(outcomes, sort=False)
-    scores = list(estimates["score"].unique())
-    lines = len(estimates) + groups.ngroups
-    longest = max(len(str(text)) for text in [*scores, *groups.groups])
-    figure = new_figure(6.0 + 0.09 * longest, 1.0 + 0.28 * lines)
-    axes = figure.subplots()
-    digits = 3 if (estimates["ratio_high"] - estimates["ratio_low"]).min() < 0.04 else 2
-    labels: dict[int, str] = {}
-    line = 0
-    for outcome, rows in groups:
-        labels[line] = literal(outcome)
-        line += 1
-        for _, row in rows.iterrows():
-            low, middle, high = row["ratio_low"], np.exp(row["estimate"]), row["ratio_high"]
-            shade = colour(scores.index(row["score"]))
-            axes.plot([low, high], [line, line], color=shade, linewidth=1.5)
-            axes.plot(middle, line, "s", color=shade, markersize=5.5)
-            interval = f"{middle:.{digits}f} ({low:.{digits}f} to {high:.{digits}f})"
-            if np.isnan(low):
-                interval = f"{middle:.{digits}f}"
-            _beside(axes, line, interval, f"{row['events']:,} / {row['n']:,}")
-            labels[line] = literal(row["score"])
-            line += 1
-    _beside(axes, 0, f"{name if len(name) < 15 else 'Ratio'} (95% CI)", "Events / n", weight="bold")
+def forest(effects: Effects) -> Figure:
+    effects = effects.arranged(len(_MARKERS))
+    return forest_page(effects, effects.rows)
 
-    axes.set_yticks(list(labels), list(labels.values()))
-    for heading in np.cumsum([0, *groups.size()[:-1] + 1]):
-        axes.get_yticklabels()[heading].set_fontweight("bold")
-    axes.set_ylim(lines - 0.4, -0.6)
-    axes.tick_params(axis="y", length=0)
+
+def forest_pages(effects: Effects) -> tuple[Effects, list[pd.DataFrame]]:
+    """The arguments of `forest_page`, for pages of much the same length."""
+    effects = effects.arranged(len(_MARKERS))
+    rows = effects.rows
+    block = rows.groupby(["heading", "row"], sort=False).ngroup()
+    pages = -(-(len(rows) + rows["heading"].nunique()) // _LINES_A_PAGE)
+    return effects, [page for _, page in rows.groupby(block * pages // (block.max() + 1))]
+
+
+def forest_page(effects: Effects, rows: pd.DataFrame) -> Figure:
+    """Some rows of arranged effects, on the axis that they all share."""
+    series = list(effects.rows["series"].unique())
+    labels = {row: wrapped(row, _WIDEST_LABEL) for row in rows["row"].unique()}
+    left = _INDENT + max(map(text_width, labels.values())) + _GUTTER
+    columns = _columns(effects)
+    widths = {
+        name: _GUTTER + max(text_width(title, bold=True), *map(text_width, rows[name].unique()))
+        for name, title in columns.items()
+    }
+    width = PAGE
+    if len(series) == 1 and left + _NARROWEST_PLOT + widths["text"] <= COLUMN:
+        width, widths = COLUMN, {"text": widths["text"]}
+    right = width - sum(widths.values()) - 1
+
+    key = [wrapped(name, (width - 2) / len(series) - 11) for name in series if len(series) > 1]
+    top = max((_LINE * (name.count("\n") + 1) + 2 for name in key), default=0)
+    top += _LINE * max(columns[name].count("\n") + 1 for name in widths) + 1.5
+    y, words, places = top + 0.8, [], []
+    for heading, under in rows.groupby("heading", sort=False):
+        for line in wrapped(str(heading), width - 2, bold=True).splitlines():
+            words.append((0.5, y + _LINE / 2 + 0.3, line, "bold"))
+            y += _LINE + 0.6
+        for row, block in under.groupby("row", sort=False):
+            tall = max(len(block), labels[row].count("\n") + 1) * _LINE
+            words.append((_INDENT, y + tall / 2, labels[row], "normal"))
+            places += list(y + tall / 2 + _LINE * (np.arange(len(block)) - (len(block) - 1) / 2))
+            y += tall + (_BETWEEN_BLOCKS if len(series) > 1 else 0.5)
+    rows = rows.assign(y=places)
+
+    axis_title = wrapped(effects.title, min(left + right, 2 * width - left - right) - 2)
+    sheet = Sheet(width, y + 7 + _LINE * (axis_title.count("\n") + 1))
+    for x, at, text, weight in words:
+        sheet.text(x, at, text, weight=weight, va="center")
+    edge = right
+    for name, wide in widths.items():
+        edge += wide
+        sheet.text(edge, top - 1, columns[name], ha="right", va="bottom", weight="bold")
+        cells = rows[["y", name]]
+        if name == "interaction_p_value_text":  # one test for the block
+            blocks = rows.groupby(["heading", "row"], sort=False)
+            cells = blocks.agg({"y": "mean", name: "max"})
+        for at, text in cells.itertuples(index=False):
+            sheet.text(edge, at, text, ha="right", va="center_baseline")
+    sheet.rule(0.5, edge, top)
+
+    axes = sheet.axes(left, top, right - left, y - top)
+    _marks(axes, rows, series)
+    _axis(axes, effects, right - left)
+    axes.set_ylim(y, top)
+    axes.set_xlabel(literal(axis_title), size=7)
+    if key:
+        handles = [Line2D([], [], **_look(position, len(series))) for position in range(len(key))]
+        sheet.legend(handles, key)
+    return sheet.figure
+
+
+def _columns(effects: Effects) -> dict[str, str]:
+    rows = effects.rows
+    name = effects.measure if len(effects.measure) < 20 else "Estimate"
+    columns = {"text": f"{name}\n(95% CI)"}
+    columns |= {
+        f"{test}_text": title.replace("for ", "for\n")
+        for test, title in TESTS.items()
+        if rows[test].notna().any()
+    }
+    return columns | ({"counts": effects.counted} if rows["counts"].nunique() > 1 else {})
+
+
+def _look(position: int, among: int) -> dict[str, Any]:
+    """Shapes differ too, for print in grey."""
+    shade = colour(position) if among > 1 else "black"
+    return {"color": shade, "marker": _MARKERS[position], "markersize": 3.6, "linewidth": 0.9}
+
+
+def _marks(axes: Axes, rows: pd.DataFrame, series: list[str]) -> None:
+    for name, own in rows.groupby("series", sort=False):
+        look = _look(series.index(str(name)), len(series))
+        low, high = (own[end].clip(-1e30, 1e30) for end in ("low", "high"))
+        axes.hlines(own["y"], low, high, color=look["color"], linewidth=look["linewidth"])
+        axes.plot(own["middle"], own["y"], linestyle="none", **look)
+
+
+def _axis(axes: Axes, effects: Effects, width: float) -> None:
+    """An interval far wider than the estimates' own spread runs off the edge."""
+    values = effects.rows[["middle", "low", "high"]].to_numpy()
+    with np.errstate(divide="ignore"):
+        values = np.log(values) if effects.is_ratio else values
+    finite = np.append(values[np.isfinite(values)], 0)
+    low, high = finite.min(), finite.max()
+    if effects.is_ratio:
+        middles = np.append(values[np.isfinite(values[:, 0]), 0], 0)
+        low, high = max(low, middles.min() - 3, -60), min(high, middles.max() + 3, 60)
+    margin = 0.05 * (high - low) or 1
+    limits = np.array([low - margin, high + margin])
+    most = int(np.clip(width // 8, 4, 7))
+    locator: Any = MaxNLocator(most, steps=[1, 2, 2.5, 5, 10])
+    if effects.is_ratio:
+        axes.set_xscale("log")
+        limits, decades = np.exp(limits), np.ptp(limits) / np.log(10)
+        if decades > 0.75:
+            locator = LogLocator(
+                subs=(1, 2, 5) if 3 * decades <= most + 1 else (1,), numticks=most + 2
+            )
+    axes.set_xlim(*limits)
+    axes.axvline(int(effects.is_ratio), color=GREY, linewidth=0.6, linestyle="--", zorder=0)
+    axes.xaxis.set(major_locator=locator, minor_locator=NullLocator())
+    axes.xaxis.set_major_formatter(FuncFormatter(lambda x, _: f"{x:zg}".replace("-", "−")))
+    axes.yaxis.set_visible(False)
     axes.spines["left"].set_visible(False)
-    _ratio_axis(axes)
-    axes.set_xlabel(f"{name} per {'SD' if result.options['standardise'] else 'unit'} of the score")
-    return figure
-
-
-def _beside(axes: Axes, line: int, interval: str, counts: str, weight: str = "normal") -> None:
-    for text, points, side in ((interval, 10, "left"), (counts, 205, "right")):
-        axes.annotate(
-            text,
-            (1, line),
-            (points, 0),
-            xycoords=axes.get_yaxis_transform(),
-            textcoords="offset points",
-            ha=side,
-            va="center",
-            fontsize=9,
-            weight=weight,
-        )
-
-
-def _ratio_axis(axes: Axes) -> None:
-    """Logarithmic, with plain numbers."""
-    axes.axvline(1, color=GREY, linewidth=0.8, linestyle="--", zorder=0)
-    axes.set_xscale("log")
-    low, high = axes.get_xlim()
-    if high / low < 6:
-        axes.xaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 2.5, 5, 10]))
-    else:
-        axes.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5) if high / low < 200 else (1,)))
-    axes.xaxis.set_minor_locator(NullLocator())
-    axes.xaxis.set_major_formatter(StrMethodFormatter("{x:g}"))
+    axes.patch.set_visible(False)

@@ -8,19 +8,25 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from pacebridge.core.result import Result
-from pacebridge.figures.style import literal, new_figure
+from pacebridge.figures.millimetres import wrapped
+from pacebridge.figures.style import COLUMN, INCH, PAGE, literal, new_figure
 
 Tables = dict[str, pd.DataFrame]
+
+
+def grid_shape(count: int) -> tuple[int, int]:
+    columns = 2 if count == 4 else min(count, 3)
+    return ceil(count / columns), columns
 
 
 def panels(result: Result, keys: pd.DataFrame, figure: Figure) -> Iterator[tuple[Axes, Tables]]:
     """A panel for each row of `keys`, with the rows of every table that hold those values.
 
-    `figure` has the size of one panel, and grows to hold them all.
+    `figure` is made one or two columns of a journal wide.
     """
-    columns = 2 if len(keys) == 4 else min(len(keys), 3)
-    rows = ceil(len(keys) / columns)
-    figure.set_size_inches(*figure.get_size_inches() * [columns, rows])
+    rows, columns = grid_shape(len(keys))
+    width, height = COLUMN if columns == 1 else PAGE, rows * (56 if columns == 3 else 75)
+    figure.set_size_inches(width / INCH, height / INCH)
     for position, (_, key) in enumerate(keys.iterrows(), 1):
         tables = {
             name: table[(table[keys.columns] == key).all(axis="columns")]
@@ -32,16 +38,21 @@ def panels(result: Result, keys: pd.DataFrame, figure: Figure) -> Iterator[tuple
 
 def score_panels(result: Result, draw: Callable[[Axes, Tables], None]) -> Figure:
     """`draw` is given each score's rows of every table."""
-    figure = new_figure(3.9, 3.8)
+    figure = new_figure()
     for axes, tables in panels(result, result.table[["score"]].drop_duplicates(), figure):
         draw(axes, tables)
-        axes.set_title(literal(tables["estimates"]["score"].iloc[0]), weight="bold", pad=20)
+        panel_title(axes, tables["estimates"]["score"].iloc[0], pad=16)
     return figure
+
+
+def panel_title(axes: Axes, text: str, pad: float = 6) -> None:
+    cell = axes.bbox.width / axes.figure.dpi * INCH
+    axes.set_title(literal(wrapped(text, 0.85 * cell, bold=True)), size=8, weight="bold", pad=pad)
 
 
 def subtitle(axes: Axes, text: str) -> None:
     axes.annotate(
-        text, (0, 1), (0, 6), xycoords="axes fraction", textcoords="offset points", fontsize=9
+        text, (0, 1), (0, 5), xycoords="axes fraction", textcoords="offset points", fontsize=7
     )
 
 
@@ -49,7 +60,7 @@ def with_interval(estimate: float, low: float, high: float) -> str:
     """To as many decimals as give the interval's width two digits."""
     decimals = max(0, 1 - floor(log10(high - low))) if high > low else 3
     numbers = [f"{number:.{decimals}f}".replace("-", "−") for number in (estimate, low, high)]
-    return "{} (95% CI {} to {})".format(*numbers) if high >= low else numbers[0]
+    return "{} ({} to {})".format(*numbers) if high >= low else numbers[0]
 
 
 def opacity(count: int) -> float:

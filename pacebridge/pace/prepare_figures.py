@@ -26,7 +26,7 @@ def trajectories(result: Result) -> Figure:
         axes.errorbar(
             own["years"], own["mean"], 1.96 * own["error"], marker="o", markersize=3, color=BLUE
         )
-        axes.set_title(literal(name), fontsize=9)
+        axes.set_title(literal(name), fontsize=8)
         axes.tick_params(labelleft=(position - 1) % columns == 0, labelsize=8)
     figure.supxlabel("Years since baseline", fontsize=10)
     figure.supylabel("Mean z-score", fontsize=10)

@@ -1,10 +1,11 @@
 """What a report is made from."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import pandas as pd
 
+from pacebridge.core.labels import Labels
 from pacebridge.core.result import Result
 
 
@@ -14,8 +15,15 @@ class Step:
     result: Result
     cohort: str | None = None
     covariates: str | None = None
-    """The name of the covariate set, where the step ran with several."""
+    """The name of the covariate set."""
     simulated: bool = False
+    beside: str | None = None
+    """The step that it is shown beside."""
+
+    @property
+    def step(self) -> str:
+        """Its name in the study file."""
+        return self.name.partition(".")[0]
 
 
 @dataclass(frozen=True)
@@ -29,3 +37,6 @@ class SavedStudy:
     """A row for each cohort, with no IDs. The page shows its columns as they are."""
     parity: pd.DataFrame | None = None
     """The tables of `verify_stage`, stacked, with a first column `step`."""
+    labels: Labels = field(default_factory=Labels)
+    findings: Sequence[str] = ()
+    """The steps that the report opens with."""

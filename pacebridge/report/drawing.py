@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from importlib import import_module
+from types import ModuleType
 from typing import NamedTuple
 
 from matplotlib.figure import Figure
@@ -18,13 +19,18 @@ class Captioned(NamedTuple):
     caption: str
 
 
+def figures_of(stage: str) -> ModuleType:
+    """It has `FIGURES`, and may have `EFFECTS` to set side by side, and `TABLES` to print."""
+    return import_module(f"{module_of(stage)}_figures")
+
+
 def draw_all(result: Result, only: str | None = None) -> Iterator[Captioned]:
-    for name, drawing in import_module(f"{module_of(result.stage)}_figures").FIGURES.items():
+    for name, drawing in figures_of(result.stage).FIGURES.items():
         if only in (None, name):
             with styled():
                 figure = drawing.draw(result)
             if figure is not None:
-                yield Captioned(name, figure, drawing.caption)
+                yield Captioned(name, figure, drawing.caption_for(result))
 
 
 def draw(result: Result, name: str | None = None) -> Figure:

@@ -4,8 +4,11 @@ from collections.abc import Callable, Iterable
 from typing import Any
 
 import pandas as pd
+from markupsafe import Markup
 
+from pacebridge.core.labels import level_label
 from pacebridge.core.result import Result
+from pacebridge.figures.print_table import listed
 from pacebridge.report.contents import Step
 from pacebridge.stages import find_stage
 
@@ -19,13 +22,13 @@ def number(value: Any, digits: int = 3) -> str:
     return (f"{value:,.0f}" if whole else f"{value:#.{digits}g}".rstrip(".")).replace("-", "−")
 
 
-def p_value(value: float) -> str:
-    return "p\xa0<\xa00.001" if value < 0.001 else f"p\xa0=\xa0{number(value, 2)}"
+def p_value(value: float, letter: str = "p") -> str:
+    return f"{letter}\xa0<\xa00.001" if value < 0.001 else f"{letter}\xa0=\xa0{number(value, 2)}"
 
 
-def listed(items: Iterable[object]) -> str:
-    *others, last = [str(item) for item in items] or ["none"]
-    return f"{', '.join(others)} and {last}" if others else last
+def bullets(html: Markup) -> list[Markup]:
+    """A stage's findings, one by one."""
+    return [Markup("<li>") + one for one in html.split(Markup("<li>"))[1:]]
 
 
 def rows(table: pd.DataFrame) -> list[dict[Any, Any]]:
@@ -52,5 +55,6 @@ def software(steps: Iterable[Step]) -> dict[str, str]:
 
 
 FILTERS: dict[str, Callable[..., Any]] = {
-    function.__name__: function for function in (number, p_value, listed, rows, settings, software)
-}
+    function.__name__: function
+    for function in (number, p_value, bullets, listed, rows, settings, software)
+} | {"level": level_label}

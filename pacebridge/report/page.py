@@ -1,38 +1,49 @@
-"""Writes results as one self-contained HTML page, with its figures beside it as SVG and PNG."""
+"""Writes results as one self-contained HTML page, with its figures and tables beside it."""
 
-import re
 from base64 import b64encode
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import count
 from pathlib import Path
 
 from jinja2 import ChoiceLoader, Environment, PackageLoader, StrictUndefined
 
 from pacebridge.core.progress import track
 from pacebridge.core.result import Result
-from pacebridge.figures.style import GREY, styled
+from pacebridge.figures.print_table import PrintTable
 from pacebridge.io.outputs.results import save_report
 from pacebridge.io.outputs.write import csv_text
 from pacebridge.parity.verify import verdict
 from pacebridge.report import formats
-from pacebridge.report.contents import SavedStudy, Step
-from pacebridge.report.drawing import Captioned, draw_all
-from pacebridge.report.overview import overview
+from pacebridge.report.contents import SavedStudy
+from pacebridge.report.gallery import Gallery, is_large
+from pacebridge.report.office import write_excel, write_word
+from pacebridge.report.sections import Section, opening, sections_of
+from pacebridge.report.side_by_side import compare_models, print_tables
 from pacebridge.stages import as_declared, find_stage, module_of
 
-_PIXELS_IN_AN_INCH = 80
 _LARGEST_DOWNLOAD = 500_000  # cells; a larger table would make the page too heavy to open
+_LARGEST_OF_MANY = 20_000  # for a study's tables of models, of which there can be hundreds
+_OFFICE = {"tables.docx": write_word, "tables.xlsx": write_excel}
 
 
 @dataclass(frozen=True)
-class _Picture:
-    source: str
-    caption: str
-    file: str
-    width: int
+class _Part:
+    """What the page shows of one study."""
+
+    study: SavedStudy
+    sections: Sequence[Section]
+    opening: Sequence[Section]
+    gallery: Gallery
+    tables: dict[Section, list[PrintTable]]
 
 
-def write_page(studies: Sequence[SavedStudy], folder: Path, include_ids: bool = False) -> Path:
+def write_page(
+    studies: Sequence[SavedStudy],
+    folder: Path,
+    include_ids: bool = False,
+    all_figures: bool = False,
+) -> Path:
     """Without `include_ids`, the page holds no table that its stage says holds individuals."""
     templates = Environment(
         loader=ChoiceLoader([PackageLoader("pacebridge.report"), PackageLoader("pacebridge", "")]),
@@ -41,15 +52,25 @@ def write_page(studies: Sequence[SavedStudy], folder: Path, include_ids: bool = 
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    templates.filters |= formats.FILTERS | {"declared": as_declared}
+    templates.filters |= formats.FILTERS | {"declared": as_declared, "address": _address}
 
     results = [step.result for study in studies for step in study.steps]
     cited = [one for result in results for one in find_stage(result.stage).citations_for(result)]
 
     def render(figures: Path) -> str:
+        numbers = count(1)
+        parts = [
+            _part(study, Gallery(figures, number, is_large(study) and not all_figures), numbers)
+            for number, study in enumerate(studies, 1)
+        ]
+        tables = [table for part in parts for own in part.tables.values() for table in own]
+        office = {}
+        for name, write in _OFFICE.items() if tables else ():
+            write(tables, figures / name)
+            office[name] = (figures / name).read_bytes()
         return templates.get_template("page.html").render(
-            studies=studies,
-            pictures=_draw(studies, figures),
+            parts=parts,
+            office=office,
             references=dict.fromkeys(cited),
             downloads=lambda result: dict(_downloads(result, include_ids)),
             text_of=lambda stage: "/".join(module_of(stage).split(".")[1:]) + "_text.html",
@@ -60,48 +81,35 @@ def write_page(studies: Sequence[SavedStudy], folder: Path, include_ids: bool = 
     return save_report(folder, render)
 
 
-def _draw(studies: Sequence[SavedStudy], folder: Path) -> dict[tuple[int, int], list[_Picture]]:
-    """By the numbers of the study and of the step. Step 0 is the study's overview."""
-    parts: list[tuple[int, int, SavedStudy, Step | None]] = [
-        (number, position, study, step)
-        for number, study in enumerate(studies, start=1)
-        for position, step in enumerate([None, *study.steps])
-    ]
-    pictures = {}
-    shown: set[str] = set()
-    for number, position, study, step in track(parts, "Drawing figures", len(parts)):
-        drawn = draw_all(step.result) if step else overview(study.steps)
-        simulated = step.simulated if step else any(one.simulated for one in study.steps)
-        prefix = re.sub(r"[^\w.]+", "-", f"{number}.{position}-{step.name if step else 'overview'}")
-        saved = [_save(one, folder / f"{prefix}-{one.name}", simulated) for one in drawn]
-        # Covariate sets share their unadjusted figures, which the page shows once.
-        pictures[number, position] = [one for one in saved if one.source not in shown]
-        shown |= {one.source for one in saved if step and step.covariates}
-    return pictures
+def _part(study: SavedStudy, gallery: Gallery, numbers: Iterator[int]) -> _Part:
+    sections = sections_of(study)
+    first = opening(study, sections)
+    compared = {section: compare_models(section) for section in sections}
+    for section in track(dict.fromkeys([*first, *sections]), "Drawing figures", len(sections)):
+        gallery.add(section, compared[section])
+    tables = {
+        section: [
+            replace(
+                one,
+                title=f"Table {next(numbers)}. {one.title}"
+                + " (simulated data)" * section.simulated,
+            )
+            for one in print_tables(section, compared[section])
+        ]
+        for section in sections
+    }
+    return _Part(study, sections, first, gallery, tables)
 
 
-def _save(drawn: Captioned, stem: Path, simulated: bool) -> _Picture:
-    figure, png = drawn.figure, Path(f"{stem}.png")
-    with styled():
-        figure.draw_without_rendering()
-        figure.set_layout_engine("none")  # the layout is the slow part, and one serves both files
-        if simulated:  # in the file itself, which may travel without the page
-            right, top = figure.get_tightbbox().padded(0.04).max
-            mark = figure.text(right, top, "Simulated data", color=GREY, fontsize=8)
-            mark.set(transform=figure.dpi_scale_trans, ha="right", va="bottom")
-        bounds = figure.get_tightbbox().padded(0.08)
-        figure.savefig(png, bbox_inches=bounds)
-        figure.savefig(f"{stem}.svg", bbox_inches=bounds, metadata={"Date": None})
-    source = _address("image/png", png.read_bytes())
-    return _Picture(source, drawn.caption, stem.name, round(_PIXELS_IN_AN_INCH * bounds.width))
-
-
-def _downloads(result: Result, include_ids: bool) -> Iterator[tuple[str, str]]:
+def _downloads(result: Result, include_ids: bool) -> Iterator[tuple[str, bytes]]:
     withheld = () if include_ids else find_stage(result.stage).individuals
+    largest = (
+        _LARGEST_OF_MANY if "scores" in result.options and not include_ids else _LARGEST_DOWNLOAD
+    )
     for name, table in result.tables.items():
-        if 0 < table.size <= _LARGEST_DOWNLOAD and name not in withheld:
-            yield name, _address("text/csv", csv_text(table).encode())
+        if 0 < table.size <= largest and name not in withheld:
+            yield name, csv_text(table).encode()
 
 
-def _address(kind: str, content: bytes) -> str:
+def _address(content: bytes, kind: str) -> str:
     return f"data:{kind};base64,{b64encode(content).decode()}"

@@ -18,6 +18,7 @@ from pacebridge.io.tables.table import checking_missing_values, read_table
 from pacebridge.models.stage_terms import table_terms
 from pacebridge.study.cohort_sheet import Join, Rows
 from pacebridge.study.cohort_summary import read_roles
+from pacebridge.study.label_checks import check_labels
 from pacebridge.study.mistakes import Mistakes
 from pacebridge.study.plan import Planner, Sheet, Task
 from pacebridge.study.study_file import StudyFile, read_study_file
@@ -59,6 +60,7 @@ def open_study(path: StrPath) -> Study:
             with mistakes.at(task.place):
                 sound = task.name not in planner.flawed and task.cohort_name not in unsound
                 _check_task(task, sound, mistakes)
+        check_labels(file, planner, mistakes)
     mistakes.refuse()
     return Study(file, planner.tasks, roles)
 

@@ -167,7 +167,8 @@ def _manifest(
             name=task.name,
             key=str(saved.key_of(results[task.name])),
             cohort=task.cohort_name,
-            covariates=task.covariates if len(task.keys.covariate_sets) > 1 else None,
+            covariates=task.covariates,
+            beside=task.keys.beside,
             simulated=heading.simulated or task.simulated,
         )
         for task in study.tasks
@@ -183,6 +184,8 @@ def _manifest(
             if results
         ],
         steps=entries,
+        labels=heading.labels,
+        findings=list(heading.findings),
     )
 
 

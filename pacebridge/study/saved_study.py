@@ -1,6 +1,6 @@
 """A study's folder of results, and the report that is made from it.
 
-study.json          the title, the cohort table and the steps that belong to the study
+study.json          the title, the labels, the cohort table and the steps that belong to the study
 steps/NAME/         one saved result, with the table `parity` once it has been verified
 report.html, figures/
 """
@@ -15,6 +15,7 @@ import pandas as pd
 from pydantic import BaseModel, Field
 
 from pacebridge.core.errors import InputError
+from pacebridge.core.labels import Labels
 from pacebridge.core.result import Result
 from pacebridge.io.outputs.atomic import StrPath, atomic_file
 from pacebridge.io.outputs.results import MARKER, PAGE, discard_report, has_report, load_result
@@ -37,6 +38,7 @@ class Entry(BaseModel):
     cohort: str | None
     covariates: str | None
     simulated: bool
+    beside: str | None = None
 
 
 class Manifest(BaseModel):
@@ -48,6 +50,8 @@ class Manifest(BaseModel):
     description: str = ""
     cohorts: list[dict[str, object]] = []
     steps: list[Entry] = []
+    labels: Labels = Field(default_factory=Labels)
+    findings: list[str] = []
 
 
 class Collection(BaseModel):
@@ -111,11 +115,12 @@ def load_study(folder: Path) -> SavedStudy:
     for entry in manifest.steps:
         result = load_result(folder / STEPS / entry.name)
         if key_of(result) == entry.key:
-            steps.append(Step(entry.name, result, entry.cohort, entry.covariates, entry.simulated))
+            steps.append(Step(result=result, **entry.model_dump(exclude={"key"})))
     if not steps or len(steps) < len(manifest.steps):
         raise InputError(f"The last run into {folder} did not finish. Run {manifest.file} again.")
     cohorts = pd.DataFrame(manifest.cohorts).fillna("") if manifest.cohorts else None
-    return _assemble(SavedStudy(manifest.title, steps, manifest.description, cohorts))
+    study = SavedStudy(manifest.title, steps, manifest.description, cohorts)
+    return _assemble(replace(study, labels=manifest.labels, findings=manifest.findings))
 
 
 def _assemble(study: SavedStudy) -> SavedStudy:
@@ -157,9 +162,9 @@ def current_report(folder: Path) -> Path:
     return folder / PAGE if has_report(folder) else write_report(folder)
 
 
-def write_report(folder: StrPath, include_ids: bool = False) -> Path:
+def write_report(folder: StrPath, include_ids: bool = False, all_figures: bool = False) -> Path:
     """Write report.html and figures/ into a folder of results, and return the page's path."""
     from pacebridge.report.page import write_page
 
     path = Path(folder).expanduser()
-    return write_page(load_studies(path), path, include_ids)
+    return write_page(load_studies(path), path, include_ids, all_figures)

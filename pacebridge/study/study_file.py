@@ -7,15 +7,16 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any, TypeVar
 
-from pydantic import BeforeValidator
+from pydantic import BeforeValidator, Field
 
 from pacebridge.core.errors import InputError
+from pacebridge.core.labels import Labels
 from pacebridge.core.options import Names, Options
 from pacebridge.core.stage import Engine
 from pacebridge.io.betas import BetaReading
 from pacebridge.io.columns.column import as_text
 from pacebridge.io.files.text import read_text
-from pacebridge.study.mistakes import Mistakes
+from pacebridge.study.mistakes import Mistakes, unknown
 
 Section = TypeVar("Section", bound=Options)
 ROLES = ("id", "sample", "age", "sex")
@@ -24,6 +25,15 @@ _NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_-]{0,59}")
 
 def _as_labels(value: object) -> object:
     return [as_text(item) for item in (value if isinstance(value, list) else [value])]
+
+
+def _as_sections(value: object) -> object:
+    if isinstance(value, dict) and (
+        stray := [key for key in value if key not in Labels.model_fields]
+    ):
+        sections = ", ".join(f"[labels.{name}]" for name in Labels.model_fields)
+        raise ValueError(f"{stray[0]!r} belongs under one of {sections}")
+    return value
 
 
 class Heading(Options):
@@ -37,6 +47,9 @@ class Heading(Options):
     cohorts: dict[str, dict[str, Any]] = {}  # noqa: RUF012 (pydantic copies defaults)
     covariate_sets: dict[str, Names] = {}  # noqa: RUF012
     steps: dict[str, dict[str, Any]] = {}  # noqa: RUF012
+    labels: Annotated[Labels, BeforeValidator(_as_sections)] = Field(default_factory=Labels)
+    findings: Names = ()
+    """The steps that the report opens with."""
 
 
 class Cohort(BetaReading):
@@ -65,6 +78,8 @@ class StepKeys(Options):
     join: Names = ()
     where: dict[str, Annotated[tuple[str, ...], BeforeValidator(_as_labels)]] = {}  # noqa: RUF012
     covariate_sets: Names = ()
+    beside: str | None = None
+    """An earlier step of the same stage, whose table and forest plot this one joins."""
     repeated_people: bool = False
     """Has no effect, since the stages allow for people with several rows."""
     engine: Engine | None = None
@@ -101,7 +116,23 @@ def read_study_file(path: Path, mistakes: Mistakes) -> StudyFile:
         options = dict(section)
         own = {key: options.pop(key) for key in StepKeys.model_fields if key in options}
         steps[name] = _parse(StepKeys, own, f"[steps.{name}]", mistakes), options
+    _check_layout(heading.findings, {name: keys for name, (keys, _) in steps.items()}, mistakes)
     return StudyFile(path, heading, cohorts, steps)
+
+
+def _check_layout(findings: Names, steps: Mapping[str, StepKeys], mistakes: Mistakes) -> None:
+    for name in (name for name in findings if name not in steps):
+        mistakes.add("`findings`", str(unknown("step", name, steps)))
+    leading: dict[str, str] = {}
+    for name, keys in steps.items():
+        alike = [one for one, stage in leading.items() if stage == (keys.stage or name)]
+        if keys.beside is None:
+            leading[name] = keys.stage or name
+        elif keys.beside not in alike:
+            mistake = unknown(
+                "earlier step of this stage, with no `beside`, called", keys.beside, alike
+            )
+            mistakes.add(f"[steps.{name}], `beside`", str(mistake))
 
 
 def _read_toml(path: Path) -> dict[str, Any]:

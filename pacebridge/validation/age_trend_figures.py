@@ -14,7 +14,10 @@ from pacebridge.figures.score_panels import (
 from pacebridge.figures.style import BLUE, VERMILION, caption
 
 
-@caption("Each score against age, with the fitted line and its 95% band at the covariates' means.")
+@caption(
+    "Each score against age, with the fitted line and its 95% band at the covariates' means. "
+    "The slope's 95% interval is in brackets."
+)
 def trend(result: Result) -> Figure:
     return score_panels(result, _draw)
 
@@ -36,7 +39,7 @@ def _draw(axes: Axes, tables: Tables) -> None:
         f"r = {found['r']:.2f}".replace("-", "−"),
         transform=axes.transAxes,
         va="top",
-        fontsize=9,
+        fontsize=7,
     )
 
 

@@ -1,55 +1,45 @@
 """Figures of the `cox` stage."""
 
-import pandas as pd
-from matplotlib.axes import Axes
-from matplotlib.figure import Figure
+from scipy.special import ndtri
 
 from pacebridge.core.result import Result
-from pacebridge.figures.forest import forest
-from pacebridge.figures.style import BLUE, GREY, VERMILION, caption
-from pacebridge.validation.follow_up_panels import model_panels
+from pacebridge.figures.effects import Effects
+from pacebridge.validation.ratio_effects import design_notes, forest_of, ratios
+from pacebridge.validation.survival_panels import survival
 
-_COLOURS = {"low": BLUE, "middle": GREY, "high": VERMILION}
-
-
-@caption("Hazard ratios from Cox models, with 95% confidence intervals.")
-def hazard_ratios(result: Result) -> Figure:
-    return forest(result, "Hazard ratio")
+hazard_ratios = ratios("Hazard ratio")
 
 
-@caption("""Kaplan–Meier curves for low, middle and high scores, cut half an SD from the mean. Where
-    age was given, the scores are residualised on it; the curves are not adjusted for anything
-    else.""")
-def survival(result: Result) -> Figure:
-    delayed = result.options["entry"] is not None
-
-    def draw(axes: Axes, tables: dict[str, pd.DataFrame]) -> None:
-        steps = tables["survival"]
-        start = steps["time"].min() if delayed else 0
-        for _, group in tables["groups"].iterrows():
-            curve = steps[steps["group"] == group["group"]]
-            levels = [1, *curve["survival"]]
-            axes.step(
-                [start, *curve["time"], group["last_time"]],
-                [*levels, levels[-1]],
-                where="post",
-                color=_COLOURS[group["group"]],
-                label=f"{group['group'].capitalize()} ({group['events']:,} / {group['n']:,})",
-            )
-        axes.set(ylabel="Share without the event", ylim=(0, 1.02))
-        axes.legend(
-            title="Score (events / n)",
-            title_fontsize=9,
-            loc="upper right" if _falls_early(steps) else "lower left",
-        )
-
-    return model_panels(result, draw)
+def added_concordance(result: Result) -> Effects | None:
+    models = result["models"]
+    if "added_concordance" not in models or models["added_concordance"].isna().all():
+        return None
+    added, margin = (
+        models["added_concordance"],
+        ndtri(0.975) * models["added_concordance_std_error"],
+    )
+    return Effects.of(
+        result,
+        models.assign(p_value=models["added_concordance_p_value"]),
+        models["outcome"],
+        [added, added - margin, added + margin],
+        "Added concordance",
+        "over the covariates alone",
+        notes=[
+            "Concordance is Harrell's C, in the people that the model was fitted to.",
+            *design_notes(result),
+        ],
+    )
 
 
-def _falls_early(steps: pd.DataFrame) -> bool:
-    """Whether the curves fall so early that the lower left corner is taken."""
-    early = steps["time"] < 0.6 * steps["time"].min() + 0.4 * steps["time"].max()
-    return bool((steps["survival"][early] < 0.35).any())
-
-
-FIGURES = {"forest": hazard_ratios, "survival": survival}
+EFFECTS = {"forest": hazard_ratios, "concordance": added_concordance}
+FIGURES = {
+    "forest": forest_of(
+        hazard_ratios, "Hazard ratios from Cox models, with 95% confidence intervals."
+    ),
+    "concordance": forest_of(
+        added_concordance,
+        "The concordance that each score adds to the covariates, with 95% confidence intervals.",
+    ),
+    "survival": survival,
+}

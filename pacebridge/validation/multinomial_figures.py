@@ -1,10 +1,9 @@
 """Figures of the `multinomial` stage."""
 
-from pacebridge.figures.forest import forest
-from pacebridge.figures.style import Drawing
+from pacebridge.validation.ratio_effects import forest_of, ratios
 
-_CAPTION = (
-    "Relative risk ratios from multinomial models, with 95% confidence intervals. "
-    "Events are the rows in the category."
-)
-FIGURES = {"forest": Drawing(lambda result: forest(result, "Relative risk ratio"), _CAPTION)}
+_RATIOS = ratios("Relative risk ratio", "Events are the rows in the category.")
+_CAPTION = "Relative risk ratios from multinomial models, with 95% confidence intervals."
+
+EFFECTS = {"forest": _RATIOS}
+FIGURES = {"forest": forest_of(_RATIOS, _CAPTION)}

@@ -1,10 +1,10 @@
 """Figures of the `poisson` stage."""
 
-from pacebridge.figures.forest import forest
-from pacebridge.figures.style import Drawing
+from pacebridge.validation.ratio_effects import forest_of, ratios
 
-_CAPTION = (
-    "Rate ratios from Poisson models, with 95% confidence intervals. "
-    "Events are the rows whose count is above zero."
-)
-FIGURES = {"forest": Drawing(lambda result: forest(result, "Rate ratio"), _CAPTION)}
+_RATIOS = ratios("Rate ratio", "Events are the rows whose count is above zero.")
+
+EFFECTS = {"forest": _RATIOS}
+FIGURES = {
+    "forest": forest_of(_RATIOS, "Rate ratios from Poisson models, with 95% confidence intervals.")
+}

@@ -15,7 +15,7 @@ from pacebridge.figures.style import BLUE, GREY, caption
 
 
 @caption("""Each later replicate against the first of its sample, with the line of perfect
-    agreement.""")
+    agreement. The ICC's 95% interval is in brackets.""")
 def replicates(result: Result) -> Figure:
     kind = ", adjusted" if result.options["age"] or result.options["adjust"] else ""
 

@@ -6,6 +6,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from pacebridge.core.arrays import Floats
+from pacebridge.core.labels import level_label
 from pacebridge.core.result import Result
 from pacebridge.figures.score_panels import Tables, score_panels
 from pacebridge.figures.style import GREY, caption, colour, literal
@@ -13,11 +14,11 @@ from pacebridge.figures.style import GREY, caption, colour, literal
 
 @caption("Each arm's adjusted mean change since baseline, in baseline SDs, with 95% intervals.")
 def change(result: Result) -> Figure:
-    arms = list(result["means"]["arm"].unique())
+    arms, options = list(result["means"]["arm"].unique()), result.options
 
     def draw(axes: Axes, tables: Tables) -> None:
         means = tables["means"]
-        visits = [result.options["baseline"], *means["visit"].unique()]
+        visits = [options["baseline"], *means["visit"].unique()]
         places = _places(visits)
         for position, arm in enumerate(arms):
             rows = means[means["arm"] == arm]
@@ -27,15 +28,19 @@ def change(result: Result) -> Figure:
             x, shade = places[1:] + shift, colour(position)
             axes.vlines(x, rows["conf_low"], rows["conf_high"], color=shade)
             axes.plot([places[0], *x], [0, *rows["estimate"]], color=shade)
-            marker = "osD^v"[position % 5]
-            axes.plot(x, rows["estimate"], marker, color=shade, label=literal(arm))
+            marker, name = "osD^v"[position % 5], level_label(arm, result, options["arm"])
+            axes.plot(x, rows["estimate"], marker, color=shade, markersize=4, label=literal(name))
         axes.axhline(0, color=GREY, linewidth=0.8, linestyle="--", zorder=0)
-        axes.set_xticks(places, list(map(literal, visits)))
-        axes.set(xlabel=literal(result.options["visit"]), ylabel="Change since baseline (SD)")
+        axes.set_xticks(
+            places, [literal(level_label(one, result, options["visit"])) for one in visits]
+        )
+        axes.set(xlabel=literal(options["visit"]), ylabel="Change since baseline (SD)")
         axes.legend(
             loc="lower left",
             bbox_to_anchor=(0, 1),
             ncols=len(arms),
+            fontsize=7,
+            handletextpad=0,
             borderpad=0,
             borderaxespad=0.3,
             columnspacing=1,

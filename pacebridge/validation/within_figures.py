@@ -16,7 +16,10 @@ from pacebridge.figures.score_panels import (
 from pacebridge.figures.style import BLUE, VERMILION, caption, literal
 
 
-@caption("A thin line for each person, and the mean trend within people.")
+@caption(
+    "A thin line for each person, and the mean trend within people. The slope's 95% interval "
+    "is in brackets."
+)
 def trajectories(result: Result) -> Figure:
 
     time = result.summary.get("time_unit", result.options["time"])

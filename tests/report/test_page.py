@@ -10,6 +10,7 @@ import pytest
 from playwright.sync_api import sync_playwright
 
 import pacebridge
+from pacebridge.core.labels import Labels
 from pacebridge.engines import run_stage
 from pacebridge.report.contents import SavedStudy, Step
 from pacebridge.report.page import write_page
@@ -37,17 +38,25 @@ def every_stage():
 def page(every_stage, tmp_path_factory):
     people = pacebridge.simulate_biomarkers(200).people.rename(columns={"true_pace": MARKUP})
     cox = pacebridge.cox(people, scores=MARKUP, time="years_followed", event="died")
-    studies = [SavedStudy("Stages", every_stage), SavedStudy(MARKUP, [Step(MARKUP, cox)], MARKUP)]
+    names = {"pace", "clock", "died", "years", "age", "sex", "score", "visit", "arm", "status"}
+    labels = Labels(columns={name: f"The {name}" for name in names})
+    studies = [
+        SavedStudy("Stages", every_stage, labels=labels),
+        SavedStudy(MARKUP, [Step(MARKUP, cox)], MARKUP),
+    ]
     return write_page(studies, tmp_path_factory.mktemp("report"))
 
 
-def test_every_stage_has_a_finding_a_method_and_a_figure_in_both_formats(page, every_stage):
+def test_every_stage_has_a_finding_a_method_and_a_figure_or_a_table(page, every_stage):
     html = page.read_text("utf-8")
-    assert len(re.findall(r"<dd>\s*<ul>\s*<li>", html)) == len(every_stage) + 1
+    articles = re.findall(r'<article id="step-1-.*?</article>', html, re.S)
+    assert len(articles) == len(every_stage)
     assert not re.search(r"\.</b>\s*</p>", html)
-    for position in range(1, len(every_stage) + 1):
+    for position, article in enumerate(articles, 1):
+        assert '<ul class="found"><li>' in article
         files = (page.parent / "figures").glob(f"1.{position}-*")
-        assert {file.suffix for file in files} == {".png", ".svg"}
+        assert {file.suffix for file in files} == {".png", ".svg"} or 'class="printed"' in article
+    assert html.partition('id="study-1"')[0].count('<article id="finding-1-') == 3
     assert all("Simulated data" in svg.read_text() for svg in page.parent.glob("figures/1.*.svg"))
 
 
@@ -69,15 +78,12 @@ def test_participants_are_left_out_unless_asked_for(page, every_stage, tmp_path)
     assert step.result.table["sample"][0] in with_downloads(asked)
 
 
-@pytest.mark.parametrize("width", [1280, 375])
-def test_in_chromium_it_asks_for_nothing_fits_the_screen_and_shows_markup_as_text(page, width):
+def test_in_chromium_it_asks_for_nothing_fits_the_screen_and_shows_markup_as_text(page):
     chromium = shutil.which("chromium") or shutil.which("google-chrome")
     if not chromium:
         pytest.skip("Chromium is not on the PATH")
     with sync_playwright() as playwright:
-        tab = playwright.chromium.launch(executable_path=chromium).new_page(
-            viewport={"width": width, "height": 800}
-        )
+        tab = playwright.chromium.launch(executable_path=chromium).new_page()
         requested, complaints = [], []
         tab.on("request", lambda request: requested.append(request.url))
         tab.on("console", lambda message: complaints.append(message.text))
@@ -85,7 +91,9 @@ def test_in_chromium_it_asks_for_nothing_fits_the_screen_and_shows_markup_as_tex
 
         assert [url for url in requested if not url.startswith("data:")] == [page.as_uri()]
         assert not complaints
-        assert tab.evaluate("document.documentElement.scrollWidth") <= width
+        for width in (375, 1280):
+            tab.set_viewport_size({"width": width, "height": 800})
+            assert tab.evaluate("document.documentElement.scrollWidth") <= width
         assert tab.evaluate("[...document.images].every(image => image.naturalWidth > 100)")
         assert tab.locator("#study-2 td").first.inner_text() == MARKUP
         assert f"{MARKUP} and died: hazard ratio" in tab.locator("#findings").inner_text()
@@ -94,8 +102,13 @@ def test_in_chromium_it_asks_for_nothing_fits_the_screen_and_shows_markup_as_tex
         assert download.value.path().read_text().startswith("score,outcome,estimate")
 
 
+@pytest.fixture
+def no_figures(monkeypatch):
+    monkeypatch.setattr("pacebridge.report.gallery._plans", lambda *_: ())
+
+
 @pytest.mark.r
-def test_the_page_says_when_r_only_evaluated_the_fit(tmp_path):
+def test_the_page_says_when_r_only_evaluated_the_fit(tmp_path, no_figures):
     result = pacebridge.fit_slopes(pacebridge.simulate_biomarkers(500).panel, verify=True)
     study = SavedStudy(
         "One", [Step("slopes", result)], parity=result["parity"].assign(step="slopes")
@@ -104,7 +117,7 @@ def test_the_page_says_when_r_only_evaluated_the_fit(tmp_path):
     assert "not an independent fit" in html.split('id="parity"')[1]
 
 
-def test_a_parity_table_that_was_saved_without_remarks_opens(cli, tmp_path):
+def test_a_parity_table_that_was_saved_without_remarks_opens(cli, tmp_path, no_figures):
     result = pacebridge.fit_slopes(pacebridge.simulate_biomarkers(60).panel)
     made_up = {"stage": "slopes", "quantity": "fixed.estimate", "difference": 0.0, "tolerance": 1.0}
     made_up |= {"unit": "absolute", "status": "agrees", "reason": "Any.", "checked_with": "R 4.5"}
@@ -114,7 +127,7 @@ def test_a_parity_table_that_was_saved_without_remarks_opens(cli, tmp_path):
     assert "Checked with R 4.5" in html.split('id="parity"')[1]
 
 
-def test_a_page_holds_no_id_that_was_a_covariate_and_no_event_time(engine, tmp_path):
+def test_a_page_holds_no_id_that_was_a_covariate_and_no_event_time(engine, tmp_path, no_figures):
     people = pacebridge.simulate_biomarkers(200).people
     people["subject"] = people["twin"] = [f"patient{row % 20}" for row in range(200)]
     people.loc[people["subject"] == "patient3", "died"] = 0

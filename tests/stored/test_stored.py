@@ -66,9 +66,10 @@ def test_a_whole_study_opens_and_renders(tmp_path):
     assert len({step.result.stage for step in study.steps}) == 18
     assert study.cohorts["People"].tolist() == ["60", "60"]
     html = pacebridge.write_report(folder).read_text("utf-8")
-    assert len(re.findall(r"<dd>\s*<ul>\s*<li>", html)) == len(study.steps)
+    steps = {step.step: position for position, step in reversed(list(enumerate(study.steps, 1)))}
+    articles = re.findall(r'<article id="step-.*?</article>', html, re.S)
+    assert ['<ul class="found"><li>' in article for article in articles] == [True] * len(steps)
     assert not re.search(r"\.</b>\s*</p>", html)
     assert "default procedure" not in html
-    for position in range(1, len(study.steps) + 1):
-        drawn = any((folder / "figures").glob(f"1.{position}-*.png"))
-        assert drawn, study.steps[position - 1].name
+    for name, position in steps.items():
+        assert any((folder / "figures").glob(f"1.{position}-*.png")), name

@@ -84,7 +84,7 @@ def pages(monkeypatch):
     """Stands in for the slow drawing of the page, and collects what each page was given."""
     given = []
 
-    def write_page(studies, folder, include_ids=False):
+    def write_page(studies, folder, include_ids=False, all_figures=False):
         given.append((studies, include_ids))
         return save_report(folder, lambda figures: "A page.")
 

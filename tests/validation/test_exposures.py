@@ -113,6 +113,7 @@ def test_figures_draw_from_a_saved_result(stage, tmp_path):
         figure.savefig(BytesIO(), dpi=30)
         assert caption
         assert all(axes.lines for axes in figure.axes)
+        assert figure.get_figwidth() * 25.4 in (pytest.approx(85), pytest.approx(180))
 
 
 def some(*choices):

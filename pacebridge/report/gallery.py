@@ -1,0 +1,148 @@
+"""Draws and saves a study's figures: all of them, or of a very large study the first of each kind."""
+
+import re
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from functools import partial
+from pathlib import Path
+
+import pandas as pd
+from matplotlib.figure import Figure
+from matplotlib.transforms import Bbox
+
+from pacebridge.core.result import Result
+from pacebridge.figures.forest import forest_page, forest_pages
+from pacebridge.figures.style import GREY, Drawing, is_for_print, styled
+from pacebridge.report.contents import SavedStudy
+from pacebridge.report.sections import Model, Section
+from pacebridge.report.side_by_side import Compared
+
+_PIXELS_IN_AN_INCH = 120
+_PANELS_A_FIGURE = 12
+_MANY_MODELS = 100
+_MOST_OF_MAIN, _MOST_OF_OTHERS = 24, 10
+"""A large study's panels of one kind of figure. Fifty pieces of text take as long as a panel."""
+
+
+@dataclass(frozen=True)
+class Picture:
+    png: bytes
+    caption: str
+    file: str
+    width: int
+
+
+@dataclass(frozen=True)
+class _Plan:
+    name: str
+    file: str
+    draw: Callable[[], Figure | None]
+    caption: str
+    simulated: bool
+
+
+def is_large(study: SavedStudy) -> bool:
+    return sum(len(_models_in(step.result)) for step in study.steps) > _MANY_MODELS
+
+
+def _models_in(result: Result) -> pd.DataFrame:
+    """Its scores and outcomes, if its stage fits a model for each."""
+    keys = [key for key in ("score", "outcome") if key in result.table]
+    fits_each = keys and "scores" in result.options
+    return result.table[keys].drop_duplicates() if fits_each else pd.DataFrame()
+
+
+@dataclass
+class Gallery:
+    """One study's figures."""
+
+    folder: Path
+    number: int
+    abridged: bool
+    pictures: dict[Section, list[Picture]] = field(default_factory=dict)
+    _spent: Counter[tuple[str, str]] = field(default_factory=Counter)
+
+    def add(self, section: Section, compared: Sequence[Compared]) -> None:
+        pictures = self.pictures[section] = []
+        stems: Counter[str] = Counter()
+        for plan in _plans(section, compared):
+            kind, is_main = (
+                (section.stage, plan.name),
+                plan.name == next(iter(section.figures.FIGURES)),
+            )
+            if self.abridged and self._spent[kind] >= (
+                _MOST_OF_MAIN if is_main else _MOST_OF_OTHERS
+            ):
+                continue
+            with styled():
+                if (figure := plan.draw()) is None:
+                    continue
+                self._spent[kind] += len(figure.axes) + len(figure.texts) // 50
+                stem = re.sub(r"[^\w.]+", "-", f"{self.number}.{plan.file}-{plan.name}")
+                stems[stem] += 1
+                stem += f"-{stems[stem]}" * (stems[stem] > 1)
+                inches = self._save(figure, self.folder / stem, plan.simulated)
+            png = (self.folder / f"{stem}.png").read_bytes()
+            if all(png != one.png for one in pictures):
+                pictures.append(
+                    Picture(png, plan.caption, stem, round(_PIXELS_IN_AN_INCH * inches))
+                )
+
+    def _save(self, figure: Figure, stem: Path, simulated: bool) -> float:
+        """Returns the width."""
+        bounds = figure.bbox_inches.frozen()
+        if layout := figure.get_layout_engine():
+            layout.execute(figure)  # the slow part, and one serves all the files
+            figure.set_layout_engine(None)
+            if not is_for_print(figure):
+                bounds = figure.get_tightbbox().padded(0.08)
+        if simulated:  # in the file itself, which may travel without the page
+            mark = figure.text(bounds.x1 - 0.03, bounds.y1, "Simulated data", color=GREY, size=7)
+            mark.set(transform=figure.dpi_scale_trans, ha="right", va="bottom")
+            bounds = Bbox.from_extents(bounds.x0, bounds.y0, bounds.x1, bounds.y1 + 0.15)
+        # Embedding a PDF's fonts takes as long as all the rest, and nobody submits a simulation.
+        to_submit = is_for_print(figure) and not (self.abridged or simulated)
+        figure.savefig(f"{stem}.png", bbox_inches=bounds, dpi=300 if to_submit else 200)
+        figure.savefig(f"{stem}.svg", bbox_inches=bounds, metadata={"Date": None})
+        if to_submit:
+            figure.savefig(f"{stem}.pdf", bbox_inches=bounds, metadata={"CreationDate": None})
+        return float(bounds.width)
+
+
+def _plans(section: Section, compared: Sequence[Compared]) -> Iterator[_Plan]:
+    """The main figure first."""
+    drawings, file = section.figures.FIGURES, f"{section.models[0].position}-{section.name}"
+    for name, stacked in compared:
+        effects, pages = forest_pages(stacked)
+        for number, rows in enumerate(pages, 1):
+            part = [f"Part {number} of {len(pages)}."] * (len(pages) > 1)
+            caption = " ".join([drawings[name].caption, *part, *effects.notes])
+            yield _Plan(name, file, partial(forest_page, effects, rows), caption, section.simulated)
+    # A regression's other figures are unadjusted, so its first covariate set serves for all.
+    models = section.plainest if section.is_comparable else section.models
+    for model in models:
+        for name, drawing in drawings.items():
+            if name not in getattr(section.figures, "EFFECTS", {}):
+                yield from _own_plans(model, name, drawing, named=len(models) > 1)
+
+
+def _own_plans(model: Model, name: str, drawing: Drawing, named: bool) -> Iterator[_Plan]:
+    """Many scores and outcomes are drawn a figure's worth at a time."""
+    result, step = model.result, model.step
+    keys = _models_in(result)
+
+    def draw(start: int) -> Figure | None:
+        if len(keys) <= _PANELS_A_FIGURE:
+            return drawing.draw(result)
+        chosen = keys.iloc[start : start + _PANELS_A_FIGURE]
+        tables = {
+            name: table.merge(chosen) if set(keys) <= set(table) else table
+            for name, table in result.tables.items()
+        }
+        return drawing.draw(replace(result, tables=tables))
+
+    caption = f"{model.label}: " * named + drawing.caption_for(result)
+    for start in range(0, len(keys) or 1, _PANELS_A_FIGURE):
+        file = f"{model.position}-{step.name}"
+        yield _Plan(name, file, partial(draw, start), caption, step.simulated)

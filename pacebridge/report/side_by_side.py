@@ -1,0 +1,123 @@
+"""The models of a section as one set of effects, and the printed tables of a section."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+import pandas as pd
+
+from pacebridge.figures.effects import TESTS, Effects
+from pacebridge.figures.print_table import PrintTable, Row, listed
+from pacebridge.report.sections import Model, Section
+
+_MOST_SERIES = 4
+_INTERACTION = "interaction_p_value"
+
+
+class Compared(NamedTuple):
+    name: str
+    """Among the stage's `EFFECTS`, and its `FIGURES`."""
+    effects: Effects
+
+
+def compare_models(section: Section) -> list[Compared]:
+    """Models whose effects are in different units stay apart."""
+    compared = []
+    for name, effects_of in getattr(section.figures, "EFFECTS", {}).items():
+        alike: dict[tuple[str, bool], list[tuple[Model, Effects]]] = {}
+        for model in section.models:
+            if effects := effects_of(model.result):
+                key = effects.title, bool(effects.rows["series"].ne("").any())
+                alike.setdefault(key, []).append((model, effects))
+        compared += [Compared(name, _stacked(found, by)) for (_, by), found in alike.items()]
+    return compared
+
+
+def _stacked(found: Sequence[tuple[Model, Effects]], by_subgroup: bool) -> Effects:
+    """Subgroups stand side by side if there are any, and otherwise models, or else cohorts."""
+    variants = any(model.variant for model, _ in found)
+    parts = []
+    for model, effects in found:
+        rows, above = effects.rows, model.label
+        if not by_subgroup:
+            series, above = (model.variant, model.cohort) if variants else (model.cohort, "")
+            rows = rows.assign(series=series)
+        parts.append(rows.assign(heading=rows["heading"] + f" ({above})") if above else rows)
+    stacked = replace(found[0][1], rows=pd.concat(parts, ignore_index=True))
+    said = [(model, [_adjustment(model), *effects.notes]) for model, effects in found]
+    notes = _attributed(said)
+    if stacked.rows["q_value"].notna().any():
+        scope = ", within each model" if len(found) > 1 else ""
+        notes.append(f"q is the Benjamini–Hochberg false-discovery rate{scope}.")
+    return replace(stacked, notes=notes)
+
+
+def _adjustment(model: Model) -> str:
+    return f"Adjusted for {listed(model.covariates)}." if model.covariates else "Unadjusted."
+
+
+def _attributed(said: Sequence[tuple[Model, Sequence[str]]]) -> list[str]:
+    """Each sentence once: first those of some models, with their names, then those of all."""
+    owners: dict[str, list[Model]] = {}
+    for model, sentences in said:
+        for sentence in sentences:
+            owners.setdefault(sentence, []).append(model)
+    some = [
+        f"{listed(one.label for one in models)}: {_lower(sentence)}"
+        for sentence, models in owners.items()
+        if len(models) < len(said)
+    ]
+    return some + [sentence for sentence, models in owners.items() if len(models) == len(said)]
+
+
+def print_tables(section: Section, compared: Sequence[Compared]) -> Iterator[PrintTable]:
+    for _, effects in compared:
+        yield effects_table(effects)
+    for make in getattr(section.figures, "TABLES", {}).values():
+        for model in section.leading if section.is_comparable else section.models:
+            if table := make(model.result):
+                yield replace(table, title=table.title + f" ({model.label})" * bool(model.label))
+
+
+def effects_table(effects: Effects) -> PrintTable:
+    effects = effects.arranged(_MOST_SERIES)
+    rows, series = effects.rows, list(effects.rows["series"].unique())
+    columns = {"text": f"{effects.measure} (95% CI)"}
+    columns |= {f"{name}_text": title for name, title in TESTS.items() if rows[name].notna().any()}
+    last = [columns.pop(f"{_INTERACTION}_text")] if f"{_INTERACTION}_text" in columns else []
+    counts, notes, titles = rows.groupby("series")["counts"], list(effects.notes), series
+    if counts.nunique().max() > 1:
+        columns = {"counts": effects.counted} | columns
+    elif len(series) > 1:
+        titles = [f"{one}\n({_counted(counts.first()[one])})" for one in series]
+    else:
+        notes.insert(0, f"Each model has {_counted(rows['counts'].iloc[0])}.")
+
+    blocks: dict[str, dict[str, dict[str, dict[str, str]]]] = {}
+    for one in rows.rename(columns=str).to_dict("records"):
+        blocks.setdefault(one["heading"], {}).setdefault(one["row"], {})[one["series"]] = one  # type: ignore[assignment]
+    lines = []
+    for heading, under in blocks.items():
+        lines += [Row([heading])] * (len(blocks) > 1)
+        for row, found in under.items():
+            cells = [found[one][name] if one in found else "" for one in series for name in columns]
+            test = [max(one[f"{_INTERACTION}_text"] for one in found.values())] if last else []
+            lines.append(Row([row, *cells, *test], len(blocks) > 1))
+    spans = [("", 1), *((title, len(columns)) for title in titles), *[("", 1)] * len(last)]
+    title = effects.title if len(blocks) > 1 else f"{next(iter(blocks))}: {_lower(effects.title)}"
+    return PrintTable(
+        title,
+        ["", *list(columns.values()) * len(series), *last],
+        lines,
+        ["CI, confidence interval.", *notes],
+        spans if len(series) > 1 else (),
+    )
+
+
+def _counted(counts: str) -> str:
+    events, _, n = counts.rpartition(" / ")
+    return f"n = {n}" + f", {events} events" * bool(events)
+
+
+def _lower(text: str) -> str:
+    return text[0].lower() + text[1:]
