@@ -1,4 +1,4 @@
-"""Draws and saves a study's figures: all of them, or of a very large study the first of each kind."""
+"""Draws and saves a study's figures: all, or of a very large study the first of each kind."""
 
 import re
 from collections import Counter
@@ -101,7 +101,7 @@ class Gallery:
             mark = figure.text(bounds.x1 - 0.03, bounds.y1, "Simulated data", color=GREY, size=7)
             mark.set(transform=figure.dpi_scale_trans, ha="right", va="bottom")
             bounds = Bbox.from_extents(bounds.x0, bounds.y0, bounds.x1, bounds.y1 + 0.15)
-        # Embedding a PDF's fonts takes as long as all the rest, and nobody submits a simulation.
+        # Embedding a PDF's fonts takes as long as all the rest, so only real data get one.
         to_submit = is_for_print(figure) and not (self.abridged or simulated)
         figure.savefig(f"{stem}.png", bbox_inches=bounds, dpi=300 if to_submit else 200)
         figure.savefig(f"{stem}.svg", bbox_inches=bounds, metadata={"Date": None})
