@@ -50,6 +50,11 @@ class Family:
         return LINKS[self.link_name]
 
 
+def _log_ratio(y: Floats, mu: Floats) -> Floats:
+    """y log(y/μ), which is 0 at y = 0. This form is faster than scipy's."""
+    return np.asarray(y * np.log(y / mu + (y == 0)))
+
+
 def _gaussian(outcome: Outcome, _: Floats, deviance: float) -> float:
     n = len(outcome.y)
     return float(np.log(outcome.weights).sum() - n * (np.log(2 * np.pi * deviance / n) + 1)) / 2
@@ -101,7 +106,7 @@ _BINOMIAL = Family(
     "binomial",
     "logit",
     lambda mu: mu * (1 - mu),
-    lambda y, mu: 2 * (xlogy(y, y / mu) + xlogy(1 - y, (1 - y) / (1 - mu))),
+    lambda y, mu: 2 * (_log_ratio(y, mu) + _log_ratio(1 - y, 1 - mu)),
     _binomial,
     _shrunken_share,
     limits=(0, 1),
@@ -111,7 +116,7 @@ _POISSON = Family(
     "poisson",
     "log",
     lambda mu: mu,
-    lambda y, mu: 2 * (xlogy(y, y / mu) - (y - mu)),
+    lambda y, mu: 2 * (_log_ratio(y, mu) - (y - mu)),
     _poisson,
     lambda outcome: outcome.y + 0.1,
     dispersed=False,
