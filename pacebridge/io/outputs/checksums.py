@@ -109,6 +109,7 @@ def _of_array(array: np.ndarray) -> str:
     state = xxh3_128(f"{array.dtype.str}{array.shape}".encode())
     step = max(1, _BLOCK_BYTES // max(1, rows[:1].nbytes))
     for start in range(0, len(rows), step):
-        block = np.ascontiguousarray(rows[start : start + step])
-        state.update(block.reshape(-1).view(np.uint8).data)
+        state.update(
+            np.ascontiguousarray(rows[start : start + step]).reshape(-1).view(np.uint8).data
+        )
     return state.hexdigest()

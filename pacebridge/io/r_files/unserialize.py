@@ -108,7 +108,8 @@ class _Reader:
         if count < 0:
             raise ValueError("a length is negative")
         self._held += count * bytes_each
-        check_held(self._held, "text, lists and sequences")
+        if self._held > MOST_HELD:  # tested here, since every probe's name comes this way
+            check_held(self._held, "text, lists and sequences")
         return count
 
     def word(self) -> bytes:
