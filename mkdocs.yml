@@ -22,11 +22,13 @@ nav:
       - validation.md
       - R's models: models.md
       - change.md
+      - power.md
       - studies.md
       - noise.md
   - R:
       - r.md
       - porting.md
+      - compare.md
       - parity.md
       - tolerances.md
   - Reference:

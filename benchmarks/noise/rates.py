@@ -8,12 +8,12 @@ os.environ.update(dict.fromkeys(("OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS"), "1"
 import numpy as np
 
 
-def number_of_runs(description, default=2000):
+def number_of_runs(description, default=2000, columns=("Default", "As published")):
     parser = argparse.ArgumentParser(description=description.splitlines()[0])
     parser.add_argument("--runs", type=int, default=default, help="for each design")
     parser.add_argument("--quick", action="store_const", const=50, dest="runs")
     runs = parser.parse_args().runs
-    print("| Stage | Quantity | Simulated design | Runs | Default | As published |")
+    print(f"| Stage | Quantity | Simulated design | Runs | {' | '.join(columns)} |")
     print("|---|---|---|--:|--:|--:|")
     return runs
 

@@ -83,7 +83,9 @@ def verify(file: StudyFile, /, *, output: Results = None, strict: StrictFlag = F
 
 def compare(
     ours: Annotated[Path, Parameter(help="A table, a saved result or a study's results.")],
-    theirs: Annotated[Path, Parameter(help="A table, an .rds file, or a folder of tables.")],
+    theirs: Annotated[
+        Path, Parameter(help="A table, a fitted model that R saved, or a folder of tables.")
+    ],
     /,
     *,
     table: Annotated[

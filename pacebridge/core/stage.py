@@ -89,6 +89,9 @@ class Stage(Generic[Settings, Data]):
     """
     cross_check: Callable[[Result, Callable[[str], bool]], CrossCheck | None] | None = None
     """Given the native result and a test for an installed R package; None means the plain run."""
+    early_stop: Callable[[Result], float] = lambda _: 0
+    """How far short of the optimum R's default controls can stop, in standard errors, where that is
+    beyond the tolerances. `compare` allows it of a user's own script."""
     result: type[Result] = Result
     """A subclass, where the result has methods of its own."""
     r_data: Callable[[Data], dict[str, object]] | None = None

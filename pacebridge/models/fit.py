@@ -97,6 +97,7 @@ STAGE = Stage(
     native=native,
     r_packages=_r_packages,
     tolerances=_tolerances,
+    early_stop=lambda result: read_call(result.options["call"]).fitter.early_stop,
     individuals=("coefficients", "correlations", "ranef", "survival", "groups"),
     citations=lambda result: (read_call(result.options["call"]).fitter.citation,),
     result=Fit,

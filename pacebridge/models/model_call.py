@@ -35,6 +35,8 @@ class Fitter:
     """R's `confint`: on the table's df, on none, or from the model's own `intervals`."""
     leading_columns: Callable[[dict[str, Any]], int] = lambda _: 0
     """Given its arguments, how many of the table's first columns it uses without naming them."""
+    early_stop: float = 0
+    """As a stage's, for a function that goes on to the optimum where R's defaults stop short."""
 
 
 @cache

@@ -14,6 +14,7 @@ from pacebridge.core.arrays import Floats
 from pacebridge.core.errors import InputError, PacebridgeError, name_some
 from pacebridge.core.options import Names, Options, Pairs
 from pacebridge.io.outputs.results import MARKER
+from pacebridge.parity.allowances import Allowances
 from pacebridge.parity.differences import AGREES, DIFFERS, NOT_CHECKED, Finding
 from pacebridge.parity.matching import Match, match
 from pacebridge.parity.rules import Rules
@@ -102,11 +103,12 @@ def compare(
 ) -> Comparison:
     """Compare two tables, two results, or a study's results with those of its R project.
 
-    Each side is a file, a frame, a result or a folder. Rows are matched by `key`, which is found
-    if not given, and columns by name, R's usual spellings included; `rename` maps others of theirs
-    to ours. `tolerance` is relative. By default a saved result has its stage's own tolerances,
-    and any other table 1e-6. Rows on one side only are a difference, unless `shared_rows`.
-    Columns, tables and models that were not compared are listed as not checked.
+    Each side is a file, a frame, a result or a folder, and an R file may hold fitted models. Rows
+    are matched by `key`, which is found if not given, and columns by name, R's usual spellings
+    included; `rename` maps others of theirs to ours. `tolerance` is relative. By default a saved
+    result has its stage's own tolerances, any other table has 1e-6, and their rounding is allowed
+    for. Rows on one side only are a difference, unless `shared_rows`. Columns, tables and models
+    that were not compared are listed as not checked.
     """
     given = {"table": table, "key": key, "rename": rename, "tolerance": tolerance}
     judge = _Judge(_Settings.parse(given | {"shared_rows": shared_rows}))
@@ -114,9 +116,16 @@ def compare(
     if steps:
         judge.studies(steps, theirs)
     else:
-        judge.sides("", open_side(ours), open_side(theirs))
+        left, right = open_side(ours), open_side(theirs)
+        judge.own_script = right.result is None
+        judge.sides("", left, right)
     columns = pd.DataFrame(judge.findings, columns=Finding._fields)
     if not judge.compared and not (columns["status"] == DIFFERS).any():
+        if judge.too_coarse:
+            raise InputError(
+                "Theirs is rounded so coarsely that a wrong result would fit it too. Save it with "
+                "more digits, or save the fitted model with saveRDS()."
+            )
         raise InputError(
             "Nothing could be compared: the tables share no column with values in matching rows. "
             f"They have {name_some(columns['quantity'], 20)}. Pair two with --rename THEIRS=OURS."
@@ -142,6 +151,9 @@ class _Judge:
     cells: list[_Cell] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     compared: int = 0
+    own_script: bool = False
+    """Whether theirs is the user's own work, and not that of our engines."""
+    too_coarse: bool = False
 
     def studies(self, ours: Mapping[str, Path], source: object) -> None:
         theirs = _steps(source)
@@ -163,7 +175,7 @@ class _Judge:
         names = [wanted] if wanted else [*ours.tables]
         namesakes = set(names) & set(theirs.tables)
         for name in theirs.unread:
-            self._unchecked(prefix + name, "theirs is no data frame, matrix or vector.")
+            self._unchecked(prefix + name, "theirs is no model, data frame, matrix or vector.")
         if not namesakes or (len(theirs.tables) == 1 and not prefix):
             self._by_likeness(prefix, ours, names, theirs)
             return
@@ -235,18 +247,26 @@ class _Judge:
             self.notes += pair.notes
         self._lone_rows(f"{prefix}{name} rows", pair)
         ours, theirs = pair.aligned()
-        rules = Rules.of(side.result, self.settings.tolerance)
+        tolerance = self.settings.tolerance
+        rules = Rules.of(side.result, tolerance, self.own_script)
+        allowed = Allowances(name, ours, theirs, rules, self.own_script and tolerance is None)
+        judged = (
+            allowed.judge([one for one in ours if one in theirs and one not in pair.keys])
+            if len(ours)
+            else {}
+        )
+        self.notes += allowed.notes
+        self.too_coarse |= allowed.too_coarse
         for column in dict.fromkeys([*ours, *theirs]):
             quantity = f"{prefix}{name}.{column}"
             if column not in ours or column not in theirs:
                 self._one_sided(quantity, column in ours, "column")
             elif rules.carried and column.startswith("checksum"):
                 self._unchecked(quantity, "a checksum of weights changes with their last digit.")
-            elif column not in pair.keys and len(ours):
-                excess, finding = rules.judge(f"{name}.{column}", column, ours, theirs)
-                self._record(
-                    finding._replace(quantity=quantity), ours[column], theirs[column], excess
-                )
+            elif column in judged:
+                excess, finding = judged[column]
+                finding = finding._replace(quantity=quantity)
+                self._record(finding, ours[column], allowed.theirs[column], excess)
 
     def _lone_rows(self, quantity: str, pair: Match) -> None:
         ours = pair.our_labels[pair.partners < 0]
@@ -259,6 +279,8 @@ class _Judge:
 
     def _record(self, finding: Finding, ours: pd.Series, theirs: pd.Series, excess: Floats) -> None:
         self.findings.append(finding)
+        if finding.status == NOT_CHECKED:
+            return
         self.compared += int((ours.notna().to_numpy() & theirs.notna().to_numpy()).sum())
         self.cells += [
             _Cell(finding.quantity, ours.index[row], ours.iloc[row], theirs.iloc[row], excess[row])

@@ -9,21 +9,32 @@ import pandas as pd
 
 from pacebridge.core.arrays import Ints
 from pacebridge.io.files.table_layout import ROW_NAMES
-from pacebridge.io.tables.table import Table
-from pacebridge.parity.sides import column_values
+from pacebridge.parity.compared_table import ComparedTable
+from pacebridge.parity.printed import are_printed_numbers
+from pacebridge.parity.rules import is_ratio
 
 # What R's functions call our columns, in order of preference, without case and punctuation.
 _SPELLINGS = {
-    "estimate": "coef value est coefficient coefficients",
+    "statistic": "z zvalue tvalue t tstat",
+    "log_likelihood": "loglik",
+    "n": "nobs",
+    "events": "nevent",
+    "estimate": "coef value est coefficient coefficients beta",
     "std_error": "robustse secoef se stderr",
     "p_value": "prz prt prchisq psatt pval p",
-    "conf_low": "25 x25 lower lowercl lcl asymplcl l95",
-    "conf_high": "975 x975 upper uppercl ucl asympucl u95",
+    "conf_low": "25 x25 lower lowercl lcl asymplcl l95 cilow cilower lowerci",
+    "conf_high": "975 x975 upper uppercl ucl asympucl u95 cihigh ciupper upperci",
     "hazard_ratio": "expcoef hr",
     "ratio_low": "lower95",
     "ratio_high": "upper95",
     "df": "dfsatt",
     "weight": "s0 s1 coef estimate",
+}
+# Where ours has no column of ratios, these are exponentials of our estimates and their limits.
+_EXPONENTIALS = {
+    "estimate": "or oddsratio rr irr hr expcoef",
+    "conf_low": "lower95",
+    "conf_high": "upper95",
 }
 _IDS = ("id", "sample", "probe")
 _GAP = "NA"
@@ -56,14 +67,19 @@ class Match:
     def fit(self) -> tuple[float, int]:
         """How alike the tables are: the share of rows that pair, and then the columns that do."""
         shared = [name for name in self.ours if name in self.theirs and name not in self.keys]
-        paired = int((self.partners >= 0).sum()) * bool(shared)
+        # A table of terms is not one without any, however well a lone row fits by position.
+        named = bool(self.keys) or not {"term", ROW_NAMES} & set(self.theirs)
+        paired = int((self.partners >= 0).sum()) * bool(shared) * named
         return paired / max(len(self.ours), len(self.theirs), 1), len(shared) + len(self.keys)
 
 
-def match(ours: Table, theirs: Table, keys: Sequence[str], rename: Mapping[str, str]) -> Match:
+def match(
+    ours: ComparedTable, theirs: ComparedTable, keys: Sequence[str], rename: Mapping[str, str]
+) -> Match:
+    theirs = theirs.with_intervals_split if "conf_low" in ours.columns else theirs
     pairs = {ours.find(mine): theirs.find(other) for other, mine in rename.items()}
     _pair_by_name(pairs, ours.columns, theirs.columns)
-    left, right = _values(ours), _values(theirs)
+    left, right = ours.values.copy(), theirs.values.copy()
     chosen = [ours.find(key) for key in keys]
     labels = chosen or [
         name for name in left.columns if left[name].dtype.kind != "f" or name in _IDS
@@ -72,16 +88,28 @@ def match(ours: Table, theirs: Table, keys: Sequence[str], rename: Mapping[str, 
     for key in chosen:
         pairs[key] = pairs.get(key) or theirs.find(key)
     for mine, other in pairs.items():
-        if mine in _IDS or "O" in (left[mine].dtype.kind, right[other].dtype.kind):
-            left[mine], right[other] = _text(ours, mine), _text(theirs, other)
+        kinds = left[mine].dtype.kind + right[other].dtype.kind
+        is_printed = kinds == "fO" and mine not in chosen and are_printed_numbers(right[other])
+        if mine in _IDS or ("O" in kinds and not is_printed):
+            left[mine], right[other] = _text(ours, mine, mine), _text(theirs, other, mine)
     if ROW_NAMES in right and ROW_NAMES not in pairs.values() and _counts(right[ROW_NAMES]):
         del right[ROW_NAMES]
+    remarks = []
+    if "effect" not in left and {"fixed", "ran_pars"} <= set(right.get("effect", ())):
+        right = right[right["effect"] == "fixed"].reset_index(drop=True)  # broom.mixed's layout
+        remarks.append("Only their rows of fixed effects are compared.")
     spare = right.drop(columns=list(pairs.values()))
     right = pd.DataFrame({mine: right[other] for mine, other in pairs.items()}, right.index)
     others = []
     if model := _their_score(left, right):
         others = [score for score in left["score"].unique() if score != model]
         left = left[left["score"] == model].reset_index(drop=True)
+    is_vector = right.shape[1] == spare.shape[1] == 1 and "estimate" not in right
+    estimates = right.assign(estimate=spare.iloc[:, 0]) if is_vector else right
+    if {"term", "estimate"} <= set(left) & set(estimates):
+        mine_kept, kept = _estimated(left, estimates), _estimated(estimates, left)
+        left = left[mine_kept].reset_index(drop=True)
+        right, spare = (one[kept].reset_index(drop=True) for one in (right, spare))
     chosen = chosen or _find_keys(left, right)
     our_labels, their_labels = _labels(left, chosen), _labels(right, chosen)
     partners = _numbered(their_labels).get_indexer(_numbered(our_labels))
@@ -93,6 +121,7 @@ def match(ours: Table, theirs: Table, keys: Sequence[str], rename: Mapping[str, 
         for mine, other in pairs.items()
         if _fold(mine) != _fold(other)
     ]
+    notes += remarks
     if model:
         notes.append(f"Theirs is a model of {model!r}.")
     if not chosen and max(len(left), len(right)) > 1:
@@ -105,20 +134,19 @@ def match(ours: Table, theirs: Table, keys: Sequence[str], rename: Mapping[str, 
     return Match(left, right, chosen, our_labels, their_labels, partners, notes, model, others)
 
 
+def _estimated(table: pd.DataFrame, other: pd.DataFrame) -> pd.Series:
+    """All but the terms that neither side estimates. R's tables omit those, or give NA and 0."""
+    return table["estimate"].notna() | table["term"].isin(other["term"][other["estimate"].notna()])
+
+
 def _fold(name: str) -> str:
     return re.sub(r"[\W_]+", "", name).casefold()
 
 
-def _values(table: Table) -> pd.DataFrame:
-    columns = {name: column_values(table, name) for name in table.columns}
-    return pd.DataFrame(columns, pd.RangeIndex(len(table)))
-
-
-def _text(table: Table, name: str) -> pd.Series:
-    text = table.as_written(name).astype("str")
-    # R shows in a term's name that it was standardised, and we do not.
-    is_term = name in ("term", ROW_NAMES)
-    return text.str.replace(r"^scale\(([^()]+)\)$", r"\1", regex=True) if is_term else text
+def _text(table: ComparedTable, name: str, role: str) -> pd.Series:
+    """`role` is our name for the column. R's terms show scale(), and a stage's do not."""
+    text = table.text(name)
+    return text.str.replace(r"\bscale\(([^(),]+)\)", r"\1", regex=True) if role == "term" else text
 
 
 def _their_score(ours: pd.DataFrame, theirs: pd.DataFrame) -> str | None:
@@ -129,6 +157,10 @@ def _their_score(ours: pd.DataFrame, theirs: pd.DataFrame) -> str | None:
     return str(named.pop()) if len(named) == 1 < ours["score"].nunique() else None
 
 
+def _are_fractions(values: pd.Series) -> bool:
+    return values.dtype.kind == "f" and bool((values % 1 > 0).all())
+
+
 def _counts(values: pd.Series) -> bool:
     """Whether row names are only R's row numbers."""
     return values.dtype.kind == "f" and bool((values % 1 == 0).all())
@@ -136,12 +168,19 @@ def _counts(values: pd.Series) -> bool:
 
 def _pair_by_name(pairs: dict[str, str], ours: list[str], theirs: list[str]) -> None:
     wishes = [
+        # Beside a robust error, broom's std.error is the naive one.
+        *(
+            ("std_error", other)
+            for other in theirs
+            if _fold(other) == "robustse" and "std_error" in ours and other not in ours
+        ),
         *((mine, other) for mine in ours for other in theirs if mine == other),
         *((mine, other) for mine in ours for other in theirs if _fold(mine) == _fold(other)),
         *(
             (mine, other)
+            for spellings in (_SPELLINGS, _EXPONENTIALS)
             for mine in ours
-            for spelling in _SPELLINGS.get(mine, "").split()
+            for spelling in spellings.get(mine, "").split()
             for other in theirs
             if _fold(other) == spelling
         ),
@@ -151,15 +190,19 @@ def _pair_by_name(pairs: dict[str, str], ours: list[str], theirs: list[str]) -> 
             pairs[mine] = other
 
 
-def _pair_by_labels(pairs: dict[str, str], ours: Table, theirs: Table, labels: list[str]) -> None:
+def _pair_by_labels(
+    pairs: dict[str, str], ours: ComparedTable, theirs: ComparedTable, labels: list[str]
+) -> None:
     """Row names, or a column by another name, that mostly hold our labels."""
     for other in sorted(theirs.columns, key=ROW_NAMES.__eq__):  # row names may be mere numbers
         if other in pairs.values():
             continue
-        offered = set(_text(theirs, other).dropna())
         shares = {}
         for mine in (name for name in labels if name not in pairs):
-            known = set(_text(ours, mine).dropna())
+            if ours.values[mine].dtype.kind != "f" and _are_fractions(theirs.values[other]):
+                continue
+            known = set(_text(ours, mine, mine).dropna())
+            offered = set(_text(theirs, other, mine).dropna())
             if 2 * len(known & offered) > min(len(known), len(offered)):
                 shares[mine] = len(known & offered) / len(known | offered)
         if shares:
@@ -207,4 +250,12 @@ def _lone_vector(
         return None
     numbers = ours[paired].drop(columns=keys).select_dtypes("number")
     distances = numbers.sub(vector, axis="index").abs().median().dropna()
+    has_ratios = any(map(is_ratio, numbers.columns))
+    if (
+        "estimate" in distances
+        and "std_error" in numbers
+        and not (has_ratios or (vector <= 0).any())
+    ):
+        as_ratios = (numbers["estimate"] - np.log(vector)).abs().mul(vector).median()
+        distances["estimate"] = min(distances["estimate"], as_ratios)
     return str(distances.idxmin()) if len(distances) else None

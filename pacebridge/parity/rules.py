@@ -15,6 +15,12 @@ from pacebridge.stages import find_stage
 DEFAULT_TOLERANCE = 1e-6
 _ROUNDING = 1e-13
 _CARRIED = "Earlier steps may differ by this much, and this step used their results."
+_EARLY = "R's default controls can stop this far from the optimum."
+
+
+def is_ratio(column: str) -> bool:
+    """Whether it is the exponential of an estimate or of a limit."""
+    return column.startswith("ratio_") or (column.endswith("_ratio") and "likelihood" not in column)
 
 
 @dataclass(frozen=True)
@@ -23,14 +29,17 @@ class Rules:
 
     tolerances: Sequence[Tolerance]
     carried: float = 0.0
+    early_stop: float = 0.0
 
     @classmethod
-    def of(cls, result: Result | None, tolerance: float | None) -> "Rules":
+    def of(cls, result: Result | None, tolerance: float | None, own_script: bool) -> "Rules":
+        """A user's `own_script` leaves R's controls at their defaults, and ours do not."""
         if result is None or tolerance is not None:
             limit = DEFAULT_TOLERANCE if tolerance is None else tolerance
             return cls([Tolerance("*", limit, "relative", "")])
         carried = result.provenance.get("study", {}).get("carried", 0.0)
-        return cls(find_stage(result.stage).tolerances_for(result), carried)
+        stage = find_stage(result.stage)
+        return cls(stage.tolerances_for(result), carried, own_script * stage.early_stop(result))
 
     def judge(
         self, quantity: str, column: str, ours: pd.DataFrame, theirs: pd.DataFrame
@@ -60,8 +69,19 @@ class Rules:
         # R writes 15 digits, and what should be zero comes out as 1e-17.
         if not column.endswith("p_value"):
             yield Tolerance("*", _ROUNDING, "largest", "The digits that R writes."), every
+        if self.early_stop and "std_error" in ours and (ours[column] % 1 > 0).any():
+            yield self._early(column), every
         if self.carried and (ours[column] % 1 > 0).any():
             unit: Unit = "log" if column.endswith("p_value") else "largest"
             yield Tolerance("*", self.carried, unit, _CARRIED), every
             if column == "estimate" and "std_error" in ours:
                 yield Tolerance("*", self.carried, "std_error", _CARRIED), every
+
+    def _early(self, column: str) -> Tolerance:
+        if column == "estimate":
+            return Tolerance("*", self.early_stop, "std_error", _EARLY)
+        if column.endswith("std_error") or is_ratio(column):
+            return Tolerance("*", self.early_stop, "relative", _EARLY)
+        unit: Unit = "std_error" if "conf_" in column else "relative"
+        unit = "log" if column.endswith("p_value") else "mixed" if column == "statistic" else unit
+        return Tolerance("*", 4 * self.early_stop, unit, _EARLY)

@@ -1,4 +1,4 @@
-"""Opens one side of a comparison: a table, an R object, a saved result or a folder of tables."""
+"""Opens one side of a comparison: a table, an R object or fit, a saved result or a folder."""
 
 from collections.abc import Sequence
 from contextlib import suppress
@@ -8,24 +8,24 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-import polars as pl
 
 from pacebridge.core.errors import InputError
 from pacebridge.core.result import Result
 from pacebridge.io.files.streams import split_name
 from pacebridge.io.outputs.atomic import TABLE_SUFFIXES
 from pacebridge.io.outputs.results import MARKER, load_result
+from pacebridge.io.r_files.conversion import as_python, elements, is_frame
 from pacebridge.io.r_files.rfiles import is_r_file, read_r_objects
-from pacebridge.io.reading import TableReading
-from pacebridge.io.tables.sources import open_source
-from pacebridge.io.tables.table import Table
+from pacebridge.io.r_files.unserialize import RValue
+from pacebridge.parity.compared_table import ComparedTable
+from pacebridge.parity.r_fits import coefficient_table
 
 SUMMARY = "summary"
 
 
 @dataclass(frozen=True)
 class Side:
-    tables: dict[str, Table]
+    tables: dict[str, ComparedTable]
     result: Result | None = None
     """The saved result that the tables belong to, which knows their tolerances."""
     unread: Sequence[str] = ()
@@ -36,7 +36,7 @@ def open_side(source: object) -> Side:
     if isinstance(source, Result):
         return Side(_tables_of(source), source)
     if not isinstance(source, str | PathLike):
-        return Side({"table": _table(source, "the table")})
+        return Side({"table": ComparedTable(source, "the table")})
     path = Path(source).expanduser()
     if path.name == MARKER or (path / MARKER).is_file():
         return open_side(load_result(path))
@@ -44,57 +44,45 @@ def open_side(source: object) -> Side:
         files = sorted(file for file in path.iterdir() if file.suffix.lower() in TABLE_SUFFIXES)
         if not files:
             raise InputError(f"{path} holds no table. Name a file, or a folder of CSV files.")
-        return Side({file.stem: _table(file, file.name) for file in files})
+        return Side({file.stem: ComparedTable(file, file.name) for file in files})
     if split_name(path)[0].is_file() and is_r_file(path):
         return _r_side(path)
     with suppress(InputError):
         result = load_result(path.parent)
         if path.suffix == ".csv" and path.stem in result.tables:
             return Side({path.stem: _tables_of(result)[path.stem]}, result)
-    return Side({path.stem: _table(path, path.name)})
+    return Side({path.stem: ComparedTable(path, path.name)})
 
 
-def _tables_of(result: Result) -> dict[str, Table]:
+def _tables_of(result: Result) -> dict[str, ComparedTable]:
     frames = {name: table for name, table in result.tables.items() if name != "parity"}
     if result.summary:
         frames[SUMMARY] = pd.DataFrame([result.summary])
-    return {name: _table(frame, name) for name, frame in frames.items()}
+    return {name: ComparedTable(frame, name) for name, frame in frames.items()}
 
 
 def _r_side(path: Path) -> Side:
-    objects = read_r_objects(path)
+    objects = read_r_objects(path, _r_object)
     match list(objects.values()):
-        case [dict() as named]:
-            objects = named
-        case [list() as unnamed]:
-            objects = {f"[[{at}]]": one for at, one in enumerate(unnamed, 1)}
+        case [dict() as listed]:
+            objects = listed
     tables = {
-        name: _table(value, path.name)
+        name: ComparedTable(value, path.name)
         for name, value in objects.items()
         if isinstance(value, pd.DataFrame | pd.Series | np.ndarray) and np.ndim(value) <= 2
     }
     if not tables:
         raise InputError(
-            f"{path} holds no data frame, matrix or vector. In R, save a table, as in "
-            'saveRDS(coef(summary(fit)), "fit.rds").'
+            f"{path} holds no fitted model, data frame, matrix or vector. In R, save a table, "
+            'as in saveRDS(coef(summary(fit)), "fit.rds").'
         )
     return Side(tables, unread=[name for name in objects if name not in tables])
 
 
-def _table(source: object, origin: str) -> Table:
-    if isinstance(source, pd.Series | np.ndarray):
-        source = pd.DataFrame(source).rename(columns=lambda name: name or "x")
-    reading = TableReading(letter_case="keep")
-    return Table(open_source(source, reading, "table")[0], origin, reading)
-
-
-def column_values(table: Table, name: str) -> pd.Series:
-    """Numbers, infinite ones too, if the whole column holds numbers; otherwise text."""
-    text = table.as_written(name).astype("str")
-    numbers = pl.from_pandas(text).cast(pl.Float64, strict=False)
-    if numbers.null_count() == text.isna().sum():
-        return pd.Series(numbers.to_numpy(), name=name)
-    with suppress(InputError):
-        if (typed := table.typed(name)).dtype.kind == "f":
-            return typed
-    return text
+def _r_object(value: RValue, nested: bool = False) -> object:
+    """A model is its table of coefficients. A list is opened, and a list in a list is not."""
+    if (table := coefficient_table(value)) is not None:
+        return table
+    if value.kind != "list" or is_frame(value):
+        return as_python(value, {})
+    return None if nested else {name: _r_object(one, True) for name, one in elements(value).items()}

@@ -215,10 +215,12 @@ class Planner:
         fields = declared.model_fields
         kinds = {name: mark.kind for name, mark in declared.inputs().items() if name not in options}
         takers = [name for name, kind in kinds.items() if kind == "sheet"]
-        # An optional sheet is there for its ages, if the stage takes any.
-        ages = [options.get(name, cohort.age) for name in task.with_role("age")]
+        # An optional sheet is there for its scores or else its ages, if the stage takes any.
+        uses = [options.get(name) for name in task.with_role("score")] or [
+            options.get(name, cohort.age) for name in task.with_role("age")
+        ]
         sheet = [name for name in takers if fields[name].is_required()] or (
-            takers if cohort.table and any(ages or [True]) else []
+            takers if cohort.table and any(uses or [True]) else []
         )
         wanted = dict.fromkeys(sheet, "table") | {n: k for n, k in kinds.items() if k == "betas"}
         for name, kind in wanted.items():

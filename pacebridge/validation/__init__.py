@@ -14,5 +14,6 @@ STAGES = (
         "multinomial", "multinomial", "Relative risk ratios for an outcome with several categories."
     ),
     Listing("trial", "trial", "A treatment's effect on each score, in a randomised trial."),
+    Listing("power", "power", "A trial's size, power or least detectable effect."),
 )
 EXPORTS = {"simulate_trial": "pacebridge.validation.simulate_trial"}

@@ -109,6 +109,7 @@ STAGE = Stage(
     native=native,
     r_packages=("nnet",),
     tolerances=ratio_tolerances(1e-5, "multinom's quasi-Newton search stops short of the top."),
+    early_stop=lambda _: 1e-2,
     individuals=("coefficients",),
     citations=(FRAMINGHAM_PACE,),
     ratio="relative risk ratio",

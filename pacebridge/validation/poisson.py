@@ -225,6 +225,7 @@ STAGE = Stage(
     native=native,
     r_packages=("sandwich",),
     tolerances=_tolerances,
+    early_stop=lambda _: 5e-4,
     individuals=("coefficients",),
     citations=(FRAMINGHAM_PACE,),
     ratio="rate ratio",

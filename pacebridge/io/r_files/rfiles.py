@@ -27,7 +27,9 @@ def is_r_file(path: Path) -> bool:
     return format_of(path) == "R data"
 
 
-def read_r_objects(path: Path) -> dict[str, object]:
+def read_r_objects(
+    path: Path, convert: Callable[[RValue], object] = lambda value: conversion.as_python(value, {})
+) -> dict[str, object]:
     """Every object in a file, by name. That of an .rds file is named after the file.
 
     Named lists, environments and S4 objects become dicts, and other lists stay lists. A named
@@ -35,7 +37,7 @@ def read_r_objects(path: Path) -> dict[str, object]:
     NULL and code become None.
     """
     with interpreting(path):
-        return {name: conversion.as_python(value, {}) for name, value in _load(path).items()}
+        return {name: convert(value) for name, value in _load(path).items()}
 
 
 def read_r_frame(path: Path) -> pd.DataFrame:

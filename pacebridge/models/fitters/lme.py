@@ -189,4 +189,4 @@ class LmeModel(MixedModel):
         return self.likelihood_ratios(others, False, options)
 
 
-FITTERS = (Fitter(lme, ("nlme",), NLME, PRECISION, TOLERANCES),)
+FITTERS = (Fitter(lme, ("nlme",), NLME, PRECISION, TOLERANCES, early_stop=1e-3),)

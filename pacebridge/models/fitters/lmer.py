@@ -176,4 +176,6 @@ class LmerModel(MixedModel):
         return limits
 
 
-FITTERS = (Fitter(lmer, ("lmerTest", "lme4"), LME4, PRECISION, TOLERANCES, "profile"),)
+FITTERS = (
+    Fitter(lmer, ("lmerTest", "lme4"), LME4, PRECISION, TOLERANCES, "profile", early_stop=1e-3),
+)

@@ -192,4 +192,4 @@ class MultinomialModel(Model):
         return frame.aligned(values[1]) if self._binary else frame.aligned(values.T, self.levels)
 
 
-FITTERS = (Fitter(multinom, ("nnet",), MASS),)
+FITTERS = (Fitter(multinom, ("nnet",), MASS, early_stop=1e-2),)
