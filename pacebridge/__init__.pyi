@@ -1801,6 +1801,119 @@ def trial(
         Run both engines, add the table `parity`, and fail if they disagree.
     """
 
+def power(
+    table: _Sheet | None = None,
+    *,
+    as_published: bool = False,
+    scores: str | Iterable[str] = (),
+    adjust: str | Iterable[str] = (),
+    age: str | None = None,
+    reference: Mapping[str, str | float] = {},
+    effect: float | Iterable[float] = (),
+    difference: float | Iterable[float] = (),
+    people: int | Iterable[int] = (),
+    power: float | Iterable[float] = (),
+    reliability: float | None = None,
+    stability: float | None = None,
+    sd: float | None = None,
+    replicates: int = 1,
+    allocation: float = 1,
+    dropout: float = 0,
+    alpha: float = 0.05,
+    analysis: Literal["ancova", "change", "final"] = "ancova",
+    id: str | None = None,
+    visit: str | None = None,
+    baseline: str | None = None,
+    follow_up: str | None = None,
+    arm: str | None = None,
+    encoding: str | None = None,
+    decimal: Literal["point", "comma"] | None = None,
+    date_order: Literal["dmy", "mdy", "ymd"] | None = None,
+    latest_year: int | None = None,
+    worksheet: str | None = None,
+    missing_value: str | Iterable[str] = (),
+    beyond_limit: Literal["limit", "half", "missing"] | None = None,
+    letter_case: Literal["keep", "ignore"] | None = None,
+    engine: Literal["native", "r"] = "native",
+    verify: bool = False,
+) -> Result:
+    """The size, power or least detectable effect of a two-arm trial, as `trial` would analyse it.
+
+    Give an effect for the size, a size for the effect, or both for the power. Describe the score by
+    its reliability and stability, or give a pilot's table of replicates or of visits.
+
+    Parameters
+    ----------
+    table
+        A pilot, with a row for each sample: technical replicates or, with --visit, visits.
+    as_published
+        Follow the authors' procedure. For this stage, that is the default too.
+    scores
+        The pilot's columns of scores. Each gets designs of its own.
+    adjust
+        Covariates: a column, a:b, a*b, factor(x), log(x) or I(x^2). Text columns are factors.
+    age
+        The pilot's column of ages, if the trial will adjust for age.
+    reference
+        A factor's reference level, as COLUMN=LEVEL; its first level by default.
+    effect
+        The difference between the arms at follow-up, in baseline SDs.
+    difference
+        The same in the score's own units, such as years, in place of --effect.
+    people
+        The number randomised, in both arms together.
+    power
+        The chance of finding the effect; 0.8, unless it is what you ask for.
+    reliability
+        Without a pilot: the ICC between technical replicates, in people like the trial's.
+    stability
+        The correlation between baseline and follow-up that the score would have without technical
+        error. A pilot of visits needs none.
+    sd
+        Without a pilot: the score's SD at baseline, for differences in its own units.
+    replicates
+        How many assays of each of the trial's samples are averaged.
+    allocation
+        People treated for each control.
+    dropout
+        The share of people who will lack the follow-up.
+    alpha
+        The level of the two-sided test.
+    analysis
+        The follow-up adjusted for the baseline, as in `trial`; or a t test of the change, or of the
+        follow-up alone.
+    id
+        The pilot's column that is the same for one person's visits, or one sample's replicates.
+    visit
+        The pilot's column of visits.
+    baseline
+        The label of the pilot's baseline visit.
+    follow_up
+        The label of the pilot's visit that is like the trial's follow-up.
+    arm
+        The column of arms, if the pilot of visits was a trial. Its effect is taken out.
+    encoding
+        Encoding of text files, if it is not UTF-8, UTF-16 or Windows-1252.
+    decimal
+        The decimal mark, where 1,234 could be read in two ways.
+    date_order
+        The order of day, month and year, where 03/04/2015 could be read in two ways.
+    latest_year
+        The latest year that a two-digit year can mean; this year by default.
+    worksheet
+        The sheet to read from a workbook that has several.
+    missing_value
+        A further word or code that means missing, such as -999; for one column, died=9.
+    beyond_limit
+        Read a value such as <0.2 as the limit, as half of a lower limit, or as missing.
+    letter_case
+        Whether labels and IDs that differ only in letter case are different (keep) or the same.
+    engine
+        Compute natively, or in the R packages that the papers' authors used.
+    verify
+        Run both engines, add the table `parity`, and fail if they disagree.
+    """
+
 def fit(
     call: str,
     table: _Sheet,
