@@ -110,6 +110,7 @@ class Allowances:
     def _hidden(self, column: str, printed: Printed) -> Floats:
         """What each cell's rounding can hide, as a multiple of the most that is of any use."""
         ours = self.ours[column]
+        most: float | pd.Series
         if column == "statistic":
             most = _COARSEST_ERRORS
         elif "std_error" not in self.ours and not column.endswith("p_value"):

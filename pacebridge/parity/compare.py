@@ -249,14 +249,16 @@ class _Judge:
         ours, theirs = pair.aligned()
         tolerance = self.settings.tolerance
         rules = Rules.of(side.result, tolerance, self.own_script)
-        allowed = Allowances(name, ours, theirs, rules, self.own_script and tolerance is None)
-        judged = (
-            allowed.judge([one for one in ours if one in theirs and one not in pair.keys])
-            if len(ours)
-            else {}
-        )
-        self.notes += allowed.notes
-        self.too_coarse |= allowed.too_coarse
+        shared = [
+            one for one in ours.columns if one in theirs and one not in pair.keys and len(ours)
+        ]
+        if self.own_script:
+            allowed = Allowances(name, ours, theirs, rules, rounding=tolerance is None)
+            judged, theirs = allowed.judge(shared), allowed.theirs
+            self.notes += allowed.notes
+            self.too_coarse |= allowed.too_coarse
+        else:
+            judged = {one: rules.judge(f"{name}.{one}", one, ours, theirs) for one in shared}
         for column in dict.fromkeys([*ours, *theirs]):
             quantity = f"{prefix}{name}.{column}"
             if column not in ours or column not in theirs:
@@ -266,7 +268,7 @@ class _Judge:
             elif column in judged:
                 excess, finding = judged[column]
                 finding = finding._replace(quantity=quantity)
-                self._record(finding, ours[column], allowed.theirs[column], excess)
+                self._record(finding, ours[column], theirs[column], excess)
 
     def _lone_rows(self, quantity: str, pair: Match) -> None:
         ours = pair.our_labels[pair.partners < 0]

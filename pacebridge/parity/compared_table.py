@@ -8,7 +8,6 @@ import pandas as pd
 import polars as pl
 
 from pacebridge.core.errors import InputError
-from pacebridge.io.files.table_layout import ROW_NAMES
 from pacebridge.io.reading import TableReading
 from pacebridge.io.tables.sources import open_source
 from pacebridge.io.tables.table import Table
@@ -53,13 +52,22 @@ class ComparedTable:
                 return typed
         return text
 
-    @cached_property
-    def with_intervals_split(self) -> "ComparedTable":
-        """With three columns for one of cells such as 1.31 (1.10, 1.56)."""
-        values = self.values
-        for name in self.columns:
-            is_text = values[name].dtype.kind != "f" and name not in ("term", ROW_NAMES)
-            if is_text and (parts := split_interval(values[name])) is not None:
-                parts = parts.drop(columns=[one for one in parts if one in values and one != name])
-                return ComparedTable(values.drop(columns=name).join(parts), self._table.origin)
+    def with_intervals_split(self, ours: "ComparedTable") -> "ComparedTable":
+        """With three columns for one of cells such as 1.31 (1.10, 1.56). A group of ours, such as
+        40-49, is no interval."""
+        for name, table in self._splits.items():
+            labels = ours.values.select_dtypes(exclude="number")
+            if not labels.isin(set(self.text(name).dropna())).any(axis=None):
+                return table
         return self
+
+    @cached_property
+    def _splits(self) -> dict[str, "ComparedTable"]:
+        values, found = self.values, {}
+        for name in values.select_dtypes(exclude="number").columns:
+            if (parts := split_interval(values[name])) is not None:
+                parts = parts.drop(columns=[one for one in parts if one in values and one != name])
+                found[name] = ComparedTable(
+                    values.drop(columns=name).join(parts), self._table.origin
+                )
+        return found

@@ -76,7 +76,7 @@ class Match:
 def match(
     ours: ComparedTable, theirs: ComparedTable, keys: Sequence[str], rename: Mapping[str, str]
 ) -> Match:
-    theirs = theirs.with_intervals_split if "conf_low" in ours.columns else theirs
+    theirs = theirs.with_intervals_split(ours) if "conf_low" in ours.columns else theirs
     pairs = {ours.find(mine): theirs.find(other) for other, mine in rename.items()}
     _pair_by_name(pairs, ours.columns, theirs.columns)
     left, right = ours.values.copy(), theirs.values.copy()

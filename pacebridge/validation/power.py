@@ -35,7 +35,7 @@ def native(data: PowerInput, options: PowerOptions) -> Output:
             f"The pilot leaves {df:.0f} degrees of freedom, so a trial may need from {low:.2f} to "
             f"{high:.2f} times as many people as it suggests (95% interval)."
         )
-    if designs[["control", "treated"]].min(axis=None) * (1 - options.dropout) < _FEW:
+    if designs[["control", "treated"]].to_numpy().min() * (1 - options.dropout) < _FEW:
         note.caution(f"With fewer than {_FEW} people analysed in an arm, the power is approximate.")
     return Output({"designs": designs, "scores": scores})
 

@@ -117,5 +117,5 @@ def _of_visits(pilot: pd.DataFrame, score: str, options: PowerOptions) -> Spread
     rank, sd = int(fit.kept.sum()), before.std(ddof=1)
     df = len(rows) - rank
     refuse_exact_fit(fit.residuals, before, df, score)
-    correlation, residual_sd = np.corrcoef(adjusted)[0, 1], np.sqrt(fit.rss / df) / sd
+    correlation, residual_sd = np.asarray(np.corrcoef(adjusted))[0, 1], np.sqrt(fit.rss / df) / sd
     return Spread(sd, np.nan, correlation, residual_sd, rank - arms.shape[1], len(rows), df)

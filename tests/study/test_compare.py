@@ -208,3 +208,10 @@ def test_p_values_are_compared_on_the_log_scale():
     assert compare(ours, ours.table, table="estimates")
     for wrong in (1.9e-8, ours.table["p_value"] * 2):
         assert not compare(ours, ours.table.assign(p_value=wrong), table="estimates")
+
+
+def test_groups_that_look_like_intervals_stay_labels():
+    ours = pd.DataFrame(
+        {"ages": ["40-49", "50-59"], "estimate": [0.1, 0.2], "conf_low": [0.05, 0.1]}
+    )
+    assert compare(ours, ours[::-1].drop(columns="conf_low"))

@@ -136,11 +136,13 @@ def test_coarse_rounding_is_never_agreement(ours, saved, cli, tmp_path):
     assert "so coarsely" in finished.err
 
 
-def test_only_a_users_own_script_may_stop_early(ours):
+def test_only_a_users_own_script_may_stop_early_or_be_exponentiated(ours):
     result = ours["poisson"][1]
     table = result["coefficients"]
     early = table.assign(std_error=table["std_error"] * (1 + 1e-4))
     assert compare(result, early, table="coefficients")
+    ratios = {"coefficients": table.assign(estimate=np.exp(table["estimate"]))}
+    assert not coefficients(result, replace(result, tables=ratios))
     assert not compare(
         result, replace(result, tables={"coefficients": early}), table="coefficients"
     )
