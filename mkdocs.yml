@@ -24,6 +24,7 @@ nav:
       - change.md
       - power.md
       - studies.md
+      - reports.md
       - noise.md
   - R:
       - r.md

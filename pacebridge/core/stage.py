@@ -82,11 +82,6 @@ class Stage(Generic[Settings, Data]):
     citations: Sequence[str] | Callable[[Result], Sequence[str]]
     r_packages: tuple[str, ...] | Callable[[Settings], tuple[str, ...]] = ()
     joined: Joined[Settings] | None = None
-    ratio: str | None = None
-    """What the exponentials of its `estimates` are, if they belong in a study's forest plot.
-
-    Such a stage has the option `standardise`, and the columns that `figures.forest` draws.
-    """
     cross_check: Callable[[Result, Callable[[str], bool]], CrossCheck | None] | None = None
     """Given the native result and a test for an installed R package; None means the plain run."""
     early_stop: Callable[[Result], float] = lambda _: 0

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
+from pacebridge.core.arrays import Floats
 from pacebridge.core.labels import level_label
 from pacebridge.core.result import Result
 from pacebridge.figures.print_table import fixed, probability
@@ -32,7 +33,7 @@ class Effects:
         cls,
         result: Result,
         table: pd.DataFrame,
-        heading: pd.Series,
+        heading: pd.Series | list[str] | str,
         interval: Sequence[pd.Series],
         measure: str,
         per: str = "",
@@ -43,10 +44,11 @@ class Effects:
         series: pd.Series | str = ""
         if (by := result.options.get("by")) and "group" in table:
             series = table["group"].fillna("All").map(lambda one: level_label(one, result, by))
-        rows = table.assign(**dict(zip(_NUMBERS, interval, strict=False)))
-        rows = rows.reindex(columns=_NUMBERS).astype(float)
-        rows = rows.assign(heading=heading, row=table["score"], series=series)
-        return cls(rows, measure, per, is_ratio, notes)
+        numbers = dict(zip(_NUMBERS, interval, strict=False))
+        numbers |= {name: table[name] for name in _NUMBERS[3:] if name in table}
+        columns: dict[str, object] = {"heading": heading, "row": table["score"], "series": series}
+        columns |= {name: np.asarray(numbers.get(name, np.nan), float)[()] for name in _NUMBERS}
+        return cls(pd.DataFrame(columns), measure, per, is_ratio, notes)
 
     @property
     def title(self) -> str:
@@ -62,29 +64,30 @@ class Effects:
             rows = rows.assign(heading=rows["row"], row=rows["heading"])
         order = [pd.factorize(rows[key])[0] for key in ("series", "row", "heading")]
         rows = rows.iloc[np.lexsort(order)].reset_index(drop=True)
-        texts = {f"{name}_text": rows[name].map(probability) for name in TESTS}
-        counts = [
+        texts = {f"{name}_text": list(map(probability, rows[name])) for name in TESTS}
+        texts["text"] = self._intervals(*(rows[name].to_numpy() for name in _NUMBERS[:3]))
+        texts["counts"] = [
             " / ".join(filter(None, [fixed(events, 0), fixed(n, 0)]))
             for events, n in zip(rows["events"], rows["n"], strict=True)
         ]
-        return replace(self, rows=rows.assign(text=self._intervals(rows), counts=counts, **texts))
+        return replace(self, rows=rows.join(pd.DataFrame(texts)))
 
     @property
     def counted(self) -> str:
         return "Events / n" if self.rows["events"].notna().any() else "n"
 
-    def _intervals(self, rows: pd.DataFrame) -> list[str]:
+    def _intervals(self, middles: Floats, lows: Floats, highs: Floats) -> list[str]:
         """To the same decimals, unless the intervals' widths are of different orders."""
-        width = (rows["high"] - rows["low"]).where(lambda width: (width > 0) & (width < np.inf))
-        wanted = np.clip(np.ceil(np.log10(4 / width)), 2 if self.is_ratio else 0, 12)
-        decimals = pd.Series(wanted).fillna(2).astype(int)
-        if np.ptp(decimals) <= 2:
-            decimals[:] = int(np.ceil(decimals.median()))
+        with np.errstate(all="ignore"):
+            wanted = np.ceil(np.log10(4 / (highs - lows)))
+        wanted = np.where(np.isfinite(wanted), wanted, 2).clip(2 if self.is_ratio else 0, 12)
+        if np.ptp(wanted) <= 2:
+            wanted[:] = np.ceil(np.median(wanted))
         dash = "–" if self.is_ratio else " to "
         return [
             fixed(middle, digits)
             + (f" ({fixed(low, digits)}{dash}{fixed(high, digits)})" if high >= low else "")
             for middle, low, high, digits in zip(
-                rows["middle"], rows["low"], rows["high"], decimals, strict=True
+                middles, lows, highs, wanted.astype(int), strict=True
             )
         ]

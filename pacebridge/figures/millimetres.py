@@ -72,6 +72,7 @@ class Sheet:
             handles,
             list(map(literal, labels)),
             loc="upper left",
+            bbox_to_anchor=(0, 1),
             ncols=len(labels),
             fontsize=SIZE,
             borderaxespad=0.1,

@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
+from itertools import accumulate, takewhile
 from pathlib import Path
 
 import pandas as pd
@@ -21,8 +22,8 @@ from pacebridge.report.side_by_side import Compared
 _PIXELS_IN_AN_INCH = 120
 _PANELS_A_FIGURE = 12
 _MANY_MODELS = 100
-_MOST_OF_MAIN, _MOST_OF_OTHERS = 24, 10
-"""A large study's panels of one kind of figure. Fifty pieces of text take as long as a panel."""
+_MOST_OF_MAIN, _MOST_OF_OTHERS = 25, 10
+"""A large study's panels of one kind of figure. A figure, or fifty texts, counts as one more."""
 
 
 @dataclass(frozen=True)
@@ -43,7 +44,8 @@ class _Plan:
 
 
 def is_large(study: SavedStudy) -> bool:
-    return sum(len(_models_in(step.result)) for step in study.steps) > _MANY_MODELS
+    totals = accumulate(len(_models_in(step.result)) for step in study.steps)
+    return any(total > _MANY_MODELS for total in totals)
 
 
 def _models_in(result: Result) -> pd.DataFrame:
@@ -66,19 +68,13 @@ class Gallery:
     def add(self, section: Section, compared: Sequence[Compared]) -> None:
         pictures = self.pictures[section] = []
         stems: Counter[str] = Counter()
-        for plan in _plans(section, compared):
-            kind, is_main = (
-                (section.stage, plan.name),
-                plan.name == next(iter(section.figures.FIGURES)),
-            )
-            if self.abridged and self._spent[kind] >= (
-                _MOST_OF_MAIN if is_main else _MOST_OF_OTHERS
-            ):
-                continue
+        for plan in _plans(section, compared, partial(self._is_wanted, section)):
             with styled():
                 if (figure := plan.draw()) is None:
                     continue
-                self._spent[kind] += len(figure.axes) + len(figure.texts) // 50
+                self._spent[section.stage, plan.name] += (
+                    1 + len(figure.axes) + len(figure.texts) // 50
+                )
                 stem = re.sub(r"[^\w.]+", "-", f"{self.number}.{plan.file}-{plan.name}")
                 stems[stem] += 1
                 stem += f"-{stems[stem]}" * (stems[stem] > 1)
@@ -89,6 +85,10 @@ class Gallery:
                     Picture(png, plan.caption, stem, round(_PIXELS_IN_AN_INCH * inches))
                 )
 
+    def _is_wanted(self, section: Section, name: str) -> bool:
+        most = _MOST_OF_MAIN if name == next(iter(section.figures.FIGURES)) else _MOST_OF_OTHERS
+        return not self.abridged or self._spent[section.stage, name] < most
+
     def _save(self, figure: Figure, stem: Path, simulated: bool) -> float:
         """Returns the width."""
         bounds = figure.bbox_inches.frozen()
@@ -98,8 +98,8 @@ class Gallery:
             if not is_for_print(figure):
                 bounds = figure.get_tightbbox().padded(0.08)
         if simulated:  # in the file itself, which may travel without the page
-            mark = figure.text(bounds.x1 - 0.03, bounds.y1, "Simulated data", color=GREY, size=7)
-            mark.set(transform=figure.dpi_scale_trans, ha="right", va="bottom")
+            corner = (bounds.max - [0.03, 0]) / figure.get_size_inches()
+            figure.text(*corner, "Simulated data", color=GREY, size=7, ha="right", va="bottom")
             bounds = Bbox.from_extents(bounds.x0, bounds.y0, bounds.x1, bounds.y1 + 0.15)
         # Embedding a PDF's fonts takes as long as all the rest, so only real data get one.
         to_submit = is_for_print(figure) and not (self.abridged or simulated)
@@ -110,12 +110,16 @@ class Gallery:
         return float(bounds.width)
 
 
-def _plans(section: Section, compared: Sequence[Compared]) -> Iterator[_Plan]:
+def _plans(
+    section: Section, compared: Sequence[Compared], is_wanted: Callable[[str], bool]
+) -> Iterator[_Plan]:
     """The main figure first."""
     drawings, file = section.figures.FIGURES, f"{section.models[0].position}-{section.name}"
-    for name, stacked in compared:
+    for name, stacked in (one for one in compared if one.name in drawings and is_wanted(one.name)):
         effects, pages = forest_pages(stacked)
         for number, rows in enumerate(pages, 1):
+            if not is_wanted(name):
+                break
             part = [f"Part {number} of {len(pages)}."] * (len(pages) > 1)
             caption = " ".join([drawings[name].caption, *part, *effects.notes])
             yield _Plan(name, file, partial(forest_page, effects, rows), caption, section.simulated)
@@ -123,8 +127,9 @@ def _plans(section: Section, compared: Sequence[Compared]) -> Iterator[_Plan]:
     models = section.plainest if section.is_comparable else section.models
     for model in models:
         for name, drawing in drawings.items():
-            if name not in getattr(section.figures, "EFFECTS", {}):
-                yield from _own_plans(model, name, drawing, named=len(models) > 1)
+            if name not in getattr(section.figures, "EFFECTS", {}) and is_wanted(name):
+                plans = _own_plans(model, name, drawing, named=len(models) > 1)
+                yield from takewhile(lambda plan: is_wanted(plan.name), plans)
 
 
 def _own_plans(model: Model, name: str, drawing: Drawing, named: bool) -> Iterator[_Plan]:

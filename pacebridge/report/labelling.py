@@ -40,13 +40,12 @@ def labelled(result: Result, labels: Labels) -> Result:
     def in_words(table: pd.DataFrame) -> pd.DataFrame:
         rules = dict.fromkeys(_NAMING if labels.columns else (), word)
         rules |= {"term": term} if "score" in table else {}
-        return table.assign(
-            **{
-                name: table[name].map({one: rule(one) for one in table[name].dropna().unique()})
-                for name, rule in rules.items()
-                if name in table and table[name].dtype == "str" and table[name].count()
-            }
-        )
+        changed = {
+            name: table[name].map({one: rule(one) for one in table[name].dropna().unique()})
+            for name, rule in rules.items()
+            if name in table and table[name].dtype == "str" and table[name].count()
+        }
+        return table.assign(**changed) if changed else table
 
     provenance = result.provenance | {
         "options": options | {name: word(options[name]) for name in roles},

@@ -23,7 +23,6 @@ from pacebridge.report.side_by_side import compare_models, print_tables
 from pacebridge.stages import as_declared, find_stage, module_of
 
 _LARGEST_DOWNLOAD = 500_000  # cells; a larger table would make the page too heavy to open
-_LARGEST_OF_MANY = 20_000  # for a study's tables of models, of which there can be hundreds
 _OFFICE = {"tables.docx": write_word, "tables.xlsx": write_excel}
 
 
@@ -103,11 +102,8 @@ def _part(study: SavedStudy, gallery: Gallery, numbers: Iterator[int]) -> _Part:
 
 def _downloads(result: Result, include_ids: bool) -> Iterator[tuple[str, bytes]]:
     withheld = () if include_ids else find_stage(result.stage).individuals
-    largest = (
-        _LARGEST_OF_MANY if "scores" in result.options and not include_ids else _LARGEST_DOWNLOAD
-    )
     for name, table in result.tables.items():
-        if 0 < table.size <= largest and name not in withheld:
+        if 0 < table.size <= _LARGEST_DOWNLOAD and name not in withheld:
             yield name, csv_text(table).encode()
 
 

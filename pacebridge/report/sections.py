@@ -6,12 +6,10 @@ from functools import cached_property
 from types import ModuleType
 
 from pacebridge.core.labels import Labels
-from pacebridge.core.options import as_list
 from pacebridge.core.result import Result
 from pacebridge.report.contents import SavedStudy, Step
 from pacebridge.report.drawing import figures_of
 from pacebridge.report.labelling import labelled
-from pacebridge.stages import find_stage
 
 _OPENING = 3
 
@@ -36,14 +34,6 @@ class Model:
     def label(self) -> str:
         return ", ".join(filter(None, [self.cohort, self.variant]))
 
-    @property
-    def covariates(self) -> list[str]:
-        options = self.result.options
-        roles = find_stage(self.result.stage).options.roles()
-        ages = [name for name, role in roles.items() if role.kind == "age"]
-        terms = (one for name in (*ages, "adjust") for one in as_list(options.get(name) or []))
-        return list(dict.fromkeys(terms))
-
 
 @dataclass(frozen=True, eq=False)
 class Section:
@@ -65,7 +55,8 @@ class Section:
 
     @property
     def is_comparable(self) -> bool:
-        return hasattr(self.figures, "EFFECTS")
+        """Whether its models share a forest plot."""
+        return any(name in self.figures.FIGURES for name in getattr(self.figures, "EFFECTS", {}))
 
     @property
     def leading(self) -> list[Model]:

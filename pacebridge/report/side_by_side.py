@@ -16,7 +16,7 @@ _INTERACTION = "interaction_p_value"
 
 class Compared(NamedTuple):
     name: str
-    """Among the stage's `EFFECTS`, and its `FIGURES`."""
+    """Among the stage's `EFFECTS`. If its `FIGURES` have that name too, it is drawn."""
     effects: Effects
 
 
@@ -44,16 +44,11 @@ def _stacked(found: Sequence[tuple[Model, Effects]], by_subgroup: bool) -> Effec
             rows = rows.assign(series=series)
         parts.append(rows.assign(heading=rows["heading"] + f" ({above})") if above else rows)
     stacked = replace(found[0][1], rows=pd.concat(parts, ignore_index=True))
-    said = [(model, [_adjustment(model), *effects.notes]) for model, effects in found]
-    notes = _attributed(said)
+    notes = _attributed([(model, effects.notes) for model, effects in found])
     if stacked.rows["q_value"].notna().any():
         scope = ", within each model" if len(found) > 1 else ""
         notes.append(f"q is the Benjamini–Hochberg false-discovery rate{scope}.")
     return replace(stacked, notes=notes)
-
-
-def _adjustment(model: Model) -> str:
-    return f"Adjusted for {listed(model.covariates)}." if model.covariates else "Unadjusted."
 
 
 def _attributed(said: Sequence[tuple[Model, Sequence[str]]]) -> list[str]:
@@ -88,9 +83,9 @@ def effects_table(effects: Effects) -> PrintTable:
     counts, notes, titles = rows.groupby("series")["counts"], list(effects.notes), series
     if counts.nunique().max() > 1:
         columns = {"counts": effects.counted} | columns
-    elif len(series) > 1:
+    elif len(series) > 1 and rows["n"].notna().all():
         titles = [f"{one}\n({_counted(counts.first()[one])})" for one in series]
-    else:
+    elif rows["n"].notna().any():
         notes.insert(0, f"Each model has {_counted(rows['counts'].iloc[0])}.")
 
     blocks: dict[str, dict[str, dict[str, dict[str, str]]]] = {}

@@ -4,6 +4,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from pacebridge.core.result import Result
+from pacebridge.figures.effects import Effects
 from pacebridge.figures.score_panels import (
     Tables,
     opacity,
@@ -12,6 +13,7 @@ from pacebridge.figures.score_panels import (
     with_interval,
 )
 from pacebridge.figures.style import BLUE, VERMILION, caption
+from pacebridge.validation.regression_effects import interval_of, model_notes
 
 
 @caption(
@@ -43,4 +45,12 @@ def _draw(axes: Axes, tables: Tables) -> None:
     )
 
 
+def slopes(result: Result) -> Effects:
+    table, per = result["estimates"], f"per unit of {result.options['age']}"
+    return Effects.of(
+        result, table, "Between people", interval_of(table), "Slope", per, notes=model_notes(result)
+    )
+
+
+EFFECTS = {"slopes": slopes}
 FIGURES = {"trend": trend}

@@ -185,5 +185,4 @@ STAGE = Stage(
     ),
     individuals=("coefficients", "groups", "survival", "curves"),
     citations=(FRAMINGHAM_PACE,),
-    ratio="hazard ratio",
 )

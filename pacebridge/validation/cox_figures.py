@@ -4,7 +4,7 @@ from scipy.special import ndtri
 
 from pacebridge.core.result import Result
 from pacebridge.figures.effects import Effects
-from pacebridge.validation.ratio_effects import design_notes, forest_of, ratios
+from pacebridge.validation.regression_effects import forest_of, model_notes, ratios
 from pacebridge.validation.survival_panels import survival
 
 hazard_ratios = ratios("Hazard ratio")
@@ -26,8 +26,8 @@ def added_concordance(result: Result) -> Effects | None:
         "Added concordance",
         "over the covariates alone",
         notes=[
+            *model_notes(result, [result.options["age"]]),
             "Concordance is Harrell's C, in the people that the model was fitted to.",
-            *design_notes(result),
         ],
     )
 

@@ -112,5 +112,4 @@ STAGE = Stage(
     early_stop=lambda _: 1e-2,
     individuals=("coefficients",),
     citations=(FRAMINGHAM_PACE,),
-    ratio="relative risk ratio",
 )

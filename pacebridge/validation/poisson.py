@@ -228,5 +228,4 @@ STAGE = Stage(
     early_stop=lambda _: 5e-4,
     individuals=("coefficients",),
     citations=(FRAMINGHAM_PACE,),
-    ratio="rate ratio",
 )

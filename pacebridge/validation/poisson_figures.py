@@ -1,6 +1,6 @@
 """Figures of the `poisson` stage."""
 
-from pacebridge.validation.ratio_effects import forest_of, ratios
+from pacebridge.validation.regression_effects import forest_of, ratios
 
 _RATIOS = ratios("Rate ratio", "Events are the rows whose count is above zero.")
 

@@ -4,6 +4,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from pacebridge.core.result import Result
+from pacebridge.figures.effects import Effects
 from pacebridge.figures.score_panels import (
     Tables,
     opacity,
@@ -12,6 +13,7 @@ from pacebridge.figures.score_panels import (
     with_interval,
 )
 from pacebridge.figures.style import BLUE, GREY, caption
+from pacebridge.validation.regression_effects import interval_of, model_notes
 
 
 @caption("""Each later replicate against the first of its sample, with the line of perfect
@@ -37,4 +39,12 @@ def replicates(result: Result) -> Figure:
     return score_panels(result, draw)
 
 
+def agreement(result: Result) -> Effects:
+    table = result["estimates"]
+    notes = [*model_notes(result, [result.options["age"]]), "n counts people."]
+    rows, interval = table[["score"]].assign(n=table["people"]), interval_of(table, "icc")
+    return Effects.of(result, rows, "Replicates", interval, "Intraclass correlation", notes=notes)
+
+
+EFFECTS = {"agreement": agreement}
 FIGURES = {"replicates": replicates}

@@ -1,5 +1,7 @@
 """Change by arm, after Figure 5 of the FraminghamPACE paper."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
@@ -8,8 +10,10 @@ from matplotlib.figure import Figure
 from pacebridge.core.arrays import Floats
 from pacebridge.core.labels import level_label
 from pacebridge.core.result import Result
+from pacebridge.figures.effects import Effects
 from pacebridge.figures.score_panels import Tables, score_panels
 from pacebridge.figures.style import GREY, caption, colour, literal
+from pacebridge.validation.regression_effects import interval_of, model_notes
 
 
 @caption("Each arm's adjusted mean change since baseline, in baseline SDs, with 95% intervals.")
@@ -59,4 +63,21 @@ def _places(visits: list[str]) -> Floats:
     return numbers if (np.diff(numbers) > 0).all() else np.arange(len(visits), dtype=float)
 
 
+def differences(result: Result) -> Effects:
+    table, options = result["estimates"], result.options
+
+    def named(option: str, level: object) -> str:
+        return level_label(level, result, options[option])
+
+    control = named("arm", options["control"])
+    heading = [f"{named('arm', arm)} vs {control}" for arm in table["arm"]]
+    notes = model_notes(result, ["the baseline score", options["age"]])
+    effects = Effects.of(
+        result, table, heading, interval_of(table), "Difference", "in baseline SDs", notes=notes
+    )
+    visits = [f"{options['visit']}: {named('visit', visit)}" for visit in table["visit"]]
+    return replace(effects, rows=effects.rows.assign(series=visits))
+
+
+EFFECTS = {"differences": differences}
 FIGURES = {"change": change}

@@ -6,6 +6,7 @@ from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure
 
 from pacebridge.core.result import Result
+from pacebridge.figures.effects import Effects
 from pacebridge.figures.score_panels import (
     Tables,
     opacity,
@@ -14,6 +15,7 @@ from pacebridge.figures.score_panels import (
     with_interval,
 )
 from pacebridge.figures.style import BLUE, VERMILION, caption, literal
+from pacebridge.validation.regression_effects import interval_of, model_notes
 
 
 @caption(
@@ -38,4 +40,12 @@ def trajectories(result: Result) -> Figure:
     return score_panels(result, draw)
 
 
+def slopes(result: Result) -> Effects:
+    table, yearly = result["estimates"], result.summary.get("time_unit")
+    per = "per year" if yearly else f"per unit of {result.options['time']}"
+    notes = [*model_notes(result), "n counts measurements."]
+    return Effects.of(result, table, "Within people", interval_of(table), "Slope", per, notes=notes)
+
+
+EFFECTS = {"slopes": slopes}
 FIGURES = {"trajectories": trajectories}

@@ -12,6 +12,7 @@ import pandas as pd
 import polars as pl
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
+from pacebridge.core.arrays import Floats
 from pacebridge.core.errors import InputError
 from pacebridge.core.notes import Kind, Note
 from pacebridge.core.result import Result, Scalar
@@ -217,9 +218,9 @@ def _describe(name: str, values: pd.Series) -> _Column:
     return _Column(name=name, type=kind, levels=levels, ordered=bool(values.cat.ordered))
 
 
-def _restore(column: _Column, cells: pl.Series) -> pd.Series:
+def _restore(column: _Column, cells: pl.Series) -> pd.Series | Floats:
     if column.type == "number":
-        return pd.Series(cells.cast(pl.Float64).to_numpy(), copy=True)
+        return cells.cast(pl.Float64).to_numpy()
     if column.type == "integer":
         return pd.Series(cells.cast(pl.Int64).to_list(), dtype="Int64" if column.nullable else int)
     if column.type == "logical":

@@ -1,0 +1,62 @@
+"""The regressions' estimates, as a report sets them side by side."""
+
+from collections.abc import Callable, Iterable
+
+import numpy as np
+import pandas as pd
+
+from pacebridge.core.labels import level_label
+from pacebridge.core.result import Result
+from pacebridge.figures.effects import Effects
+from pacebridge.figures.forest import forest
+from pacebridge.figures.print_table import listed
+from pacebridge.figures.style import Drawing
+
+
+def ratios(measure: str, *remarks: str) -> Callable[[Result], Effects]:
+    def effects(result: Result) -> Effects:
+        table, options = result["estimates"], result.options
+        residual = [f"Scores are residualised on {options['age']}."] if options["age"] else []
+        baseline = "the baseline count" if options.get("baseline") else None
+        return Effects.of(
+            result,
+            table,
+            _contrasts(result) if "level" in table else table["outcome"],
+            [table["estimate"].pipe(np.exp), table["ratio_low"], table["ratio_high"]],
+            measure,
+            f"per {'SD' if options['standardise'] else 'unit'} of the score",
+            is_ratio=True,
+            notes=[*model_notes(result, [baseline, options["age"]]), *residual, *remarks],
+        )
+
+    return effects
+
+
+def _contrasts(result: Result) -> list[str]:
+    return [
+        f"{outcome}: {level_label(level, result, outcome)} vs {level_label(base, result, outcome)}"
+        for outcome, level, base in result["estimates"][["outcome", "level", "reference"]].values
+    ]
+
+
+def interval_of(table: pd.DataFrame, middle: str = "estimate") -> list[pd.Series]:
+    return [table[middle], table["conf_low"], table["conf_high"]]
+
+
+def model_notes(result: Result, covariates: Iterable[str | None] = ()) -> list[str]:
+    """A table's footnotes. `covariates` are those that the stage adds to `adjust`."""
+    options = result.options
+    terms = dict.fromkeys([*filter(None, covariates), *options["adjust"]])
+    aliased = ", as far as they could be estimated" * ("aliased" in result.flags)
+    design = ", with design-based intervals" * bool(options.get("psu"))
+    sentences = {
+        f"Adjusted for {listed(terms)}{aliased}." if terms else "Unadjusted.": True,
+        f"Stratified by {listed(options.get('strata', []))}.": options.get("strata"),
+        f"Estimates are survey-weighted{design}; counts are unweighted.": options.get("weights"),
+        f"Subgroups are by {options.get('by')}, and share one SD.": options.get("by"),
+    }
+    return [sentence for sentence, applies in sentences.items() if applies]
+
+
+def forest_of(effects: Callable[[Result], Effects | None], caption: str) -> Drawing:
+    return Drawing(lambda result: forest(found) if (found := effects(result)) else None, caption)
