@@ -1,5 +1,4 @@
 # What R users save of their models. broom's layouts are written out from its documentation.
-library(survival)
 
 tidy <- function(fit, exponentiate = FALSE, limits = confint(fit)) {
   s <- coef(summary(fit))
@@ -42,11 +41,12 @@ save_forms <- function(fit, stem) {
 }
 
 save_all <- function(d, calls, folder) {
-  lmer <- lmerTest::lmer
-  fits <- lapply(calls, \(call) eval(str2lang(call)))
+  # A saved fit takes its formula's environment with it, so that holds the data alone.
+  run <- \(call) eval(str2lang(sub("^lmer", "lmerTest::lmer", call)), list(d = d), asNamespace("survival"))
+  fits <- lapply(calls, run)
   for (name in names(fits)) save_forms(fits[[name]], file.path(folder, name))
   saveRDS(fits[c("cox", "breslow")], file.path(folder, "list.rds"))
-  saveRDS(MASS::rlm(y ~ x + sex, d), file.path(folder, "rlm.rds"))
+  saveRDS(run("MASS::rlm(y ~ x + sex, d)"), file.path(folder, "rlm.rds"))
   cox <- fits$cox
   save(cox, d, file = file.path(folder, "workspace.RData"))
   NULL
