@@ -27,6 +27,7 @@ class Effects:
     """Such as "per SD of the score"."""
     is_ratio: bool = False
     notes: Sequence[str] = ()
+    row_title: str = "Score"
 
     @classmethod
     def of(
@@ -44,6 +45,7 @@ class Effects:
         series: pd.Series | str = ""
         if (by := result.options.get("by")) and "group" in table:
             series = table["group"].fillna("All").map(lambda one: level_label(one, result, by))
+            per = f"{per}, by {by}"
         numbers = dict(zip(_NUMBERS, interval, strict=False))
         numbers |= {name: table[name] for name in _NUMBERS[3:] if name in table}
         columns: dict[str, object] = {"heading": heading, "row": table["score"], "series": series}
@@ -56,12 +58,12 @@ class Effects:
 
     def arranged(self, most_series: int) -> "Effects":
         """In blocks that share a heading and a row, with the numbers as `text` too."""
-        rows = self.rows
+        rows, title = self.rows, self.row_title
         if rows["series"].nunique() > most_series:
             rows = rows.assign(heading=rows["heading"] + ": " + rows["row"], row=rows["series"])
-            rows = rows.assign(series="")
+            rows, title = rows.assign(series=""), "Model or subgroup"
         elif rows["row"].nunique() == 1 < rows["heading"].nunique():
-            rows = rows.assign(heading=rows["row"], row=rows["heading"])
+            rows, title = rows.assign(heading=rows["row"], row=rows["heading"]), ""
         order = [pd.factorize(rows[key])[0] for key in ("series", "row", "heading")]
         rows = rows.iloc[np.lexsort(order)].reset_index(drop=True)
         texts = {f"{name}_text": list(map(probability, rows[name])) for name in TESTS}
@@ -70,7 +72,7 @@ class Effects:
             " / ".join(filter(None, [fixed(events, 0), fixed(n, 0)]))
             for events, n in zip(rows["events"], rows["n"], strict=True)
         ]
-        return replace(self, rows=rows.join(pd.DataFrame(texts)))
+        return replace(self, rows=rows.join(pd.DataFrame(texts)), row_title=title)
 
     @property
     def counted(self) -> str:

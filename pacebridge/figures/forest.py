@@ -11,6 +11,7 @@ from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullLocato
 
 from pacebridge.figures.effects import TESTS, Effects
 from pacebridge.figures.millimetres import Sheet, text_width, wrapped
+from pacebridge.figures.print_table import capitalised
 from pacebridge.figures.style import COLUMN, GREY, PAGE, colour, literal
 
 _MARKERS = "soD^v"
@@ -36,7 +37,7 @@ def forest_pages(effects: Effects) -> tuple[Effects, list[pd.DataFrame]]:
 def forest_page(effects: Effects, rows: pd.DataFrame) -> Figure:
     """Some rows of arranged effects, on the axis that they all share."""
     series = list(effects.rows["series"].unique())
-    labels = {row: wrapped(row, _WIDEST_LABEL) for row in rows["row"].unique()}
+    labels = {row: wrapped(capitalised(row), _WIDEST_LABEL) for row in rows["row"].unique()}
     left = _INDENT + max(map(text_width, labels.values())) + _GUTTER
     columns = _columns(effects)
     widths = {
@@ -53,7 +54,7 @@ def forest_page(effects: Effects, rows: pd.DataFrame) -> Figure:
     top += _LINE * max(columns[name].count("\n") + 1 for name in widths) + 1.5
     y, words, places = top + 0.8, [], []
     for heading, under in rows.groupby("heading", sort=False):
-        for line in wrapped(str(heading), width - 2, bold=True).splitlines():
+        for line in wrapped(capitalised(str(heading)), width - 2, bold=True).splitlines():
             words.append((0.5, y + _LINE / 2 + 0.3, line, "bold"))
             y += _LINE + 0.6
         for row, block in under.groupby("row", sort=False):

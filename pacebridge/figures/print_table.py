@@ -35,6 +35,14 @@ def probability(value: float) -> str:
     return fixed(value, 3 if value < 0.0995 else 2)
 
 
+def capitalised(text: str) -> str:
+    """For the start of a cell or a title. eGFR, p16 and a column's name such as t_0 are kept."""
+    word = text.partition(" ")[0].rstrip(",:").replace("-", "")
+    return (
+        text[0].upper() + text[1:] if word.isascii() and word.isalpha() and word.islower() else text
+    )
+
+
 def listed(items: Iterable[object]) -> str:
     *others, last = [str(item) for item in items] or ["none"]
     return f"{', '.join(others)} and {last}" if others else last

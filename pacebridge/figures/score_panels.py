@@ -9,6 +9,7 @@ from matplotlib.figure import Figure
 
 from pacebridge.core.result import Result
 from pacebridge.figures.millimetres import wrapped
+from pacebridge.figures.print_table import capitalised
 from pacebridge.figures.style import COLUMN, INCH, PAGE, literal, new_figure
 
 Tables = dict[str, pd.DataFrame]
@@ -47,7 +48,9 @@ def score_panels(result: Result, draw: Callable[[Axes, Tables], None]) -> Figure
 
 def panel_title(axes: Axes, text: str, pad: float = 6) -> None:
     cell = axes.bbox.width / axes.figure.dpi * INCH
-    axes.set_title(literal(wrapped(text, 0.85 * cell, bold=True)), size=8, weight="bold", pad=pad)
+    axes.set_title(
+        literal(wrapped(capitalised(text), 0.85 * cell, bold=True)), size=8, weight="bold", pad=pad
+    )
 
 
 def subtitle(axes: Axes, text: str) -> None:

@@ -98,8 +98,8 @@ class Gallery:
             if not is_for_print(figure):
                 bounds = figure.get_tightbbox().padded(0.08)
         if simulated:  # in the file itself, which may travel without the page
-            corner = (bounds.max - [0.03, 0]) / figure.get_size_inches()
-            figure.text(*corner, "Simulated data", color=GREY, size=7, ha="right", va="bottom")
+            x, y = (bounds.x1 - 0.03, bounds.y1) / figure.get_size_inches()
+            figure.text(x, y, "Simulated data", color=GREY, size=7, ha="right", va="bottom")
             bounds = Bbox.from_extents(bounds.x0, bounds.y0, bounds.x1, bounds.y1 + 0.15)
         # Embedding a PDF's fonts takes as long as all the rest, so only real data get one.
         to_submit = is_for_print(figure) and not (self.abridged or simulated)

@@ -1,6 +1,7 @@
 """A copy of a result in the user's words, so that every stage's text and figures use them."""
 
 import re
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
@@ -38,7 +39,9 @@ def labelled(result: Result, labels: Labels) -> Result:
         return f"{word(column)}: {labels.levels.get(column, {}).get(level, level)}"
 
     def in_words(table: pd.DataFrame) -> pd.DataFrame:
-        rules = dict.fromkeys(_NAMING if labels.columns else (), word)
+        rules: dict[str, Callable[[str], Any]] = dict.fromkeys(
+            _NAMING if labels.columns else (), word
+        )
         rules |= {"term": term} if "score" in table else {}
         changed = {
             name: table[name].map({one: rule(one) for one in table[name].dropna().unique()})

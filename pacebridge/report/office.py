@@ -20,7 +20,7 @@ from pacebridge.figures.print_table import PrintTable
 
 _NOT_IN_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
 _A4, _MARGIN = (210, 297), 20
-_LETTER, _PADDING = 1.65, 4.2  # millimetres, at 9 points
+_LETTER, _PADDING = 1.6, 6  # millimetres, at 9 points
 _LONGEST_LABEL = 45
 
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import pandas as pd
 
 from pacebridge.figures.effects import TESTS, Effects
-from pacebridge.figures.print_table import PrintTable, Row, listed
+from pacebridge.figures.print_table import PrintTable, Row, capitalised, listed
 from pacebridge.report.sections import Model, Section
 
 _MOST_SERIES = 4
@@ -93,16 +93,16 @@ def effects_table(effects: Effects) -> PrintTable:
         blocks.setdefault(one["heading"], {}).setdefault(one["row"], {})[one["series"]] = one  # type: ignore[assignment]
     lines = []
     for heading, under in blocks.items():
-        lines += [Row([heading])] * (len(blocks) > 1)
+        lines += [Row([capitalised(heading)])] * (len(blocks) > 1)
         for row, found in under.items():
             cells = [found[one][name] if one in found else "" for one in series for name in columns]
             test = [max(one[f"{_INTERACTION}_text"] for one in found.values())] if last else []
-            lines.append(Row([row, *cells, *test], len(blocks) > 1))
+            lines.append(Row([capitalised(row), *cells, *test], len(blocks) > 1))
     spans = [("", 1), *((title, len(columns)) for title in titles), *[("", 1)] * len(last)]
     title = effects.title if len(blocks) > 1 else f"{next(iter(blocks))}: {_lower(effects.title)}"
     return PrintTable(
-        title,
-        ["", *list(columns.values()) * len(series), *last],
+        capitalised(title),
+        [effects.row_title, *list(columns.values()) * len(series), *last],
         lines,
         ["CI, confidence interval.", *notes],
         spans if len(series) > 1 else (),

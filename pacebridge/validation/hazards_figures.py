@@ -19,8 +19,8 @@ def curves(result: Result) -> Figure:
         by_value = tables["curves"].sort_values("time").groupby("value")
         shades = colormaps["plasma"](np.linspace(0, 0.8, by_value.ngroups))
         for (value, curve), shade in zip(by_value, shades, strict=True):
-            look = {"marker": "o" if len(curve) < 10 else "", "label": f"{value:.3g}"}
-            axes.plot(curve["time"], curve["hazard"], color=shade, **look)
+            marker, label = "o" if len(curve) < 10 else "", f"{value:.3g}"
+            axes.plot(curve["time"], curve["hazard"], color=shade, marker=marker, label=label)
         axes.set(xlabel=literal(time_of(result, outcome)), ylabel="Hazard, per unit of time")
         axes.set_ylim(0, None)
         axes.margins(x=0)

@@ -1,5 +1,7 @@
 """Kaplan–Meier curves, with bands and numbers at risk. Lengths are in millimetres."""
 
+from typing import Any
+
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
@@ -8,12 +10,17 @@ from matplotlib.lines import Line2D
 
 from pacebridge.core.result import Result
 from pacebridge.figures.millimetres import SIZE, Sheet, text_width, wrapped
+from pacebridge.figures.print_table import capitalised
 from pacebridge.figures.score_panels import grid_shape
 from pacebridge.figures.style import BLUE, COLUMN, GREY, PAGE, VERMILION, Drawing, literal
 from pacebridge.validation.follow_up_panels import time_of
 from pacebridge.validation.score_curves import POINTS_A_TICK, round_times
 
-_LOOKS = {"low": (BLUE, (0, (4, 0.8))), "middle": (GREY, (0, (1, 0.8))), "high": (VERMILION, "-")}
+_LOOKS: dict[str, tuple[str, Any]] = {
+    "low": (BLUE, (0, (4, 0.8))),
+    "middle": (GREY, (0, (1, 0.8))),
+    "high": (VERMILION, "-"),
+}
 _FEWEST = 5
 _KEY, _LINE, _BELOW = 6, 2.9, 21.5
 
@@ -27,7 +34,7 @@ def _panels(result: Result) -> Figure | None:
     left = 11.5 + text_width(f"{np.nan_to_num(curves['at_risk'].max()):,.0f}") / 2
     wide, high = cell - left - 4, {1: 45, 2: 42, 3: 28}[columns]
     titles = [
-        wrapped(f"{outcome}, by {score}" if several else score, wide + 3, bold=True)
+        wrapped(capitalised(f"{outcome}, by {score}" if several else score), wide + 3, bold=True)
         for score, outcome in curves[["score", "outcome"]].drop_duplicates().to_numpy()
     ]
     above = 1.5 + _LINE * max(title.count("\n") + 1 for title in titles)
@@ -105,7 +112,9 @@ def _of_version_1(result: Result) -> pd.DataFrame:
             own = steps[steps["group"] == group]
             share = np.append(1, own["survival"])[np.searchsorted(own["time"], grid, "right")]
             curve = {"time": grid, "survival": np.where(grid <= last, share, np.nan)}
-            parts.append(pd.DataFrame(curve).assign(score=score, outcome=outcome, group=group))
+            parts.append(
+                pd.DataFrame({"score": score, "outcome": outcome, "group": group, **curve})
+            )
     return pd.concat(parts, ignore_index=True).assign(
         at_risk=np.nan, conf_low=np.nan, conf_high=np.nan
     )

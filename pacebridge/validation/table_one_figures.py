@@ -7,7 +7,7 @@ import pandas as pd
 
 from pacebridge.core.labels import level_label
 from pacebridge.core.result import Result
-from pacebridge.figures.print_table import PrintTable, Row, fixed
+from pacebridge.figures.print_table import PrintTable, Row, capitalised, fixed
 from pacebridge.figures.style import Drawing
 
 _WITHHELD = "–"
@@ -20,13 +20,14 @@ def characteristics(result: Result) -> PrintTable:
         name = "All" if pd.isna(group) else level_label(group, result, options["by"])
         header.append(f"{name}\n(n = {n:,})")
     rows = []
-    for name, own in table.groupby("variable", sort=False):
+    for variable, own in table.groupby("variable", sort=False):
+        name = str(variable)
         if own["level"].isna().all():
             skewed = name in options["skewed"]
             kind = "median (IQR)" if skewed else "mean (SD)"
-            rows.append(Row([f"{name}, {kind}", *_summaries(own, skewed)]))
+            rows.append(Row([capitalised(f"{name}, {kind}"), *_summaries(own, skewed)]))
         else:
-            rows += _levels(str(name), own, result)
+            rows += _levels(name, own, result)
         missing = own["missing"].iloc[: len(header) - 1]
         if missing.gt(0).any():
             rows.append(Row(["Missing, n", *(fixed(n, 0) or _WITHHELD for n in missing)], True))
@@ -69,7 +70,7 @@ def _levels(name: str, cells: pd.DataFrame, result: Result) -> list[Row]:
         ]
         for level, own in cells.groupby("level", sort=False)
     }
-    title = f"{name}, n (%)"
+    title = capitalised(f"{name}, n (%)")
     if list(lines) in (["0", "1"], ["FALSE", "TRUE"]):
         return [Row([title, *list(lines.values())[1]])]
     blank = [""] * len(result["groups"])

@@ -133,10 +133,10 @@ def made_up(rows, series, **columns):
 
 
 def test_subgroups_share_a_row_and_one_test_of_interaction():
-    table = effects_table(made_up(["a"], ["F", "M"], middle=[1.1, 1.3], interaction_p_value=0.25))
+    table = effects_table(made_up(["A"], ["F", "M"], middle=[1.1, 1.3], interaction_p_value=0.25))
     assert table.spans[1] == ("F\n(n = 600, 60 events)", 2)
     assert table.rows[0].cells == [
-        "a",
+        "A",
         "1.10 (1.00–1.44)",
         "0.050",
         "1.30 (1.00–1.44)",

@@ -23,10 +23,10 @@ def test_by_hand(engine):
     )
     options = {"columns": ["x", "ill", "one"], "min_count": 1, "engine": engine}
     assert printed(table, **options) == {
-        "x, mean (SD)": ["3.0 (2.2)"],
+        "X, mean (SD)": ["3.0 (2.2)"],
         "Missing, n": ["1"],
-        "ill, n (%)": ["3 (60.0)"],
-        "one, n (%)": [""],
+        "Ill, n (%)": ["3 (60.0)"],
+        "One, n (%)": [""],
         "a": ["5 (100.0)"],
     }
     weighted = pacebridge.table_one(table.assign(ill=[1, 0, 0, 1, 1]), weights="w", **options).table
