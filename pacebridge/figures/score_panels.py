@@ -7,6 +7,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from pacebridge.core.labels import level_label
 from pacebridge.core.result import Result
 from pacebridge.figures.millimetres import wrapped
 from pacebridge.figures.print_table import capitalised
@@ -32,17 +33,20 @@ def panels(result: Result, keys: pd.DataFrame, figure: Figure) -> Iterator[tuple
         tables = {
             name: table[(table[keys.columns] == key).all(axis="columns")]
             for name, table in result.tables.items()
-            if "score" in table
+            if set(keys) <= set(table)
         }
         yield figure.add_subplot(rows, columns, position), tables
 
 
 def score_panels(result: Result, draw: Callable[[Axes, Tables], None]) -> Figure:
-    """`draw` is given each score's rows of every table."""
-    figure = new_figure()
-    for axes, tables in panels(result, result.table[["score"]].drop_duplicates(), figure):
+    """`draw` is given each score's rows of every table, a subgroup at a time."""
+    figure, by = new_figure(), result.options.get("by")
+    keys = result.table[["score", "group"] if by else ["score"]].drop_duplicates()
+    for axes, tables in panels(result, keys, figure):
         draw(axes, tables)
-        panel_title(axes, tables["estimates"]["score"].iloc[0], pad=16)
+        row = tables["estimates"].iloc[0]
+        subgroup = f", {by}: {level_label(row['group'], result, by)}" if by else ""
+        panel_title(axes, row["score"] + subgroup, pad=16)
     return figure
 
 

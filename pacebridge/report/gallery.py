@@ -80,7 +80,11 @@ class Gallery:
                 stem += f"-{stems[stem]}" * (stems[stem] > 1)
                 inches = self._save(figure, self.folder / stem, plan.simulated)
             png = (self.folder / f"{stem}.png").read_bytes()
-            if all(png != one.png for one in pictures):
+            shown = (one.png for own in self.pictures.values() for one in own)
+            if pictures and png in shown:  # as the unadjusted curves of two steps can be
+                for suffix in ("png", "svg", "pdf"):
+                    (self.folder / f"{stem}.{suffix}").unlink(missing_ok=True)
+            else:
                 pictures.append(
                     Picture(png, plan.caption, stem, round(_PIXELS_IN_AN_INCH * inches))
                 )
@@ -128,19 +132,26 @@ def _plans(
     for model in models:
         for name, drawing in drawings.items():
             if name not in getattr(section.figures, "EFFECTS", {}) and is_wanted(name):
-                plans = _own_plans(model, name, drawing, named=len(models) > 1)
+                plans = _own_plans(model, name, drawing, len(models) > 1, section.is_comparable)
                 yield from takewhile(lambda plan: is_wanted(plan.name), plans)
 
 
-def _own_plans(model: Model, name: str, drawing: Drawing, named: bool) -> Iterator[_Plan]:
-    """Many scores and outcomes are drawn a figure's worth at a time."""
+def _own_plans(
+    model: Model, name: str, drawing: Drawing, named: bool, is_pooled: bool
+) -> Iterator[_Plan]:
+    """Many scores and outcomes are drawn a figure's worth at a time.
+
+    `is_pooled` says that subgroups share a panel.
+    """
     result, step = model.result, model.step
     keys = _models_in(result)
+    in_subgroups = result.options.get("by") and "group" in result.table and not is_pooled
+    size = max(1, _PANELS_A_FIGURE // (result.table["group"].nunique() if in_subgroups else 1))
 
     def draw(start: int) -> Figure | None:
-        if len(keys) <= _PANELS_A_FIGURE:
+        if len(keys) <= size:
             return drawing.draw(result)
-        chosen = keys.iloc[start : start + _PANELS_A_FIGURE]
+        chosen = keys.iloc[start : start + size]
         tables = {
             name: table.merge(chosen) if set(keys) <= set(table) else table
             for name, table in result.tables.items()
@@ -148,6 +159,6 @@ def _own_plans(model: Model, name: str, drawing: Drawing, named: bool) -> Iterat
         return drawing.draw(replace(result, tables=tables))
 
     caption = f"{model.label}: " * named + drawing.caption_for(result)
-    for start in range(0, len(keys) or 1, _PANELS_A_FIGURE):
+    for start in range(0, len(keys) or 1, size):
         file = f"{model.position}-{step.name}"
         yield _Plan(name, file, partial(draw, start), caption, step.simulated)

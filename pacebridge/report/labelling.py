@@ -12,7 +12,7 @@ from pacebridge.core.options import as_list
 from pacebridge.core.result import Result
 from pacebridge.stages import find_stage
 
-_NAMING = ("score", "outcome", "variable", "clock", "biomarker")
+_NAMING = ("score", "other", "outcome", "exposure", "variable", "clock", "biomarker")
 """The columns of a result whose cells name the user's columns."""
 
 

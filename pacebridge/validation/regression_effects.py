@@ -46,14 +46,18 @@ def interval_of(table: pd.DataFrame, middle: str = "estimate") -> list[pd.Series
 def model_notes(result: Result, covariates: Iterable[str | None] = ()) -> list[str]:
     """A table's footnotes. `covariates` are those that the stage adds to `adjust`."""
     options = result.options
-    terms = dict.fromkeys([*filter(None, covariates), *options["adjust"]])
+    by, is_per_sd = options.get("by"), options.get("standardise") or "exposure" in options
+    terms = [
+        one for one in dict.fromkeys([*covariates, *options["adjust"]]) if one not in (None, by)
+    ]
     aliased = ", as far as they could be estimated" * ("aliased" in result.flags)
-    design = ", with design-based intervals" * bool(options.get("psu"))
     sentences = {
         f"Adjusted for {listed(terms)}{aliased}." if terms else "Unadjusted.": True,
         f"Stratified by {listed(options.get('strata', []))}.": options.get("strata"),
-        f"Estimates are survey-weighted{design}; counts are unweighted.": options.get("weights"),
-        f"Subgroups are by {options.get('by')}, and share one SD.": options.get("by"),
+        "Estimates are survey-weighted, with design-based intervals; counts are not weighted.": options.get(
+            "weights"
+        ),
+        "The subgroups share one SD.": by and is_per_sd,
     }
     return [sentence for sentence, applies in sentences.items() if applies]
 

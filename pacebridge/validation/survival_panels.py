@@ -95,6 +95,7 @@ def _remark(result: Result) -> str:
         ),
         f"Scores are residualised on {options['age']}.": options["age"],
         "The curves are not adjusted for covariates.": True,
+        "They are of all subgroups together.": options.get("by"),
         "They are survey-weighted; the numbers at risk are not.": options.get("weights"),
     }
     return " ".join(sentence for sentence, applies in sentences.items() if applies)
