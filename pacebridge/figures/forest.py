@@ -18,6 +18,7 @@ _MARKERS = "soD^v"
 _LINE, _BETWEEN_BLOCKS, _GUTTER, _INDENT = 3.5, 1.5, 3.5, 2.0
 _WIDEST_LABEL, _NARROWEST_PLOT = 55, 28
 _LINES_A_PAGE = 50
+_BLANK = {"facecolor": "white", "linewidth": 0, "pad": 1}  # where a heading meets the dashed line
 
 
 def forest(effects: Effects) -> Figure:
@@ -67,7 +68,9 @@ def forest_page(effects: Effects, rows: pd.DataFrame) -> Figure:
     axis_title = wrapped(effects.title, min(left + right, 2 * width - left - right) - 2)
     sheet = Sheet(width, y + 7 + _LINE * (axis_title.count("\n") + 1))
     for x, at, text, weight in words:
-        sheet.text(x, at, text, weight=weight, va="center")
+        sheet.text(
+            x, at, text, weight=weight, va="center", bbox=_BLANK if weight == "bold" else None
+        )
     edge = right
     for name, wide in widths.items():
         edge += wide

@@ -27,6 +27,7 @@ STYLE: Any = {
     "axes.titlesize": 9,
     "figure.autolayout": False,
     "figure.constrained_layout.use": False,
+    "figure.labelsize": 8,
     "figure.titlesize": 9,
     "font.size": 8,
     "legend.frameon": False,

@@ -28,8 +28,8 @@ def trajectories(result: Result) -> Figure:
         )
         axes.set_title(literal(name), fontsize=8)
         axes.tick_params(labelleft=(position - 1) % columns == 0, labelsize=8)
-    figure.supxlabel("Years since baseline", fontsize=10)
-    figure.supylabel("Mean z-score", fontsize=10)
+    figure.supxlabel("Years since baseline")
+    figure.supylabel("Mean z-score")
     return figure
 
 

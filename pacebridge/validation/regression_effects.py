@@ -54,9 +54,7 @@ def model_notes(result: Result, covariates: Iterable[str | None] = ()) -> list[s
     sentences = {
         f"Adjusted for {listed(terms)}{aliased}." if terms else "Unadjusted.": True,
         f"Stratified by {listed(options.get('strata', []))}.": options.get("strata"),
-        "Estimates are survey-weighted, with design-based intervals; counts are not weighted.": options.get(
-            "weights"
-        ),
+        "Estimates and intervals are survey-weighted; counts are not.": options.get("weights"),
         "The subgroups share one SD.": by and is_per_sd,
     }
     return [sentence for sentence, applies in sentences.items() if applies]
