@@ -105,7 +105,7 @@ def age(result: Result) -> Figure | None:
         axes.set_title(title, size=None if few else 9)
         axes.set_ylabel(unit if isinstance(unit, str) else "score", size=None if few else 8)
         axes.tick_params(labelsize=None if few else 8)
-    figure.supxlabel("Age", size=10)
+    figure.supxlabel("Age")
     return figure
 
 

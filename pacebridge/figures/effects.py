@@ -64,6 +64,10 @@ class Effects:
             rows, title = rows.assign(series=""), "Model or subgroup"
         elif rows["row"].nunique() == 1 < rows["heading"].nunique():
             rows, title = rows.assign(heading=rows["row"], row=rows["heading"]), ""
+        if (copy := rows.groupby(["heading", "row", "series"]).cumcount() + 1).max() > 1:
+            rows = rows.assign(
+                row=rows["row"].mask(copy > 1, rows["row"] + copy.map(" ({})".format))
+            )
         order = [pd.factorize(rows[key])[0] for key in ("series", "row", "heading")]
         rows = rows.iloc[np.lexsort(order)].reset_index(drop=True)
         texts = {f"{name}_text": list(map(probability, rows[name])) for name in TESTS}

@@ -25,7 +25,9 @@ def check_labels(study: StudyFile, planner: Planner, mistakes: Mistakes) -> None
         written = [task.settings.get(name) or [] for name in task.stage.options.roles()]
         written += task.inputs.values()  # a clock's name
         for names in map(as_list, written):
-            named = [name for name in names if isinstance(name, str)] if names is not True else []
+            named = (
+                [one for one in names if isinstance(one, str)] if isinstance(names, list) else []
+            )
             _refuse_shared(named, labels.columns, "[labels.columns]", mistakes)
             columns.update(named)
     used = set(columns)

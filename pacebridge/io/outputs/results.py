@@ -199,6 +199,8 @@ def _read_table(folder: Path, table: _Table) -> pd.DataFrame:
     if not table.columns:
         return pd.DataFrame(index=pd.RangeIndex(table.rows))
     cells = pl.read_csv(content, has_header=False, infer_schema=False).slice(1)
+    if b"'" in content:
+        cells = pl.DataFrame(list(map(unescape_formulas, cells.iter_columns())))
     pairs = zip(table.columns, cells.iter_columns(), strict=True)
     return pd.DataFrame({column.name: _restore(column, text) for column, text in pairs})
 
@@ -225,7 +227,7 @@ def _restore(column: _Column, cells: pl.Series) -> pd.Series | Floats:
         return pd.Series(cells.cast(pl.Int64).to_list(), dtype="Int64" if column.nullable else int)
     if column.type == "logical":
         return pd.Series((cells == "TRUE").to_list(), dtype="boolean" if column.nullable else bool)
-    text = pd.Series(unescape_formulas(cells).to_arrow(), dtype="str")
+    text = pd.Series(cells.to_arrow(), dtype="str")
     if column.type == "date":
         return pd.to_datetime(text, format="ISO8601").dt.as_unit("us")
     if column.type == "factor":
