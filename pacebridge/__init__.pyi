@@ -1269,6 +1269,11 @@ def age_trend(
     reference: Mapping[str, str | float] = {},
     id: str | None = None,
     independent_rows: bool = False,
+    by: str | None = None,
+    weights: str | None = None,
+    psu: str | None = None,
+    survey_strata: str | None = None,
+    lonely_psu: Literal["fail", "remove", "certainty", "adjust", "average"] = "fail",
     encoding: str | None = None,
     decimal: Literal["point", "comma"] | None = None,
     date_order: Literal["dmy", "mdy", "ymd"] | None = None,
@@ -1289,7 +1294,7 @@ def age_trend(
     table
         A row for each sample, with its scores and the other columns named here.
     as_published
-        Follow the authors' procedure, which takes rows to be independent unless --id is given.
+        Follow the authors' procedure. For this stage, that is the default too.
     scores
         The columns of scores. Each gets a model of its own.
     adjust
@@ -1303,6 +1308,18 @@ def age_trend(
         several rows, errors are clustered on them. A row without an ID is a person of its own.
     independent_rows
         Count every row as another person, whatever the IDs say.
+    by
+        The column of subgroups. Each gets a model of its own, on one SD for all, and
+        `interaction_p_value` tests that their effects are equal.
+    weights
+        The column of survey weights. Errors are then design-based, as in R's survey package. A row
+        whose weight is zero or missing is left out, and its PSU stays in the design.
+    psu
+        The column of a survey's primary sampling units. Each stratum may number its own.
+    survey_strata
+        The column of the strata within which a survey drew its PSUs.
+    lonely_psu
+        For a survey's stratum that has one PSU, as R's options(survey.lonely.psu).
     encoding
         Encoding of text files, if it is not UTF-8, UTF-16 or Windows-1252.
     decimal
@@ -1333,6 +1350,7 @@ def within_change(
     adjust: str | Iterable[str] = (),
     age: str | None = None,
     reference: Mapping[str, str | float] = {},
+    by: str | None = None,
     id: str,
     time: str,
     quadratic: bool = False,
@@ -1367,6 +1385,9 @@ def within_change(
         Not needed: each person's intercept absorbs their age at the start.
     reference
         A factor's reference level, as COLUMN=LEVEL; its first level by default.
+    by
+        The column of subgroups. Each gets a model of its own, on one SD for all, and
+        `interaction_p_value` tests that their effects are equal.
     id
         The column that identifies a person.
     time
@@ -1376,6 +1397,91 @@ def within_change(
     wave
         A column that numbers the waves, to give `estimate_per_sd` in SDs of the first wave. By
         default it is in SDs of each person's first score.
+    encoding
+        Encoding of text files, if it is not UTF-8, UTF-16 or Windows-1252.
+    decimal
+        The decimal mark, where 1,234 could be read in two ways.
+    date_order
+        The order of day, month and year, where 03/04/2015 could be read in two ways.
+    latest_year
+        The latest year that a two-digit year can mean; this year by default.
+    worksheet
+        The sheet to read from a workbook that has several.
+    missing_value
+        A further word or code that means missing, such as -999; for one column, died=9.
+    beyond_limit
+        Read a value such as <0.2 as the limit, as half of a lower limit, or as missing.
+    letter_case
+        Whether labels and IDs that differ only in letter case are different (keep) or the same.
+    engine
+        Compute natively, or in the R packages that the papers' authors used.
+    verify
+        Run both engines, add the table `parity`, and fail if they disagree.
+    """
+
+def associate(
+    table: _Sheet,
+    *,
+    as_published: bool = False,
+    scores: str | Iterable[str],
+    adjust: str | Iterable[str] = (),
+    age: str | None = None,
+    reference: Mapping[str, str | float] = {},
+    id: str | None = None,
+    independent_rows: bool = False,
+    by: str | None = None,
+    weights: str | None = None,
+    psu: str | None = None,
+    survey_strata: str | None = None,
+    lonely_psu: Literal["fail", "remove", "certainty", "adjust", "average"] = "fail",
+    exposure: str | Iterable[str],
+    encoding: str | None = None,
+    decimal: Literal["point", "comma"] | None = None,
+    date_order: Literal["dmy", "mdy", "ymd"] | None = None,
+    latest_year: int | None = None,
+    worksheet: str | None = None,
+    missing_value: str | Iterable[str] = (),
+    beyond_limit: Literal["limit", "half", "missing"] | None = None,
+    letter_case: Literal["keep", "ignore"] | None = None,
+    engine: Literal["native", "r"] = "native",
+    verify: bool = False,
+) -> Result:
+    """How each score differs with each exposure, by least squares with robust errors.
+
+    Parameters
+    ----------
+    table
+        A row for each sample, with its scores and the other columns named here.
+    as_published
+        Follow the authors' procedure. For this stage, that is the default too.
+    scores
+        The columns of scores. Each gets a model of its own.
+    adjust
+        Covariates: a column, a:b, a*b, factor(x), log(x) or I(x^2). Text columns are factors.
+    age
+        The column of ages. It joins the covariates, and the SD is that of the residuals on age.
+    reference
+        A factor's reference level, as COLUMN=LEVEL; its first level by default.
+    id
+        The column that identifies a person; by default `id`, if there is one. Where people have
+        several rows, errors are clustered on them. A row without an ID is a person of its own.
+    independent_rows
+        Count every row as another person, whatever the IDs say.
+    by
+        The column of subgroups. Each gets a model of its own, on one SD for all, and
+        `interaction_p_value` tests that their effects are equal.
+    weights
+        The column of survey weights. Errors are then design-based, as in R's survey package. A row
+        whose weight is zero or missing is left out, and its PSU stays in the design.
+    psu
+        The column of a survey's primary sampling units. Each stratum may number its own.
+    survey_strata
+        The column of the strata within which a survey drew its PSUs.
+    lonely_psu
+        For a survey's stratum that has one PSU, as R's options(survey.lonely.psu).
+    exposure
+        The exposures: a column, factor(x), log(x) or ns(x, 3). Each gets a model of its own, and a
+        + b puts two in one.
     encoding
         Encoding of text files, if it is not UTF-8, UTF-16 or Windows-1252.
     decimal
@@ -1411,6 +1517,11 @@ def cox(
     time: str | Iterable[str],
     event: str | Iterable[str],
     entry: str | None = None,
+    by: str | None = None,
+    weights: str | None = None,
+    psu: str | None = None,
+    survey_strata: str | None = None,
+    lonely_psu: Literal["fail", "remove", "certainty", "adjust", "average"] = "fail",
     standardise: bool = True,
     strata: str | Iterable[str] = (),
     cluster: str | None = None,
@@ -1454,6 +1565,18 @@ def cox(
         The columns that say whether each event happened: 0 and 1, or FALSE and TRUE.
     entry
         The column of times at which people came under observation, on the scale of --time.
+    by
+        The column of subgroups. Each gets a model of its own, on one SD for all, and
+        `interaction_p_value` tests that their effects are equal.
+    weights
+        The column of survey weights. Errors are then design-based, as in R's survey package. A row
+        whose weight is zero or missing is left out, and its PSU stays in the design.
+    psu
+        The column of a survey's primary sampling units. Each stratum may number its own.
+    survey_strata
+        The column of the strata within which a survey drew its PSUs.
+    lonely_psu
+        For a survey's stratum that has one PSU, as R's options(survey.lonely.psu).
     standardise
         Give effects per standard deviation of the score, rather than per unit.
     strata
@@ -1582,6 +1705,11 @@ def poisson(
     reference: Mapping[str, str | float] = {},
     id: str | None = None,
     independent_rows: bool = False,
+    by: str | None = None,
+    weights: str | None = None,
+    psu: str | None = None,
+    survey_strata: str | None = None,
+    lonely_psu: Literal["fail", "remove", "certainty", "adjust", "average"] = "fail",
     standardise: bool = True,
     outcome: str | Iterable[str],
     baseline: str | Iterable[str] = (),
@@ -1619,6 +1747,18 @@ def poisson(
         several rows, errors are clustered on them. A row without an ID is a person of its own.
     independent_rows
         Count every row as another person, whatever the IDs say.
+    by
+        The column of subgroups. Each gets a model of its own, on one SD for all, and
+        `interaction_p_value` tests that their effects are equal.
+    weights
+        The column of survey weights. Errors are then design-based, as in R's survey package. A row
+        whose weight is zero or missing is left out, and its PSU stays in the design.
+    psu
+        The column of a survey's primary sampling units. Each stratum may number its own.
+    survey_strata
+        The column of the strata within which a survey drew its PSUs.
+    lonely_psu
+        For a survey's stratum that has one PSU, as R's options(survey.lonely.psu).
     standardise
         Give effects per standard deviation of the score, rather than per unit.
     outcome
@@ -1659,6 +1799,11 @@ def multinomial(
     reference: Mapping[str, str | float] = {},
     id: str | None = None,
     independent_rows: bool = False,
+    by: str | None = None,
+    weights: str | None = None,
+    psu: str | None = None,
+    survey_strata: str | None = None,
+    lonely_psu: Literal["fail", "remove", "certainty", "adjust", "average"] = "fail",
     standardise: bool = True,
     outcome: str | Iterable[str],
     encoding: str | None = None,
@@ -1679,7 +1824,7 @@ def multinomial(
     table
         A row for each sample, with its scores and the other columns named here.
     as_published
-        Follow the authors' procedure, which takes rows to be independent unless --id is given.
+        Follow the authors' procedure. For this stage, that is the default too.
     scores
         The columns of scores. Each gets a model of its own.
     adjust
@@ -1693,6 +1838,18 @@ def multinomial(
         several rows, errors are clustered on them. A row without an ID is a person of its own.
     independent_rows
         Count every row as another person, whatever the IDs say.
+    by
+        The column of subgroups. Each gets a model of its own, on one SD for all, and
+        `interaction_p_value` tests that their effects are equal.
+    weights
+        The column of survey weights. Errors are then design-based, as in R's survey package. A row
+        whose weight is zero or missing is left out, and its PSU stays in the design.
+    psu
+        The column of a survey's primary sampling units. Each stratum may number its own.
+    survey_strata
+        The column of the strata within which a survey drew its PSUs.
+    lonely_psu
+        For a survey's stratum that has one PSU, as R's options(survey.lonely.psu).
     standardise
         Give effects per standard deviation of the score, rather than per unit.
     outcome

@@ -1,12 +1,12 @@
 # The slope of a score on age, between people, with Ramsey's test that a line is enough.
-source("people.R", local = TRUE)
+source("linear_scores.R", local = TRUE)
 
-reset_test <- function(fit, x, y, person, score) {
+reset_test <- function(fit, x, y, person, label) {
   spread <- sd(fitted(fit))
   z <- (fitted(fit) - mean(y)) / spread
   if (fit$df.residual < 3 || spread < 1e-7 * sd(y) ||
         !all(independent_columns(cbind(x, z^2, z^3)))) {
-    note("caution", "The RESET test of '", score, "' needs more distinct fitted values, or more rows.")
+    note("caution", "The RESET test of ", label, " needs more distinct fitted values, or more rows.")
     return(list(statistic = NA_real_, p.value = NA_real_))
   }
   if (!is.null(person)) {
@@ -22,44 +22,43 @@ reset_test <- function(fit, x, y, person, score) {
 }
 
 pb_age_trend <- function(table, scores, age, adjust = NULL, reference = NULL, id = NULL,
-                         independent_rows = as_published && is.null(id), as_published = FALSE) {
+                         independent_rows = as_published && is.null(id), as_published = FALSE, by = NULL,
+                         weights = NULL, psu = NULL, survey_strata = NULL, lonely_psu = "fail") {
+  sample <- sample_of(table, weights, psu, survey_strata, lonely_psu, id, independent_rows)
+  adjust <- within_groups(adjust, by)
   terms <- model_terms(table, age, adjust)
-  trend <- function(score) {
-    label <- paste0("'", score, "'")
+  trend <- function(table, score, label) {
     rows <- complete_rows(table, terms, score, label)
     y <- as.double(rows[[score]])
     ages <- as.double(rows[[age]])
     refuse_constant(y, score)
     x <- build_design(terms, rows, reference)
     if (!attr(x, "kept")[2]) {
-      refuse("'", age, "' does not vary among the rows that have '", score, "'.", column = age)
+      refuse("'", age, "' does not vary among the rows that have ", label, ".", column = age)
     }
-    fit <- lm(model_formula(terms, rows, reference, as.name(score)), model_data(terms, rows, reference))
-    refuse_exact_fit(residuals(fit), y, fit$df.residual, score)
+    w <- weights_of(sample, rownames(rows))
+    formula <- model_formula(terms, rows, reference, as.name(score))
+    fit <- eval(bquote(lm(formula, model_data(terms, rows, reference), weights = .(w))))
 
     person <- repeated_people(table, rows, id, independent_rows, label)
-    line <- matrix(colMeans(x), 21, ncol(x), byrow = TRUE)
+    means <- cov.wt(cbind(ages, y, x), w %||% rep(1, nrow(x)))
+    line <- matrix(means$center[-(1:2)], 21, ncol(x), byrow = TRUE)
     line[, 2] <- seq(min(ages), max(ages), length.out = 21)
-    contrasts <- rbind(diag(ncol(x)), line)
-    estimate <- drop(contrasts %*% na.omit(coef(fit)))
-    # As predict() finds them, from the QR decomposition, which keeps more digits than vcov().
-    errors <- sigma(fit) * sqrt(colSums(backsolve(fit$qr$qr, t(contrasts), fit$rank, transpose = TRUE)^2))
-    found <- data.frame(tidy(estimate, errors, fit$df.residual), df = fit$df.residual)
-    if (!is.null(person)) {
-      refuse_few(person, label)
-      found <- robust_least_squares(estimate, x, residuals(fit), contrasts, person, label)
-    }
-    coefficients <- head(found, -21)
-    reset <- reset_test(fit, x, y, person, score)
-    list(
-      estimates = data.frame(coefficients[2, ], r = cor(ages, y),
+    all <- linear_contrasts(fit, x, rbind(diag(ncol(x)), line), rownames(rows), sample, person, score, label)
+    coefficients <- head(all$found, -21)
+    reset <- if (is_survey(sample)) list(statistic = NA_real_, p.value = NA_real_) else reset_test(fit, x, y, person, label)
+    tables <- list(
+      estimates = data.frame(coefficients[2, ], r = cov2cor(means$cov[1:2, 1:2])[1, 2],
                              reset_statistic = unname(reset$statistic),
                              reset_p_value = unname(reset$p.value), n = nrow(rows),
-                             clusters = count_clusters(person)),
+                             clusters = count_clusters(if (!is_survey(sample)) person)),
       coefficients = data.frame(term = colnames(x), coefficients),
-      trend = keyed(tail(found, 21)[1:4], age = line[, 2]),
+      trend = keyed(tail(all$found, 21)[1:4], age = line[, 2]),
       points = data.frame(age = ages, value = y)
     )
+    list(tables = tables, rows = rownames(rows), influence = \() all$influence[, 2])
   }
-  each_score(scores, trend)
+  with_q_values(each_score(scores, function(score) {
+    side_by_side(each_group(sample$table, by, paste0("'", score, "'"), \(rows, label) trend(rows, score, label)), sample)
+  }))
 }

@@ -48,6 +48,8 @@ linked <- function(labels) {
   }
 }
 
+`%||%` <- function(x, otherwise) if (is.null(x)) otherwise else x # as from R 4.4
+
 # One data frame from a list of them.
 stack_rows <- function(frames) {
   do.call(rbind, c(unname(frames), make.row.names = FALSE))

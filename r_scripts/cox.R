@@ -1,22 +1,28 @@
 # Hazard ratios for each score, from survival::coxph(), and Kaplan-Meier curves.
 source("follow_up.R", local = TRUE)
+source("added_concordance.R", local = TRUE)
 source("score_curves.R", local = TRUE)
 source("models/survival.R", local = TRUE)
 
 pb_cox <- function(table, scores, time, event, adjust = NULL, age = NULL, reference = NULL,
                    entry = NULL, standardise = TRUE, strata = NULL, cluster = NULL,
                    id = NULL, independent_rows = as_published && is.null(id),
-                   as_published = FALSE) {
+                   as_published = FALSE, by = NULL,
+                   weights = NULL, psu = NULL, survey_strata = NULL, lonely_psu = "fail") {
+  sample <- sample_of(table, weights, psu, survey_strata, lonely_psu, id, independent_rows, cluster)
+  adjust <- within_groups(adjust, by)
   times <- rep_len(time, length(event))
-  each_model(scores, event, function(score, position, label) {
+
+  # One model: its `tables`, and what the subgroups, the curves and the comparisons need.
+  regress <- function(table, score, position, label, unit) {
     time <- times[position]
     event <- event[position]
-    table <- as_exposure(table, score, age, standardise)
     terms <- model_terms(table, c(score, age), adjust)
     rows <- complete_rows(table, terms, c(time, event, entry, strata, cluster), label)
     if (!is.null(entry)) rows <- followed_rows(rows, time, rows[[entry]], label)
     y <- survival::aeqSurv(follow_up(rows, time, event, entry))
     stratum <- numbered(rows[strata])
+    w <- weights_of(sample, rownames(rows))
 
     keep <- informative_rows(rows, terms, event, reference, label)
     x <- exposure_design(terms, rows[keep, ], reference, label, stratum[keep])
@@ -30,36 +36,68 @@ pb_cox <- function(table, scores, time, event, adjust = NULL, age = NULL, refere
     by_strata <- if (length(strata)) list(as.call(lapply(c("strata", strata), as.name)))
     formula <- model_formula(terms, rows[keep, ], reference, surv_call(time, event, entry), by_strata,
                              Surv = survival::Surv, strata = survival::strata)
-    fit <- fit_cox(formula, model_data(terms, rows[keep, ], reference), !all(attr(x, "kept")))
+    fit <- fit_cox(formula, model_data(terms, rows[keep, ], reference), w[keep], !all(attr(x, "kept")))
     own <- finite_columns(fit, x, label)
-    coefficients <- cox_coefficients(fit, own, stratum[keep], family[keep], as_published, label)
+    influence <- \() as.matrix(residuals(fit, "dfbeta", weighted = TRUE))[, own, drop = FALSE]
+    coefficients <- if (is_survey(sample)) {
+      survey_tidy(sample, coef(fit)[own], influence(), rownames(rows)[keep], label)
+    } else {
+      cox_coefficients(fit, own, stratum[keep], family[keep], as_published, label)
+    }
     coefficients <- with_ratio(coefficients, "hazard_ratio")
 
+    ranked <- \(risk) c(harrell_c(risk, y, stratum, w, keep), list(rows = rownames(rows)))
+    ranking <- ranked(fit$linear.predictors)
+    covariates <- ranked(covariate_risks(x, terms, score, y[keep], stratum[keep], w[keep]))
     counts <- data.frame(n = nrow(rows), events = fit$nevent)
-    z <- (rows[[score]] - mean(table[[score]], na.rm = TRUE)) / sd(table[[score]], na.rm = TRUE)
     tables <- list(
-      estimates = cbind(coefficients[1, ], counts, attr(table, "unit")),
+      estimates = cbind(coefficients[1, ], counts, unit),
       coefficients = keyed(coefficients, term = colnames(x)[-1]),
-      models = cbind(counts, log_likelihood = fit$loglik[2],
-                     concordance = harrell_c(fit, y, stratum, keep),
-                     proportionality(fit, person, label), clusters = count_clusters(family[keep]))
+      models = cbind(counts, log_likelihood = if (is_survey(sample)) NA_real_ else fit$loglik[2],
+                     concordance = ranking$concordance, proportionality(fit, person, sample, label),
+                     clusters = count_clusters(if (!is_survey(sample)) family[keep]),
+                     added_concordance(ranking, covariates, sample))
     )
-    c(tables, score_curves(y, z, cluster = family))
+    list(tables = tables, rows = rownames(rows)[keep], influence = \() influence()[, 1], ranking = ranking, family = family)
+  }
+
+  rankings <- rep(list(list()), length(event)) # for each outcome and score, each subgroup's
+  result <- each_model(scores, event, function(score, position, label) {
+    table <- as_exposure(sample$table, score, age, standardise)
+    fits <- each_group(table, by, label, \(rows, label) regress(rows, score, position, label, attr(table, "unit")))
+    rankings[[position]][[score]] <<- lapply(fits, `[[`, "ranking")
+    # The curves are of all subgroups together.
+    used <- unlist(lapply(fits, \(fit) fit$ranking$rows))
+    y <- survival::aeqSurv(follow_up(table[places(sample, used), ], times[position], event[position], entry))
+    units <- units_of(sample, used)
+    family <- if (!is_survey(sample) && is.null(by)) fits[[1]]$family else if (anyDuplicated(units)) units
+    z <- c(scale(table[[score]]))[places(sample, used)]
+    c(side_by_side(fits, sample), score_curves(y, z, weights_of(sample, used), family))
   })
+  if (length(scores) == 1) return(result)
+
+  result$tables$comparisons <- stack_rows(lapply(seq_along(event), function(position) {
+    refit <- function(score, rows) {
+      table <- as_exposure(sample$table, score, age, standardise)
+      regress(table[places(sample, rows), ], score, position, "", attr(table, "unit"))$ranking
+    }
+    groups <- rankings[[position]][[1]]
+    stack_rows(lapply(seq_along(groups), function(k) {
+      label <- group_label(paste0("'", event[position], "'"), by, names(groups)[k])
+      found <- score_comparisons(lapply(rankings[[position]], `[[`, k), refit, sample, label)
+      keyed(if (is.null(by)) found else keyed(found, group = names(groups)[k]), outcome = event[position])
+    }))
+  }))
+  with_q_values(result)
 }
 
-# A number for each combination of the columns' values; NULL if there are no columns.
-numbered <- function(columns) {
-  if (!length(columns)) return(NULL)
-  key <- do.call(paste, unname(lapply(columns, \(x) match(x, x))))
-  match(key, unique(key))
-}
-
-fit_cox <- function(formula, data, has_aliased) {
+fit_cox <- function(formula, data, w, has_aliased) {
   # coxph() finds aliased columns by its own tolerance, which also takes some that are only close.
   control <- survival::coxph.control(eps = 1e-11, toler.chol = if (has_aliased) 2e-12 else 1e-13, iter.max = 100)
   # Its warnings are of divergence, which finite_columns() turns into an error.
-  suppressWarnings(survival::coxph(formula, data, control = control, na.action = used_levels, x = TRUE))
+  suppressWarnings(eval(bquote(
+    survival::coxph(formula, data, weights = .(w), robust = FALSE, control = control, na.action = used_levels, x = TRUE)
+  )))
 }
 
 # The fit's column for each covariate of `x`, if all have finite estimates.
@@ -73,11 +111,21 @@ finite_columns <- function(fit, x, label) {
 }
 
 # The concordance over all rows. Those that are not in the fit have the lowest risk.
-harrell_c <- function(fit, y, stratum, keep) {
-  own <- equal_risks(fit$linear.predictors)
-  if (all(keep) && identical(own, fit$linear.predictors)) return(fit$concordance[["concordance"]])
-  risk <- replace(rep(min(own) - 1, length(keep)), keep, own)
-  survival::concordancefit(y, risk, stratum, reverse = TRUE, timefix = FALSE)$concordance
+harrell_c <- function(risk, y, stratum, w, keep) {
+  risk <- replace(rep(min(risk) - 1, length(keep)), keep, equal_risks(risk))
+  found <- survival::concordancefit(y, risk, stratum, w, influence = 1, reverse = TRUE, timefix = FALSE)
+  list(concordance = found$concordance, influence = found$dfbeta)
+}
+
+# The linear predictor of the model without any term of the score.
+covariate_risks <- function(x, terms, score, y, stratum, w) {
+  labels <- labels(terms(as.formula(call("~", terms$right))))
+  free <- Filter(\(label) !score %in% all.vars(str2lang(label)), labels)
+  x <- x[, attr(x, "terms") %in% plain_names(free, terms), drop = FALSE]
+  if (!ncol(x)) return(numeric(nrow(x)))
+  data <- list(y = y, x = x, stratum = stratum %||% rep(1, nrow(x)))
+  strata <- survival::strata
+  fit_cox(y ~ x + strata(stratum), data, w, FALSE)$linear.predictors
 }
 
 cox_coefficients <- function(fit, own, stratum, family, as_published, label) {
@@ -110,16 +158,18 @@ lin_wei <- function(estimate, covariance, scores, family, label) {
   data.frame(tidy(estimate, plain_errors(sandwich, covariance)), df = NA_real_)
 }
 
-proportionality <- function(fit, person, label) {
-  fit$x <- scale(fit$x) # the test is the same, but cox.zph() cannot solve it in very unequal units
-  p <- tryCatch(survival::cox.zph(fit, terms = FALSE)$table[, "p"], error = function(error) {
-    note("caution", "For ", label, ", there are too few event times to test proportional hazards.")
-    NA_real_
-  })
-  if (!is.null(person)) {
-    note("caution", "For ", label, ", proportional hazards are not tested: ",
-         "the test needs independent rows.")
-    p <- NA_real_
+proportionality <- function(fit, person, sample, label) {
+  p <- NA_real_
+  if (is_survey(sample)) {
+    note("info", "Proportional hazards are not tested: the test does not allow for a design.")
+  } else if (!is.null(person)) {
+    note("caution", "For ", label, ", proportional hazards are not tested: the test needs independent rows.")
+  } else {
+    fit$x <- scale(fit$x) # the test is the same, but cox.zph() cannot solve it in very unequal units
+    p <- tryCatch(survival::cox.zph(fit, terms = FALSE)$table[, "p"], error = function(error) {
+      note("caution", "For ", label, ", there are too few event times to test proportional hazards.")
+      NA_real_
+    })
   }
   data.frame(ph_p_value = p[[1]], ph_global_p_value = p[[length(p)]])
 }

@@ -1,5 +1,5 @@
 # Scores as exposures: what cox, hazards, poisson and multinomial share.
-source("clusters.R", local = TRUE)
+source("survey_sample.R", local = TRUE)
 
 # The table with the score residualised and z-scored, before any row is dropped. Its attribute
 # "unit" has the columns that say what an effect is per.
@@ -14,10 +14,18 @@ as_exposure <- function(table, score, age, standardise) {
 
 # Fits each score to each outcome, by fit(score, the outcome's position, label for messages).
 each_model <- function(scores, outcomes, fit) {
-  each_score(scores, \(score) stack_tables(lapply(seq_along(outcomes), function(position) {
+  with_q_values(each_score(scores, \(score) stack_tables(lapply(seq_along(outcomes), function(position) {
     tables <- fit(score, position, paste0("'", score, "' and '", outcomes[position], "'"))
     lapply(tables, keyed, outcome = outcomes[position])
-  })))
+  }))))
+}
+
+# The same in each subgroup, by fit(its rows, score, position, label, the columns of the unit).
+each_exposure <- function(sample, scores, outcomes, age, standardise, by, fit) {
+  each_model(scores, outcomes, function(score, position, label) {
+    table <- as_exposure(sample$table, score, age, standardise)
+    side_by_side(each_group(table, by, label, \(rows, label) fit(rows, score, position, label, attr(table, "unit"))), sample)
+  })
 }
 
 # Which rows add to the likelihood: all but those of a covariate's level with no events. Such a
@@ -69,7 +77,7 @@ exposure_design <- function(terms, rows, reference, label, stratum = NULL) {
   }
   kept <- independent_columns(tested)
   note_aliased(attr(x, "terms")[!kept])
-  structure(x[, kept, drop = FALSE], kept = kept)
+  structure(x[, kept, drop = FALSE], kept = kept, terms = attr(x, "terms")[kept])
 }
 
 # R's fitters return huge coefficients under separation. It shows in the standard error of some

@@ -103,5 +103,3 @@ correlation_table <- function(found) {
   correlation <- (found$covariance / outer(error, error))[pairs]
   data.frame(term = names[pairs[, "col"]], other = names[pairs[, "row"]], correlation)
 }
-
-`%||%` <- function(x, otherwise) if (is.null(x)) otherwise else x

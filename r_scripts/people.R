@@ -1,5 +1,5 @@
 # What the stages with a score as the outcome share.
-source("clusters.R", local = TRUE)
+source("survey_sample.R", local = TRUE)
 
 refuse_exact_fit <- function(residuals, values, df, score) {
   if (df < 1 || sd(residuals) < 1e-7 * sd(values)) {

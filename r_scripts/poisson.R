@@ -3,12 +3,14 @@ source("exposures.R", local = TRUE)
 
 pb_poisson <- function(table, scores, outcome, adjust = NULL, age = NULL, reference = NULL,
                        standardise = TRUE, baseline = NULL, offset = NULL, id = NULL,
-                       independent_rows = as_published && is.null(id), as_published = FALSE) {
+                       independent_rows = as_published && is.null(id), as_published = FALSE, by = NULL,
+                       weights = NULL, psu = NULL, survey_strata = NULL, lonely_psu = "fail") {
+  sample <- sample_of(table, weights, psu, survey_strata, lonely_psu, id, independent_rows)
+  adjust <- within_groups(adjust, by)
   offset <- model_terms(table, NULL, offset)
   classical_leads <- as_published && !allows_for_people(table, id, independent_rows)
-  each_model(scores, outcome, function(score, position, label) {
+  each_exposure(sample, scores, outcome, age, standardise, by, function(table, score, position, label, unit) {
     outcome <- outcome[position]
-    table <- as_exposure(table, score, age, standardise)
     terms <- model_terms(table, c(score, age, baseline[position]), adjust)
     rows <- complete_rows(table, terms, c(outcome, offset$columns), label)
     keep <- informative_rows(rows, terms, outcome, reference, label)
@@ -18,30 +20,36 @@ pb_poisson <- function(table, scores, outcome, adjust = NULL, age = NULL, refere
     term_matrix(offset, rows) # refuses the logarithm of zero
     known <- lapply(offset$variables, \(term) call("offset", term))
     formula <- model_formula(terms, rows, reference, as.name(outcome), known)
-    fit <- fit_poisson(formula, model_data(terms, rows, reference), x, label)
-    found <- poisson_coefficients(fit, person, classical_leads, label)
+    fit <- fit_poisson(formula, model_data(terms, rows, reference), weights_of(sample, rownames(rows)), x, label)
+    influence <- \() sandwich::estfun(fit) %*% vcov(fit, complete = FALSE)
+    found <- if (is_survey(sample)) {
+      survey_tidy(sample, coef(fit, complete = FALSE), influence(), rownames(rows), label)
+    } else {
+      poisson_coefficients(fit, person, classical_leads, label)
+    }
 
     counts <- data.frame(n = length(keep), events = sum(fit$y > 0))
     dispersion <- NA_real_
     if (fit$df.residual > 0) dispersion <- sum(residuals(fit, "pearson")^2) / fit$df.residual
-    list(
-      estimates = cbind(with_ratio(found[2, 1:6], "rate_ratio"), counts, found[2, -(1:6)],
-                        attr(table, "unit")),
+    checks <- data.frame(log_likelihood = c(logLik(fit)), dispersion, clusters = count_clusters(person))
+    if (is_survey(sample)) checks[] <- NA_real_
+    tables <- list(
+      estimates = cbind(with_ratio(found[2, 1:6], "rate_ratio"), counts, found[2, -(1:6)], unit),
       coefficients = keyed(found[!grepl("conf_", names(found))], term = colnames(x)),
-      models = cbind(counts, log_likelihood = c(logLik(fit)), dispersion,
-                     clusters = count_clusters(person))
+      models = cbind(counts, checks)
     )
+    list(tables = tables, rows = rownames(rows), influence = \() influence()[, 2])
   })
 }
 
-fit_poisson <- function(formula, data, design, label) {
+fit_poisson <- function(formula, data, w, design, label) {
   # With so small an epsilon glm() misses aliased columns, unless they are zero.
   kept <- attr(design, "kept")
   zeroing <- \(x, ...) glm.fit(x * kept[col(x)], ...)
   # Its warnings are of divergence, which require_finite() turns into an error.
-  fit_from <- \(start) suppressWarnings(
-    glm(formula, poisson, data, start = start, epsilon = 1e-11, maxit = 100, method = zeroing)
-  )
+  fit_from <- \(start) suppressWarnings(eval(bquote(
+    glm(formula, poisson, data, .(w), start = start, epsilon = 1e-11, maxit = 100, method = zeroing)
+  )))
   fit <- fit_from(NULL)
   slopes <- which(kept)[-1]
   require_finite(design[, -1, drop = FALSE], coef(fit)[slopes], list(vcov(fit)[slopes, slopes]), label,

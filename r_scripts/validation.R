@@ -7,6 +7,14 @@ each_score <- function(scores, fit) {
   list(tables = stack_tables(lapply(scores, \(score) lapply(fit(score), keyed, score = score))))
 }
 
+# Benjamini and Hochberg's, across each table of tests.
+with_q_values <- function(result) {
+  for (name in intersect(c("estimates", "comparisons"), names(result$tables))) {
+    result$tables[[name]]$q_value <- p.adjust(result$tables[[name]]$p_value, "BH")
+  }
+  result
+}
+
 # The terms' columns and these, in the rows that have them. `model` is its name in messages.
 complete_rows <- function(table, terms, columns, model) {
   used <- table[unique(c(terms$columns, columns))]

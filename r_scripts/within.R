@@ -55,7 +55,8 @@ mean_trend <- function(times, y, slopes) {
 
 # `age` is not used: each person's intercept absorbs their age at the start.
 pb_within <- function(table, scores, id, time, quadratic = FALSE, adjust = NULL, age = NULL,
-                      reference = NULL, wave = NULL, as_published = FALSE) {
+                      reference = NULL, wave = NULL, as_published = FALSE, by = NULL) {
+  adjust <- within_groups(adjust, by)
   summary <- NULL
   if (!is.numeric(table[[time]])) {
     summary <- list(time_unit = "Years since the first visit")
@@ -64,47 +65,58 @@ pb_within <- function(table, scores, id, time, quadratic = FALSE, adjust = NULL,
   }
   powers <- c(time, if (quadratic) paste0("I(", time, "^2)"))
   terms <- model_terms(table, time, c(if (quadratic) deparse1(bquote(I(.(as.name(time))^2))), adjust))
-  change <- function(score) {
-    rows <- complete_rows(table, terms, c(score, id), paste0("'", score, "'"))
+  change <- function(rows, score, mean_time, baseline_sd, label) {
     people <- unique(rows[[id]])
     rows <- rows[order(match(rows[[id]], people), rows[[time]]), ]
     y <- as.double(rows[[score]])
     times <- as.double(rows[[time]])
     person <- match(rows[[id]], people)
-    refuse_constant(y, score)
     if (sum(tabulate(person) > 1) < 2) {
-      refuse("Fewer than two people have '", score, "' at two times. Check ", opt("id"), " and ", opt("time"), "; ",
+      refuse("Fewer than two people have ", label, " at two times. Check ", opt("id"), " and ", opt("time"), "; ",
              "age-trend is for one row a person.")
     }
     if (once <- sum(tabulate(person) == 1)) {
-      note("info", once, " of ", max(person), " people have '", score, "' once, and so show no change.")
+      note("info", once, " of ", max(person), " people have ", label, " once, and so show no change.")
     }
     x <- within_columns(build_design(terms, rows, reference), person)
     if (!identical(colnames(x)[seq_along(powers)], powers)) {
       refuse("'", time, "' varies too little within people for this model.", column = time)
     }
-    slope <- c(1, 2 * mean(times) * quadratic, numeric(ncol(x)))[seq_len(ncol(x))]
+    slope <- c(1, 2 * mean_time * quadratic, numeric(ncol(x)))[seq_len(ncol(x))]
     df <- nrow(x) - max(person) - ncol(x)
     fit <- if (df > 0) fit_within(terms, rows, reference, score, person)
     refuse_exact_fit(as.numeric(residuals(fit)), y, df, score)
     if (length(coef(fit)) != ncol(x)) stop("plm() misjudges which covariates vary. Bring their units nearer to 1.")
-    found <- within_contrasts(fit, rbind(slope, diag(ncol(x))), person, paste0("'", score, "'"), as_published)
+    found <- within_contrasts(fit, rbind(slope, diag(ncol(x))), person, label, as_published)
     coefficients <- found[-1, ]
-    first <- y[!duplicated(person)]
-    scheduled <- as_published && length(unique(times)) <= max(tabulate(person))
-    if (!is.null(wave) || scheduled) {
-      waves <- table[[c(wave, time)[1]]][match(rownames(rows), rownames(table))]
-      first <- y[which(rank(waves, "keep", "min") == 1)]
-    }
-    baseline_sd <- if (is_constant(first)) 0 else sd(first)
     per_sd <- if (baseline_sd > 0) found$estimate[1] / baseline_sd else NA_real_
-    list(
+    tables <- list(
       estimates = data.frame(found[1, ], estimate_per_sd = per_sd, baseline_sd,
                              n = nrow(rows), people = max(person)),
       coefficients = data.frame(term = colnames(x), coefficients),
       trend = mean_trend(times, y, coefficients$estimate[seq_along(powers)]),
       trajectories = data.frame(person, time = times, value = y)
     )
+    influence <- function() {
+      basis <- demeaned(x, person) %*% (back <- orthogonaliser(demeaned(x, person)))
+      (basis * as.numeric(residuals(fit))) %*% t(slope %*% back) / nrow(x)
+    }
+    list(tables = tables, rows = rownames(rows), influence = influence)
   }
-  c(each_score(scores, change), list(summary = summary))
+
+  # Subgroups share the SD, and the time at which the slope of a curve is taken.
+  result <- each_score(scores, function(score) {
+    label <- paste0("'", score, "'")
+    rows <- table[match(rownames(complete_rows(table, terms, c(score, id), label)), rownames(table)), ]
+    refuse_constant(rows[[score]], score)
+    times <- as.double(rows[[time]])
+    scheduled <- as_published && length(unique(times)) <= max(tabulate(factor(rows[[id]])))
+    is_first <- times == ave(times, as.character(rows[[id]]), FUN = min)
+    if (!is.null(wave) || scheduled) is_first <- rank(rows[[c(wave, time)[1]]], "keep", "min") == 1
+    first <- rows[[score]][which(is_first)]
+    baseline_sd <- if (is_constant(first)) 0 else sd(first)
+    fits <- each_group(rows, by, label, \(chosen, label) change(chosen, score, mean(times), baseline_sd, label))
+    side_by_side(fits, list(table = table, units = table[[id]]))
+  })
+  c(with_q_values(result), list(summary = summary))
 }

@@ -12,7 +12,9 @@ T = TypeVar("T")
 
 @dataclass(frozen=True)
 class Role:
-    kind: Literal["id", "sample", "age", "sex", "score", "outcome", "time", "term", "other"]
+    kind: Literal[
+        "id", "sample", "age", "sex", "score", "outcome", "time", "term", "weight", "other"
+    ]
     effect: str = ""
     """What the column does to the model, for a user whose step only inherits it."""
     unless: str = ""
@@ -27,4 +29,5 @@ Score = Annotated[T, Role("score")]
 Outcome = Annotated[T, Role("outcome")]
 Time = Annotated[T, Role("time")]
 Term = Annotated[T, Role("term")]
+Weight = Annotated[T, Role("weight")]
 Other = Annotated[T, Role("other")]

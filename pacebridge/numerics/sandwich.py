@@ -32,9 +32,13 @@ class Sandwich:
     """Rows by k by parameters: each row's Z."""
     covariance: Floats
 
+    def influence(self, contrasts: Floats) -> Floats:
+        """Rows by contrasts: cᵀV uᵢ."""
+        return self.scores @ (contrasts @ self.covariance).T
+
     def plain(self, contrasts: Floats, cluster: Ints) -> Floats:
         """The standard error of each row of `contrasts`."""
-        influence = contrasts @ self.covariance @ self.scores.T
+        influence = self.influence(contrasts).T
         return np.array([np.linalg.norm(np.bincount(cluster, row)) for row in influence])
 
     def corrected(self, contrasts: Floats, cluster: Ints) -> tuple[Floats, Floats]:

@@ -49,7 +49,9 @@ class Rows:
 
     def _keep(self, selected: Bools) -> None:
         # A matrix is matched against the whole sheet, so there a row is emptied and not removed.
-        self.kept: Ints = np.flatnonzero(selected | self._task.has_betas)
+        # So it is in a survey, whose design needs every row.
+        whole = self._task.has_betas or bool(self._task.columns("weight"))
+        self.kept: Ints = np.flatnonzero(selected | whole)
         self._selected = selected[self.kept]
 
     def _select_joined(self, results: Mapping[str, Result]) -> Bools:
@@ -172,8 +174,8 @@ class Rows:
             for join in joins
             for column in join.values.columns
         }
-        # Without its outcome or its age, a sample is left out of the fit.
-        needed = self._task.columns("outcome") or self._task.columns("age")
+        # Without its weight, its outcome or its age, a sample is left out of the fit.
+        needed = next(filter(None, map(self._task.columns, ("weight", "outcome", "age"))), [])
         emptied = {} if self._selected.all() else dict.fromkeys(needed, ~self._selected)
         return JoinedTable(self.table, self.kept, own, others, emptied)
 

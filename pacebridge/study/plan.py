@@ -90,6 +90,11 @@ class Task:
                 return f"Age comes from the cohort (`{name} = false` turns that off). {role.effect}"
         return None
 
+    def has_own_sd(self) -> bool:
+        """Whether it can give subgroups' effects per SD of a score."""
+        takes_groups = self.with_role("score") and "by" in self.stage.options.model_fields
+        return bool(takes_groups and self.settings.get("standardise", True))
+
     def with_role(self, kind: str) -> list[str]:
         return [name for name, role in self.stage.options.roles().items() if role.kind == kind]
 

@@ -25,6 +25,11 @@ class Inputs:
         with collect_notes() as notes:
             if effect := task.unwritten_age():
                 note.info(effect)
+            if task.keys.where and task.has_own_sd():
+                note.caution(
+                    "With `where`, an SD of a score is that of the selected rows alone. For "
+                    "subgroups that share one SD and can be compared, use `by`."
+                )
             rows = Rows(task, sheet, results) if (sheet := task.sheet()) else None
             joins = [rows.join(one, results[one.name]) for one in task.joins] if rows else []
         return cls(task, results, rows, joins, tuple(notes))

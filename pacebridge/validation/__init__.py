@@ -7,6 +7,7 @@ STAGES = (
     Listing("reliability", "reliability", "Agreement between replicate samples: the ICC."),
     Listing("age-trend", "age_trend", "The slope of each score on age, between people."),
     Listing("within", "within_change", "Change in each score over time, within people."),
+    Listing("associate", "associate", "How each score differs with an exposure."),
     Listing("cox", "cox", "Hazard ratios for the time to an event."),
     Listing("hazards", "hazard_curves", "Hazard curves at chosen values of each score."),
     Listing("poisson", "poisson", "Rate ratios for a count."),

@@ -16,23 +16,19 @@ from pacebridge.models.stage_design import build_design
 from pacebridge.models.stage_terms import complete_rows, model_terms
 from pacebridge.numerics.aliasing import ALIASING, independent_columns
 from pacebridge.numerics.least_squares import least_squares
-from pacebridge.validation.clusters import (
-    RowOptions,
-    count_clusters,
-    refuse_few,
-    repeated_people,
-    robust_tidy,
-    with_ids,
-)
+from pacebridge.validation.clusters import count_clusters, repeated_people
+from pacebridge.validation.linear_scores import fit_score
 from pacebridge.validation.regression_tolerances import LEAST_SQUARES
-from pacebridge.validation.score_values import refuse_constant, refuse_exact_fit
-from pacebridge.validation.tidy_tables import Tables, each_score, keyed, tidy
+from pacebridge.validation.score_values import refuse_constant
+from pacebridge.validation.subgroups import Fitted, side_by_side, subgroups
+from pacebridge.validation.survey_sample import Sample, SurveyOptions, sample_of, with_design
+from pacebridge.validation.tidy_tables import Tables, each_score, keyed, with_q_values
 from pacebridge.validation.validation_input import read_columns, refuse_roles
 
 _POINTS = 21
 
 
-class AgeTrendOptions(RowOptions):
+class AgeTrendOptions(SurveyOptions):
     """The slope of each score on age, between people, by least squares.
 
     Where people have several rows, errors are clustered on them. `within` gives their own change.
@@ -48,55 +44,59 @@ def read(options: AgeTrendOptions) -> pd.DataFrame:
     refuse_roles(
         model_terms(frame, [], options.adjust), options.age, *options.scores, bare=options.age
     )
-    return with_ids(frame, table, options)
+    return with_design(frame, table, options)
 
 
 def native(table: pd.DataFrame, options: AgeTrendOptions) -> Output:
-    return Output(each_score(_trend, table, options))
+    sample = sample_of(table, options)
+
+    def each_group(table: pd.DataFrame, score: str, options: AgeTrendOptions) -> Tables:
+        groups = subgroups(table, options.by, f"'{score}'")
+        fits = {group: _trend(rows, score, label, sample, options) for group, rows, label in groups}
+        return side_by_side(fits, sample)
+
+    return Output(with_q_values(each_score(each_group, sample.table, options.within_groups())))
 
 
-def _trend(table: pd.DataFrame, score: str, options: AgeTrendOptions) -> Tables:
+def _trend(
+    table: pd.DataFrame, score: str, label: str, sample: Sample, options: AgeTrendOptions
+) -> Fitted:
     terms = model_terms(table, [options.age], options.adjust)
-    rows = complete_rows(table, terms, [score], f"'{score}'")
+    rows = complete_rows(table, terms, [score], label)
     refuse_constant(rows[score])
     values, ages = rows[score].to_numpy(), rows[options.age].to_numpy()
     design = build_design(terms, rows, options.reference)
     if not design.kept[1]:
-        raise InputError(f"'{options.age}' does not vary among the rows that have '{score}'.")
-    fit, df = least_squares(design.matrix, values), len(rows) - len(design.names)
-    refuse_exact_fit(fit.residuals, values, df, score)
+        raise InputError(f"'{options.age}' does not vary among the rows that have {label}.")
 
-    label = f"'{score}'"
-    person = repeated_people(table, rows, options, label)
-    line = np.tile(design.matrix.mean(axis=0), (_POINTS, 1))
+    person, weights = repeated_people(table, rows, options, label), sample.weights_of(rows.index)
+    line = np.tile(np.average(design.matrix, 0, weights), (_POINTS, 1))
     line[:, 1] = np.linspace(ages.min(), ages.max(), _POINTS)
     contrasts = np.vstack([np.eye(len(design.names)), line])
-    estimates = contrasts @ fit.coefficients
-    if person is None:
-        found = tidy(estimates, fit.std_errors(contrasts, df), df).assign(df=float(df))
-    else:
-        refuse_few(person, label)
-        sandwich = fit.sandwich(design.matrix)
-        found = robust_tidy(estimates, sandwich, contrasts @ fit.root, person, label)
-    coefficients, trend = found[:-_POINTS], found[-_POINTS:].drop(columns=["p_value", "df"])
-    statistic, p_value = _reset(design.matrix, values, fit.residuals, person)
-    if np.isnan(statistic):
-        note.caution(
-            f"The RESET test of '{score}' needs more distinct fitted values, or more rows."
-        )
+    fit = fit_score(design.matrix, rows[score], contrasts, sample, person, label)
+    coefficients, trend = fit.found[:-_POINTS], fit.found[-_POINTS:].drop(columns=["p_value", "df"])
+    statistic, p_value = np.nan, np.nan
+    if not sample.is_survey:
+        statistic, p_value = _reset(design.matrix, values, fit.residuals, person)
+        if np.isnan(statistic):
+            note.caution(
+                f"The RESET test of {label} needs more distinct fitted values, or more rows."
+            )
+    spread = np.cov(ages, values, aweights=weights)
     slope = coefficients.iloc[[1]].assign(
-        r=np.corrcoef(ages, values)[0, 1],
+        r=spread[0, 1] / np.sqrt(spread[0, 0] * spread[1, 1]),
         reset_statistic=statistic,
         reset_p_value=p_value,
         n=len(rows),
-        clusters=count_clusters(person),
+        clusters=count_clusters(None if sample.is_survey else person),
     )
-    return {
+    tables = {
         "estimates": slope,
         "coefficients": keyed(coefficients, term=design.names),
         "trend": keyed(trend, age=line[:, 1]),
         "points": pd.DataFrame({"age": ages, "value": values}),
     }
+    return Fitted(tables, rows.index, lambda: fit.influence[:, [1]])
 
 
 def _reset(
@@ -130,7 +130,7 @@ STAGE = Stage(
     positional=("table",),
     read=read,
     native=native,
-    r_packages=("lmtest",),
+    r_packages=lambda options: ("lmtest", *options.survey_packages()),
     tolerances=(
         *LEAST_SQUARES,
         Tolerance("estimates.r|*.reset_statistic|trend.age", 1e-10, "mixed", "Rounding."),

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import compress
-from typing import Annotated
+from typing import Annotated, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -26,8 +26,10 @@ from pacebridge.models.stage_terms import StageTerms, complete_rows, model_terms
 from pacebridge.numerics.aliasing import ALIASING, independent_columns, triangular
 from pacebridge.numerics.newton import Maximum, Objective, maximise
 from pacebridge.numerics.sandwich import Sandwich
-from pacebridge.validation.clusters import RowOptions, refuse_few, robust_tidy
+from pacebridge.validation.clusters import refuse_few, robust_tidy
 from pacebridge.validation.score_values import refuse_constant, residualise
+from pacebridge.validation.subgroups import Fitted, side_by_side, subgroups
+from pacebridge.validation.survey_sample import Sample, SurveyOptions, sample_of
 from pacebridge.validation.tidy_tables import (
     Settings,
     Tables,
@@ -35,6 +37,7 @@ from pacebridge.validation.tidy_tables import (
     keyed,
     stack_tables,
     tidy,
+    with_q_values,
 )
 from pacebridge.validation.validation_input import ValidationOptions
 
@@ -44,7 +47,10 @@ _UNBOUNDED = 100  # the standard error of a row's log risk; separation sends it 
 _SUSPECT = 10  # a term's effect on log risk, over its range
 
 
-class ExposureOptions(RowOptions):
+Unit = dict[str, str | float]
+
+
+class ExposureOptions(SurveyOptions):
     age: Annotated[
         str | None,
         roles.Role("age", "Each score is residualised on age, and age joins the covariates."),
@@ -56,7 +62,7 @@ class ExposureOptions(RowOptions):
 
 def as_exposure(
     table: pd.DataFrame, score: str, options: ExposureOptions
-) -> tuple[pd.DataFrame, dict[str, str | float]]:
+) -> tuple[pd.DataFrame, Unit]:
     """The table with the score residualised and z-scored, before any row is dropped; and the
     columns that say what an effect is per."""
     values = table[score]
@@ -90,7 +96,31 @@ def each_model(
             for position, outcome in enumerate(outcomes)
         )
 
-    return Output(each_score(each_outcome, table, options))
+    return Output(with_q_values(each_score(each_outcome, table, options)))
+
+
+Exposure = TypeVar("Exposure", bound=ExposureOptions)
+
+
+def each_exposure(
+    fit: Callable[[pd.DataFrame, str, int, str, Unit, Sample, Exposure], Fitted],
+    table: pd.DataFrame,
+    options: Exposure,
+    outcomes: Sequence[str],
+) -> Output:
+    """As `each_model`, in each subgroup. `fit` is also given a label, the unit and the sample."""
+    sample = sample_of(table, options)
+
+    def each_group(table: pd.DataFrame, score: str, position: int, options: Exposure) -> Tables:
+        table, unit = as_exposure(table, score, options)
+        groups = subgroups(table, options.by, f"{score!r} and {outcomes[position]!r}")
+        fits = {
+            group: fit(rows, score, position, label, unit, sample, options)
+            for group, rows, label in groups
+        }
+        return side_by_side(fits, sample)
+
+    return each_model(each_group, sample.table, options.within_groups(), outcomes)
 
 
 def check_outcomes(options: ValidationOptions, outcomes: Sequence[str], option: str) -> None:

@@ -22,6 +22,7 @@ from pacebridge.validation.clusters import (
     with_ids,
 )
 from pacebridge.validation.exposures import check_outcomes
+from pacebridge.validation.survey_sample import SurveyOptions, with_design
 from pacebridge.validation.validation_input import read_columns
 
 _MOST_BLANK = 0.05
@@ -75,10 +76,15 @@ def read_follow_up(
     own |= {name: table.events(name, options.event_value) for name in options.event}
     for position, name in enumerate(options.event):
         _refuse_blank_survivors(table, own[name], own[options.time_of(position)], options)
-    frame = with_ids(read_columns(table, options, own), table, options)
+    frame = read_columns(table, options, own)
+    if isinstance(options, SurveyOptions):
+        frame = with_design(frame, table, options)
+        counted = frame[frame[options.weights] > 0] if options.weights else frame
+    else:
+        counted = frame = with_ids(frame, table, options)
     person = id_column(frame.columns, options)
     if person and not (options.independent_rows or options.as_published):
-        repeated = frame[frame[person].duplicated(keep=False)]
+        repeated = counted[counted[person].duplicated(keep=False)]
         for position, name in enumerate(options.event):
             _refuse_visits(table, repeated, person, options.time_of(position), name, options)
     return frame

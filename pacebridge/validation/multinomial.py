@@ -7,6 +7,7 @@ import pandas as pd
 from pydantic import model_validator
 
 from pacebridge.core import roles
+from pacebridge.core.arrays import Floats
 from pacebridge.core.errors import InputError
 from pacebridge.core.notes import note
 from pacebridge.core.options import Names
@@ -15,19 +16,21 @@ from pacebridge.core.stage import Output, Stage
 from pacebridge.io.tables.table import read_table
 from pacebridge.models.levels import as_labelled_factor
 from pacebridge.numerics.multinomial_likelihood import Multinomial, indicators
-from pacebridge.validation.clusters import count_clusters, repeated_people, with_ids
+from pacebridge.validation.clusters import count_clusters, repeated_people
 from pacebridge.validation.exposures import (
     SCORE,
     ExposureOptions,
-    as_exposure,
+    Unit,
     build_model,
     check_outcomes,
     coefficient_table,
-    each_model,
+    each_exposure,
     model_rows,
 )
 from pacebridge.validation.regression_tolerances import ratio_tolerances
-from pacebridge.validation.tidy_tables import Tables, keyed, with_ratio
+from pacebridge.validation.subgroups import Fitted
+from pacebridge.validation.survey_sample import Sample, with_design
+from pacebridge.validation.tidy_tables import keyed, with_ratio
 from pacebridge.validation.validation_input import read_columns
 
 _MOST_CATEGORIES = 20
@@ -57,17 +60,23 @@ def read(options: MultinomialOptions) -> pd.DataFrame:
                 "measurement would: too many for categories. Group them."
             )
         note.caution(f"{name!r} has {count:,} categories, and each has its own coefficients.")
-    return with_ids(read_columns(table, options, own, factors=options.outcome), table, options)
+    return with_design(read_columns(table, options, own, factors=options.outcome), table, options)
 
 
 def native(table: pd.DataFrame, options: MultinomialOptions) -> Output:
-    return each_model(_fit, table, options, options.outcome)
+    return each_exposure(_fit, table, options, options.outcome)
 
 
-def _fit(table: pd.DataFrame, score: str, position: int, options: MultinomialOptions) -> Tables:
+def _fit(
+    table: pd.DataFrame,
+    score: str,
+    position: int,
+    label: str,
+    unit: Unit,
+    sample: Sample,
+    options: MultinomialOptions,
+) -> Fitted:
     outcome = options.outcome[position]
-    label = f"{score!r} and {outcome!r}"
-    table, unit = as_exposure(table, score, options)
     terms, rows = model_rows(table, score, options, [outcome], label)
     category = as_labelled_factor(rows[outcome], options.reference.get(outcome))
     reference, *levels = category.categories
@@ -78,15 +87,25 @@ def _fit(table: pd.DataFrame, score: str, position: int, options: MultinomialOpt
         )
     model = build_model(terms, rows, options, label)
     size = len(model.design.names)
-    likelihood = Multinomial(model.basis, indicators(category.codes.astype(np.intp)))
+    counts, weights = indicators(category.codes.astype(np.intp)), sample.weights_of(rows.index)
+    likelihood = Multinomial(model.basis, counts if weights is None else counts * weights)
     slopes = [slice(k * size + 1, (k + 1) * size) for k in range(len(levels))]
     fit = model.maximise(likelihood.objective, likelihood.start(), slopes)
 
     back = np.kron(np.eye(len(levels)), model.back).astype(float)
     person = repeated_people(table, rows, options, label)
-    found = coefficient_table(fit, back, label, person, likelihood.sandwich)
-    ratios = with_ratio(found, "relative_risk_ratio")
+
+    def influence() -> Floats:
+        own = likelihood.sandwich(fit.estimate, fit.covariance).influence(back)
+        return own if weights is None else own * weights[:, None]
+
     checks = {"log_likelihood": fit.log_likelihood, "clusters": count_clusters(person)}
+    if sample.is_survey:
+        found = sample.tidy(back @ fit.estimate, influence(), rows.index, label)
+        checks = dict.fromkeys(checks, np.nan)
+    else:
+        found = coefficient_table(fit, back, label, person, likelihood.sandwich)
+    ratios = with_ratio(found, "relative_risk_ratio")
     coefficients = keyed(
         ratios,
         level=[level for level in levels for _ in range(size)],
@@ -94,11 +113,12 @@ def _fit(table: pd.DataFrame, score: str, position: int, options: MultinomialOpt
         term=model.design.names * len(levels),
     )
     estimates = coefficients[SCORE::size].drop(columns="term")
-    return {
+    tables = {
         "estimates": estimates.assign(n=len(rows), events=np.bincount(category.codes)[1:], **unit),
         "coefficients": coefficients,
         "models": pd.DataFrame({"n": [len(rows)], **checks}),
     }
+    return Fitted(tables, rows.index, lambda: influence()[:, SCORE::size])
 
 
 STAGE = Stage(
@@ -107,7 +127,7 @@ STAGE = Stage(
     positional=("table",),
     read=read,
     native=native,
-    r_packages=("nnet",),
+    r_packages=lambda options: ("nnet", *options.survey_packages()),
     tolerances=ratio_tolerances(1e-5, "multinom's quasi-Newton search stops short of the top."),
     early_stop=lambda _: 1e-2,
     individuals=("coefficients",),

@@ -35,22 +35,23 @@ from pacebridge.validation.clusters import (
     refuse_few,
     repeated_people,
     robust_tidy,
-    with_ids,
 )
 from pacebridge.validation.exposures import (
     SCORE,
     ExposureOptions,
     Model,
-    as_exposure,
+    Unit,
     build_model,
     check_outcomes,
-    each_model,
+    each_exposure,
     informative_rows,
     model_rows,
     plain_errors,
 )
 from pacebridge.validation.regression_tolerances import ratio_tolerances
-from pacebridge.validation.tidy_tables import Tables, keyed, tidy, with_ratio
+from pacebridge.validation.subgroups import Fitted
+from pacebridge.validation.survey_sample import Sample, with_design
+from pacebridge.validation.tidy_tables import keyed, tidy, with_ratio
 from pacebridge.validation.validation_input import read_columns
 
 
@@ -95,7 +96,7 @@ def read(options: PoissonOptions) -> pd.DataFrame:
     frame = read_columns(table, options, own, filter(None, [options.offset]))
     if options.offset is not None:
         _check_offset(frame, options)
-    return with_ids(frame, table, options)
+    return with_design(frame, table, options)
 
 
 def _check_offset(frame: pd.DataFrame, options: PoissonOptions) -> None:
@@ -115,13 +116,19 @@ def _check_offset(frame: pd.DataFrame, options: PoissonOptions) -> None:
 
 
 def native(table: pd.DataFrame, options: PoissonOptions) -> Output:
-    return each_model(_fit, table, options, options.outcome)
+    return each_exposure(_fit, table, options, options.outcome)
 
 
-def _fit(table: pd.DataFrame, score: str, position: int, options: PoissonOptions) -> Tables:
+def _fit(
+    table: pd.DataFrame,
+    score: str,
+    position: int,
+    label: str,
+    unit: Unit,
+    sample: Sample,
+    options: PoissonOptions,
+) -> Fitted:
     outcome, baseline = options.outcome[position], options.baseline[position : position + 1]
-    label = f"{score!r} and {outcome!r}"
-    table, unit = as_exposure(table, score, options)
     offset = options.offset_terms(table)
     needed = [outcome, *offset.columns]
     terms, rows = model_rows(table, score, options, needed, label, baseline)
@@ -130,8 +137,12 @@ def _fit(table: pd.DataFrame, score: str, position: int, options: PoissonOptions
     person = repeated_people(table, rows, options, label)
     rows, person = rows[informative], None if person is None else person[informative]
     counts = rows[outcome].to_numpy(float)
-    fit = _finite_fit(model, counts, whole_design(offset, rows, {}).matrix[:, 1:].sum(axis=1))
-    if options.as_published and not allows_for_people(table, options):
+    known = whole_design(offset, rows, {}).matrix[:, 1:].sum(axis=1)
+    fit = _finite_fit(model, counts, known, sample.weights_of(rows.index))
+    if sample.is_survey:
+        influence = fit.sandwich().influence(model.back)
+        coefficients = sample.tidy(model.back @ fit.coefficients, influence, rows.index, label)
+    elif options.as_published and not allows_for_people(sample.table, options):
         coefficients = _published(model, fit)
     else:
         coefficients = _robust(model, fit, person)
@@ -141,20 +152,23 @@ def _fit(table: pd.DataFrame, score: str, position: int, options: PoissonOptions
         "dispersion": fit.pearson_dispersion,
         "clusters": count_clusters(person),
     }
+    if sample.is_survey:
+        checks = dict.fromkeys(checks, np.nan)
     effect = with_ratio(coefficients.loc[[SCORE], :"df"], "rate_ratio").assign(**sizes)
     limits = [name for name in coefficients.columns if "conf_" in name]
-    return {
+    tables = {
         "estimates": effect.join(coefficients.drop(columns=effect.columns, errors="ignore")).assign(
             **unit
         ),
         "coefficients": keyed(coefficients.drop(columns=limits), term=model.design.names),
         "models": pd.DataFrame([sizes | checks]),
     }
+    return Fitted(tables, rows.index, lambda: fit.sandwich().influence(model.back[[SCORE]]))
 
 
-def _finite_fit(model: Model, counts: Floats, offset: Floats) -> GlmFit:
+def _finite_fit(model: Model, counts: Floats, offset: Floats, weights: Floats | None) -> GlmFit:
     """glm's errors come from the weights before its last step, so one more is taken."""
-    outcome = Outcome(counts, np.ones(len(counts)))
+    outcome = Outcome(counts, np.ones(len(counts)) if weights is None else weights)
     problem = Glm(model.basis, outcome, FAMILIES["poisson"], offset, epsilon=1e-11, maxit=100)
     try:
         near = problem.fit()
@@ -223,7 +237,7 @@ STAGE = Stage(
     positional=("table",),
     read=read,
     native=native,
-    r_packages=("sandwich",),
+    r_packages=lambda options: ("sandwich", *options.survey_packages()),
     tolerances=_tolerances,
     early_stop=lambda _: 5e-4,
     individuals=("coefficients",),

@@ -8,7 +8,7 @@ _ROUNDING = "Rounding in the least-squares fit."
 LEAST_SQUARES = (
     Tolerance("*.estimate|*conf_*", 1e-10, "std_error", _ROUNDING),
     Tolerance("*std_error|*.df", 1e-10, "relative", _ROUNDING),
-    Tolerance("*p_value", 1e-10, "log", _ROUNDING),
+    Tolerance("*p_value|*q_value", 1e-10, "log", _ROUNDING),
 )
 
 
@@ -19,7 +19,9 @@ def ratio_tolerances(limit: float, reason: str) -> tuple[Tolerance, ...]:
         Tolerance("*std_error", limit, "relative", reason),
         Tolerance("*.df", 10 * limit, "relative", "It follows from the fitted risks."),
         Tolerance("*.score_sd", 1e-10, "relative", "Rounding."),
-        Tolerance("*p_value", 10 * limit, "log", "It follows from the estimate and its error."),
+        Tolerance(
+            "*p_value|*q_value", 10 * limit, "log", "It follows from the estimate and its error."
+        ),
         Tolerance(
             "*_ratio|*.ratio_*", round(100 * limit, 15), "relative", "exp() magnifies a difference."
         ),

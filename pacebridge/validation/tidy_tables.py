@@ -64,6 +64,20 @@ def stack_tables(models: Iterable[Tables]) -> Tables:
     }
 
 
+def with_q_values(tables: Tables) -> Tables:
+    """Benjamini and Hochberg's, across each table of tests: q₍ᵢ₎ = min over j ≥ i of m·p₍ⱼ₎/j."""
+
+    def q_values(p: pd.Series) -> pd.Series:
+        falling = p.dropna().sort_values(ascending=False)
+        return (falling * len(falling) / np.arange(len(falling), 0, -1)).cummin()
+
+    return tables | {
+        name: table.assign(q_value=q_values(table["p_value"]))
+        for name, table in tables.items()
+        if name in ("estimates", "comparisons")
+    }
+
+
 def with_ratio(table: pd.DataFrame, name: str) -> pd.DataFrame:
     """A tidy table of log ratios, with the ratios and their intervals beside them."""
     sources = {name: "estimate", "ratio_low": "conf_low", "ratio_high": "conf_high"}

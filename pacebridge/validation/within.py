@@ -28,7 +28,7 @@ from pacebridge.models.stage_design import (
     StageDesign,
     build_design,
 )
-from pacebridge.models.stage_terms import complete_rows, model_terms
+from pacebridge.models.stage_terms import StageTerms, complete_rows, model_terms
 from pacebridge.numerics.least_squares import LeastSquares
 from pacebridge.numerics.panel import fit_transformed, within
 from pacebridge.validation.clusters import (
@@ -39,9 +39,16 @@ from pacebridge.validation.clusters import (
 )
 from pacebridge.validation.regression_tolerances import LEAST_SQUARES
 from pacebridge.validation.score_values import is_constant, refuse_constant, refuse_exact_fit
-from pacebridge.validation.tidy_tables import Tables, each_score, keyed, tidy
+from pacebridge.validation.subgroups import (
+    Fitted,
+    SubgroupOptions,
+    side_by_side,
+    subgroups,
+    with_subgroups,
+)
+from pacebridge.validation.survey_sample import Sample
+from pacebridge.validation.tidy_tables import Tables, each_score, keyed, tidy, with_q_values
 from pacebridge.validation.validation_input import (
-    ValidationOptions,
     read_columns,
     refuse_repeats,
     refuse_roles,
@@ -51,7 +58,7 @@ _POINTS = 21
 _YEAR = 365.25 * 24 * 3600
 
 
-class WithinOptions(ValidationOptions):
+class WithinOptions(SubgroupOptions):
     """Change in each score over time, within people, by fixed-effects regression.
 
     Errors are clustered on person, so they hold where people change at different rates.
@@ -86,7 +93,7 @@ def read(options: WithinOptions) -> pd.DataFrame:
         note.info(
             f"{opt('age')} is not used: each person's intercept absorbs their age at the start."
         )
-    return frame
+    return with_subgroups(frame, table, options)
 
 
 def native(table: pd.DataFrame, options: WithinOptions) -> Output:
@@ -97,41 +104,63 @@ def native(table: pd.DataFrame, options: WithinOptions) -> Output:
         table = table.copy()
         elapsed = times - times.groupby(table[options.id]).transform("min")
         table[options.time] = elapsed.dt.total_seconds() / _YEAR
-    return Output(each_score(_change, table, options), summary)
+    return Output(with_q_values(each_score(_each_group, table, options.within_groups())), summary)
 
 
-def _change(table: pd.DataFrame, score: str, options: WithinOptions) -> Tables:
+def _each_group(table: pd.DataFrame, score: str, options: WithinOptions) -> Tables:
+    """Subgroups share the SD, and the time at which the slope of a curve is taken."""
     powers = [quoted(options.time), f"I({quoted(options.time)}^2)"][: 1 + options.quadratic]
     terms = model_terms(table, [], [*powers, *options.adjust])
     rows = complete_rows(table, terms, [score, options.id], f"'{score}'")
     refuse_constant(rows[score])
-    values, times = rows[score].to_numpy(), rows[options.time].to_numpy()
+    slope = [1, 2 * rows[options.time].mean()][: len(powers)]
+    sd = _baseline_sd(table.loc[rows.index], score, options)
+    fits = {
+        group: _change(chosen, terms, score, slope, sd, label, options)
+        for group, chosen, label in subgroups(table.loc[rows.index], options.by, f"'{score}'")
+    }
+    return side_by_side(fits, Sample(table, lambda: table[options.id]))
+
+
+def _baseline_sd(rows: pd.DataFrame, score: str, options: WithinOptions) -> float:
+    times, people = rows[options.time], rows[options.id]
+    scheduled = options.as_published and times.nunique() <= people.value_counts().max()
+    if options.wave is not None or scheduled:
+        waves = rows[options.wave or options.time]
+        first = rows[score][waves == waves.min()]
+    else:
+        first = rows[score][times == times.groupby(people).transform("min")]
+    return 0.0 if is_constant(first) else first.std()
+
+
+def _change(
+    rows: pd.DataFrame,
+    terms: StageTerms,
+    score: str,
+    slope: list[float],
+    baseline_sd: float,
+    label: str,
+    options: WithinOptions,
+) -> Fitted:
+    values, times, powers = rows[score].to_numpy(), rows[options.time].to_numpy(), len(slope)
     person = number_people(rows[options.id])
     sizes = np.bincount(person)
     if (sizes > 1).sum() < 2:
         raise InputError(
-            f"Fewer than two people have '{score}' at two times. Check {opt('id')} and "
+            f"Fewer than two people have {label} at two times. Check {opt('id')} and "
             f"{opt('time')}; age-trend is for one row a person."
         )
     if once := (sizes == 1).sum():
-        note.info(f"{once} of {len(sizes)} people have '{score}' once, and so show no change.")
+        note.info(f"{once} of {len(sizes)} people have {label} once, and so show no change.")
     fit, matrix, names = _fit_within(build_design(terms, rows, options.reference), values, person)
-    if names[: len(powers)] != terms.plain(terms.terms.labels[: len(powers)]):
+    if names[:powers] != terms.plain(terms.terms.labels[:powers]):
         raise InputError(f"'{options.time}' varies too little within people for this model.")
     df = len(rows) - len(sizes) - len(names)
     refuse_exact_fit(fit.residuals, values, df, score)
 
-    slope = np.zeros(len(names))
-    slope[: len(powers)] = [1, 2 * times.mean()][: len(powers)]
-    contrasts = np.vstack([slope, np.eye(len(names))])
-    found = _errors(fit, matrix, person, contrasts, f"'{score}'", options)
+    contrasts = np.vstack([np.pad(slope, (0, len(names) - powers)), np.eye(len(names))])
+    found = _errors(fit, matrix, person, contrasts, label, options)
     order = np.lexsort((times, person))
-    first = values[order[np.cumsum(sizes) - sizes]]
-    scheduled = options.as_published and len(np.unique(times)) <= sizes.max()
-    if options.wave is not None or scheduled:
-        waves = table[options.wave or options.time].loc[rows.index]
-        first = values[waves == waves.min()]
-    baseline_sd = 0.0 if is_constant(first) else first.std(ddof=1)
     main = found.iloc[:1].assign(
         estimate_per_sd=found["estimate"][0] / baseline_sd if baseline_sd else np.nan,
         baseline_sd=baseline_sd,
@@ -139,12 +168,15 @@ def _change(table: pd.DataFrame, score: str, options: WithinOptions) -> Tables:
         people=len(sizes),
     )
     paths = {"person": person[order] + 1, "time": times[order], "value": values[order]}
-    return {
+    tables = {
         "estimates": main,
         "coefficients": keyed(found.iloc[1:], term=names),
-        "trend": _trend(times, values, fit.coefficients[: len(powers)]),
+        "trend": _trend(times, values, fit.coefficients[:powers]),
         "trajectories": pd.DataFrame(paths),
     }
+    return Fitted(
+        tables, rows.index, lambda: fit.sandwich(matrix).influence(contrasts[:1] @ fit.root)
+    )
 
 
 def _fit_within(

@@ -108,7 +108,7 @@ def test_figures_draw_from_a_saved_result(stage, tmp_path):
     table = TABLE.rename(columns={"pace": r"$\pace$"})
     run(stage, table, scores=[r"$\pace$", "clock"]).save(tmp_path / "result")
     drawn = list(draw_all(pacebridge.load(tmp_path / "result")))
-    assert len(drawn) == (2 if stage == "cox" else 1)
+    assert len(drawn) == (3 if stage == "cox" else 1)
     for _, figure, caption in drawn:
         figure.savefig(BytesIO(), dpi=30)
         assert caption

@@ -1,0 +1,159 @@
+"""The `associate` stage: each score regressed on each exposure, with robust errors."""
+
+from dataclasses import replace
+from itertools import compress
+from typing import Annotated
+
+import numpy as np
+import pandas as pd
+from pydantic import Field
+
+from pacebridge.core import roles
+from pacebridge.core.arrays import Bools
+from pacebridge.core.errors import InputError, opt
+from pacebridge.core.options import Names
+from pacebridge.core.stage import Output, Stage
+from pacebridge.core.tolerance import Tolerance
+from pacebridge.io.tables.table import read_table
+from pacebridge.models.stage_design import StageDesign, build_design
+from pacebridge.models.stage_terms import complete_rows, model_terms
+from pacebridge.numerics.aliasing import independent_columns
+from pacebridge.validation.clusters import count_clusters, repeated_people
+from pacebridge.validation.linear_scores import fit_score
+from pacebridge.validation.regression_tolerances import LEAST_SQUARES
+from pacebridge.validation.score_values import refuse_constant, residualise
+from pacebridge.validation.subgroups import (
+    Fitted,
+    correlation_of,
+    side_by_side,
+    subgroups,
+    wald_test,
+)
+from pacebridge.validation.survey_sample import Sample, SurveyOptions, sample_of, with_design
+from pacebridge.validation.tidy_tables import (
+    Tables,
+    each_score,
+    keyed,
+    stack_tables,
+    with_q_values,
+)
+from pacebridge.validation.validation_input import read_columns, refuse_roles
+
+_SCALED = ["estimate", "std_error", "conf_low", "conf_high"]
+
+
+class AssociateOptions(SurveyOptions):
+    """How each score differs with each exposure, by least squares with robust errors."""
+
+    exposure: roles.Term[Annotated[Names, Field(min_length=1)]]
+    """The exposures: a column, factor(x), log(x) or ns(x, 3). Each gets a model of its own, and
+    a + b puts two in one."""
+    age: Annotated[
+        str | None,
+        roles.Role("age", "It joins the covariates, and the SD is that of the residuals on age."),
+    ] = None
+    """The column of ages. It joins the covariates, and the SD is that of the residuals on age."""
+
+
+def read(options: AssociateOptions) -> pd.DataFrame:
+    table = read_table(options.table, options)
+    frame = read_columns(table, options, {}, options.exposure)
+    refuse_roles(model_terms(frame, [], [*options.adjust, *options.exposure]), *options.scores)
+    return with_design(frame, table, options)
+
+
+def native(table: pd.DataFrame, options: AssociateOptions) -> Output:
+    sample = sample_of(table, options)
+
+    def each_exposure(table: pd.DataFrame, score: str, options: AssociateOptions) -> Tables:
+        refuse_constant(table[score])
+        sd = (residualise(table[score], table[options.age]) if options.age else table[score]).std()
+        return stack_tables(
+            {
+                name: keyed(found, exposure=exposure)
+                for name, found in _regress(sample, score, sd, exposure, options).items()
+            }
+            for exposure in dict.fromkeys(options.exposure)
+        )
+
+    return Output(with_q_values(each_score(each_exposure, sample.table, options.within_groups())))
+
+
+def _regress(
+    sample: Sample, score: str, sd: float, exposure: str, options: AssociateOptions
+) -> Tables:
+    """Subgroups share one model matrix, so that a level or a spline means the same in each."""
+    table, label = sample.table, f"{score!r} and {exposure!r}"
+    # The exposure comes last, so that it is what gives way to a covariate that fixes it.
+    terms = model_terms(table, [options.age], [*options.adjust, exposure])
+    rows = complete_rows(table, terms, [score, *filter(None, [options.by])], label)
+    design = build_design(terms, rows, options.reference)
+    wanted = [set(term) for term in model_terms(table, [], [exposure]).terms.terms]
+    is_own = np.array([False, *(set(term) in wanted for term in terms.terms.terms)])
+    own = is_own[design.design.assign]
+    if not (own & design.kept).any():
+        raise InputError(
+            f"For {label}, the exposure is constant or fixed by the covariates in the "
+            f"{len(rows)} rows used, so it has no effect of its own. Use fewer covariates."
+        )
+    fits = {}
+    for group, chosen, name in subgroups(rows, options.by, label):
+        part = replace(design, whole=design.whole[rows.index.get_indexer(chosen.index)])
+        fits[group] = _fit(
+            _estimable(part, own, name), own, chosen[score], sd, sample, options, name
+        )
+    return side_by_side(fits, sample)
+
+
+def _estimable(design: StageDesign, own: Bools, label: str) -> StageDesign:
+    kept = design.kept.copy()
+    kept[design.kept] = independent_columns(design.matrix)
+    if (own & design.kept & ~kept).any():
+        raise InputError(
+            f"For {label}, the exposure lacks a level or does not vary, so the subgroups cannot be "
+            f"compared. Merge levels, or leave out {opt('by')}."
+        )
+    return replace(design, kept=kept)
+
+
+def _fit(
+    design: StageDesign,
+    own: Bools,
+    score: pd.Series,
+    sd: float,
+    sample: Sample,
+    options: AssociateOptions,
+    label: str,
+) -> Fitted:
+    own, names = own[design.kept], design.names
+    person = repeated_people(sample.table, score.to_frame(), options, label)
+    cluster = np.arange(len(score)) if person is None else person
+    fit = fit_score(design.matrix, score, np.eye(len(names)), sample, cluster, label)
+    found = fit.found[own]
+    per_sd = (found[_SCALED] / sd).add_suffix("_per_sd")
+    estimates = found.join(per_sd).assign(score_sd=sd, n=len(score))
+    fitted = Fitted({}, score.index, lambda: fit.influence[:, own])
+    checks = {
+        "n": len(score),
+        "joint_p_value": wald_test(found, correlation_of([fitted], sample), np.eye(len(found))),
+        "clusters": count_clusters(None if sample.is_survey else person),
+    }
+    tables = {
+        "estimates": keyed(estimates, term=list(compress(names, own))),
+        "coefficients": keyed(fit.found, term=names),
+        "models": pd.DataFrame([checks]),
+    }
+    return replace(fitted, tables=tables)
+
+
+STAGE = Stage(
+    name="associate",
+    options=AssociateOptions,
+    positional=("table",),
+    read=read,
+    native=native,
+    r_packages=AssociateOptions.survey_packages,
+    tolerances=(Tolerance("estimates.*_sd", 1e-10, "mixed", "Rounding."), *LEAST_SQUARES),
+    individuals=("coefficients",),
+    citations=(),
+)

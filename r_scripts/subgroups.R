@@ -1,0 +1,53 @@
+# A model for each subgroup, and Wald's test that their effects are equal.
+source("clusters.R", local = TRUE)
+
+# Without the subgroup as a covariate, since it is constant in each model.
+within_groups <- function(adjust, by) setdiff(adjust, c(by, sprintf("factor(%s)", by)))
+
+# fit(rows, label for messages) in each subgroup, under its name. Each gives a list of `tables`,
+# the names of its `rows`, and a function for their `influence` on each row of the estimates.
+each_group <- function(table, by, label, fit) {
+  if (is.null(by)) return(list(fit(table, label)))
+  groups <- as_labelled_factor(table[[by]], by)
+  if (anyNA(groups)) note("dropped", sum(is.na(groups)), " of ", nrow(table), " rows have no '", by, "', and are in no subgroup.")
+  sapply(levels(groups), simplify = FALSE, \(group) fit(table[groups %in% group, , drop = FALSE], group_label(label, by, group)))
+}
+
+group_label <- function(label, by, group) if (is.null(by)) label else paste0(label, " where '", by, "' is '", group, "'")
+
+# The subgroups' tables, with the test of interaction for each effect that several have.
+side_by_side <- function(fits, sample) {
+  if (is.null(names(fits))) return(fits[[1]]$tables)
+  tables <- stack_tables(Map(\(fit, group) lapply(fit$tables, keyed, group = group), fits, names(fits)))
+  found <- tables$estimates
+  correlation <- correlation_of(fits, sample)
+  effect <- numbered(found[intersect(c("term", "level", "reference"), names(found))]) %||% 1
+  tables$estimates$interaction_p_value <- ave(as.double(seq_len(nrow(found))), effect, FUN = function(same) {
+    if (length(same) > 1) wald_test(found[same, ], correlation[same, same], diff(diag(length(same)))) else NA
+  })
+  tables
+}
+
+# Of the estimates of fits that share no row.
+correlation_of <- function(fits, sample) {
+  parts <- lapply(unname(fits), \(fit) as.matrix(fit$influence()))
+  owner <- rep(seq_along(parts), vapply(parts, ncol, 0L))
+  influence <- do.call(rbind, lapply(seq_along(parts), \(k) parts[[k]] %*% diag(length(owner))[owner == k, , drop = FALSE]))
+  covariance <- sample_covariance(sample, influence, unlist(lapply(fits, `[[`, "rows")))$matrix
+  covariance / sqrt(outer(diag(covariance), diag(covariance)))
+}
+
+# From rows of a tidy table, with Korn and Graubard's adjustment. The degrees of freedom are the
+# least of the estimates' own if they are correlated, and otherwise Welch's.
+wald_test <- function(found, correlation, contrasts) {
+  errors <- found$std_error
+  if (anyNA(c(errors, correlation))) return(NA_real_)
+  covariance <- contrasts %*% (correlation * outer(errors, errors)) %*% t(contrasts)
+  own <- replace(found$df, is.na(found$df), Inf)
+  apart <- max(abs(correlation - diag(length(errors)))) < 1e-9
+  df <- if (apart) sum(errors^2)^2 / sum(errors^4 / own) else min(own)
+  q <- nrow(contrasts)
+  if (df - q + 1 < 0.5 || kappa(cov2cor(covariance), exact = TRUE) > 1e10) return(NA_real_)
+  z <- contrasts %*% found$estimate / sqrt(diag(covariance))
+  pf(sum(z * solve(cov2cor(covariance), z)) * (1 - (q - 1) / df) / q, q, df - q + 1, lower.tail = FALSE)
+}
