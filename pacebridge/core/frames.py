@@ -24,7 +24,8 @@ def quick_frame(
     texts: Mapping[str, Sequence[str] | ExtensionArray], numbers: Mapping[str, ArrayLike]
 ) -> pd.DataFrame:
     """Columns of text, then columns of doubles."""
-    values = np.array(list(numbers.values()), dtype=float).reshape(len(numbers), -1)
+    values = np.array(list(numbers.values()), dtype=float)
+    values = values[:, None] if values.ndim == 1 else values
     blocks: list[tuple[object, object]] = [(values, np.arange(len(numbers)) + len(texts))]
     for position, column in enumerate(texts.values()):
         array = column if isinstance(column, ExtensionArray) else text_array(column)

@@ -6,6 +6,7 @@ from typing import Annotated, Literal
 from pacebridge.core import roles
 from pacebridge.core.errors import InputError, opt
 from pacebridge.core.frames import quick_frame
+from pacebridge.core.notes import add_note, collect_notes, note
 from pacebridge.core.options import Private, PythonOnly, SheetInput, StageOptions
 from pacebridge.core.result import Result
 from pacebridge.core.stage import Output, Stage
@@ -46,11 +47,19 @@ def read(options: FitOptions) -> FitInput:
     call = read_call(options.call)
     if options.vcov == "CR2" and options.cluster is None:
         raise InputError(f"CR2 errors need {opt('cluster')}.", option="cluster")
+    if options.lonely_psu != "fail" and "survey" not in call.fitter.r_packages:
+        raise InputError(f"{opt('lonely_psu')} is for survey models.", option="lonely_psu")
     return read_fit_input(call, options.table, options, options.cluster)
 
 
 def native(data: FitInput, options: FitOptions) -> Output:
-    model = read_call(options.call).fit(data.scope, options.lonely_psu)
+    call = read_call(options.call)
+    with collect_notes() as notes:
+        model = call.fit(data.scope, options.lonely_psu)
+    for one in notes:
+        add_note(one.kind or "info", call.masked(one, options.id))
+    if options.vcov or options.cluster:
+        note.info("The coefficients' errors are robust. The model's overall tests are not.")
     live = Live(model, options.vcov, options.cluster)
     statistics = model.statistics()
     tables = {

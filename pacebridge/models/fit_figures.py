@@ -14,7 +14,7 @@ _MOST_TERMS = 40
 @caption("Each coefficient with its 95% interval, in its own units. The intercept is left out.")
 def coefficients(result: Result) -> Figure | None:
     table = Fit.of(result).public
-    table = table[table["term"] != INTERCEPT].head(_MOST_TERMS)
+    table = table[table["term"] != INTERCEPT].dropna(subset="estimate").head(_MOST_TERMS)
     if not len(table):
         return None
     labels = table["level"] + ": " + table["term"] if "level" in table else table["term"]

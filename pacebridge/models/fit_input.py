@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Container, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from difflib import get_close_matches
 from pathlib import Path
@@ -12,12 +12,13 @@ import pandas as pd
 from pydantic import JsonValue
 from xxhash import xxh3_128
 
-from pacebridge.core.errors import InputError, name_some
+from pacebridge.core.errors import InputError, name_some, opt
+from pacebridge.core.notes import add_note, collect_notes, note
 from pacebridge.io.files.table_layout import ROW_NAMES
 from pacebridge.io.reading import GAP_WORDS, TableReading
 from pacebridge.io.tables.table import Table, read_table
 from pacebridge.models.formula.scope import CONSTANTS, Scope
-from pacebridge.models.formula.syntax import Name, is_syntactic
+from pacebridge.models.formula.syntax import Call, Name, is_call, is_syntactic, names_in, walk
 from pacebridge.models.model_call import ModelCall
 
 _NUMBERS = tuple(map(np.dtype, ("float64", "int64", "int32", "int16", "int8", "bool")))
@@ -77,7 +78,9 @@ def read_fit_input(
         return ready
     table = read_table(source, reading)
     own = [name for name in table.columns if name != ROW_NAMES]
-    columns = {name: name for name in (own if "." in names else own[:leading])}
+    labels = source.index.names if isinstance(source, pd.DataFrame) else ()
+    dot = [name for name in own if "." in names and name not in labels]
+    columns = {name: name for name in [*own[:leading], *dot]}
     for name in names:
         if (found := _column(table, name)) is not None:
             if name != found:
@@ -85,7 +88,7 @@ def read_fit_input(
             columns[name] = found
         elif name in needed and name not in (*CONSTANTS, "."):
             raise _no_column(table, name)
-    frame = typed_frame(table, columns, source, [*own[:leading], *call.grouping, cluster or ""])
+    frame = typed_frame(table, columns, source, call, *own[:leading], cluster or "")
     return FitInput(Scope(frame), list(columns), source, as_r_reads)
 
 
@@ -151,19 +154,58 @@ def with_contrasts(columns: Mapping[str, pd.Series], index: pd.Index | None = No
 
 
 def typed_frame(
-    table: Table, columns: Mapping[str, str], source: object, groups: Container[str] = ()
+    table: Table, columns: Mapping[str, str], source: object, call: ModelCall, *groups: str
 ) -> pd.DataFrame:
     """`columns` has the table's name for each of ours. A pandas `source` gives its index."""
-    typed = {
-        name: _in_r_units((table.groups if name in groups else table.typed)(column))
-        for name, column in columns.items()
-    }
+    groups += tuple(call.grouping)
+    typed = {name: _as_r_has_it(table, column, name in groups) for name, column in columns.items()}
     index = source.index if isinstance(source, pd.DataFrame) else pd.RangeIndex(len(table))
-    return with_contrasts(typed, index)
+    return with_contrasts(typed | _in_seconds(typed, call), index)
 
 
-def _in_r_units(column: pd.Series) -> pd.Series:
-    """R counts a date in days, and a time of day in seconds."""
-    if column.dtype.kind == "M" and (column.dropna() != column.dropna().dt.normalize()).any():
-        return (column - pd.Timestamp(0)) / pd.Timedelta(seconds=1)
+def _as_r_has_it(table: Table, name: str, is_group: bool) -> pd.Series:
+    """A call's conditions and levels spell a text file's labels as they are written there."""
+    with collect_notes() as notes:
+        column = (table.groups if is_group else table.typed)(name)
+    if table.column(name).interpreted and table.reading.letter_case != "ignore":
+        if column.dtype.kind == "M" and not is_group:
+            note.info(f"{name!r} holds dates, which are days. For read.csv's levels, use factor().")
+        if isinstance(column.dtype, pd.StringDtype):
+            written = table.as_written(name)
+            if set(written.dropna().unique()) == {"T", "F"}:
+                return (written == "T").astype("boolean").mask(written.isna())
+            if written.nunique() > column.nunique():
+                note.caution(
+                    f"{name!r} has several spellings of one label. They are separate levels, as in "
+                    f"R; {opt('letter_case')} ignore merges them."
+                )
+            return written
+    for one in notes:
+        add_note(one.kind or "info", one)
     return column
+
+
+def _in_seconds(columns: Mapping[str, pd.Series], call: ModelCall) -> dict[str, pd.Series]:
+    """R counts a date in days, and a date with a time of day in seconds."""
+    dates = {name: one for name, one in columns.items() if one.dtype.kind == "M"}
+    timed = [name for name, one in dates.items() if (one > one.dt.normalize()).any()]
+    if timed and len(timed) < len(dates):
+        raise InputError(
+            f"{timed[0]!r} has times of day, so R counts it in seconds, and the call's other dates "
+            "could be days or seconds. Compute the interval as a column.",
+            column=timed[0],
+        )
+    for node in walk(call.call) if timed else ():
+        sides = node.arguments if isinstance(node, Call) and node.function == "-" else ()
+        if (
+            sum(
+                not is_call(one, "as.numeric") and bool({*timed} & {*names_in(one)})
+                for one in sides
+            )
+            > 1
+        ):
+            raise InputError(
+                f"R chooses the unit of {node.text} from the data. For days, write "
+                "(as.numeric(end) - as.numeric(start)) / 86400."
+            )
+    return {name: (dates[name] - pd.Timestamp(0)) / pd.Timedelta(seconds=1) for name in timed}

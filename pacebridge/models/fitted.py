@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from html import escape
+from inspect import signature
 from itertools import compress
 from typing import Any
 
@@ -19,9 +20,9 @@ from pacebridge.io.reading import TableReading
 from pacebridge.io.tables.table import read_table
 from pacebridge.models.fit_input import typed_frame
 from pacebridge.models.formula.scope import Scope
-from pacebridge.models.formula.syntax import Call, Name, Node, is_call, names_in, walk
+from pacebridge.models.formula.syntax import Call, Name, walk
 from pacebridge.models.model import Aligned, Covariance, Model, choice, wald_table
-from pacebridge.models.model_call import read_call
+from pacebridge.models.model_call import read_call, uses_id
 from pacebridge.models.printing import printed
 from pacebridge.models.saved_predictor import saved_linear_predictor
 
@@ -112,7 +113,8 @@ class Fit(Result):
     def vcov(self, type: str | None = None, cluster: Any = None) -> pd.DataFrame:
         """The covariance of the estimates: the fit's own, or HC0 to HC3 or CR2 as `type` says.
 
-        `cluster` is a column of the fit, or a label for each row of its table.
+        `cluster` is a column of the fit, or a label for each row of its table; by default the
+        one that the fit was given.
         """
         kept = self.coef.notna().to_numpy()
         whole = np.full((len(kept), len(kept)), np.nan)
@@ -171,10 +173,19 @@ class Fit(Result):
 
         Splines, `scale()` and the like keep what they learnt in the fit.
         """
+        _check_level(options.get("level", 0.95))
+        uncertain = options.get("se_fit") or options.get("interval", "none") != "none"
+        if uncertain and (self.options["vcov"] or self.options["cluster"]):
+            raise InputError("A prediction's error cannot be robust. Use contrast(), which can.")
         described = self.provenance["diagnostics"].get("predictor")
         if self.live is not None or new is None or described is None:
             scope = None if new is None else Scope(self._new_rows(new))
-            return self._model("predict()").predict(scope, **options)
+            model = self._model("predict()")
+            try:
+                signature(model.predict).bind(scope, **options)
+            except TypeError as error:
+                model.unsupported(f"That option of predict() ({error})")
+            return model.predict(scope, **options)
         wanted = choice(options.pop("type", None), ["link", "response"], "The type")
         if options:
             self._model(f"The option {next(iter(options))!r}")
@@ -206,7 +217,7 @@ class Fit(Result):
     @property
     def public(self) -> pd.DataFrame:
         """The coefficients that a report may show: none whose name could be a person's ID."""
-        table = self.tables.get("coefficients", pd.DataFrame({"term": []}, dtype="str"))
+        table = self.tables.get("coefficients", quick_frame({"term": []}, {"estimate": []}))
         call, hidden = read_call(self.call), np.zeros(len(table), dtype=bool)
         variables = {one for one in walk(call.call) if isinstance(one, Name | Call)}
         terms = ":" + table["term"] + ":"
@@ -215,23 +226,14 @@ class Fit(Result):
             levels = terms.str.contains(start, regex=False) & ~terms.str.contains(
                 f"{start}:", regex=False
             )
-            if levels.sum() > _MOST_PUBLIC or self._uses_id(variable):
+            if levels.sum() > _MOST_PUBLIC or uses_id(variable, self.options["id"]):
                 hidden |= levels.to_numpy()
         return table[~hidden]
 
     @property
     def public_call(self) -> str:
         """The call, without the IDs that it singles out, as in `subset = id != "P12"`."""
-        text = self.call
-        for node in walk(read_call(text).call):
-            if is_call(node, "==", "!=", "%in%", "factor", "relevel") and self._uses_id(node):
-                for part in node.arguments if isinstance(node, Call) else ():
-                    if not names_in(part):
-                        text = text.replace(node.text, node.text.replace(part.text, "…"))
-        return text
-
-    def _uses_id(self, node: Node) -> bool:
-        return (self.options["id"] or "id").lower() in map(str.lower, names_in(node))
+        return read_call(self.call).masked(self.call, self.options["id"])
 
     def __repr__(self) -> str:
         return printed(self, self.call)
@@ -267,6 +269,7 @@ class Fit(Result):
 
     def _covariance(self, kind: str | None, cluster: Any) -> Covariance:
         if kind is not None or cluster is not None:
+            cluster = self.options["cluster"] if cluster is None else cluster
             return Live(self._model("Another covariance"), kind, cluster).covariance
         if self.live is not None:
             own: Covariance = self.live.covariance
@@ -289,10 +292,12 @@ class Fit(Result):
         return [float(weights.get(name, 0)) for name in estimable]
 
     def _new_rows(self, new: object) -> pd.DataFrame:
-        reading = TableReading(missing_value=self.options["missing_value"])
+        reading = TableReading(
+            **{name: self.options[name] for name in ("missing_value", "letter_case")}
+        )
         table, call = read_table(new, reading, "new table"), read_call(self.call)
         used = table.columns if "." in call.names else call.names
-        return typed_frame(table, {name: name for name in used if name in table.columns}, new)
+        return typed_frame(table, {name: name for name in used if name in table.columns}, new, call)
 
 
 def _check_level(level: float) -> None:

@@ -15,6 +15,8 @@ from pacebridge.models.formula.scope import PACKAGES, Scope, check_expression
 from pacebridge.models.formula.syntax import Call, Name, Node, is_call, names_in, parse, walk
 from pacebridge.models.model import Model
 
+_NAME_LEVELS = ("==", "!=", "%in%", "factor", "relevel")
+
 
 @dataclass(frozen=True)
 class Fitter:
@@ -83,11 +85,23 @@ class ModelCall:
         sampled = getattr(self.arguments.get("design"), "groups", ())
         return names_in(*bars, *named, *filter(None, given), *sampled)
 
+    def masked(self, text: str, person: str | None) -> str:
+        """Text that quotes the call, without the IDs that it singles out, as in `id != "P12"`."""
+        for node in walk(self.call):
+            if isinstance(node, Call) and node.function in _NAME_LEVELS and uses_id(node, person):
+                for part in (part for part in node.arguments if not names_in(part)):
+                    text = text.replace(node.text, node.text.replace(part.text, "…"))
+        return text
+
     def fit(self, scope: Scope, lonely_psu: str = "fail") -> Model:
         for condition in self.conditions:
             scope = scope.subset(condition)
         options = {"_lonely_psu": lonely_psu} if "survey" in self.fitter.r_packages else {}
         return self.fitter.function(data=scope, **self.arguments, **options)
+
+
+def uses_id(node: Node, person: str | None) -> bool:
+    return (person or "id").lower() in map(str.lower, names_in(node))
 
 
 @lru_cache(maxsize=256)

@@ -12,6 +12,7 @@ import pandas as pd
 from pacebridge.core.errors import InputError, name_some, opt
 from pacebridge.core.notes import note
 from pacebridge.io.tables.table import Table
+from pacebridge.models.formula.design import refuse_bar
 from pacebridge.models.formula.scope import CONSTANTS, check_expression
 from pacebridge.models.formula.syntax import (
     Call,
@@ -112,6 +113,8 @@ def _read(text: str, columns: tuple[str, ...]) -> Node:
                 f"{one.text!r} is not a term here. Use {opt(one.function)}, if this command has it."
             )
     check_expression(node)
+    for variable in terms_of(Call("~", (node,))).variables:
+        refuse_bar(variable)
     if unknown := [name for name in names_in(node) if name not in (*columns, *CONSTANTS, ".")]:
         raise _no_column(text, unknown[0], columns)
     if (

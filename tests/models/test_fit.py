@@ -9,6 +9,7 @@ import pytest
 
 import pacebridge
 from pacebridge.models import lm
+from pacebridge.models.formula.vector import column_vector
 from pacebridge.rbridge.calls import call_r
 from pacebridge.rbridge.runtime import find_runtime
 
@@ -54,7 +55,7 @@ def test_each_engine_refuses_by_itself_what_is_not_listed(call, table, engine):
         ("lm(pace ~ age, d, singular.ok = FALSE)", "`singular.ok` of lm"),
         ("lm(pace ~ poly(age, 2, simple = TRUE), d)", "`simple` of poly"),
         ("lm(pace ~ poly(age, 2), d)", "no value may be missing"),
-        ("lm(pace ~ age, d[d$age > 50, ])", "subset = CONDITION"),
+        ("lm(pace ~ age, d[d$age > 50, ])", r"subset\(d, CONDITION"),
         ("lm(pace ~ I(smoker == “never”), d)", "word processor"),
         ("lm(pace ~ age", "unclosed parenthesis"),
         ("lm(smoker ~ age, d)", "The outcome must be one column of numbers"),
@@ -149,3 +150,75 @@ def test_a_fit_is_a_step_of_a_study_whose_report_names_nobody(cli, table, tmp_pa
         [runtime.rscript(), tmp_path / "study-r/run.R"], env=runtime.environment(), check=True
     )
     assert cli("compare", tmp_path / "study-results", tmp_path / "study-r/results").status == 0
+
+
+@pytest.mark.r
+def test_text_sorts_as_r_sorts_it(r_code):
+    draw = np.random.default_rng(3)
+    signs = [*"aAbBeEoOsSzZ019 _-–,.:'()/&%+<=>~≤≥$éÉèöÖåñçøα"]
+    texts = list({"".join(draw.choice(signs, draw.integers(1, 5))) for _ in range(3000)})
+    texts += ["<25", "25-30", ">30", "18+", "18-24", "Cancer", "CVD", "État", "Other"]
+    ours = column_vector(pd.Series(texts)).as_factor().labels
+    assert list(ours) == list(r_code("levels(factor(texts))", texts=texts))
+
+
+def test_a_csvs_labels_are_as_written(table, tmp_path, engine):
+    sex = np.resize(["F", "female", "M", "M"], 80)
+    table.assign(sex=sex, done=np.where(table["visit"], "T", "F")).to_csv(
+        tmp_path / "t.csv", index=False
+    )
+    fit = lm("pace ~ sex", tmp_path / "t.csv", subset="sex != 'F' | done != TRUE", engine=engine)
+    assert list(fit.coef.index) == ["(Intercept)", "sexfemale", "sexM"]
+    assert any("several spellings" in note for note in fit.notes)
+    assert (
+        lm("pace ~ 1", tmp_path / "t.csv", subset="sex != 'F' & done", engine=engine).summary["n"]
+        == 40
+    )
+
+
+def test_a_misspelt_level_is_noted(table):
+    assert any(
+        "no row has" in note for note in lm("pace ~ 1", table, subset="smoker != 'Never'").notes
+    )
+
+
+def test_dates_compare_with_text_and_date_times_have_no_hidden_unit(table, engine):
+    start = pd.Series(pd.date_range("2020-01-01", periods=80))
+    assert (
+        lm(
+            "pace ~ 1", table.assign(start=start), subset="start > '2020-01-31'", engine=engine
+        ).summary["n"]
+        == 49
+    )
+    timed = table.assign(start=start + pd.Timedelta(hours=9))
+    timed["end"] = timed["start"] + pd.to_timedelta(table["years"], "D")
+    with pytest.raises(pacebridge.InputError, match="R chooses the unit"):
+        lm("pace ~ I(as.numeric(end - start))", timed, engine=engine)
+    fit = lm(
+        "years ~ I((as.numeric(end) - as.numeric(start)) / 86400) + pace", timed, engine=engine
+    )
+    assert fit.coef.iloc[1] == pytest.approx(1)
+
+
+def test_a_fit_keeps_its_clusters(table):
+    fit = lm("pace ~ age", table, cluster="id")
+    assert fit.coeftest("HC3").equals(lm("pace ~ age", table, cluster="id", vcov="HC3").table)
+    with pytest.raises(pacebridge.InputError, match="cannot be robust"):
+        fit.predict(se_fit=True)
+
+
+def test_a_random_effect_is_never_dropped_as_a_constant(table):
+    with pytest.raises(pacebridge.InputError, match="needs lmer"):
+        lm("pace ~ age + (1 | visit)", table)
+    with pytest.raises(pacebridge.InputError, match="needs lmer"):
+        pacebridge.cox(table, scores="pace", time="years", event="died", adjust="age + (1 | visit)")
+
+
+def test_a_dot_leaves_out_the_index_and_a_note_names_no_id(table):
+    assert list(lm("pace ~ .", table.set_index("id")[["pace", "age"]]).coef.index) == [
+        "(Intercept)",
+        "age",
+    ]
+    fit = lm("pace ~ I(id == 'p31'):visit + I(2 * visit) + visit", table.assign(visit=1))
+    assert "aliased" in fit.flags
+    assert "p31" not in " ".join(fit.notes)

@@ -274,7 +274,7 @@ class SurveyGlm(SurveyModel, generalised.GeneralisedModel):
 @dataclass(frozen=True, eq=False, kw_only=True)
 class SurveyCox(SurveyModel, cox.CoxModel):
     FUNCTION = "svycoxph"
-    METHODS = (*SurveyModel.METHODS, *cox.CoxModel.METHODS)
+    METHODS = SurveyModel.METHODS  # cox.zph's test would ignore the design
 
     @property
     def deviance(self) -> float:

@@ -11,9 +11,12 @@ import pandas as pd
 
 from pacebridge.core.arrays import Floats
 from pacebridge.core.errors import InputError
+from pacebridge.core.notes import note
 from pacebridge.models.formula.memory import Memory
+from pacebridge.models.formula.syntax import Call, Name, parse
 from pacebridge.models.formula.vector import (
     Vector,
+    column_vector,
     labelled,
     logical_vector,
     matrix_vector,
@@ -59,11 +62,30 @@ def _as_texts(*vectors: Vector) -> list[Vector]:
     return [replace(one.with_levels(labels), kind="text", ordered=False) for one in factors]
 
 
+def _like(x: Vector, other: Vector) -> Vector:
+    """Beside a date, text such as "2020-01-31" is a date."""
+    if not (x.kind == "text" and other.kind == "date"):
+        return x
+    days = pd.to_datetime(pd.Series([*x.labels, None]), format="%Y-%m-%d", errors="coerce")
+    if days[:-1].isna().any():
+        raise InputError('a date is written as in "2020-01-31".')
+    return column_vector(days)[x.codes]
+
+
+def _note_absent(*sides: Vector) -> None:
+    """A misspelt level makes a condition constant. It may be an ID, so it is not named."""
+    short, long = sorted(sides, key=len)
+    if len(short) < len(long) and set(short.texts()) - {*long.as_factor().labels, None}:
+        note.caution("A condition names a value that no row has. Check its spelling.")
+
+
 def _comparison(compare: Callable[[Floats, Floats], Any]) -> Callable[..., Vector]:
     def apply(x: Vector, y: Vector) -> Vector:
+        x, y = _like(x, y), _like(y, x)
         if not (x.is_labelled or y.is_labelled):
             pass
         elif compare in (operator.eq, operator.ne):
+            _note_absent(x, y)
             x, y = _as_texts(x, y)
         elif x.ordered or y.ordered:
             levels = x.labels if x.ordered else y.labels
@@ -93,7 +115,9 @@ def _not(x: Vector) -> Vector:
 
 
 def _among(x: Vector, table: Vector) -> Vector:
+    table = _like(table, x)
     if x.is_labelled or table.is_labelled:
+        _note_absent(x, table)
         x, table = _as_texts(x, table)
     return logical_vector(np.isin(x.values, table.values) | (x.missing & table.missing.any()))
 
@@ -130,9 +154,12 @@ def _ifelse(test: Vector, yes: Vector, no: Vector) -> Vector:
     return replace(yes, values=chosen)
 
 
-def _cbind(*columns: Vector) -> Vector:
+def _cbind(*columns: Vector, _memory: Memory) -> Vector:
     values = _together(*(number_vector(column.numbers) for column in columns))
-    return matrix_vector(np.column_stack(np.broadcast_arrays(*values)))
+    matrix, call = np.column_stack(np.broadcast_arrays(*values)), parse(_memory.call)
+    assert isinstance(call, Call)
+    names = [one.name if isinstance(one, Name) else "" for one in call.arguments]
+    return matrix_vector(matrix, names if any(names) and len(names) == matrix.shape[1] else None)
 
 
 def _as_numeric(x: Vector, *, _memory: Memory) -> Vector:

@@ -10,10 +10,10 @@ import numpy as np
 
 from pacebridge.core.arrays import Floats, Ints
 from pacebridge.core.errors import InputError, name_some
-from pacebridge.core.notes import note
+from pacebridge.models.formula.collation import collation_key
 from pacebridge.models.formula.contrasts import contrast_matrix
 from pacebridge.models.formula.model_frame import ModelFrame, finite
-from pacebridge.models.formula.syntax import Name, Node
+from pacebridge.models.formula.syntax import Name, Node, is_call
 from pacebridge.models.formula.terms import Terms
 from pacebridge.models.formula.vector import Contrasts, Vector
 
@@ -151,17 +151,20 @@ def design_of(
     return Design(terms, codings)
 
 
+def refuse_bar(variable: Node) -> None:
+    """R would take the bar for `or`, and drop the term as a constant."""
+    if is_call(variable, "|", "||"):
+        raise InputError(
+            f"({variable.text}) is a random effect, which needs lmer(). For `or`, write it in I()."
+        )
+
+
 def _coding(variable: Node, vector: Vector, stated: dict[str, str]) -> Coding:
+    refuse_bar(variable)
     if not (vector.is_labelled or vector.kind == "logical"):
         return Coding(vector.labels if len(vector.labels) > 1 else ("",))
     if vector.kind == "text":
-        levels = tuple(sorted(vector.used_levels()))
-        if levels and levels[0].lower() != min(level.lower() for level in levels):
-            note.caution(
-                f"The reference level of {variable.text} is its first by code points, where "
-                "capitals come first. R in most locales would take another. To choose it, write "
-                'relevel(factor(x), ref = "...").'
-            )
+        levels = tuple(sorted(vector.used_levels(), key=collation_key))
     else:
         levels = vector.labels or ("FALSE", "TRUE")
     if len(levels) < 2:

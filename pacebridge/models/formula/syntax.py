@@ -244,7 +244,7 @@ class _Parser:
         if (plain := word.translate(_TYPOGRAPHY)) != word:
             return self.refusal(f"{word} is a word processor's {plain}. Type it again")
         if word in ("[", "{", "|>", "@") or (word.startswith("%") and len(word) > 1):
-            rows = " To choose rows, give subset = CONDITION" if word == "[" else ""
+            rows = " For d[CONDITION, ], write subset(d, CONDITION)" if word == "[" else ""
             return self.refusal(f"`{word}` is not supported.{rows}".rstrip("."))
         return self.refusal(
             f"{word!r} is unexpected after {self.text[:start].strip()[-30:]!r}. A column's name "

@@ -11,6 +11,7 @@ import pandas as pd
 from pacebridge.core.arrays import Bools, Floats, Ints
 from pacebridge.core.errors import InputError
 from pacebridge.core.r_numbers import r_numbers
+from pacebridge.models.formula.collation import collation_key
 
 Kind = Literal["number", "date", "logical", "text", "factor", "matrix"]
 Contrasts = str | pd.DataFrame
@@ -70,7 +71,7 @@ class Vector:
         return [None if code < 0 else factor.labels[code] for code in factor.codes]
 
     def as_factor(self) -> "Vector":
-        """R's `as.factor`. Text sorts by code points, as R sorts it in the C locale."""
+        """R's `as.factor`."""
         if self.kind == "factor":
             return self
         if self.kind == "matrix":
@@ -86,7 +87,7 @@ class Vector:
             labels = r_numbers(distinct.tolist())
             if len(set(labels)) == len(labels):
                 return labelled("factor", codes, labels)
-        levels = sorted(labels) if self.kind == "text" else dict.fromkeys(labels)
+        levels = sorted(labels, key=collation_key) if self.kind == "text" else dict.fromkeys(labels)
         return labelled("factor", codes, labels).with_levels(levels)
 
     def with_levels(self, levels: Iterable[str]) -> "Vector":
