@@ -4,6 +4,7 @@
 added_concordance <- function(whole, covariates, sample) {
   found <- concordance_differences(list(whole, covariates), sample)
   with(found, data.frame(added_concordance = estimate, added_concordance_std_error = std_error,
+                         added_concordance_low = conf_low, added_concordance_high = conf_high,
                          added_concordance_p_value = p_value))
 }
 

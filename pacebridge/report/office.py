@@ -8,6 +8,7 @@ from typing import Any
 from docx import Document
 from docx.enum.section import WD_ORIENT
 from docx.enum.style import WD_STYLE_TYPE
+from docx.enum.table import WD_CELL_VERTICAL_ALIGNMENT
 from docx.enum.text import WD_ALIGN_PARAGRAPH
 from docx.oxml import parse_xml
 from docx.oxml.ns import nsdecls
@@ -106,6 +107,7 @@ def _word_table(
     rules = ["bottom"] if table.spans else ["top", "bottom"]
     for at, (cell, text) in enumerate(zip(header_cells(), table.header, strict=True)):
         put(cell, text, "Column" if at else "Group", *rules)
+        cell.vertical_alignment = WD_CELL_VERTICAL_ALIGNMENT.BOTTOM
     for number, row in enumerate(table.rows, 1):
         cells, rules = grid.add_row().cells, ["bottom"] * (number == len(table.rows))
         if len(row.cells) == 1:

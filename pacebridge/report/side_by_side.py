@@ -77,7 +77,7 @@ def print_tables(section: Section, compared: Sequence[Compared]) -> Iterator[Pri
 def effects_table(effects: Effects) -> PrintTable:
     effects = effects.arranged(_MOST_SERIES)
     rows, series = effects.rows, list(effects.rows["series"].unique())
-    columns = {"text": f"{effects.measure} (95% CI)"}
+    columns = {"text": f"{effects.measure} (95%\xa0CI)"}
     columns |= {f"{name}_text": title for name, title in TESTS.items() if rows[name].notna().any()}
     last = [columns.pop(f"{_INTERACTION}_text")] if f"{_INTERACTION}_text" in columns else []
     counts, notes, titles = rows.groupby("series")["counts"], list(effects.notes), series

@@ -37,13 +37,14 @@ def check_labels(study: StudyFile, planner: Planner, mistakes: Mistakes) -> None
             table = sheet.read(study.cohorts[cohort])
             columns.update(table.columns)
             for name in filter(table.has, levels):
-                levels[name].update(as_labelled_factor(table.groups(name)).categories)
+                own = as_labelled_factor(table.groups(name)).categories
+                _refuse_shared(own, labels.levels[name], f"[labels.levels] {name}", mistakes)
+                levels[name].update(own)
     for kind, names in (("columns", labels.columns), ("levels", labels.levels)):
         _refuse_misspelt("column", set(names) - columns, used, names, f"[labels.{kind}]", mistakes)
     for name, words in labels.levels.items():
         place = f"[labels.levels] {name}"
         _refuse_misspelt("level", set(words) - levels[name], levels[name], words, place, mistakes)
-        _refuse_shared(sorted(levels[name] | set(words)), words, place, mistakes)
 
 
 def _refuse_misspelt(

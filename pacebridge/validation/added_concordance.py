@@ -35,6 +35,8 @@ def added(whole: Ranking, covariates: Ranking, sample: Sample) -> dict[str, floa
     return {
         "added_concordance": found["estimate"],
         "added_concordance_std_error": found["std_error"],
+        "added_concordance_low": found["conf_low"],
+        "added_concordance_high": found["conf_high"],
         "added_concordance_p_value": found["p_value"],
     }
 

@@ -1,7 +1,6 @@
 """Figures of the `cox` stage."""
 
 import pandas as pd
-from scipy.special import ndtri
 
 from pacebridge.core.labels import level_label
 from pacebridge.core.result import Result
@@ -19,15 +18,11 @@ def added_concordance(result: Result) -> Effects | None:
     models = result["models"]
     if "added_concordance" not in models or models["added_concordance"].isna().all():
         return None
-    added, margin = (
-        models["added_concordance"],
-        ndtri(0.975) * models["added_concordance_std_error"],
-    )
     return Effects.of(
         result,
         models.assign(p_value=models["added_concordance_p_value"]),
         models["outcome"],
-        [added, added - margin, added + margin],
+        [models[f"added_concordance{end}"] for end in ("", "_low", "_high")],
         "Added concordance",
         "over the covariates alone",
         notes=[
@@ -57,18 +52,19 @@ def comparisons(result: Result) -> PrintTable | None:
         best = both.groupby("score", sort=False)["estimate"].min().idxmax()
         heading = ", ".join([str(key[0]), *(level_label(one, result, by) for one in key[1:])])
         rows.append(Row([capitalised(f"{heading} (n = {own['n'].iloc[0]:,})")]))
-        rows.append(Row([capitalised(str(best)), "Highest", ""], True))
+        rows.append(Row([capitalised(str(best)), "Highest", "", ""], True))
         behind = both[both["other"] == best].sort_values("estimate", ascending=False)
-        for score, p_value, *numbers in behind[["score", "p_value", *_INTERVAL]].to_numpy():
+        for score, p, q, *numbers in behind[["score", "p_value", "q_value", *_INTERVAL]].to_numpy():
             middle, low, high = (fixed(number, 4) for number in numbers)
             text = f"{middle} ({low} to {high})" if low else middle
-            rows.append(Row([capitalised(score), text, probability(p_value)], True))
+            rows.append(Row([capitalised(score), text, probability(p), probability(q)], True))
     notes = [
         "CI, confidence interval.",
         *model_notes(result, [result.options["age"]]),
-        "Tests are paired, on the same people. They do not allow for the choice of the highest.",
+        "Tests are paired, on the same people. P does not allow for the choice of the highest;",
+        "q is the false-discovery rate across all pairs of scores.",
     ]
-    header = ["Score", "Difference in concordance (95% CI)", "P"]
+    header = ["Score", "Difference in concordance (95%\xa0CI)", "P", "q"]
     return PrintTable("Each score's concordance against the highest", header, rows, notes)
 
 

@@ -17,6 +17,9 @@ def ratios(measure: str, *remarks: str) -> Callable[[Result], Effects]:
     def effects(result: Result) -> Effects:
         table, options = result["estimates"], result.options
         residual = [f"Scores are residualised on {options['age']}."] if options["age"] else []
+        shared = ["The subgroups share one SD."] * bool(
+            options.get("by") and options["standardise"]
+        )
         baseline = "the baseline count" if options.get("baseline") else None
         return Effects.of(
             result,
@@ -26,7 +29,7 @@ def ratios(measure: str, *remarks: str) -> Callable[[Result], Effects]:
             measure,
             f"per {'SD' if options['standardise'] else 'unit'} of the score",
             is_ratio=True,
-            notes=[*model_notes(result, [baseline, options["age"]]), *residual, *remarks],
+            notes=[*model_notes(result, [baseline, options["age"]]), *residual, *shared, *remarks],
         )
 
     return effects
@@ -46,7 +49,7 @@ def interval_of(table: pd.DataFrame, middle: str = "estimate") -> list[pd.Series
 def model_notes(result: Result, covariates: Iterable[str | None] = ()) -> list[str]:
     """A table's footnotes. `covariates` are those that the stage adds to `adjust`."""
     options = result.options
-    by, is_per_sd = options.get("by"), options.get("standardise") or "exposure" in options
+    by = options.get("by")
     terms = [
         one for one in dict.fromkeys([*covariates, *options["adjust"]]) if one not in (None, by)
     ]
@@ -55,7 +58,6 @@ def model_notes(result: Result, covariates: Iterable[str | None] = ()) -> list[s
         f"Adjusted for {listed(terms)}{aliased}." if terms else "Unadjusted.": True,
         f"Stratified by {listed(options.get('strata', []))}.": options.get("strata"),
         "Estimates and intervals are survey-weighted; counts are not.": options.get("weights"),
-        "The subgroups share one SD.": by and is_per_sd,
     }
     return [sentence for sentence, applies in sentences.items() if applies]
 

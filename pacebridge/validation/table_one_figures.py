@@ -64,17 +64,21 @@ def _summaries(cells: pd.DataFrame, skewed: bool) -> list[str]:
 def _levels(name: str, cells: pd.DataFrame, result: Result) -> list[Row]:
     """A column of no and yes takes one line, unless its levels have labels."""
     lines = {
-        level_label(level, result, name): [
+        level: [
             f"{n:,.0f} ({fixed(percent, 1) or _WITHHELD})" if n >= 0 else _WITHHELD
             for n, percent in own[["n", "percent"]].to_numpy()
         ]
         for level, own in cells.groupby("level", sort=False)
     }
     title = capitalised(f"{name}, n (%)")
-    if list(lines) in (["0", "1"], ["FALSE", "TRUE"]):
+    labels = [level_label(level, result, name) for level in lines]
+    if labels in (["0", "1"], ["FALSE", "TRUE"]):
         return [Row([title, *list(lines.values())[1]])]
     blank = [""] * len(result["groups"])
-    return [Row([title, *blank]), *(Row([level, *line], True) for level, line in lines.items())]
+    return [
+        Row([title, *blank]),
+        *(Row([label, *line], True) for label, line in zip(labels, lines.values(), strict=True)),
+    ]
 
 
 TABLES = {"characteristics": characteristics}

@@ -10,6 +10,7 @@ import pandas as pd
 import pytest
 
 import pacebridge
+from pacebridge.core.labels import Labels
 from pacebridge.figures.effects import Effects
 from pacebridge.figures.forest import forest_page, forest_pages
 from pacebridge.figures.style import styled
@@ -17,6 +18,7 @@ from pacebridge.report.contents import SavedStudy, Step
 from pacebridge.report.page import write_page
 from pacebridge.report.side_by_side import effects_table
 from pacebridge.study.preflight import open_study
+from pacebridge.validation.cox_figures import comparisons
 from tests.validation.cohorts import cohort
 
 FORMULA = "=HYPERLINK(A1) <b> & $x$"
@@ -168,3 +170,24 @@ def test_a_large_study_draws_few_figures_unless_asked(monkeypatch, tmp_path):
         html = write_page([study], tmp_path, all_figures=all_figures).read_text("utf-8")
         assert (html.count("<img"), html.count('class="printed"')) == (images, 2)
         assert ("--all-figures" in html) != all_figures
+
+
+def test_subgroups_of_a_survey_say_so_and_use_the_labels(tmp_path, monkeypatch):
+    monkeypatch.setattr("pacebridge.report.gallery._plans", lambda *_: ())
+    people = cohort(300, 1).assign(w=np.arange(300) % 3 + 1, smokes=["yes", "no", "no", "no"] * 75)
+    design = {"scores": ["clock", "pace"], "weights": "w", "by": "sex"}
+    cox = pacebridge.cox(people, time="years", event="died", **design)
+    linear = pacebridge.associate(people, exposure=["smokes", "smokes + age"], **design)
+    levels = {"sex": {"female": "women"}, "smokes": {"yes": "daily"}}
+    labels = Labels(columns={"smokes": "smoking"}, levels=levels)
+    study = SavedStudy("Survey", [Step("cox", cox), Step("linear", linear)], labels=labels)
+    before, _, methods = write_page([study], tmp_path).read_text("utf-8").partition('id="methods"')
+    assert methods.count("survey-weighted by w.") == methods.count("in subgroups by sex") == 2
+    for words in ("subgroup women:", "survey-weighted hazard ratio", "Smoking: daily, in smoking<"):
+        assert words in before
+
+    # `pace` is the true cause, so `clock` trails it, by the difference of their concordances.
+    women = cox["models"].query("group == 'female'").set_index("score")["concordance"]
+    best, other = comparisons(cox).rows[1:3]
+    assert (best.cells[:2], other.cells[0]) == (["Pace", "Highest"], "Clock")
+    assert other.cells[1].startswith(f"−{women['pace'] - women['clock']:.4f} (−")
