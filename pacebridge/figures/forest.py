@@ -50,7 +50,11 @@ def forest_page(effects: Effects, rows: pd.DataFrame) -> Figure:
         width, widths = COLUMN, {"text": widths["text"]}
     right = width - sum(widths.values()) - 1
 
-    key = [wrapped(name, (width - 2) / len(series) - 11) for name in series if len(series) > 1]
+    key = [
+        wrapped(capitalised(name), (width - 2) / len(series) - 11)
+        for name in series
+        if len(series) > 1
+    ]
     top = max((_LINE * (name.count("\n") + 1) + 2 for name in key), default=0)
     top += _LINE * max(columns[name].count("\n") + 1 for name in widths) + 1.5
     y, words, places = top + 0.8, [], []

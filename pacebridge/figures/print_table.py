@@ -37,7 +37,7 @@ def probability(value: float) -> str:
 
 def capitalised(text: str) -> str:
     """For the start of a cell or a title. eGFR, p16 and a column's name such as t_0 are kept."""
-    word = text.partition(" ")[0].rstrip(",:").replace("-", "")
+    word = "".join(text.split()[:1]).rstrip(",:").replace("-", "")
     return (
         text[0].upper() + text[1:] if word.isascii() and word.isalpha() and word.islower() else text
     )

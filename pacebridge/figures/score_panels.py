@@ -42,9 +42,12 @@ def score_panels(result: Result, draw: Callable[[Axes, Tables], None]) -> Figure
     """`draw` is given each score's rows of every table, a subgroup at a time."""
     figure, by = new_figure(), result.options.get("by")
     keys = result.table[["score", "group"] if by else ["score"]].drop_duplicates()
+    first: dict[str, Axes] = {}
     for axes, tables in panels(result, keys, figure):
-        draw(axes, tables)
         row = tables["estimates"].iloc[0]
+        if first.setdefault(row["score"], axes) is not axes:
+            axes.sharey(first[row["score"]])
+        draw(axes, tables)
         subgroup = f", {by}: {level_label(row['group'], result, by)}" if by else ""
         panel_title(axes, row["score"] + subgroup, pad=16)
     return figure

@@ -22,7 +22,7 @@ from pacebridge.report.side_by_side import Compared
 _PIXELS_IN_AN_INCH = 120
 _PANELS_A_FIGURE = 12
 _MANY_MODELS = 100
-_MOST_OF_MAIN, _MOST_OF_OTHERS = 25, 10
+_MOST_OF_MAIN, _MOST_OF_OTHERS = 18, 5
 """A large study's panels of one kind of figure. A figure, or fifty texts, counts as one more."""
 
 

@@ -36,7 +36,7 @@ def labelled(result: Result, labels: Labels) -> Result:
         if not (start := max(filter(text.startswith, named), key=len, default="")):
             return text
         column, level = re.sub(r"^factor\((.*)\)$", r"\1", start), text.removeprefix(start)
-        return f"{word(column)}: {labels.levels.get(column, {}).get(level, level)}"
+        return f"{word(column)} ({labels.levels.get(column, {}).get(level, level)})"
 
     def in_words(table: pd.DataFrame) -> pd.DataFrame:
         rules: dict[str, Callable[[str], Any]] = dict.fromkeys(

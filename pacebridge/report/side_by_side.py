@@ -98,7 +98,11 @@ def effects_table(effects: Effects) -> PrintTable:
             cells = [found[one][name] if one in found else "" for one in series for name in columns]
             test = [max(one[f"{_INTERACTION}_text"] for one in found.values())] if last else []
             lines.append(Row([capitalised(row), *cells, *test], len(blocks) > 1))
-    spans = [("", 1), *((title, len(columns)) for title in titles), *[("", 1)] * len(last)]
+    spans = [
+        ("", 1),
+        *((capitalised(title), len(columns)) for title in titles),
+        *[("", 1)] * len(last),
+    ]
     title = effects.title if len(blocks) > 1 else f"{next(iter(blocks))}: {_lower(effects.title)}"
     return PrintTable(
         capitalised(title),

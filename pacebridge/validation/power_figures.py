@@ -5,7 +5,8 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import LogLocator, NullFormatter, PercentFormatter
 
 from pacebridge.core.result import Result
-from pacebridge.figures.style import COLOURS, caption, colour, literal, new_figure
+from pacebridge.figures.print_table import capitalised
+from pacebridge.figures.style import COLOURS, INCH, PAGE, caption, colour, literal, new_figure
 from pacebridge.validation.power import planned_trial
 
 _DASHES = ("-", "--", ":")
@@ -23,7 +24,7 @@ def curves(result: Result) -> Figure:
     scores = result["scores"].set_index("score")
     sizes = np.geomspace(designs["people"].min() / 3, designs["people"].max() * 2.5, 80)
 
-    figure = new_figure(7, 4.2)
+    figure = new_figure(PAGE / INCH, 3.6)
     axes = figure.subplots()
     for at, (_, rows) in enumerate(lines[:_MOST]):
         first = rows.iloc[0]
@@ -39,7 +40,7 @@ def curves(result: Result) -> Figure:
         ]
         value = f"{100 * first[held]:.3g}%" if finds_effect else f"{first[held]:.3g}"
         label = f"{held} {value}" + " SD" * (held == "effect")
-        label = f"{literal(first['score'])}, {label}" if options["scores"] else label.capitalize()
+        label = f"{literal(first['score'])}, {label}" if options["scores"] else capitalised(label)
         dashes = _DASHES[at // len(COLOURS)]
         axes.plot(list(map(sum, arms)), heights, dashes, color=colour(at), label=label)
         axes.plot(rows["people"], rows[shown], "o", color=colour(at), markersize=5, clip_on=False)

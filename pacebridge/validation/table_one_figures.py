@@ -18,7 +18,7 @@ def characteristics(result: Result) -> PrintTable:
     header = ["Characteristic"]
     for group, n in result["groups"].itertuples(index=False):
         name = "All" if pd.isna(group) else level_label(group, result, options["by"])
-        header.append(f"{name}\n(n = {n:,})")
+        header.append(f"{capitalised(name)}\n(n = {n:,})")
     rows = []
     for variable, own in table.groupby("variable", sort=False):
         name = str(variable)

@@ -7,6 +7,7 @@ from matplotlib.figure import Figure
 
 from pacebridge.core.result import Result
 from pacebridge.figures.effects import Effects
+from pacebridge.figures.print_table import capitalised
 from pacebridge.figures.score_panels import (
     Tables,
     opacity,
@@ -34,7 +35,7 @@ def trajectories(result: Result) -> Figure:
         lines.set_rasterized(len(paths) > 500)
         axes.add_collection(lines)
         axes.plot(trend["time"], trend["value"], color=VERMILION, linewidth=2.5)
-        axes.set(xlabel=literal(time), ylabel="Score")
+        axes.set(xlabel=literal(capitalised(time)), ylabel="Score")
         subtitle(axes, f"Slope {with_interval(*found[['estimate', 'conf_low', 'conf_high']])}")
 
     return score_panels(result, draw)

@@ -183,7 +183,11 @@ def test_subgroups_of_a_survey_say_so_and_use_the_labels(tmp_path, monkeypatch):
     study = SavedStudy("Survey", [Step("cox", cox), Step("linear", linear)], labels=labels)
     before, _, methods = write_page([study], tmp_path).read_text("utf-8").partition('id="methods"')
     assert methods.count("survey-weighted by w.") == methods.count("in subgroups by sex") == 2
-    for words in ("subgroup women:", "survey-weighted hazard ratio", "Smoking: daily, in smoking<"):
+    for words in (
+        "subgroup women:",
+        "survey-weighted hazard ratio",
+        "Smoking (daily), in smoking<",
+    ):
         assert words in before
 
     # `pace` is the true cause, so `clock` trails it, by the difference of their concordances.
