@@ -33,7 +33,7 @@ bench: .venv/developing r
 	for stage in $(STAGES); do $(BIN)/python benchmarks/$$stage.py $(ARGS) || exit; done
 
 # All of them, or some: make noise STAGES=epm. ARGS=--quick makes few runs.
-noise: STAGES = epm pace power training validation
+noise: STAGES = epm pace power regressions training validation
 noise: .venv/developing
 	for stage in $(STAGES); do $(BIN)/python benchmarks/noise/$$stage.py $(ARGS) || exit; done
 

@@ -20,6 +20,7 @@ nav:
       - pace.md
       - training.md
       - validation.md
+      - surveys.md
       - R's models: models.md
       - change.md
       - power.md

@@ -138,6 +138,10 @@ def export_r(
     results: Annotated[
         Path | None, Parameter(help="The study's results, if they are not in NAME-results.")
     ] = None,
+    all_tables: Annotated[
+        bool,
+        Parameter(help="Run regressions by the stages' longer scripts, which give every table."),
+    ] = False,
 ) -> None:
     """Write a study as a plain R project, which reproduces it with no Python.
 
@@ -145,5 +149,5 @@ def export_r(
     """
     from pacebridge.study import export
 
-    folder = export.export_r(file, output, results=results, tell=say)
+    folder = export.export_r(file, output, results=results, all_tables=all_tables, tell=say)
     say(f"Wrote {folder}. Run it with: Rscript {folder / 'run.R'}")

@@ -7,6 +7,7 @@ from typing import Any, Generic, Literal, TypeVar
 import pandas as pd
 
 from pacebridge.core.options import StageOptions
+from pacebridge.core.r_source import PlainR
 from pacebridge.core.result import Result, Scalar
 from pacebridge.core.tolerance import Tolerance
 
@@ -91,6 +92,8 @@ class Stage(Generic[Settings, Data]):
     """A subclass, where the result has methods of its own."""
     r_data: Callable[[Data], dict[str, object]] | None = None
     """The R function's data arguments, where they are not the fields of what `read` returns."""
+    plain_r: Callable[[Data, Settings, Result], PlainR | None] | None = None
+    """For `export-r`, the calls that give the main numbers; None where only its script can."""
     checksum: Callable[[Data], Any] | None = None
     """A quicker fingerprint of its one input, from what `read` made of it; None for the usual."""
     overwrites_data: bool = False

@@ -15,6 +15,7 @@ from pacebridge.io.reading import TableReading
 from pacebridge.models.fit_input import FitInput, read_fit_input
 from pacebridge.models.fitted import Fit, Live, correlation_table
 from pacebridge.models.model_call import read_call
+from pacebridge.models.plain_fit import plain_fit
 from pacebridge.models.saved_predictor import describe_predictor
 from pacebridge.numerics.design_variance import Lonely
 
@@ -110,6 +111,7 @@ STAGE = Stage(
     individuals=("coefficients", "correlations", "ranef", "survival", "groups"),
     citations=lambda result: (read_call(result.options["call"]).fitter.citation,),
     result=Fit,
+    plain_r=lambda _data, _options, result: plain_fit(result),
     r_data=FitInput.for_r,
     checksum=FitInput.checksum,
 )

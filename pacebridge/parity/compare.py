@@ -19,6 +19,7 @@ from pacebridge.parity.differences import AGREES, DIFFERS, NOT_CHECKED, Finding
 from pacebridge.parity.matching import Match, match
 from pacebridge.parity.rules import Rules
 from pacebridge.parity.sides import SUMMARY, Side, open_side
+from pacebridge.stages import find_stage
 
 _WORST_SHOWN = 10
 _EARLY_STOP = 1e-4
@@ -144,6 +145,13 @@ def _steps(source: object) -> dict[str, Path]:
     return {one.name: one for one in folders if (one / MARKER).exists() or any(one.glob("*.csv"))}
 
 
+def _may_lack(table: str, ours: Side, theirs: Side) -> bool:
+    """An earlier release's result, and a plain R call, have fewer tables beside the main one."""
+    if ours.result is None or table == next(iter(ours.tables)):
+        return False
+    return theirs.result is not None or find_stage(ours.result.stage).plain_r is not None
+
+
 @dataclass
 class _Judge:
     settings: _Settings
@@ -183,6 +191,9 @@ class _Judge:
         for name in dict.fromkeys([*names, *(() if wanted else theirs.tables)]):
             if name in namesakes:
                 self._judge(prefix, name, self._match(ours, name, theirs, name), ours)
+            elif whole and _may_lack(name, ours, theirs):
+                side = "ours" if name in ours.tables else "theirs"
+                self._unchecked(prefix + name, f"only {side} has such a table.")
             elif whole:
                 self._one_sided(prefix + name, name in ours.tables, "table")
             else:

@@ -65,7 +65,7 @@ def _analysed(inputs: Inputs, rows: Rows, result: Result) -> Bools:
         for key in (key for key in ("sample", "id") if key in table):
             return rows.partners(task, table[key].drop_duplicates()) >= 0
     sheet = rows.joined(inputs.joins)
-    needs = [task.columns(kind) for kind in ("score", "age", "time", "outcome")]
+    needs = [task.columns(kind) for kind in ("score", "age", "time", "outcome", "weight")]
     needs += [[term] for term in task.columns("term") if sheet.has(term)]
     present = [[sheet.as_written(column).notna() for column in one] for one in needs if one]
     return np.asarray(np.all([np.any(any_of, axis=0) for any_of in present], axis=0))

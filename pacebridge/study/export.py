@@ -1,27 +1,28 @@
 """Writes a study as a plain R project, which needs no Python."""
 
 import json
+import re
 import shutil
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from importlib.metadata import version
 from pathlib import Path
 
 from pacebridge.core.errors import InputError, in_study
 from pacebridge.core.notes import collect_notes
+from pacebridge.core.r_source import literal
 from pacebridge.core.result import Result
 from pacebridge.io.outputs.atomic import StrPath, atomic_folder, check_destination
 from pacebridge.io.outputs.checksums import fingerprint
 from pacebridge.rbridge.runtime import SCRIPTS
 from pacebridge.study.placing import template
 from pacebridge.study.preflight import Study, open_study
-from pacebridge.study.r_calls import Call, DataFolder
-from pacebridge.study.r_values import literal
+from pacebridge.study.r_calls import Call, DataFolder, wrapped
 from pacebridge.study.runner import Tell, execute, quiet, results_folder
 from pacebridge.study.task_inputs import Inputs
 
 _RUN = "run.R"
 _CHECKSUMS = ".checksums.json"
-_NOT_FOR_PROJECTS = ("bridge.R", "install_packages.R")
+_SOURCED = re.compile(r'^ *source\("([^"]+)"', re.MULTILINE)
 
 
 def export_r(
@@ -29,11 +30,13 @@ def export_r(
     output: StrPath | None = None,
     *,
     results: StrPath | None = None,
+    all_tables: bool = False,
     tell: Tell = quiet,
 ) -> Path:
     """Write the R project, by default in NAME-r beside NAME.toml, and return its folder.
 
     The study is first brought up to date in its folder of `results`, as by `run_study`.
+    Regressions are plain calls, which give the main tables; with `all_tables`, the stages' scripts.
     """
     study = open_study(file)
     path = study.file.path
@@ -45,8 +48,9 @@ def export_r(
     native = execute(study, results, report=True, tell=tell)
     with atomic_folder(folder, _RUN) as draft, collect_notes():
         (draft / "data").mkdir()
-        shutil.copytree(SCRIPTS, draft / "R", ignore=shutil.ignore_patterns(*_NOT_FOR_PROJECTS))
-        (draft / _RUN).write_text(_script(study, native, DataFolder(draft / "data")), "utf-8")
+        script, needed = _script(study, native, DataFolder(draft / "data"), all_tables)
+        (draft / _RUN).write_text(script, "utf-8")
+        _copy_scripts(needed, draft / "R")
         (draft / "README.md").write_text(_readme(study, results), "utf-8")
         files = [entry.relative_to(draft).as_posix() for entry in draft.rglob("*.*")]
         checksums = {name: fingerprint(draft / name) for name in sorted(files)}
@@ -66,15 +70,41 @@ def _refuse_edits(folder: Path) -> None:
             )
 
 
-def _script(study: Study, results: Mapping[str, Result], data: DataFolder) -> str:
-    stages = {task.stage.r_function: task.stage.r_script for task in study.tasks}
-    loading = [f"{name} <- load_stage({literal(script)})" for name, script in stages.items()]
-    calls = []
+def _script(
+    study: Study, results: Mapping[str, Result], data: DataFolder, all_tables: bool
+) -> tuple[str, list[str]]:
+    """run.R, and the scripts that it loads."""
+    helpers, libraries, stages, calls, shared = ["project.R"], [], {}, [], ""
     for task in study.tasks:
         with in_study(task.name):
-            calls.append(Call(Inputs.gather(task, results), data).source())
-    fields = {"title": _title(study), "stages": "\n".join(loading), "steps": "\n".join(calls)}
-    return template(_RUN).decode().format(**fields)
+            call = Call(Inputs.gather(task, results), data)
+            plain = None if all_tables else call.plain()
+            calls.append(call.source(plain))
+        if plain is None:
+            stages[task.stage.r_function] = task.stage.r_script
+            continue
+        helpers += plain.scripts
+        libraries += plain.libraries
+        if plain.shared not in ("", shared):
+            shared = plain.shared
+            calls[-1] = f"{wrapped(shared)}\n{calls[-1]}"
+    helpers = list(dict.fromkeys(helpers + ["chain.R"] * bool(stages)))
+    loading = [
+        *(f"library({name})" for name in dict.fromkeys(libraries)),
+        wrapped(f'for (file in {literal(helpers)}) source(file.path("R", file))'),
+        *(f"{name} <- load_stage({literal(script)})" for name, script in stages.items()),
+    ]
+    fields = {"title": _title(study), "loading": "\n".join(loading), "steps": "\n".join(calls)}
+    return template(_RUN).decode().format(**fields), [*helpers, *stages.values()]
+
+
+def _copy_scripts(names: Iterable[str], folder: Path) -> None:
+    """These, and those that they source."""
+    for name in names:
+        if not (copy := folder / name).exists():
+            copy.parent.mkdir(parents=True, exist_ok=True)
+            shutil.copyfile(SCRIPTS / name, copy)
+            _copy_scripts(_SOURCED.findall(copy.read_text("utf-8")), folder)
 
 
 def _readme(study: Study, results: StrPath | None) -> str:

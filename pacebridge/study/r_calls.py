@@ -1,6 +1,7 @@
 """Writes one task as a call of its R function, and saves the data that the call reads."""
 
 import hashlib
+import re
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -11,13 +12,16 @@ from pacebridge.clocks.catalogue import load_clocks
 from pacebridge.core.arrays import Ints
 from pacebridge.core.errors import InputError
 from pacebridge.core.options import StageOptions
+from pacebridge.core.r_source import PlainR, indented, literal
 from pacebridge.engines import Job
 from pacebridge.io.tables.join import match_samples
 from pacebridge.io.tables.table import Table
 from pacebridge.rbridge.serialize import rds
 from pacebridge.study.plan import Sheet, Task
-from pacebridge.study.r_values import literal
 from pacebridge.study.task_inputs import Inputs
+
+_WIDTH = 120
+_TOKEN = re.compile(r"""(?:"(?:\\.|[^"\\])*"|`(?:\\.|[^`\\])*`|#.*|.)+?(?:, |\+ |$)""")
 
 
 @dataclass
@@ -40,34 +44,59 @@ class DataFolder:
         return f"readRDS({literal(f'{self.folder.name}/{first}')})"
 
 
+def wrapped(line: str) -> str:
+    """Broken after commas and plus signs, but never inside text or a name."""
+    lines, margin = [""], " " * (len(line) - len(line.lstrip()) + 4)
+    for piece in _TOKEN.findall(line):
+        if lines[-1] and len(lines[-1] + piece.rstrip()) > _WIDTH:
+            lines.append(margin)
+        lines[-1] += piece
+    return "\n".join(one.rstrip() for one in lines)
+
+
 class Call:
     def __init__(self, inputs: Inputs, data: DataFolder) -> None:
         self._inputs, self._task, self._data = inputs, inputs.task, data
         self._options: StageOptions = inputs.options()
         self._chained: set[str] = set()
+        self._job = Job.read(inputs.task.stage, self._options)
 
-    def source(self) -> str:
-        task, stage = self._task, self._task.stage
-        job = Job.read(stage, self._options)
-        settings, lines = self._options.settings_for_r(), []
-        for name, value in job.r_arguments().items():
-            label = f"{name} = " if name else ""
-            if name in settings and value == settings[name]:
-                if name in self._options.model_fields_set and value not in (None, (), {}):
-                    lines.append(label + literal(value))
-            elif value is not None:
-                lines.append(label + self._expression(name or stage.positional[0], value))
+    def plain(self) -> PlainR | None:
+        """Names outside ASCII can be written only as text, whatever R's locale."""
+        write, result = self._task.stage.plain_r, self._inputs.results[self._task.name]
+        found = write(self._job.data, self._options, result) if write else None
+        safe = found and all(line.isascii() and line.isprintable() for line in found.lines)
+        return found if safe else None
+
+    def source(self, plain: PlainR | None) -> str:
+        task = self._task
+        call = self._plain_call(plain) if plain else self._stage_call()
         remarks = [
-            f"# The data hold only the rows where {literal(column)} is {literal(labels)}.\n"
+            f"# The analysis has only the rows where {literal(column)} is {literal(labels)}.\n"
             for column, labels in task.keys.where.items()
         ] + [
             f"# The data were chosen with pacebridge's result of {one.name}, and not with R's.\n"
             for one in task.earlier()
             if one.name not in self._chained and one not in task.joins
         ]
-        arguments = ",\n  ".join(lines)
-        call = f"{stage.r_function}(\n  {arguments}\n)"
         return f"{''.join(remarks)}step({literal(task.name)}, {call})\n"
+
+    def _plain_call(self, plain: PlainR) -> str:
+        table = next(iter(self._job.r_arguments().values()))
+        data = self._expression(next(iter(self._options.inputs())), table)
+        return "\n".join(["{", f"  d <- {data}", *map(wrapped, indented(plain.lines)), "}"])
+
+    def _stage_call(self) -> str:
+        stage, settings, lines = self._task.stage, self._options.settings_for_r(), []
+        for name, value in self._job.r_arguments().items():
+            label = f"{name} = " if name else ""
+            if name in settings and value == settings[name]:
+                if name in self._options.model_fields_set and value not in (None, (), {}):
+                    lines.append(label + literal(value))
+            elif value is not None:
+                lines.append(label + self._expression(name or stage.positional[0], value))
+        arguments = ",\n  ".join(lines)
+        return f"{stage.r_function}(\n  {arguments}\n)"
 
     def _expression(self, name: str, value: object) -> str:
         sources = self._task.inputs.get(name, [])

@@ -18,6 +18,7 @@ from pacebridge.numerics.aliasing import ALIASING, independent_columns
 from pacebridge.numerics.least_squares import least_squares
 from pacebridge.validation.clusters import count_clusters, repeated_people
 from pacebridge.validation.linear_scores import fit_score
+from pacebridge.validation.plain_regressions import plain_regression
 from pacebridge.validation.regression_tolerances import LEAST_SQUARES
 from pacebridge.validation.score_values import refuse_constant
 from pacebridge.validation.subgroups import Fitted, side_by_side, subgroups
@@ -135,6 +136,7 @@ STAGE = Stage(
         *LEAST_SQUARES,
         Tolerance("estimates.r|*.reset_statistic|trend.age", 1e-10, "mixed", "Rounding."),
     ),
+    plain_r=plain_regression,
     individuals=("points", "coefficients"),
     citations=(FRAMINGHAM_PACE,),
 )

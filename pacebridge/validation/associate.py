@@ -20,6 +20,7 @@ from pacebridge.models.stage_terms import complete_rows, model_terms
 from pacebridge.numerics.aliasing import independent_columns
 from pacebridge.validation.clusters import count_clusters, repeated_people
 from pacebridge.validation.linear_scores import fit_score
+from pacebridge.validation.plain_regressions import plain_regression
 from pacebridge.validation.regression_tolerances import LEAST_SQUARES
 from pacebridge.validation.score_values import refuse_constant, residualise
 from pacebridge.validation.subgroups import (
@@ -154,6 +155,7 @@ STAGE = Stage(
     native=native,
     r_packages=AssociateOptions.survey_packages,
     tolerances=(Tolerance("estimates.*_sd", 1e-10, "mixed", "Rounding."), *LEAST_SQUARES),
+    plain_r=plain_regression,
     individuals=("coefficients",),
     citations=(),
 )

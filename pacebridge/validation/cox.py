@@ -45,6 +45,7 @@ from pacebridge.validation.follow_up import (
     followed_rows,
     read_follow_up,
 )
+from pacebridge.validation.plain_regressions import plain_regression
 from pacebridge.validation.regression_tolerances import ratio_tolerances
 from pacebridge.validation.score_curves import score_curves
 from pacebridge.validation.subgroups import Fitted, side_by_side, subgroups
@@ -287,6 +288,7 @@ STAGE = Stage(
         *ratio_tolerances(1e-7, "coxph stops when the likelihood settles, just short of the top."),
         Tolerance("*.survival", 1e-12, "absolute", "Rounding in a long product."),
     ),
+    plain_r=plain_regression,
     individuals=("coefficients", "groups", "survival", "curves"),
     citations=(FRAMINGHAM_PACE,),
 )

@@ -27,6 +27,7 @@ from pacebridge.validation.exposures import (
     each_exposure,
     model_rows,
 )
+from pacebridge.validation.plain_regressions import plain_regression
 from pacebridge.validation.regression_tolerances import ratio_tolerances
 from pacebridge.validation.subgroups import Fitted
 from pacebridge.validation.survey_sample import Sample, with_design
@@ -130,6 +131,7 @@ STAGE = Stage(
     r_packages=lambda options: ("nnet", *options.survey_packages()),
     tolerances=ratio_tolerances(1e-5, "multinom's quasi-Newton search stops short of the top."),
     early_stop=lambda _: 1e-2,
+    plain_r=plain_regression,
     individuals=("coefficients",),
     citations=(FRAMINGHAM_PACE,),
 )

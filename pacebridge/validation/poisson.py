@@ -48,6 +48,7 @@ from pacebridge.validation.exposures import (
     model_rows,
     plain_errors,
 )
+from pacebridge.validation.plain_regressions import plain_regression
 from pacebridge.validation.regression_tolerances import ratio_tolerances
 from pacebridge.validation.subgroups import Fitted
 from pacebridge.validation.survey_sample import Sample, with_design
@@ -240,6 +241,7 @@ STAGE = Stage(
     r_packages=lambda options: ("sandwich", *options.survey_packages()),
     tolerances=_tolerances,
     early_stop=lambda _: 5e-4,
+    plain_r=plain_regression,
     individuals=("coefficients",),
     citations=(FRAMINGHAM_PACE,),
 )

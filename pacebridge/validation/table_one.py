@@ -18,6 +18,8 @@ from pacebridge.core.arrays import Bools, Floats, Ints
 from pacebridge.core.errors import InputError, opt
 from pacebridge.core.notes import note
 from pacebridge.core.options import Names, SheetInput, StageOptions
+from pacebridge.core.r_source import PlainR, literal
+from pacebridge.core.result import Result
 from pacebridge.core.stage import Output, Stage
 from pacebridge.core.tolerance import Tolerance
 from pacebridge.io.columns.ages import is_named_age
@@ -226,6 +228,23 @@ def withheld(counts: Ints, least: int) -> Bools:
     return hidden
 
 
+def _plain_r(table: pd.DataFrame, options: TableOneOptions, result: Result) -> PlainR | None:
+    """Where every row is described, and no cell is withheld."""
+    found = result.table
+    shown = found["n"].notna() & (found["percent"].notna() | found["median"].notna())
+    if result["groups"]["n"][0] < len(table) or not shown.all() or (found["level"] == RARE).any():
+        return None
+    counted = list(found["variable"][found["level"].notna()].unique())
+    if (found[found["level"].notna()].groupby("variable")["level"].nunique() < 2).any():
+        return None
+    arguments = [f"d[{literal(options.columns)}]"]
+    arguments += [f"counted = {literal(counted)}"] if counted else []
+    given = {"by": options.by, "weights": options.weights}
+    arguments += [f"{key} = d[[{literal(name)}]]" for key, name in given.items() if name]
+    libraries = ["survey"] if options.weights else []
+    return PlainR([f"table_one({', '.join(arguments)})"], ["plain/table_one.R"], libraries)
+
+
 STAGE = Stage(
     name="table-one",
     options=TableOneOptions,
@@ -241,6 +260,7 @@ STAGE = Stage(
             "The order of summation.",
         ),
     ),
+    plain_r=_plain_r,
     individuals=(),
     citations=(),
 )

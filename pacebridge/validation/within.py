@@ -37,6 +37,7 @@ from pacebridge.validation.clusters import (
     number_people,
     robust_tidy,
 )
+from pacebridge.validation.plain_regressions import plain_regression
 from pacebridge.validation.regression_tolerances import LEAST_SQUARES
 from pacebridge.validation.score_values import is_constant, refuse_constant, refuse_exact_fit
 from pacebridge.validation.subgroups import (
@@ -234,6 +235,7 @@ STAGE = Stage(
         *LEAST_SQUARES,
         Tolerance("estimates.*_sd|trend.*|trajectories.time", 1e-10, "mixed", "Rounding."),
     ),
+    plain_r=plain_regression,
     individuals=("trajectories", "coefficients"),
     citations=(FRAMINGHAM_PACE,),
 )

@@ -8,11 +8,11 @@ import pytest
 
 import pacebridge
 from pacebridge.core.named_matrix import NamedMatrix
+from pacebridge.core.r_source import literal
 from pacebridge.parity.compare import compare
 from pacebridge.rbridge.runtime import find_runtime
 from pacebridge.rbridge.serialize import rds
 from pacebridge.study.export import export_r
-from pacebridge.study.r_values import literal
 
 pytestmark = pytest.mark.usefixtures("pages")
 AWKWARD = 'TNF-α "x"); stop(`\\n {y}'
@@ -107,7 +107,7 @@ def test_r_alone_reproduces_a_chain_of_steps(project, cli):
 
 @pytest.mark.r
 def test_a_missing_package_skips_only_its_step_and_is_not_agreement(project):
-    folder = export_r(project.file)
+    folder = export_r(project.file, all_tables=True)
     with (folder / "R/cox.R").open("a") as script:
         script.write("pb_cox <- function(...) absentPackage::fit()\n")
     finished = rscript(folder)

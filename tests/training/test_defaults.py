@@ -80,7 +80,7 @@ def test_an_exported_study_scores_its_clock_as_we_do(train, gappy, r_code, norma
         study$results <- list(mine = list(tables = list(probes = probes), summary = summary))
         pb_score(betas, trained_clock("mine"), as_published = as_published)$tables$scores$score
         """,
-        scripts=[str(SCRIPTS / name) for name in ("project.R", "score.R")],
+        scripts=[str(SCRIPTS / name) for name in ("project.R", "chain.R", "score.R")],
         probes=clock["probes"],
         intercept=clock.summary["intercept"],
         normalised=clock.summary["normalised"],

@@ -1,16 +1,8 @@
-# Study: {title}
-#
-# Run with: Rscript run.R
-# Each step calls one function of R/, and saves its tables in results/steps/.
-
-script <- grep("^--file=", commandArgs(), value = TRUE)
-if (length(script) && sys.nframe() == 0) {{
-  setwd(dirname(gsub("~+~", " ", sub("--file=", "", script[1]), fixed = TRUE)))
-}}
-source("R/project.R")
-start_study()
-
-{stages}
+# Study: {title}. Run it with: Rscript run.R
+script <- sub("--file=", "", grep("^--file=", commandArgs(), value = TRUE))
+if (length(script) && sys.nframe() == 0) setwd(dirname(gsub("~+~", " ", script[1], fixed = TRUE)))
+unlink(Sys.glob("results/steps/*/*.csv"))
+{loading}
 
 {steps}
-finish_study()
+if (length(study$skipped) && !interactive()) quit(status = 3)

@@ -1,6 +1,23 @@
 """Python's values as R source code. Users' text stays text."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class PlainR:
+    """A step as an R user would write it. Its table is `d`, and its last value is its result."""
+
+    lines: Sequence[str]
+    scripts: Sequence[str]
+    """Those of `r_scripts/` that it calls."""
+    libraries: Sequence[str] = ()
+    shared: str = ""
+    """A statement that comes first, and that the next step need not repeat."""
+
+
+def indented(lines: Iterable[str]) -> list[str]:
+    return [f"  {line}" for line in lines]
 
 
 def literal(value: object) -> str:

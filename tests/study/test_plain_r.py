@@ -1,0 +1,98 @@
+"""Regressions are exported as plain R calls, which give the same numbers."""
+
+import re
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import pacebridge
+from pacebridge.parity.compare import compare
+from pacebridge.study.export import export_r
+from pacebridge.study.r_calls import wrapped
+from tests.study.test_export import rscript
+
+pytestmark = [pytest.mark.usefixtures("pages"), pytest.mark.r]
+ROOT = Path(__file__).parents[2]
+COX = 'stage = "cox"\ntime = "years"\nevent = "died"\n'
+SURVEY = 'weights = "bmi"\npsu = "family"\nsurvey_strata = "smoker"\n'
+SCORES = 'scores = ["score", "clock"]\n'
+REGRESSIONS = [
+    COX + 'adjust = ["site", "ns(bmi, 2)", "log(months)"]\nstrata = "smoker"\nage = false',
+    COX.replace('"died"', '["died", "stroke"]') + 'by = "sex"',
+    COX + SURVEY + 'by = "sex"\nwhere = { site = ["west", "south"] }',
+    'stage = "poisson"\noutcome = "count"\noffset = "log(years)"\nid = "family"',
+    'stage = "poisson"\noutcome = "count"\nbaseline = "before"\nby = "sex"\n' + SURVEY,
+    'stage = "multinomial"\noutcome = "status"\nreference = { status = "healthy" }\nby = "sex"',
+    'stage = "age-trend"\nadjust = "sex"\nby = "clinic"',
+    'stage = "associate"\nexposure = ["clinic", "ns(bmi, 2)"]\nadjust = "sex"',
+    'stage = "associate"\nexposure = "visits"\nby = "sex"\n' + SURVEY,
+    'stage = "within"\nid = "family"\ntime = "order"',
+]
+OTHERS = [
+    'stage = "table-one"\ncolumns = ["age", "bmi", "died"]\nby = "sex"',
+    'stage = "fit"\ncall = "lm(score ~ age + sex, subset(mine, age > 45))"\nvcov = "HC3"',
+    'stage = "fit"\ncall = "coxph(Surv(years, died) ~ ns(age, 2))"',
+    'stage = "fit"\ncall = "svyglm(score ~ age, svydesign(~family, weights = ~I(1 + died)))"',
+]
+
+
+def exported(project):
+    """The lines of all its R, and the comparison of its results with ours."""
+    folder = export_r(project.file)
+    finished = rscript(folder)
+    assert finished.returncode == 0, finished.stderr
+    lines = [line for file in folder.rglob("*.R") for line in file.read_text().splitlines()]
+    assert not any("pb_" in line for line in lines)
+    comparison = compare(project.results, folder / "results")
+    assert comparison, comparison
+    return lines, set(comparison.columns.query("status == 'agrees'")["quantity"])
+
+
+def test_every_kind_of_regression(project):
+    people = pd.read_csv(ROOT / "fixtures/cox/cohort.csv").rename(columns={"pace": "score"})
+    project.save(people.assign(order=np.arange(len(people))))
+    steps = [SCORES + step for step in REGRESSIONS] + OTHERS
+    project.write(
+        '[cohorts.main]\ntable = "people.csv"\nage = "age"\n'
+        + "".join(f"[steps.s{at}]\n{step}\n" for at, step in enumerate(steps))
+    )
+    agreeing = exported(project)[1]
+    for at, step in enumerate(REGRESSIONS):
+        tests = ["std_error", "q_value", *["interaction_p_value"] * ("by =" in step)]
+        assert {f"s{at}/estimates.{name}" for name in tests} <= agreeing
+    assert {
+        "s10/characteristics.q3",
+        *(f"s{at}/coefficients.p_value" for at in (11, 12, 13)),
+    } <= agreeing
+
+
+def test_the_manuals_study_of_nhanes(project, reference_data):
+    file = reference_data / "nhanes_dnam_600.csv.gz"
+    (project.folder / file.name).symlink_to(file)
+    study = re.search(r"```toml\n(.*?)```", (ROOT / "docs/reports.md").read_text(), re.S)[1]
+    # Three of its clocks, for speed. The names of the others take one more line.
+    study = re.sub(r'(scores = \[(?:"\w+", ){3})[^]]*', r"\1", study)
+    project.write(study.partition("[labels")[0])
+    lines, agreeing = exported(project)
+    assert len(lines) + 1 < 150
+    assert "    fit <- svycoxph(Surv(followup_years, died) ~ z + age + sex, design)" in lines
+    assert agreeing >= {
+        "table-one/characteristics.median",
+        "mortality.clinical/estimates.q_value",
+        "mortality.cells/models.added_concordance_p_value",
+        "mortality.basic/comparisons.p_value",
+        "by_sex/estimates.interaction_p_value",
+    }
+    hannum = pacebridge.load(project.results / "steps/mortality.basic").table.iloc[1]
+    assert hannum["hazard_ratio"] == pytest.approx(1.31, abs=0.005)
+
+
+def test_long_lines_break_outside_text():
+    text = '"' + "a, b + " * 30 + '\\", "'
+    assert wrapped(f"  f(x, {text}, `c, d`)").split("\n") == [
+        "  f(x,",
+        f"      {text},",
+        "      `c, d`)",
+    ]
