@@ -35,7 +35,7 @@ def trajectories(result: Result) -> Figure:
         lines.set_rasterized(len(paths) > 500)
         axes.add_collection(lines)
         axes.plot(trend["time"], trend["value"], color=VERMILION, linewidth=2.5)
-        axes.set(xlabel=literal(capitalised(time)), ylabel="Score")
+        axes.set(xlabel=literal(capitalised(str(time))), ylabel="Score")
         subtitle(axes, f"Slope {with_interval(*found[['estimate', 'conf_low', 'conf_high']])}")
 
     return score_panels(result, draw)
