@@ -97,13 +97,13 @@ def qc(
     id
         The sheet's column of people; `id` by default. One person's samples are not duplicates.
     sex
-        The sheet's column of sexes; `sex` by default.
+        The sheet's column of sexes; `sex` or `female` by default.
     reference
         The tissue's typical betas: a column of probes and one of betas. By default adult blood.
     min_correlation
         The correlation with the reference that a sample needs. Other tissues reach the default.
     max_missing
-        The share of the probes that a sample may lack.
+        The share of its file's probes that a sample may lack.
     jobs
         Cores to use; all by default.
     scheduler
@@ -184,7 +184,8 @@ def score(
         The beta matrix, or several files of one cohort.
     as_published
         Follow the authors' packages: replace a scoring probe that many samples lack in every
-        sample, and normalise for a trained clock even if it was trained on raw betas.
+        sample, normalise for a trained clock even if it was trained on raw betas, and keep doubtful
+        samples in cohort means, residuals and `by_sample`.
     clock
         A name from `pacebridge clocks list`, `all` for every one at hand, a model's .rda file, a
         table of weights or a trained clock. Several share one pass over the betas.
@@ -195,7 +196,7 @@ def score(
     age
         The sheet's column of ages; `age` by default.
     sex
-        The sheet's column of sexes, read only if a clock needs it; `sex` by default.
+        The sheet's column of sexes, read only if a clock needs it; `sex` or `female` by default.
     adjust
         What the residuals are adjusted for beside age, such as the sheet's cell fractions or batch:
         a column, or a term of an R formula.
@@ -209,7 +210,8 @@ def score(
         Calibrate the betas for horvath and knight, as their authors did, to a gold standard:
         `horvath-gold`, or a table of probes and betas.
     min_coverage
-        The coverage that a score needs; by default each clock's published threshold.
+        The coverage that a score needs; by default each clock's published threshold. Under 0.75, it
+        is also the share of the weight that a score needs.
     normalised
         Add the table `normalised`: the betas as each clock used them, filled and normalised.
     jobs
@@ -256,6 +258,7 @@ def estimate_cells(
     method: Literal["cp", "rpc"] = "cp",
     total: Literal["free", "at_most_one", "one"] = "free",
     min_coverage: float = 0.8,
+    max_rmse: float = 0.15,
     jobs: int | None = None,
     scheduler: str | None = None,
     encoding: str | None = None,
@@ -292,6 +295,8 @@ def estimate_cells(
         What the fractions must add up to. With rpc they always add up to 1.
     min_coverage
         The share of the reference's probes that a sample must have.
+    max_rmse
+        A sample that the mixture fits worse than this gets no fractions.
     jobs
         Cores to use; all by default.
     scheduler

@@ -7,7 +7,7 @@ source("common.R", local = TRUE)
 source("probes.R", local = TRUE)
 
 pb_cells <- function(betas, reference, method = "cp", total = "free", min_coverage = 0.8,
-                     as_published = FALSE) {
+                     max_rmse = 0.15, as_published = FALSE) {
   means <- as.matrix(reference[-1])
   selected <- select_probes(betas, reference[[1]])$betas
   coverage <- colSums(!is.na(selected)) / nrow(selected)
@@ -31,12 +31,18 @@ pb_cells <- function(betas, reference, method = "cp", total = "free", min_covera
   if (any(failed)) {
     note("dropped", sum(failed), " of ", length(failed), " samples have too few of the reference's probes.")
   }
-  poor <- sum(!failed) - sum(fits[, "rmse"] <= 0.15, na.rm = TRUE)
+  sums <- rowSums(fits[, colnames(means), drop = FALSE])
+  status <- rep("ok", ncol(betas))
+  status[which(sums < 0.5 | sums > 1.5)] <- "total far from 1"
+  status[is.na(fits[, "rmse"]) | fits[, "rmse"] > max_rmse] <- "no mixture fits"
+  status[failed] <- "too few probes observed"
+  fits[status != "ok", colnames(means)] <- NA
+  poor <- sum(status != "ok" & !failed)
   if (poor) {
-    note("caution", poor, " of ", length(failed), " samples are no mixture of the reference's cells: ",
-         "their rmse is not within 0.15. Check that the reference is of their tissue.")
+    note("caution", count(poor), " of ", count(length(failed)), " samples are no mixture of the reference's cells, ",
+         "so have no fractions. Check that the reference is of their tissue. To fit them anyway, raise ",
+         opt("max_rmse"), " and give ", opt("total"), " one.")
   }
-  status <- ifelse(failed, "too few probes observed", ifelse(is.na(fits[, "rmse"]), "no mixture fits", "ok"))
   list(tables = list(fractions = data.frame(
     sample = colnames(betas), fits, coverage = coverage, status, check.names = FALSE, row.names = NULL
   )))

@@ -5,12 +5,16 @@
 # sex_probes  a data frame of probes on X and Y: probe, inactivated (1 if only an inactive X
 #             methylates it)
 # samples     a data frame: the samples' names, then any columns of people and of sex (female, male)
+# files       a data frame of the files that `betas` was joined from: their counts of `samples` and,
+#             for a file of one sample, of `probes`
 
 source("common.R", local = TRUE)
+source("likeness.R", local = TRUE)
 source("probes.R", local = TRUE)
 
 pb_qc <- function(betas, reference, sex_probes, samples = NULL, sample = NULL, id = NULL, sex = NULL,
-                  min_correlation = 0.3, max_missing = 0.1, as_published = FALSE) {
+                  min_correlation = 0.3, max_missing = 0.1, as_published = FALSE,
+                  files = data.frame(samples = ncol(betas), probes = nrow(betas))) {
   n <- ncol(betas)
   from_sheet <- function(column) {
     if (!column %in% names(samples)[-1]) return(rep(NA_character_, n))
@@ -21,7 +25,9 @@ pb_qc <- function(betas, reference, sex_probes, samples = NULL, sample = NULL, i
 
   observed <- rowSums(!is.na(betas))
   if (!any(observed > 0)) refuse("The matrix holds no betas.")
-  missing <- colMeans(is.na(betas[observed > 0 | n == 1, , drop = FALSE]))
+  file <- rep(seq_len(nrow(files)), files$samples)
+  measured_in <- vapply(split(seq_len(n), file), \(own) sum(rowSums(!is.na(betas[, own, drop = FALSE])) > 0), 0)
+  missing <- 1 - colSums(!is.na(betas)) / pmax(ifelse(files$samples == 1, files$probes, measured_in), 1)[file]
 
   probes <- sort(unique(cut_suffix(rownames(betas)[observed >= n / 2])), method = "radix")
   snps <- probes[startsWith(probes, "rs")]
@@ -33,13 +39,16 @@ pb_qc <- function(betas, reference, sex_probes, samples = NULL, sample = NULL, i
   general <- take(panel)
 
   typical <- reference$beta[match(panel, reference$probe)]
-  r_reference <- vapply(seq_len(n), \(i) correlate(general[, i], typical), 0)
+  r_reference <- vapply(seq_len(n), \(i) regress(general[, i], typical)[["r"]], 0)
   total <- rowSums(general, na.rm = TRUE)
   count <- rowSums(!is.na(general))
   count[count < 3] <- NA
-  r_cohort <- vapply(seq_len(n), \(i) correlate(general[, i], (total - general[, i]) / (count - 1)), 0)
-  unlike_reference <- is_true(r_reference < min_correlation)
-  unlike_cohort <- is_true(r_cohort < min(0.95, max(0.5, 1 - 8 * (1 - median(r_cohort, na.rm = TRUE)))))
+  on_others <- vapply(seq_len(n), \(i) regress(general[, i], (total - general[, i]) / (count - 1)), c(r = 0, shift = 0))
+  r_cohort <- on_others["r", ]
+  shift <- on_others["shift", ]
+  far <- \(distance, never, always) is_true(distance > min(always, max(never, 8 * median(distance, na.rm = TRUE))))
+  unlike_reference <- is_true(r_reference < min_correlation) | compressed(general, typical)
+  unlike_cohort <- far(1 - r_cohort, 0.05, 0.5) | far(shift, 0.1, 0.3)
   sound <- !unlike_reference & !unlike_cohort
 
   x <- apply(measured(take(x_probes), sound), 2, \(b) if (sum(!is.na(b)) >= 5) median(b, na.rm = TRUE) else NA_real_)
@@ -53,10 +62,11 @@ pb_qc <- function(betas, reference, sex_probes, samples = NULL, sample = NULL, i
   faults <- cbind(
     "missing values" = missing > max_missing, "unlike the reference" = unlike_reference,
     "unlike the cohort" = unlike_cohort, "sex mismatch" = sex_checked & recorded != predicted,
-    "duplicate" = dna$identity == "duplicate", "identity mismatch" = dna$identity == "mismatch"
+    "duplicate" = dna$identity == "duplicate", "identity mismatch" = dna$identity == "mismatch",
+    "too few probes to check" = is.na(r_reference) & is.na(r_cohort)
   )
   checked <- cbind(TRUE, !is.na(r_reference), !is.na(r_cohort), sex_checked, !is.na(dna$other),
-                   !is.na(dna$own) & dna$identity != "not checked")
+                   !is.na(dna$own) & dna$identity != "not checked", TRUE)
 
   if (all(is.na(r_reference))) note("caution", "Too few probes are in the reference to compare the samples with it.")
   if (all(is.na(x))) note("caution", "Sex was not checked: it needs the X chromosome's probes.")
@@ -82,7 +92,7 @@ pb_qc <- function(betas, reference, sex_probes, samples = NULL, sample = NULL, i
       samples = data.frame(
         sample = colnames(betas), flags = apply(faults, 1, \(has) paste(names(which(has)), collapse = "; ")),
         predicted_sex = as.character(predicted), recorded_sex = recorded, identity = dna$identity,
-        passed = as.integer(rowSums(faults) == 0), missing, r_reference, r_cohort, x_methylation = x,
+        passed = as.integer(rowSums(faults) == 0), missing, r_reference, r_cohort, shift, x_methylation = x,
         own_similarity = dna$own, other_similarity = dna$other, row.names = NULL
       ),
       pairs = with(dna$pairs, data.frame(sample = colnames(betas)[first], other = colnames(betas)[second],
@@ -96,10 +106,15 @@ pb_qc <- function(betas, reference, sex_probes, samples = NULL, sample = NULL, i
 
 is_true <- function(x) !is.na(x) & x
 
-correlate <- function(x, y) {
+# The correlation, and how far the regression line lies from y = x at the worse end.
+regress <- function(y, x) {
   both <- complete.cases(x, y)
-  if (sum(both) < 100) return(NA_real_)
-  if (min(sd(x[both]), sd(y[both])) < 1e-6) 0 else cor(x[both], y[both])
+  x <- x[both]
+  y <- y[both]
+  if (length(x) < 100 && !can_judge(x)) return(c(r = NA_real_, shift = NA_real_))
+  varies <- min(sd(x), sd(y)) >= 1e-6
+  slope <- if (varies) cov(x, y) / var(x) else 0
+  c(r = if (varies) cor(x, y) else 0, shift = max(abs(mean(y) + slope * (range(x) - mean(x)) - range(x))))
 }
 
 row_sd <- function(betas) vapply(seq_len(nrow(betas)), \(i) sd(betas[i, ], na.rm = TRUE), 0)
@@ -136,7 +151,12 @@ compare_dna <- function(snps, general, sound) {
   products <- crossprod(pmin(parts$d, cap) * t(parts$v))
   squared <- diag(products)
   distances <- outer(squared, squared, "+") - 2 * products
-  similarity[use, use] <- pmin(cov2cor(products), 1 - distances / (2 * median(squared)))
+  closeness <- 1 - distances / (2 * median(squared))
+  # Many copies of one sample are a component of their own, so they need not point the same way.
+  centred <- replace(betas - rowMeans(betas, na.rm = TRUE), is.na(betas), 0)
+  raw <- crossprod(centred)
+  copies <- closeness >= 0.5 & (outer(diag(raw), diag(raw), "+") - 2 * raw) / nrow(betas) <= 0.04^2
+  similarity[use, use] <- ifelse(copies, closeness, pmin(cov2cor(products), closeness))
   list(by = if (nrow(betas) >= 200) "methylation" else "copies only", similarity = similarity)
 }
 

@@ -5,19 +5,23 @@
 # samples    a data frame with the sample names in column `sample`, or else in its first
 # fill       a data frame of `probe` and `value`: betas for probes that a clock has no value for
 # landmarks  the same: blood betas, by which to tell whether a sample is methylation data
+# section    the same, for a cross-section of the array: needed only if a clock standardises
 # calibration  a gold standard's `probe` and `value`, and the names of the `clocks` to calibrate for
 
 source("bmiq.R", local = TRUE)
 source("common.R", local = TRUE)
 source("covariates.R", local = TRUE)
+source("likeness.R", local = TRUE)
 source("score_clock.R", local = TRUE)
 
 pb_score <- function(betas, clock, samples = NULL, fill = NULL, landmarks = NULL, sample = NULL,
                      age = NULL, sex = NULL, adjust = NULL, impute = NULL, min_coverage = NULL,
-                     normalised = FALSE, as_published = FALSE, calibration = NULL) {
+                     normalised = FALSE, as_published = FALSE, calibration = NULL, section = NULL) {
   if (as_published) clock <- lapply(clock, by_published_rules)
   people <- data.frame(sample = colnames(betas), age = NA_real_, female = NA,
                        unlike = unlike_methylation(betas, clock, landmarks))
+  standardising <- vapply(clock, \(one) one$rules$preprocessing == "standardise", NA)
+  people$part <- if (any(standardising)) part_of_array(betas, section) else FALSE
   if (!is.null(samples)) {
     sheet <- samples[match(people$sample, samples[[or(sample, 1)]]), ]
     people$age <- as.numeric(sheet[[or(age, "age")]])
@@ -39,15 +43,18 @@ pb_score <- function(betas, clock, samples = NULL, fill = NULL, landmarks = NULL
   if (all(is.na(scores$score))) {
     refuse("No sample can be scored. ", paste0(clocks$clock, ": ", clocks$reason, ".", collapse = " "))
   }
-  wide <- split(scores$score, factor(scores$clock, clocks$clock))
+  # To drop a score for its value alone would bias what follows, so one out of range is handed on.
+  handed_on <- replace(scores$score, !as_published & !scores$status %in% STATUSES[c("ok", "range")], NA)
+  wide <- split(handed_on, factor(scores$clock, clocks$clock))
   if (!is.null(samples)) {
     model <- model_terms(sheet, or(age, "age"), adjust)
-    residuals <- lapply(wide, \(score) adjusted(replace(score, people$unlike, NA), people$age, model, sheet))
+    residuals <- lapply(wide, \(score) adjusted(score, people$age, model, sheet))
     scores$age <- people$age
     scores$residual <- unlist(residuals, use.names = FALSE)
+    years <- if (any(people$age > 130, na.rm = TRUE)) NA_real_ else people$age
     could_be_years <- clocks$clock[clocks$unit %in% c("years", NA)]
-    scores$difference <- ifelse(scores$clock %in% could_be_years, scores$score - scores$age, NA_real_)
-    differences <- lapply(wide[clocks$unit %in% "years"], \(score) score - people$age)
+    scores$difference <- ifelse(scores$clock %in% could_be_years, handed_on - years, NA_real_)
+    differences <- lapply(wide[clocks$unit %in% "years"], \(score) score - years)
     wide[sprintf("%s_residual", names(residuals))] <- residuals
     wide[sprintf("%s_difference", names(differences))] <- differences
   }
@@ -81,22 +88,6 @@ by_published_rules <- function(clock) {
          "That can ruin its scores: leave out ", opt("as_published"), " to score raw betas.")
   }
   replace(clock, c("rules", "background"), list(clock$rules$as_published, clock$fill))
-}
-
-# Most probes are low, or high, in every tissue, so a real sample's betas follow blood's.
-unlike_methylation <- function(betas, clocks, landmarks) {
-  held <- c(list(landmarks), lapply(clocks, \(one) if (isTRUE(one$blood_fill)) one$fill else one$background))
-  probes <- as.character(unlist(lapply(held, `[[`, "probe")))
-  blood <- unlist(lapply(held, `[[`, "value"))[!duplicated(probes)]
-  panel <- select_probes(betas, unique(probes))
-  rows <- head(which(!panel$absent), 1000)
-  vapply(seq_len(ncol(betas)), function(column) {
-    seen <- rows[!is.na(panel$betas[rows, column])]
-    x <- blood[seen]
-    y <- panel$betas[seen, column]
-    if (length(x) < 30 || mean((x - mean(x))^2) < 0.15^2) return(FALSE)
-    cov(x, y) / var(x) < 0.2 || cor(x, y) < 0.4
-  }, NA)
 }
 
 # The residuals of the score on age and the other covariates.

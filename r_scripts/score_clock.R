@@ -26,6 +26,7 @@ STATUSES <- c(
   calibration = "cannot be calibrated",
   unlike = "unlike methylation data",
   part = "standardised over too few probes",
+  filled = "much of the weight was filled",
   range = "outside the plausible range"
 )
 
@@ -47,8 +48,14 @@ score_clock <- function(clock, betas, people, supplied, impute, min_coverage, no
   }
   missing <- rowSums(gaps)
   needed <- if (rules$coverage == "background") threshold else 0.8
-  sparse <- !panel$absent & missing > 0 & (missing == ncol(x) | 1 - missing / ncol(x) < needed)
-  fills <- fill_values(clock, x, probes, supplied, panel$absent, missing, sparse)
+  donors <- as_published | !people$unlike[passed]
+  lacking <- rowSums(gaps[, donors, drop = FALSE])
+  common <- lacking < sum(donors) & 1 - lacking / sum(donors) >= needed
+  given <- supplied_values(clock, probes, supplied)
+  # The mean of ten of the cohort's samples is preferred to another study's blood median.
+  if (isTRUE(clock$blood_fill) && !as_published) common <- common | (is.na(given) & sum(donors) - lacking >= 10)
+  sparse <- !panel$absent & missing > 0 & !common
+  fills <- fill_values(clock, x[, donors, drop = FALSE], probes, given, panel$absent, missing, sparse)
   if (!as_published) fills$cohort$replaced[scoring] <- FALSE
 
   # Only the samples that the two ways to impute treat differently are ranked twice.
@@ -75,15 +82,17 @@ score_clock <- function(clock, betas, people, supplied, impute, min_coverage, no
     fill = replace(passed, passed, is.na(colSums(used[[impute]]))),
     covariates = is.na(offset),
     unlike = people$unlike | is.na(score),
-    part = if (standardises) colSums(!is.na(betas)) < 1e5 else FALSE,
+    part = standardises & people$part,
+    filled = rules$coverage != "importance" & checked$weight < min(0.75, threshold) - 1e-12,
     range = score < or(clock$about$lowest, -Inf) | score > or(clock$about$highest, Inf)
   )
   status <- replace(checked$status, people$not_calibrated, "calibration")
   for (rule in names(failures)) status[which(status == "ok" & failures[[rule]])] <- rule
   for (rule in setdiff(status, "ok")) {
-    kept <- rule %in% c("unlike", "part", "range")
+    kept <- rule %in% c("unlike", "part", "filled", "range")
     note(if (kept) "caution" else "dropped", clock$name, ": ", sum(status == rule), " of ", length(status),
-         " samples have ", if (kept) "a doubtful" else "no", " score: ", STATUSES[[rule]], ".")
+         " samples have ", if (kept) "a doubtful" else "no", " score: ", STATUSES[[rule]], ".",
+         if (kept && rule != "range" && !as_published) " They are left out of by_sample and the residuals.")
   }
 
   if (!is.null(rules$as_published) && !normalises(clock)) {
@@ -93,6 +102,16 @@ score_clock <- function(clock, betas, people, supplied, impute, min_coverage, no
     remark_on_scoring_probes(clock, impute, missing[scoring] == ncol(x), sparse[scoring],
                              fills[[impute]]$replaced[scoring])
   }
+  uneven <- sum(status == "ok" & checked$weight < 0.95)
+  if (uneven >= 3 && uneven < sum(status == "ok")) {
+    note("caution", clock$name, ": ", count(uneven), " of ", count(length(status)), " samples had over 5% of the weight ",
+         "filled, and the others less. If they are from another array or batch, adjust for that.")
+  }
+  unsupplied <- sum(missing > 0 & fills[[impute]]$fill_source == "clock reference" & !probes %in% supplied$probe)
+  if (!is.null(supplied) && isTRUE(clock$blood_fill) && unsupplied) {
+    note("caution", clock$name, ": ", count(unsupplied), " of ", count(length(probes)), " scoring probes took blood ",
+         "medians, since ", opt("fill"), " has no value for them.")
+  }
 
   weight <- replace(numeric(length(probes)), scoring, clock$weights$value)
   result <- list(
@@ -100,7 +119,7 @@ score_clock <- function(clock, betas, people, supplied, impute, min_coverage, no
       sample = people$sample, clock = clock$name, score = score,
       coverage = checked$coverage, status = unname(STATUSES[status]),
       background_coverage = if (normalises(clock)) checked$background else NA_real_,
-      imputation_shift = both[, "cohort"] - both[, "per_sample"], row.names = NULL
+      imputation_shift = both[, "cohort"] - both[, "per_sample"], weight_coverage = checked$weight, row.names = NULL
     ),
     probes = data.frame(
       clock = clock$name, probe = probes, weight = weight, absent = panel$absent,
@@ -154,6 +173,8 @@ check_coverage <- function(clock, gaps, absent, scoring, threshold) {
   importance <- rep(1, length(scoring))
   if (clock$rules$coverage == "importance") importance <- by_probe(clock$importance, clock$weights$probe)
   coverage <- colSums(importance * !gaps[scoring, , drop = FALSE]) / sum(importance)
+  squares <- clock$weights$value^2 + pmax(by_probe(clock$squared, clock$weights$probe)^2, 0, na.rm = TRUE)
+  weight <- colSums(squares * !gaps[scoring, , drop = FALSE]) / sum(squares)
   lacking <- colSums(gaps)
 
   # From the last rule to the first, so that the first one broken is the one reported.
@@ -166,15 +187,23 @@ check_coverage <- function(clock, gaps, absent, scoring, threshold) {
     if (too_few(!absent)) status[] <- "background_in_data"
     if (too_few(!absent[scoring])) status[] <- "scoring_in_data"
   }
-  list(coverage = coverage, background = 1 - lacking / nrow(gaps), status = status)
+  list(coverage = coverage, weight = weight, background = 1 - lacking / nrow(gaps), status = status)
+}
+
+# The user's fill values, where the clock has none or only another blood median.
+supplied_values <- function(clock, probes, supplied) {
+  own <- by_probe(clock$fill, probes)
+  given <- by_probe(supplied, probes)
+  if (clock$rules$aggregate == "mean" || normalises(clock)) return(given * NA)
+  ifelse(is.na(own) | (isTRUE(clock$blood_fill) & abs(given - own) > 1e-6), given, NA_real_)
 }
 
 # For each way to impute: every probe's fill value, its source, and whether it replaces all betas.
-fill_values <- function(clock, x, probes, supplied, absent, missing, sparse) {
+# `x` holds the samples that enter cohort means.
+fill_values <- function(clock, x, probes, given, absent, missing, sparse) {
   is_mean <- clock$rules$aggregate == "mean"
   own <- by_probe(clock$fill, probes)
-  given <- by_probe(supplied, probes)
-  from_given <- !is_mean & !normalises(clock) & !is.na(given) & (is.na(own) | isTRUE(clock$blood_fill))
+  from_given <- !is.na(given)
   own[from_given] <- given[from_given]
   from_background <- normalises(clock) & (absent | is.na(own))
   per_sample <- data.frame(
@@ -187,7 +216,7 @@ fill_values <- function(clock, x, probes, supplied, absent, missing, sparse) {
 
   common <- !absent & missing > 0 & !sparse
   cohort <- per_sample
-  cohort$fill[common] <- exact_means(x[common, , drop = FALSE], n = ncol(x) - missing[common])
+  cohort$fill[common] <- exact_means(x[common, , drop = FALSE])
   cohort$fill_source[common] <- "cohort mean"
   cohort$fill[sparse] <- own[sparse]
   cohort$replaced <- sparse & normalises(clock)

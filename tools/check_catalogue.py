@@ -50,11 +50,7 @@ def our_names(theirs):
 
 
 def beside_methylcipher(data, clocks):
-    """Its scores that have no absent probe, and ours.
-
-    `filled` marks those that lack a probe which over a fifth of the samples lack. It gives such a
-    probe the cohort's mean, and we the reference value.
-    """
+    """Its scores that have no absent probe, and ours."""
     expected = pd.read_csv(data / "catalogue/expected_methylcipher2.csv.gz").query("absent == 0")
     expected["clock"] = expected["clock"].map(our_names(expected["clock"].unique()))
     parts = []
@@ -63,11 +59,7 @@ def beside_methylcipher(data, clocks):
         sheets = {"samples": sheet, "sex": "female"} if cohort == "panel_simulated" else {}
         betas = pd.read_csv(data / COHORTS[cohort], index_col=0)
         ours = pacebridge.score(betas, clock=[clocks[n] for n in rows["clock"].unique()], **sheets)
-        rare = ours["probes"].query("fill_source != 'cohort mean'")
-        lacking = betas.loc[rare["probe"]].isna().groupby(rare["clock"].to_numpy()).any().stack()
         both = rows.merge(ours.table, "left", ["clock", "sample"], suffixes=("", "_ours"))
-        pairs = pd.MultiIndex.from_frame(both[["clock", "sample"]])
-        both["filled"] = pairs.isin(lacking.index[lacking.astype(bool)].tolist())
         parts.append(both.assign(error=(both["score"] - both["score_ours"]).abs()))
     return pd.concat(parts)
 
@@ -79,7 +71,7 @@ def against_methylcipher(both):
             len(rows),
             rows["error"].max(skipna=False),
         )
-        for name, rows in both[~both["filled"]].groupby("clock")
+        for name, rows in both.groupby("clock")
     }
 
 
@@ -148,7 +140,7 @@ def terms_number(terms):
     return all_terms().index(terms) + 1
 
 
-def page(measured, set_aside):
+def page(measured):
     rows = []
     for name in PUBLISHED:
         oracle, count, difference = measured.get(name, ("**None**", 0, None))
@@ -178,7 +170,7 @@ clock's own unit, over all the scores compared.
 
 | Oracle | Data | Limits |
 |---|---|---|
-| methylCIPHERv2 0.1.0 in R 4.5.3, without calibration | Real: extracts of GSE55763 and GSE286313, and three gestational samples. Simulated: 8 samples of 20,636 probes around blood's means | Only scores with no absent probe, since it leaves most such probes out where we fill them. Also set aside are {len(set_aside)} scores of {set_aside["clock"].nunique()} clocks, which differ by up to {set_aside["error"].max():.1e}: they lack a probe that over a fifth of the samples lack, which takes its cohort mean there and its reference value here. The downloaded clocks take their weights from it too, so they agree on the procedure, and could share a wrong weight. The bundled McCartney weights have fewer digits than its own |
+| methylCIPHERv2 0.1.0 in R 4.5.3, without calibration | Real: extracts of GSE55763 and GSE286313, and three gestational samples. Simulated: 8 samples of 20,636 probes around blood's means | Only scores with no absent probe, since it leaves most such probes out where we fill them. The downloaded clocks take their weights from it too, so they agree on the procedure, and could share a wrong weight. The bundled McCartney weights have fewer digits than its own |
 | pyaging's notebooks, built on the authors' full rotation | Seeded normal draws | Four decimals. The draws are not betas, so they test the weights, intercept and transform. No real sample was compared |
 | DunedinPACE 0.99.0 | The package's five example samples | |
 
@@ -223,4 +215,4 @@ if __name__ == "__main__":
     found = against_methylcipher(beside) | against_pyaging(folder, at_hand)
     found["dunedinpace"] = against_dunedinpace(folder, at_hand["dunedinpace"])
     verify_engines(list(at_hand.values()))
-    PAGE.write_text(page(found, beside[beside["filled"]]), "utf-8")
+    PAGE.write_text(page(found), "utf-8")

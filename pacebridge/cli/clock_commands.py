@@ -13,6 +13,7 @@ from pacebridge.cli.output import print_table, say
 from pacebridge.clocks.adding import adding, chosen_names
 from pacebridge.clocks.catalogue import clock_probes, export_clock, list_clocks
 from pacebridge.clocks.published import PUBLISHED
+from pacebridge.clocks.trained import Scale
 from pacebridge.core.notes import collect_notes
 from pacebridge.io.outputs.atomic import check_destination
 from pacebridge.io.outputs.write import write_table
@@ -51,7 +52,11 @@ def _terms_of(names: Iterable[str]) -> str:
 
 @app.command
 def add(
-    name: list[str], /, *, source: Annotated[str | None, Parameter(name="--from")] = None
+    name: list[str],
+    /,
+    *,
+    source: Annotated[str | None, Parameter(name="--from")] = None,
+    trained_on: Scale | None = None,
 ) -> None:
     """Add clocks, so that --clock can name them. The terms of use are shown first.
 
@@ -63,12 +68,14 @@ def add(
     source
         A model's .rda file, a table of weights or a trained clock. In place of a download, a
         copy of the catalogue's file or a mirror's URL.
+    trained_on
+        The betas that a clock of format version 1 was trained on, where its file does not say.
     """
     with _saying_notes():
         names = chosen_names(name, source)
         if terms := _terms_of(names):
             say(f"Citations and terms of use:\n{terms}")
-        for clock in adding(names, source):
+        for clock in adding(names, source, trained_on):
             size = f"{len(clock.weights):,} scoring probes"
             say(f"Added {clock.name}: {size}, checksum {clock.checksum}")
     if not names:

@@ -12,21 +12,24 @@ from pacebridge.clocks.pinned_files import is_url, pinned_file
 from pacebridge.clocks.published import BUNDLED, PUBLISHED, SOURCES, how_to_add
 from pacebridge.clocks.source_layouts import open_source
 from pacebridge.clocks.store import NAME, added_names, store
+from pacebridge.clocks.trained import Scale, on_scale
 from pacebridge.core.errors import InputError, name_some
 from pacebridge.core.progress import progress
 from pacebridge.io.outputs.atomic import digest
 from pacebridge.io.r_files.rfiles import is_r_file
 
 
-def add_clock(name: str, source: object = None) -> Clock:
+def add_clock(name: str, source: object = None, trained_on: Scale | None = None) -> Clock:
     """Keep a clock under a name, in place of any that was added under it before.
 
     `source` is whatever `load_clock` takes. Most of the catalogue's clocks need none: they are
-    downloaded. `list_clocks` gives the terms of use.
+    downloaded. `list_clocks` gives the terms of use. `trained_on`, "raw" or "normalised", states
+    the scale of a clock of format version 1 whose file does not.
     """
     if name.lower() == ALL:
         raise InputError(f"{ALL!r} cannot name one clock. To add them all, use add_clocks.")
-    return add_clocks([name], source)[0]
+    [clock] = adding(chosen_names(name, source), source, trained_on)
+    return clock
 
 
 def add_clocks(names: str | Sequence[str] = ALL, source: object = None) -> list[Clock]:
@@ -60,7 +63,9 @@ def chosen_names(names: str | Sequence[str], source: object) -> list[str]:
     return list(dict.fromkeys(chosen))
 
 
-def adding(names: Sequence[str], source: object) -> Iterator[Clock]:
+def adding(
+    names: Sequence[str], source: object, trained_on: Scale | None = None
+) -> Iterator[Clock]:
     """Each clock, once it is stored. A download that fails does not stop the others."""
     by_source: dict[str | None, list[str]] = {}
     for name in names:
@@ -70,7 +75,10 @@ def adding(names: Sequence[str], source: object) -> Iterator[Clock]:
     failures = []
     for pinned, group in by_source.items():
         try:
-            clocks = _pinned(group, pinned, source) if pinned else [_own(group[0], source)]
+            if pinned:
+                clocks = [on_scale(one, trained_on) for one in _pinned(group, pinned, source)]
+            else:
+                clocks = [_own(group[0], source, trained_on)]
         except InputError as error:
             failures.append(error)
             continue
@@ -81,8 +89,8 @@ def adding(names: Sequence[str], source: object) -> Iterator[Clock]:
         raise failures[0] if len(failures) == 1 else InputError("\n".join(map(str, failures)))
 
 
-def _own(name: str, source: object) -> Clock:
-    clock = load_clock(source, name)
+def _own(name: str, source: object, trained_on: Scale | None) -> Clock:
+    clock = on_scale(load_clock(source, name), trained_on)
     if (entry := PUBLISHED.get(name)) is None:
         return clock
     if clock.rules != entry.rules:

@@ -11,11 +11,11 @@ from pacebridge.clocks.clock import Clock, no_probes
 from pacebridge.clocks.cohort_blocks import Block, over_blocks
 from pacebridge.clocks.named_references import locate
 from pacebridge.clocks.panel import Panel, PanelPart
+from pacebridge.clocks.probe_tables import read_fill
 from pacebridge.clocks.published import PUBLISHED
 from pacebridge.clocks.scorer import Scored, Scoring, score_cohort
 from pacebridge.clocks.statuses import Status
-from pacebridge.clocks.weights_table import read_fill
-from pacebridge.core.arrays import Floats
+from pacebridge.core.arrays import Bools, Floats
 from pacebridge.core.errors import FitError, InputError, name_some, opt
 from pacebridge.core.notes import note
 from pacebridge.core.parallel import Parallel
@@ -54,6 +54,7 @@ def with_calibration(
     calibration: Calibration,
     chosen: Scoring,
     where: Parallel,
+    unlike: Bools,
 ) -> list[Scored]:
     """`scored`, with the calibration's clocks in place of their raw forms."""
     gold = pd.Series(calibration.value, calibration.probe)
@@ -70,7 +71,8 @@ def with_calibration(
     with SampleBlocks(blocks.samples, len(blocks.samples)) as calibrated:
         chunk = Chunk(values, calibrator.probes, blocks.samples, 0, 0)
         calibrated.add_file(iter([chunk] if len(values) else []), spill=False)
-        again, _ = score_cohort(calibrated, clocks, no_probes(), chosen, Parallel(jobs=where.jobs))
+        here = Parallel(jobs=where.jobs)
+        again, _ = score_cohort(calibrated, clocks, no_probes(), chosen, here, unlike)
     for one in again:
         one.survey.status[np.isnan(values).all(axis=0)] = Status.NOT_CALIBRATED
     note.info(f"Calibrated to the gold standard: {', '.join(calibration.clocks)}.")

@@ -19,7 +19,7 @@ from pydantic import Field
 from pacebridge.clocks.cohort_blocks import Block, WantedBetas, over_blocks
 from pacebridge.clocks.named_references import REFERENCES, locate, names_for
 from pacebridge.clocks.panel import Panel
-from pacebridge.clocks.weights_table import probe_column
+from pacebridge.clocks.probe_tables import probe_column
 from pacebridge.core.arrays import Floats
 from pacebridge.core.errors import FitError, InputError, name_some, opt
 from pacebridge.core.notes import note
@@ -43,7 +43,8 @@ _TESCHENDORFF = (
     "BMC Bioinformatics. doi:10.1186/s12859-017-1511-5"
 )
 _MOST_STEPS = 50
-_POOR_FIT = 0.15
+_TOTALS = (0.5, 1.5)
+"""Fractions that add up to less, or more, are no shares of a whole."""
 _ROUNDING = 1e-8
 _OWN_COLUMNS = {"probe", "sample", "rmse", "coverage", "status"}
 _SMALLEST_SINGULAR_VALUE = 1e-4
@@ -67,6 +68,8 @@ class CellsOptions(BetaReading, Parallel, StageOptions):
     """What the fractions must add up to. With rpc they always add up to 1."""
     min_coverage: Annotated[float, Field(ge=0, le=1)] = 0.8
     """The share of the reference's probes that a sample must have."""
+    max_rmse: Annotated[float, Field(gt=0)] = 0.15
+    """A sample that the mixture fits worse than this gets no fractions."""
 
 
 @dataclass(frozen=True)
@@ -121,7 +124,7 @@ def native(data: CellsData, options: CellsOptions) -> Output:
     failed = fits[:, -1] == 0
     if failed.all():
         raise InputError(
-            f"No sample of {source.origin} has enough of the reference's probes: at best "
+            f"{source.origin} has no sample with enough of the reference's probes: at best "
             f"{fractions['coverage'].max():.0%}, where {opt('min_coverage')} is "
             f"{options.min_coverage:g}. Give the unfiltered matrix, and a {opt('reference')} that "
             "was made for this array."
@@ -130,15 +133,22 @@ def native(data: CellsData, options: CellsOptions) -> Output:
         note.dropped(
             f"{failed.sum():,} of {len(failed):,} samples have too few of the reference's probes."
         )
-    if poor := int((~failed & ~(fractions["rmse"] <= _POOR_FIT)).sum()):
+    types = list(reference)
+    faults = {
+        "too few probes observed": failed,
+        "no mixture fits": ~(fractions["rmse"] <= options.max_rmse).to_numpy(),
+        "total far from 1": ~fractions[types].sum(axis=1).between(*_TOTALS).to_numpy(),
+    }
+    status = np.select(list(faults.values()), list(faults), "ok")
+    if poor := int((~failed & (status != "ok")).sum()):
         note.caution(
-            f"{poor:,} of {len(failed):,} samples are no mixture of the reference's cells: their "
-            f"rmse is not within {_POOR_FIT:g}. Check that the reference is of their tissue."
+            f"{poor:,} of {len(failed):,} samples are no mixture of the reference's cells, so have "
+            "no fractions. Check that the reference is of their tissue. To fit them anyway, raise "
+            f"{opt('max_rmse')} and give {opt('total')} one."
         )
+    fractions.loc[status != "ok", types] = np.nan
     fractions.insert(0, "sample", source.samples)
-    fractions["status"] = np.select(
-        [failed, fractions["rmse"].isna()], ["too few probes observed", "no mixture fits"], "ok"
-    )
+    fractions["status"] = status
     return Output({"fractions": fractions})
 
 
@@ -198,6 +208,11 @@ def _joined_columns(options: CellsOptions) -> list[str]:
     return [*_read_reference(options).columns[1:], "rmse", "coverage"]
 
 
+def _doubts(result: Result) -> list[str]:
+    counts = result["fractions"].query("status != 'ok'")["status"].value_counts(sort=False)
+    return [f"{count:,} samples have no fractions: {status}." for status, count in counts.items()]
+
+
 def _citations(result: Result) -> list[str]:
     method = _TESCHENDORFF if result.options.get("method") == "rpc" else _HOUSEMAN
     named = result.provenance["inputs"].get("reference")
@@ -217,5 +232,5 @@ STAGE = Stage(
     ),
     individuals=("fractions",),
     citations=_citations,
-    joined=Joined("fractions", _joined_columns),
+    joined=Joined("fractions", _joined_columns, _doubts),
 )

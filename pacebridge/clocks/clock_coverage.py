@@ -1,6 +1,8 @@
 """How much of a clock each sample has, and whether that is enough for a score.
 
 coverage             the observed share of the scoring probes, or of their importance
+weight_coverage      the observed share of the squared weights, and so of the score's variance if
+                     all probes varied alike and independently
 background_coverage  the observed share of the probes that normalisation ranks
 """
 
@@ -15,6 +17,7 @@ from pacebridge.clocks.statuses import Status
 from pacebridge.core.arrays import Bools, Floats, Ints
 
 _ROUNDING = 1e-12
+_LEAST_WEIGHT = 0.75
 
 
 @dataclass(frozen=True)
@@ -22,10 +25,14 @@ class Survey:
     """One clock's missing betas in some samples."""
 
     coverage: Floats
+    weight_coverage: Floats
     background_coverage: Floats
     status: Ints
     gaps: Ints
     """By probe present: how many of the samples that pass lack it."""
+    donors: Bools
+    """The samples that pass, and may enter a cohort mean."""
+    donor_gaps: Ints
 
     @property
     def passed(self) -> Bools:
@@ -34,9 +41,12 @@ class Survey:
     def followed_by(self, other: "Survey") -> "Survey":
         return Survey(
             np.append(self.coverage, other.coverage),
+            np.append(self.weight_coverage, other.weight_coverage),
             np.append(self.background_coverage, other.background_coverage),
             np.append(self.status, other.status),
             self.gaps + other.gaps,
+            np.append(self.donors, other.donors),
+            self.donor_gaps + other.donor_gaps,
         )
 
 
@@ -55,21 +65,37 @@ class Requirements:
         self._importance[self.scoring] = (
             clock.importance[clock.weights.index] if clock.has_importance else 1
         )
-        self._absent, self._total = self._importance[panel.present :].sum(), self._importance.sum()
+        self._weight = np.zeros(len(clock.probes))
+        self._weight[self.scoring] = clock.weights**2
+        if len(clock.squared):
+            self._weight[self.scoring] += clock.squared.reindex(clock.probes, fill_value=0) ** 2
 
-    def survey(self, missing: MissingCells) -> Survey:
+    def heavily_filled(self, survey: Survey) -> Bools:
+        """A coverage that counts importance has weighed the probes already."""
+        least = 0 if self.clock.has_importance else min(_LEAST_WEIGHT, self.threshold)
+        return survey.weight_coverage < least - _ROUNDING
+
+    def survey(self, missing: MissingCells, barred: Bools) -> Survey:
+        """The `barred` samples enter no cohort mean."""
         panel, samples = self.panel, missing.width
         probe, sample = missing.among(panel.rows)
-        lost = np.bincount(sample, self._importance[probe], samples) + self._absent
-        coverage = np.maximum(1 - lost / self._total, 0)
-        gaps = np.bincount(sample, minlength=samples)
+
+        def observed_share(parts: Floats) -> Floats:
+            lost = np.bincount(sample, parts[probe], samples) + parts[panel.present :].sum()
+            return np.asarray(np.maximum(1 - lost / parts.sum(), 0))
+
+        coverage, gaps = observed_share(self._importance), np.bincount(sample, minlength=samples)
         status = self._status(coverage, gaps)
-        counted = (status == Status.OK)[sample]
+        passed = status == Status.OK
+        donors = passed & ~barred
         return Survey(
             coverage,
+            observed_share(self._weight),
             (panel.present - gaps) / len(panel.order),
             status,
-            np.bincount(probe[counted], minlength=panel.present),
+            np.bincount(probe[passed[sample]], minlength=panel.present),
+            donors,
+            np.bincount(probe[donors[sample]], minlength=panel.present),
         )
 
     def _status(self, coverage: Floats, gaps: Ints) -> Ints:

@@ -16,6 +16,9 @@ from pacebridge.numerics.r_mean import exact_sums, mean_of_sums
 
 PROBE_THRESHOLD = 0.8
 """The share of samples that a cohort mean needs, unless the coverage rule sets it."""
+_BETTER_THAN_BLOOD = 10
+"""The mean of this many of the cohort's samples is preferred to another study's blood median."""
+_SAME_BETA = 1e-6
 SOURCES = pd.Index(
     ["none", "clock reference", "background mean", "cohort mean", "supplied", "left out"]
 )
@@ -37,32 +40,48 @@ class Fills:
 
 
 class Imputer:
-    """One clock's fill values for one cohort. Only the samples that passed count."""
+    """One clock's fill values for one cohort. `supplied` are the user's."""
 
-    def __init__(self, requirements: Requirements, survey: Survey, as_published: bool) -> None:
+    def __init__(
+        self,
+        requirements: Requirements,
+        survey: Survey,
+        supplied: "pd.Series[float]",
+        as_published: bool,
+    ) -> None:
         self._clock, self._panel = requirements.clock, requirements.panel
         self._spared = requirements.scoring[:0] if as_published else requirements.scoring
-        self.passed = survey.passed
-        self._observed = self.passed.sum() - survey.gaps
-        share = 1 - survey.gaps / max(1, self.passed.sum())
+        self._supplied = self._by_probe(supplied)
+        self.donors = survey.donors
+        self._observed = self.donors.sum() - survey.donor_gaps
+        share = 1 - survey.donor_gaps / max(1, self.donors.sum())
         follows_coverage = self._clock.rules.coverage == "background"
         threshold = requirements.threshold if follows_coverage else PROBE_THRESHOLD
         common = (share >= threshold) & (self._observed > 0)
+        if self._clock.blood_fill and not as_published:
+            unsupplied = ~self._takes_supplied()[: self._panel.present]
+            common |= unsupplied & (self._observed >= _BETTER_THAN_BLOOD)
         self._averaged = np.flatnonzero((survey.gaps > 0) & common)
         self.averaged_rows = self._panel.rows[self._averaged]
         """In the shared panel: the probes whose missing betas take the cohort's mean."""
         self._sparse = np.flatnonzero((survey.gaps > 0) & ~common)
 
-    def fills(self, sums: Floats, supplied: "pd.Series[float]") -> dict[Impute, Fills]:
-        """`sums` are the cohort's, of `averaged_rows`. `supplied` are the user's fill values."""
+    def _takes_supplied(self) -> Bools:
+        clock, given = self._clock, self._supplied
+        if clock.rules.aggregate == "mean" or clock.normalises or np.isnan(given).all():
+            return np.zeros(len(given), bool)
+        own = self._by_probe(clock.fill)
+        differs = np.abs(given - own) > _SAME_BETA
+        return np.asarray(~np.isnan(given) & (np.isnan(own) | (clock.blood_fill & differs)))
+
+    def fills(self, sums: Floats) -> dict[Impute, Fills]:
+        """`sums` are the donors', of `averaged_rows`."""
         clock, panel = self._clock, self._panel
         reference = self._by_probe(clock.fill)
         is_mean = clock.rules.aggregate == "mean"
         sources = np.full(len(reference), LEFT_OUT if is_mean else _REFERENCE)
-        if len(supplied) and not (is_mean or clock.normalises):
-            given = self._by_probe(supplied)
-            used = ~np.isnan(given) & (np.isnan(reference) | clock.blood_fill)
-            reference[used], sources[used] = given[used], _SUPPLIED
+        used = self._takes_supplied()
+        reference[used], sources[used] = self._supplied[used], _SUPPLIED
         for_sparse = reference[self._sparse]
         if clock.normalises:
             used = (np.arange(len(reference)) >= panel.present) | np.isnan(reference)
@@ -89,28 +108,28 @@ class Imputer:
 
 
 class CohortSums:
-    """The sums behind the cohort's means. Clocks that pass the same samples share them."""
+    """The sums behind the cohort's means. Clocks that have the same donors share them."""
 
     def __init__(self, panel: Panel, imputers: Sequence[Imputer]) -> None:
         self._panel = panel
         alike: dict[bytes, list[Imputer]] = {}
         for imputer in imputers:
-            alike.setdefault(imputer.passed.tobytes(), []).append(imputer)
+            alike.setdefault(imputer.donors.tobytes(), []).append(imputer)
         self._groups = {
-            key: (group[0].passed, np.unique(np.concatenate([one.averaged_rows for one in group])))
+            key: (group[0].donors, np.unique(np.concatenate([one.averaged_rows for one in group])))
             for key, group in alike.items()
         }
         self.needed = any(len(rows) for _, rows in self._groups.values())
 
     def of_block(self, block: Block) -> dict[bytes, Floats]:
         taken, sums = self._panel.take(block.values), {}
-        for key, (passed, rows) in self._groups.items():
-            values, passed = take_rows(taken, as_slice(rows)), passed[block.samples]
-            sums[key] = exact_sums(values if passed.all() else values[:, passed], axis=1)
+        for key, (donors, rows) in self._groups.items():
+            values, donors = take_rows(taken, as_slice(rows)), donors[block.samples]
+            sums[key] = exact_sums(values if donors.all() else values[:, donors], axis=1)
         return sums
 
     def of_clock(self, imputer: Imputer, totals: dict[bytes, Floats]) -> Floats:
         if not len(imputer.averaged_rows):
             return np.zeros((2, 0))
-        key = imputer.passed.tobytes()
+        key = imputer.donors.tobytes()
         return totals[key][:, self._groups[key][1].searchsorted(imputer.averaged_rows)]

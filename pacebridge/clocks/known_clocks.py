@@ -1,6 +1,7 @@
 """Joins weights to their entry in the catalogue: by its name, or by recognising them."""
 
 import re
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from functools import cache
 
@@ -9,13 +10,15 @@ import pandas as pd
 from pacebridge.clocks.blood_medians import blood_medians_of
 from pacebridge.clocks.clock import Clock, no_probes
 from pacebridge.clocks.published import BUNDLED, DATA, PUBLISHED, Published, how_to_add
-from pacebridge.clocks.signature import Signature
-from pacebridge.core.errors import InputError
+from pacebridge.clocks.signature import Outline, Signature, without_dust
+from pacebridge.core.errors import InputError, name_some
 from pacebridge.core.notes import note
+from pacebridge.io.betas import cut_suffix
 
 _ROUNDED, _EXACT = 2e-3, 1e-7
 """How far an intercept may be from the published one, as a share of it or of 1."""
-_AS_IT_STANDS = "To score the table as it stands, add a row `Transform`: `identity` or `horvath`."
+_LEAST_SHARE, _LARGER = 0.5, 1.25
+"""A variant has this share of a clock's outline, and at most this many times its probes."""
 
 
 @cache
@@ -48,17 +51,40 @@ def _following(entry: Published, weighed: Clock, fill: "pd.Series[float]") -> Cl
     )
 
 
-def identify(clock: Clock) -> Published | None:
-    """The entry that has these probes and weights."""
-    sized = [
-        (entry, entry.signature)
-        for entry in PUBLISHED.values()
-        if entry.signature and entry.signature.probes == len(clock.weights)
-    ]
-    if not sized or len(clock.squared):
+def identify(clock: Clock, listed: "pd.Series[float] | None" = None) -> Published | None:
+    """The entry that has these probes and weights.
+
+    `listed` are a table's weights with its zeros, which may be small weights that were rounded.
+    """
+    if len(clock.squared):
         return None
-    signature = Signature.of(clock.weights)
-    return next((entry for entry, known in sized if known.matches(signature)), None)
+    for written in (without_dust(clock.weights), *([] if listed is None else [listed])):
+        sized = [
+            (entry, entry.signature)
+            for entry in PUBLISHED.values()
+            if entry.signature and entry.signature.probes == len(written)
+        ]
+        signatures = map(Signature.of, (written, written.rename(cut_suffix)) if sized else ())
+        for signature in signatures:
+            if entry := next((one for one, known in sized if known.matches(signature)), None):
+                return entry
+    return None
+
+
+def _outlines(probes: int) -> Iterator[tuple[Published, Outline]]:
+    """Those of the clocks that a table of so many probes could be, or be cut from."""
+    for entry in PUBLISHED.values():
+        if entry.outline and entry.signature and probes <= _LARGER * entry.signature.probes:
+            yield entry, entry.outline
+
+
+def advice_on(probes: Iterable[str]) -> str:
+    """For a table that cannot be read as weights: the clocks whose probes it has, if any."""
+    stems = set(map(cut_suffix, probes))
+    known = [entry for entry, outline in _outlines(len(stems)) if stems >= outline.signs.keys()]
+    if not known:
+        return ""
+    return f" It has the probes of {name_some(one.name for one in known)}. {_use(known[0])}"
 
 
 def described(clock: Clock) -> Clock:
@@ -76,11 +102,11 @@ def described(clock: Clock) -> Clock:
     return clock
 
 
-def recognised(clock: Clock, has_intercept: bool, origin: str) -> Clock:
+def recognised(clock: Clock, entry: Published | None, has_intercept: bool, origin: str) -> Clock:
     """A table's clock, with the procedure that published tables leave unsaid."""
-    entry = identify(clock)
     if entry is None:
-        _refuse_a_lookalike(clock, origin)
+        _refuse_a_variant(clock, origin)
+        _refuse_a_namesake(clock, origin)
         return clock
     found = f"In {origin}, {clock.name!r} has the weights of {entry.name}"
     if entry.rules.preprocessing == "quantile":
@@ -95,10 +121,13 @@ def recognised(clock: Clock, has_intercept: bool, origin: str) -> Clock:
     elif not _near(clock, entry, _ROUNDED):
         odd = f"{found}, but the intercept {clock.intercept:.10g} for {entry.intercept:.10g}."
         if not entry.is_plain:
-            raise InputError(f"{odd} {_use(entry)} {_AS_IT_STANDS}")
+            raise InputError(f"{odd} {_use(entry)}{_as_it_stands(entry)}")
         note.caution(f"{odd} {_use(entry)}")
     supplied = " and intercept" * (not has_intercept and bool(entry.intercept))
     note.info(f"{clock.name} has the weights of {entry.name}, so takes its procedure{supplied}.")
+    if entry.outline and not clock.weights.index.isin(entry.outline.signs).any():
+        stems = {name: getattr(clock, name).rename(cut_suffix) for name in ("weights", "fill")}
+        clock = replace(clock, **stems)
     known = published_clock(entry, clock)
     if len(clock.fill) and entry.rules.aggregate == "sum":
         return replace(known, fill=clock.fill, blood_fill=False)
@@ -115,7 +144,31 @@ def _use(entry: Published) -> str:
     return f"For the published clock, give its name, {entry.name}.{adding}"
 
 
-def _refuse_a_lookalike(clock: Clock, origin: str) -> None:
+def _as_it_stands(entry: Published) -> str:
+    """No row `Transform` can supply normalisation or a mean, so none is offered for that clock."""
+    if (entry.rules.preprocessing, entry.rules.aggregate) != ("none", "sum"):
+        return ""
+    return (
+        f" To score the table as it stands, add a row `Transform`: `{entry.transform}`, as that "
+        "clock has, and a row `Intercept`."
+    )
+
+
+def _refuse_a_variant(clock: Clock, origin: str) -> None:
+    """A row that was cut from a table would count as a beta of zero."""
+    weights = without_dust(clock.weights).rename(cut_suffix)
+    weights = weights[~weights.index.duplicated()]
+    shares = {entry.name: outline.share_in(weights) for entry, outline in _outlines(len(weights))}
+    if max(shares.values(), default=0) >= _LEAST_SHARE:
+        entry = PUBLISHED[max(shares, key=shares.__getitem__)]
+        raise InputError(
+            f"In {origin}, {clock.name!r} is much like {entry.name}, but rows are missing, or "
+            f"weights were changed or coarsely rounded, so it would not give that clock's scores. "
+            f"{_use(entry)} It fills the probes that your array lacks.{_as_it_stands(entry)}"
+        )
+
+
+def _refuse_a_namesake(clock: Clock, origin: str) -> None:
     """A name or an intercept cannot settle the procedure: it may be a refit's, or a part's."""
     name = re.sub(r"[\W_]", "", clock.name.lower())
     for entry in sorted(PUBLISHED.values(), key=lambda entry: -len(entry.name)):
@@ -125,6 +178,6 @@ def _refuse_a_lookalike(clock: Clock, origin: str) -> None:
             raise InputError(
                 f"In {origin}, {clock.name!r} has the {'intercept' if by_intercept else 'name'} of "
                 f"{entry.name}, which is more than a weighted sum, but not its probes and weights. "
-                "Add a row `Transform`: `horvath` to turn the weighted sum into years, or "
-                f"`identity` to leave it as it is. {_use(entry)}"
+                f"{_use(entry)} If it is another clock, of raw betas, add a row `Transform`: "
+                "`horvath` to turn its sum into years, or `identity` to leave it as it is."
             )

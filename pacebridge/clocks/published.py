@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
 from pacebridge.clocks.pinned_files import github_url
-from pacebridge.clocks.signature import Signature
+from pacebridge.clocks.signature import Outline, Signature
 
 DATA = Path(__file__).parent / "data"
 Impute = Literal["cohort", "per_sample"]
@@ -84,6 +84,7 @@ class Published(NamedTuple):
     fill: Literal["blood", "own", "none"]
     intercept: float | None
     signature: Signature | None
+    outline: Outline | None
     source: str | None
     key: str | None
     file: str | None
@@ -130,6 +131,7 @@ def _entry(name: str, stated: dict[str, Any]) -> Published:
         stated.get("fill", "blood"),
         stated.get("intercept"),
         Signature(*stated["signature"]) if "signature" in stated else None,
+        Outline(*stated["outline"]) if "outline" in stated else None,
         stated.get("source"),
         stated.get("key"),
         stated.get("file"),

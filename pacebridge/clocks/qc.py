@@ -1,5 +1,7 @@
 """The stage `qc`."""
 
+from typing import Any
+
 import numpy as np
 import pandas as pd
 
@@ -15,9 +17,10 @@ from pacebridge.core.tolerance import Tolerance
 
 MALE_BELOW, FEMALE_ABOVE = 0.15, 0.25
 """Of the median beta at the probes that only an inactive X methylates."""
-_ALWAYS_UNLIKE, _NEVER_UNLIKE = 0.5, 0.95
+_DISAGREEMENT, _SHIFT = (0.05, 0.5), (0.1, 0.3)
+"""Of 1 − r with the cohort, and of the shift: what is never too far, and what always is."""
 _TIMES_AS_FAR = 8
-"""Between those correlations r with the cohort, 1 − r may be this many times its median."""
+"""Between those bounds, each may be this many times its median."""
 _WANG = (
     "Wang Y, Hannon E, Grant OA, et al. (2021). DNA methylation-based sex classifier to predict "
     "sex and identify sex chromosome aneuploidy. BMC Genomics. doi:10.1186/s12864-021-07675-2"
@@ -27,6 +30,7 @@ _NUMBERS = (
     "missing",
     "r_reference",
     "r_cohort",
+    "shift",
     "x_methylation",
     "own_similarity",
     "other_similarity",
@@ -39,8 +43,9 @@ def native(data: QcData, options: QcOptions) -> Output:
     census = take_census(data.betas.source)
     measures = Measures(data, census.probes, options)
     with measures.blocks:
-        r_reference, r_cohort = measures.correlations(data.reference)
-        unlike_reference, unlike_cohort = r_reference < options.min_correlation, _unlike(r_cohort)
+        r_reference, compressed, r_cohort, shift = measures.profiles(data.reference)
+        unlike_reference = (r_reference < options.min_correlation) | (compressed == 1)
+        unlike_cohort = _far(1 - r_cohort, *_DISAGREEMENT) | _far(shift, *_SHIFT)
         sound = ~(unlike_reference | unlike_cohort)
         x = measures.x_methylation(sound)
         identities = identify(measures, sound, people)
@@ -57,6 +62,7 @@ def native(data: QcData, options: QcOptions) -> Output:
             "sex mismatch": sex_checked & (recorded != predicted),
             "duplicate": identity == "duplicate",
             "identity mismatch": identity == "mismatch",
+            "too few probes to check": np.isnan(r_reference) & np.isnan(r_cohort),
         }
     )
     samples = pd.DataFrame(
@@ -70,16 +76,18 @@ def native(data: QcData, options: QcOptions) -> Output:
             "missing": census.missing,
             "r_reference": r_reference,
             "r_cohort": r_cohort,
+            "shift": shift,
             "x_methylation": x,
         }
     ).join(identities.samples.drop(columns="identity"))
-    checked = [
+    checked: list[Any] = [
         np.ones(len(names), bool),
         ~np.isnan(r_reference),
         ~np.isnan(r_cohort),
         sex_checked,
         identities.samples["other_similarity"].notna(),
         identities.samples["own_similarity"].notna() & (identity != NOT_CHECKED),
+        np.ones(len(names), bool),
     ]
     checks = pd.DataFrame(
         {"flag": faults.columns, "checked": np.sum(checked, axis=1), "flagged": faults.sum().array}
@@ -106,11 +114,10 @@ def _from_sheet(
     return np.where(people < 0, -1 - np.arange(len(names)), people), sexes
 
 
-def _unlike(r: Floats) -> Bools:
-    if np.isnan(r).all():
-        return np.zeros(len(r), bool)
-    limit = 1 - _TIMES_AS_FAR * (1 - np.nanmedian(r))
-    return np.asarray(r < np.clip(limit, _ALWAYS_UNLIKE, _NEVER_UNLIKE))
+def _far(distances: Floats, never: float, always: float) -> Bools:
+    if np.isnan(distances).all():
+        return np.zeros(len(distances), bool)
+    return np.asarray(distances > np.clip(_TIMES_AS_FAR * np.nanmedian(distances), never, always))
 
 
 def _remark(samples: pd.DataFrame, identities: Identities, named: bool) -> None:
@@ -151,7 +158,7 @@ STAGE = Stage(
             "*.*similarity", 1e-9, "absolute", "R decomposes Z, and the native engine its square."
         ),
         Tolerance(
-            "samples.missing|samples.r_*|samples.x_methylation",
+            "samples.missing|samples.r_*|samples.shift|samples.x_methylation",
             1e-12,
             "absolute",
             "The order of summation.",

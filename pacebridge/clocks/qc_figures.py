@@ -54,7 +54,13 @@ def _strips(axes: Axes, rows: dict[str, pd.Series], flagged: pd.Series, flag: st
 @caption("Each sample's missing values, and its correlation with the reference and the cohort.")
 def quality(result: Result) -> Figure:
     samples, figure = result.table, new_figure(height=3.8)
-    flagged = _flagged(samples, "missing values", "unlike the reference", "unlike the cohort")
+    flagged = _flagged(
+        samples,
+        "missing values",
+        "unlike the reference",
+        "unlike the cohort",
+        "too few probes to check",
+    )
     above, below = figure.subplots(2, height_ratios=[1, 2])
     _strips(above, {"Missing": samples["missing"]}, flagged, "Flagged for quality")
     above.axvline(result.options["max_missing"], color=GREY, ls=":")

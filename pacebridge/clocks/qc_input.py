@@ -8,16 +8,15 @@ import pandas as pd
 from pydantic import Field
 
 from pacebridge.clocks.blood_medians import blood_medians
-from pacebridge.clocks.score_sheet import read_sexes
-from pacebridge.clocks.weights_table import read_fill
+from pacebridge.clocks.probe_tables import read_fill
+from pacebridge.clocks.sample_sheet import read_sexes, read_sheet, sex_column
 from pacebridge.core import roles
 from pacebridge.core.errors import InputError, opt
 from pacebridge.core.named_matrix import NamedMatrix
-from pacebridge.core.notes import collect_notes, note
+from pacebridge.core.notes import note
 from pacebridge.core.options import BetasInput, PythonOnly, SheetInput, StageOptions, TableInput
 from pacebridge.core.parallel import Parallel
 from pacebridge.io.betas import BetaReading, BetaSource, open_betas
-from pacebridge.io.tables.join import match_samples
 from pacebridge.io.tables.table import read_table
 
 Share = Annotated[float, Field(ge=0, le=1)]
@@ -39,7 +38,7 @@ class QcOptions(BetaReading, Parallel, StageOptions):
     id: roles.Id[str | None] = None
     """The sheet's column of people; `id` by default. One person's samples are not duplicates."""
     sex: roles.Sex[str | None] = None
-    """The sheet's column of sexes; `sex` by default."""
+    """The sheet's column of sexes; `sex` or `female` by default."""
     female: Annotated[str | None, PythonOnly] = None
     """The code for women, where the sheet has codes such as 1 and 2."""
     reference: TableInput = None
@@ -47,7 +46,7 @@ class QcOptions(BetaReading, Parallel, StageOptions):
     min_correlation: Share = 0.3
     """The correlation with the reference that a sample needs. Other tissues reach the default."""
     max_missing: Share = 0.1
-    """The share of the probes that a sample may lack."""
+    """The share of its file's probes that a sample may lack."""
 
 
 @dataclass(frozen=True)
@@ -61,6 +60,21 @@ class AllBetas:
 
 
 @dataclass(frozen=True)
+class Files:
+    """For R, which gets the files as one matrix: how many samples each has."""
+
+    source: BetaSource
+
+    def to_r(self) -> pd.DataFrame:
+        """`probes` counts the rows of a file of one sample, which the matrix cannot show."""
+        sizes = [
+            (len(part.samples), len(part.read().probes) if len(part.samples) == 1 else 0)
+            for part in self.source.parts
+        ]
+        return pd.DataFrame(sizes, columns=["samples", "probes"])
+
+
+@dataclass(frozen=True)
 class QcData:
     betas: AllBetas
     samples: pd.DataFrame | None
@@ -69,12 +83,14 @@ class QcData:
     """`probe` and `beta`."""
     sex_probes: pd.DataFrame
     """Probes on X and Y. `inactivated` is 1 for those that only an inactive X methylates."""
+    files: Files
 
 
 def read(options: QcOptions) -> QcData:
     reference, source = _reference(options), open_betas(options.betas, options)
     sex_probes = pd.read_csv(Path(__file__).parent / "references" / "sex_probes.csv")
-    return QcData(AllBetas(source), _sheet(options, source.samples), reference, sex_probes)
+    sheet = _sheet(options, source.samples)
+    return QcData(AllBetas(source), sheet, reference, sex_probes, Files(source))
 
 
 def _reference(options: QcOptions) -> pd.DataFrame:
@@ -92,20 +108,11 @@ def _sheet(options: QcOptions, samples: "pd.Index[str]") -> pd.DataFrame | None:
             )
         return None
     sheet = read_table(options.samples, options, "sample sheet")
-    with collect_notes():  # its note says that the others are left out, but they are still checked
-        rows = match_samples(samples.tolist(), sheet, options.sample)
-    if unmatched := int((rows < 0).sum()):
-        note.caution(
-            f"{unmatched:,} of {len(rows):,} samples are not in {sheet.origin}, so have no "
-            "recorded sex or person."
-        )
-    person, sex, columns = options.id or "id", options.sex or "sex", {}
+    person, columns = options.id or "id", {}
     if options.id or sheet.has(person):
         columns[person] = sheet.as_written(person)
-    if options.sex or sheet.has(sex):
-        columns[sex] = read_sexes(sheet, sex, options.female)
+    if sex := sex_column(sheet, options.sex):
+        columns[options.sex or "sex"] = read_sexes(sheet, sex, options.female)
     else:
         note.caution(f"{sheet.origin} has no column 'sex' to check. Name one with {opt('sex')}.")
-    known = pd.DataFrame(columns, index=range(len(sheet))).iloc[rows[rows >= 0]]
-    known.insert(0, options.sample or "sample", samples[rows >= 0], allow_duplicates=True)
-    return known.reset_index(drop=True)
+    return read_sheet(sheet, samples, options.sample, columns, "recorded sex or person")

@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 
 from pacebridge.clocks.cohort_blocks import Block, WantedBetas, over_blocks
+from pacebridge.clocks.likeness import FEWEST_PROBES, LEAST_SD, compressed
 from pacebridge.clocks.panel import Panel
 from pacebridge.clocks.qc_input import QcData
 from pacebridge.core.arrays import Bools, Floats, Ints
@@ -21,6 +22,7 @@ from pacebridge.io.betas import BetaSource, SampleBlocks, cut_suffix
 
 _PANEL = 20_000
 _FEWEST_TO_CORRELATE = 100
+"""Or fewer, as in `score`, if they differ enough in what the sample is compared with."""
 _FEWEST_IN_A_COHORT = 3
 _FEWEST_X_PROBES = 5
 _CONSTANT = 1e-6
@@ -29,13 +31,13 @@ _CONSTANT = 1e-6
 
 class Census(NamedTuple):
     missing: Floats
-    """Each sample's share, of the probes that some sample has."""
+    """Each sample's share, of the probes that some sample of its file has."""
     probes: "pd.Index[str]"
     """Those that at least half of the samples have: sorted, and without suffixes."""
 
 
 def take_census(source: BetaSource) -> Census:
-    observed = pd.Series(0, source.samples)
+    missing = pd.Series(0.0, source.samples)
     counts: list[pd.Series] = []
     with progress("Counting missing values"):
         for part in source.parts:
@@ -49,7 +51,8 @@ def take_census(source: BetaSource) -> Census:
                 seen = ~np.isnan(chunk.values)
                 by_row[chunk.first_probe :][: len(seen)] += seen.sum(axis=1)
                 by_sample[chunk.first_sample :][: seen.shape[1]] += seen.sum(axis=0)
-            observed[part.samples] = by_sample
+            measured = np.count_nonzero(by_row) if len(part.samples) > 1 else len(names)
+            missing[part.samples] = (measured - by_sample) / measured if measured else 1.0
             rows = pd.Series(names, dtype="str")
             # A name's repeats pair off in order across the files.
             count = pd.Series(by_row[: len(rows)], [rows, rows.groupby(rows).cumcount()])
@@ -57,10 +60,9 @@ def take_census(source: BetaSource) -> Census:
     [samples] = counts
     if not samples.any():
         raise InputError(f"{source.origin} holds no betas.")
-    measured = (samples > 0).sum() if len(observed) > 1 else len(samples)
-    common = samples[2 * samples >= len(observed)].index.get_level_values(0).tolist()
+    common = samples[2 * samples >= len(missing)].index.get_level_values(0).tolist()
     probes = pd.Index(sorted(set(map(cut_suffix, common))), dtype="str")
-    return Census((measured - observed.to_numpy()) / measured, probes)
+    return Census(np.asarray(missing, np.float64), probes)
 
 
 class Measures:
@@ -76,7 +78,7 @@ class Measures:
         wanted = frozenset(general.append([x, snps]))
         if not wanted:
             raise InputError(
-                f"No probe of {data.betas.source.origin} that can be checked has a beta in half "
+                f"{data.betas.source.origin} has no probe to check that has a beta in half "
                 "of the samples. Check files with different probes one at a time."
             )
         self.blocks: SampleBlocks = WantedBetas(data.betas.source, wanted).blocks(where)
@@ -101,13 +103,12 @@ class Measures:
         """As `betas`, without the probes that have one value in all of these samples."""
         return self.betas(probes[~(self.moments(probes, among).sd() < _CONSTANT)])
 
-    def correlations(self, reference: pd.DataFrame) -> Floats:
-        """Each sample's with the reference, and with the mean of the other samples."""
+    def profiles(self, reference: pd.DataFrame) -> "Profiles":
         typical = reference.set_index("probe")["beta"].reindex(self.general).to_numpy(float)
         cohort = self.moments(self.general, np.ones(len(self.blocks.samples), bool))
         shared = self._rows(self.general), typical, cohort
-        parts = over_blocks(_correlate_block, shared, self.blocks, self._here, "Comparing samples")
-        return np.hstack([*parts])
+        parts = over_blocks(_compare_block, shared, self.blocks, self._here, "Comparing samples")
+        return Profiles(*np.hstack([*parts]))
 
     def x_methylation(self, among: Bools) -> Floats:
         """The median beta of the probes that only an inactive X methylates."""
@@ -117,6 +118,17 @@ class Measures:
         if enough.any():
             medians[enough] = np.nanmedian(betas[:, enough], axis=0)
         return medians
+
+
+class Profiles(NamedTuple):
+    """How each sample compares with the reference, and with the mean of the other samples."""
+
+    r_reference: Floats
+    compressed: Floats
+    """1 or 0."""
+    r_cohort: Floats
+    shift: Floats
+    """How far its regression line on the others lies from equality, at the worse end."""
 
 
 class Moments(NamedTuple):
@@ -147,21 +159,27 @@ def _sum_block(shared: tuple[_Rows, Bools], block: Block) -> Floats:
     return np.array([(~np.isnan(betas)).sum(1), np.nansum(betas, 1), np.nansum(betas**2, 1)])
 
 
-def _correlate_block(shared: tuple[_Rows, Floats, Moments], block: Block) -> Floats:
+def _compare_block(shared: tuple[_Rows, Floats, Moments], block: Block) -> Floats:
     rows, typical, cohort = shared
     betas = rows.of(block)
     others = np.where(cohort.n >= _FEWEST_IN_A_COHORT, cohort.n - 1, np.nan)
     mean_of_others = (cohort.total[:, None] - betas) / others[:, None]
-    return np.array([_correlate(betas, typical[:, None]), _correlate(betas, mean_of_others)])
+    r_reference = _regress(betas, typical[:, None])[0]
+    return np.array([r_reference, compressed(betas, typical), *_regress(betas, mean_of_others)])
 
 
-def _correlate(x: Floats, y: Floats) -> Floats:
-    """Column by column, over the rows that both have. A constant column correlates 0."""
+def _regress(y: Floats, x: Floats) -> tuple[Floats, Floats]:
+    """Each column's correlation and shift, over the rows that both have. A constant's r is 0."""
     both = ~np.isnan(x + y)
     n = both.sum(axis=0)
     size = np.maximum(n, 1)
-    x, y = (np.where(both, v - np.where(both, v, 0).sum(axis=0) / size, 0) for v in (x, y))
+    x_mean, y_mean = (np.where(both, v, 0).sum(axis=0) / size for v in (x, y))
+    x, y = np.where(both, x - x_mean, 0), np.where(both, y - y_mean, 0)
     x_sd, y_sd = (np.sqrt((v**2).sum(axis=0) / size) for v in (x, y))
-    varies = np.minimum(x_sd, y_sd) >= _CONSTANT
-    r = np.divide((x * y).sum(axis=0) / size, x_sd * y_sd, np.zeros(len(n)), where=varies)
-    return np.where(n >= _FEWEST_TO_CORRELATE, r, np.nan)
+    varies, covariance = np.minimum(x_sd, y_sd) >= _CONSTANT, (x * y).sum(axis=0) / size
+    r = np.divide(covariance, x_sd * y_sd, np.zeros(len(n)), where=varies)
+    slope = np.divide(covariance, x_sd**2, np.zeros(len(n)), where=varies)
+    ends = np.array([x.min(axis=0, initial=0), x.max(axis=0, initial=0)])
+    shift = np.abs(y_mean - x_mean + (slope - 1) * ends).max(axis=0)
+    enough = (n >= _FEWEST_TO_CORRELATE) | ((n >= FEWEST_PROBES) & (x_sd >= LEAST_SD))
+    return np.where(enough, r, np.nan), np.where(enough, shift, np.nan)

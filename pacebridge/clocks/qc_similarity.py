@@ -15,6 +15,10 @@ squared lengths, the similarity is
 
 It is about 0 for two people and 1 for a copy. The second term keeps apart two people who only
 differ from the rest in the same way, such as by their tissue.
+
+Many copies of one sample make a component of their own, so shrinking hides them from the first
+term. The second term alone therefore counts where it is 0.5 or more, and the two samples' betas
+differ by no more than noise: 0.04, as a root mean square.
 """
 
 from collections.abc import Callable
@@ -31,6 +35,7 @@ _GENOTYPE_CUTS = (0.3, 0.7)
 _LEAST_HOMOZYGOUS = 0.1
 _MOST_COMPONENTS = 20
 _SAMPLES_A_COMPONENT = 4
+_CLOSE, _NOISE, _ROUNDING = 0.5, 0.04, 1e-12
 
 
 def _calls(betas: Floats) -> list[Bools]:
@@ -63,6 +68,8 @@ def by_methylation(betas: Floats) -> Similarity:
 
     z = betas
     z -= np.nanmean(z, axis=1, keepdims=True)
+    centred = np.nan_to_num(z)
+    centred_squared = np.einsum("ij,ij->j", centred, centred)
     z /= np.nanstd(z, axis=1, ddof=1, keepdims=True)
     z[np.isnan(z)] = 0
     k = min(_MOST_COMPONENTS, min(z.shape) // _SAMPLES_A_COMPONENT)
@@ -75,6 +82,13 @@ def by_methylation(betas: Floats) -> Similarity:
     def similarity(some: slice, others: slice) -> Floats:
         products = z[:, some].T @ z[:, others]
         closeness = 1 - (squared[some, None] + squared[others] - 2 * products) / (2 * typical)
-        return np.asarray(np.minimum(products / lengths[some, None] / lengths[others], closeness))
+        found: Floats = np.minimum(products / lengths[some, None] / lengths[others], closeness)
+        hidden = (closeness >= _CLOSE) & (found < closeness - _ROUNDING)
+        rows = np.flatnonzero(hidden.any(axis=1))
+        apart = centred_squared[some][rows, None] + centred_squared[others]
+        apart -= 2 * centred[:, some][:, rows].T @ centred[:, others]
+        hidden[rows] &= apart <= len(z) * _NOISE**2
+        found[hidden] = closeness[hidden]
+        return found
 
     return similarity

@@ -10,7 +10,7 @@ import pandas as pd
 from pydantic import Field
 
 from pacebridge.clocks import score_tables as tables
-from pacebridge.clocks.blood_medians import blood_medians_of
+from pacebridge.clocks.blood_medians import blood_medians
 from pacebridge.clocks.calibration import Calibration, read_calibration, with_calibration
 from pacebridge.clocks.catalogue import load_clocks, means_all
 from pacebridge.clocks.clock import Clock, no_probes
@@ -18,15 +18,17 @@ from pacebridge.clocks.cohort_blocks import WantedBetas
 from pacebridge.clocks.likeness import landmarks_for
 from pacebridge.clocks.named_references import names_for
 from pacebridge.clocks.panel import with_stems
+from pacebridge.clocks.probe_tables import read_fill
 from pacebridge.clocks.published import Impute, citations
-from pacebridge.clocks.score_notes import refuse_if_none_scored, remark
+from pacebridge.clocks.sample_sheet import OLDEST, read_sexes, read_sheet, read_years, sex_column
+from pacebridge.clocks.score_notes import doubts, refuse_if_none_scored, remark
 from pacebridge.clocks.score_residuals import read_covariates, residuals
-from pacebridge.clocks.score_sheet import read_sexes, read_sheet, read_years
 from pacebridge.clocks.scorer import Scoring, score_cohort
-from pacebridge.clocks.trained import by_published_rules
-from pacebridge.clocks.weights_table import read_fill
+from pacebridge.clocks.trained import by_published_rules, refuse_unstated_scale
+from pacebridge.clocks.whole_array import cross_section, part_of_array
 from pacebridge.core import roles
 from pacebridge.core.errors import InputError, name_some, opt
+from pacebridge.core.notes import note
 from pacebridge.core.options import (
     BetasInput,
     ClocksInput,
@@ -40,7 +42,7 @@ from pacebridge.core.parallel import Parallel
 from pacebridge.core.result import Result, Scalar
 from pacebridge.core.stage import Joined, Output, Stage
 from pacebridge.core.tolerance import Tolerance
-from pacebridge.io.betas import BetaReading, open_betas
+from pacebridge.io.betas import BetaReading, cut_suffix, open_betas
 from pacebridge.io.tables.table import read_table
 
 _BLOOD = "blood"
@@ -65,7 +67,7 @@ class ScoreOptions(BetaReading, Parallel, StageOptions):
     age: roles.Age[str | None] = None
     """The sheet's column of ages; `age` by default."""
     sex: roles.Sex[str | None] = None
-    """The sheet's column of sexes, read only if a clock needs it; `sex` by default."""
+    """The sheet's column of sexes, read only if a clock needs it; `sex` or `female` by default."""
     female: Annotated[str | None, PythonOnly] = None
     """The code for women, where the sheet has codes such as 1 and 2."""
     adjust: roles.Term[Names] = ()
@@ -81,12 +83,14 @@ class ScoreOptions(BetaReading, Parallel, StageOptions):
     """Calibrate the betas for horvath and knight, as their authors did, to a gold standard:
     `horvath-gold`, or a table of probes and betas."""
     min_coverage: Annotated[float | None, Field(ge=0, le=1)] = None
-    """The coverage that a score needs; by default each clock's published threshold."""
+    """The coverage that a score needs; by default each clock's published threshold. Under 0.75,
+    it is also the share of the weight that a score needs."""
     normalised: bool = False
     """Add the table `normalised`: the betas as each clock used them, filled and normalised."""
     as_published: bool = False
     """Follow the authors' packages: replace a scoring probe that many samples lack in every sample,
-    and normalise for a trained clock even if it was trained on raw betas."""
+    normalise for a trained clock even if it was trained on raw betas, and keep doubtful samples
+    in cohort means, residuals and `by_sample`."""
 
 
 @dataclass(frozen=True)
@@ -98,15 +102,19 @@ class ScoreData:
     landmarks: pd.DataFrame | None = None
     """Blood betas by which to tell methylation data. This and `fill` have `probe` and `value`."""
     calibration: Calibration | None = None
+    section: pd.DataFrame | None = None
+    """As `landmarks`: a cross-section of the array, for a clock that standardises."""
 
 
 def read(options: ScoreOptions) -> ScoreData:
     clocks = load_clocks(options.clock, options)
     if options.as_published:
         clocks = list(map(by_published_rules, clocks))
-    landmarks = landmarks_for(clocks)
-    probes = landmarks.index.append([clock.probes for clock in clocks]).unique()
-    wanted = with_stems(probes.tolist())
+    refuse_unstated_scale(clocks)
+    standardises = any(clock.standardises for clock in clocks)
+    landmarks, section = landmarks_for(clocks), cross_section() if standardises else no_probes()
+    probes = clocks[0].probes.append([clock.probes for clock in clocks[1:]]).unique()
+    wanted = with_stems(probes.append([landmarks.index, section.index]).tolist())
     calibration = None
     if options.calibrate is not None:
         calibration = read_calibration(options.calibrate, clocks, options)
@@ -120,21 +128,28 @@ def read(options: ScoreOptions) -> ScoreData:
             f"A clock or sample is called {name_some(taken)}, as a column is. Rename it."
         )
     return ScoreData(
-        WantedBetas(source, wanted, any(clock.standardises for clock in clocks)),
+        WantedBetas(source, wanted, standardises),
         clocks,
         _sheet(options, clocks, source.samples),
         _as_frame(_supplied(options, probes)),
         _as_frame(landmarks),
         calibration,
+        _as_frame(section),
     )
 
 
 def _supplied(options: ScoreOptions, probes: "pd.Index[str]") -> "pd.Series[float]":
     if options.fill is None:
         return no_probes()
-    if isinstance(options.fill, str) and options.fill == _BLOOD:
-        return blood_medians_of(probes)
-    return read_fill(options.fill, options).reindex(probes).dropna()
+    is_blood = isinstance(options.fill, str) and options.fill == _BLOOD
+    betas = blood_medians() if is_blood else read_fill(options.fill, options)
+    supplied = betas.reindex(probes.map(cut_suffix)).set_axis(probes).dropna()
+    if supplied.empty and not is_blood:
+        raise InputError(
+            f"The table of {opt('fill')} has none of the clocks' probes. Check its probe IDs; "
+            "`pacebridge clocks probes` lists the clocks'."
+        )
+    return supplied
 
 
 def _as_frame(values: "pd.Series[float]") -> pd.DataFrame | None:
@@ -155,14 +170,21 @@ def _sheet(
     sheet = read_table(options.samples, options, "sample sheet")
     age, sex = options.age or "age", options.sex or "sex"
     weighs_age = any(clock.age_weight for clock in clocks)
-    columns = {age: read_years(sheet, age) if weighs_age else sheet.ages(age)}
+    in_years = weighs_age or any(clock.about.unit == "years" for clock in clocks)
+    columns = {age: read_years(sheet, age, weighs_age) if in_years else sheet.ages(age)}
+    if in_years and (columns[age] > OLDEST).any():
+        note.caution(
+            f"Column {age!r} is not in years, so no score has a `difference`. Give years, or name "
+            "the unit as in `age_months`."
+        )
     listed = options.clock if isinstance(options.clock, list | tuple) else [options.clock]
-    excused = any(map(means_all, listed)) and not (options.sex or sheet.has(sex))
+    found = sex_column(sheet, options.sex)
+    excused = any(map(means_all, listed)) and not found
     if any(clock.female_weight for clock in clocks) and not excused:
-        columns[sex] = read_sexes(sheet, sex, options.female)
+        columns[sex] = read_sexes(sheet, found or sex, options.female)
     if options.adjust:
         columns = read_covariates(sheet, options.adjust) | columns
-    return read_sheet(sheet, samples, options.sample, columns)
+    return read_sheet(sheet, samples, options.sample, columns, "age")
 
 
 def native(data: ScoreData, options: ScoreOptions) -> Output:
@@ -180,7 +202,10 @@ def native(data: ScoreData, options: ScoreOptions) -> Output:
             blocks, data.clock, _as_series(data.landmarks), chosen, options
         )
         if data.calibration:
-            scored = with_calibration(scored, blocks, data.calibration, chosen, options)
+            scored = with_calibration(scored, blocks, data.calibration, chosen, options, unlike)
+        part = np.zeros(len(unlike), bool)
+        if moments:
+            part = part_of_array(blocks, _as_series(data.section), moments.count, options)
 
     age, sex = options.age or "age", options.sex or "sex"
     sheet = pd.DataFrame({age: np.nan}, source.samples)
@@ -189,14 +214,15 @@ def native(data: ScoreData, options: ScoreOptions) -> Output:
     female = np.full(len(sheet), np.nan)
     if sex in sheet and any(clock.female_weight for clock in data.clock):
         female = sheet[sex].map({"female": 1, "male": 0}).to_numpy(float)
-    samples = tables.Samples(source.samples, sheet[age].to_numpy(float), female, unlike, moments)
-    clocks = [tables.Scores(one, samples) for one in scored]
-    refuse_if_none_scored(source.origin, clocks)
-    remark(clocks)
+    ages = sheet[age].to_numpy(float)
+    samples = tables.Samples(source.samples, ages, female, unlike, moments, part)
+    clocks = [tables.Scores(one, samples, options.as_published) for one in scored]
+    refuse_if_none_scored(source.origin, clocks, options.fill is not None)
+    remark(clocks, None if options.fill is None else chosen.supplied, options.as_published)
 
     left = None
     if data.samples is not None:
-        sound = {one.clock.name: np.where(unlike, np.nan, one.values) for one in clocks}
+        sound = {one.clock.name: one.handed_on for one in clocks}
         left = residuals(sound, sheet, age, options.adjust)
     made = {
         "scores": tables.scores_table(clocks, samples, left),
@@ -263,5 +289,5 @@ STAGE = Stage(
     tolerances=_tolerances,
     individuals=("scores", "by_sample", "normalised"),
     citations=_citations,
-    joined=Joined("by_sample", _joined_columns),
+    joined=Joined("by_sample", _joined_columns, doubts),
 )

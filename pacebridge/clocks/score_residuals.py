@@ -1,18 +1,24 @@
 """What is left of each score after age and other covariates: residuals(lm(score ~ age + …))."""
 
+import re
 from collections.abc import Callable, Mapping, Sequence
 
 import numpy as np
 import pandas as pd
 
 from pacebridge.core.arrays import Floats
-from pacebridge.core.errors import name_some
+from pacebridge.core.errors import InputError, name_some
 from pacebridge.core.notes import note
 from pacebridge.io.columns.labels import refuse_rounded
 from pacebridge.io.tables.table import Table
 from pacebridge.models.days import with_days
 
 _FEWEST_SCORES = 3
+_BATCH = re.compile(
+    r"(?i)(?:.*[\W_]|sample|sentrix)?(?:plate|(?:bead)?chip|slide|sentrix|batch|array|barcode|position|pos"
+    r"|row|col|column|well|run|site|cent(?:re|er)|lab)[\W_]?(?:id|no|nr|num|number|code)?"
+)
+_LEAST_ID = 1e8
 
 
 def read_covariates(sheet: Table, adjust: Sequence[str]) -> dict[str, pd.Series]:
@@ -25,7 +31,22 @@ def read_covariates(sheet: Table, adjust: Sequence[str]) -> dict[str, pd.Series]
     for variable in terms.terms.variables:
         if column := factor_column(variable, frame):
             refuse_rounded(sheet.column(column))
+        elif variable.text.strip("`") in frame:
+            _refuse_numbered_groups(frame[variable.text.strip("`")].dropna(), variable.text)
     return {name: frame[name] for name in terms.columns}
+
+
+def _refuse_numbered_groups(values: pd.Series, term: str) -> None:
+    """With two values, a slope and a factor are the same fit."""
+    if values.nunique() <= 2 or (values % 1 != 0).any():
+        return
+    if _BATCH.fullmatch(str(values.name)) or values.min() >= _LEAST_ID:
+        raise InputError(
+            f"Column {values.name!r} seems to number batches, but numbers are fitted as one slope. "
+            f'Adjust for "factor({term})" to give each its own mean, or for "I({term})" if you '
+            "do mean a slope.",
+            column=str(values.name),
+        )
 
 
 def _model(

@@ -10,13 +10,12 @@ from pacebridge.clocks.clock import Clock
 from pacebridge.clocks.imputation import SOURCES
 from pacebridge.clocks.published import Impute
 from pacebridge.clocks.sample_moments import SampleMoments
+from pacebridge.clocks.sample_sheet import OLDEST
 from pacebridge.clocks.scorer import Scored
 from pacebridge.clocks.statuses import WORDS, Status
 from pacebridge.core.arrays import Bools, Floats, Ints
 
 _ADULT_AGE = 20
-_WHOLE_ARRAY = 100_000
-"""A mean and SD over fewer probes are taken to be those of a matrix that was cut."""
 
 
 @dataclass(frozen=True)
@@ -28,12 +27,18 @@ class Samples:
     female: Floats
     unlike: Bools
     moments: SampleMoments | None
+    part_of_array: Bools
+
+    @property
+    def years(self) -> Floats:
+        """The ages, if they could be in years."""
+        return np.full(len(self.age), np.nan) if (self.age > OLDEST).any() else self.age
 
 
 class Scores:
     """One clock's scores, and what is to be said of each."""
 
-    def __init__(self, scored: Scored, samples: Samples) -> None:
+    def __init__(self, scored: Scored, samples: Samples, as_published: bool) -> None:
         self.scored = scored
         self.clock = clock = scored.requirements.clock
         offset = np.full(len(samples.names), clock.intercept)
@@ -56,12 +61,16 @@ class Scores:
             Status.NO_FILL: np.isnan(scored.sums[scored.impute]),
             Status.NO_COVARIATES: np.isnan(offset),
             Status.UNLIKE_METHYLATION: samples.unlike | np.isnan(values),
-            Status.PART_OF_ARRAY: moments.count < _WHOLE_ARRAY if moments else np.False_,
+            Status.PART_OF_ARRAY: samples.part_of_array & clock.standardises,
+            Status.HEAVILY_FILLED: scored.requirements.heavily_filled(scored.survey),
             Status.IMPLAUSIBLE: (values < lowest) | (values > highest),
         }
         self.status: Ints = scored.survey.status.copy()
         for status, fails in failures.items():
             self.status[fails & (self.status == Status.OK)] = status
+        sound = np.isin(self.status, [Status.OK, Status.IMPLAUSIBLE]) | as_published
+        self.handed_on: Floats = np.where(sound, values, np.nan)
+        """For residuals and later analyses. To drop a score for its value alone would bias them."""
 
     @property
     def missing(self) -> Ints:
@@ -111,6 +120,7 @@ def scores_table(
             "imputation_shift": np.concatenate(
                 [one.by_way["cohort"] - one.by_way["per_sample"] for one in clocks]
             ),
+            "weight_coverage": np.concatenate([c.scored.survey.weight_coverage for c in clocks]),
         }
     )
     if residuals is None:
@@ -118,7 +128,8 @@ def scores_table(
     could_be_years = np.repeat([one.clock.about.unit in ("years", None) for one in clocks], count)
     table["age"] = np.tile(samples.age, len(clocks))
     table["residual"] = np.concatenate(list(residuals.values()))
-    table["difference"] = (table["score"] - table["age"]).where(could_be_years)
+    differences = np.concatenate([one.handed_on - samples.years for one in clocks])
+    table["difference"] = np.where(could_be_years, differences, np.nan)
     return table
 
 
@@ -139,9 +150,9 @@ def by_sample_table(
     clocks: Sequence[Scores], samples: Samples, residuals: Mapping[str, Floats] | None
 ) -> pd.DataFrame:
     """A column for each clock, as the validation stages take them."""
-    columns = {f"{one.clock.name}_difference": one.values - samples.age for one in clocks}
+    columns = {f"{one.clock.name}_difference": one.handed_on - samples.years for one in clocks}
     columns |= {f"{name}_residual": values for name, values in (residuals or {}).items()}
-    columns |= {one.clock.name: one.values for one in clocks}
+    columns |= {one.clock.name: one.handed_on for one in clocks}
     chosen = wide_columns([one.clock for one in clocks], residuals is not None)
     return pd.DataFrame({"sample": samples.names} | {name: columns[name] for name in chosen})
 

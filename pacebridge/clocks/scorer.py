@@ -57,23 +57,27 @@ def score_cohort(
     landmarks: "pd.Series[float]",
     chosen: Scoring,
     where: Parallel,
+    unlike: Bools | None = None,
 ) -> tuple[list[Scored], Bools]:
-    """Each clock's sums, and the samples that are unlike methylation data."""
+    """Each clock's sums, and the samples that are `unlike` methylation data, unless given."""
     # The first two visits take less time than sending the betas to a cluster would.
     here = Parallel(jobs=where.jobs)
-    surveyor = _Surveyor(blocks.probes, clocks, landmarks, chosen.min_coverage)
+    surveyor = _Surveyor(blocks.probes, clocks, landmarks, chosen, unlike)
     panel, required = surveyor.panel, surveyor.required
     surveys, unlike = reduce(
         lambda a, b: (list(map(Survey.followed_by, a[0], b[0])), np.append(a[1], b[1])),
         over_blocks(_Surveyor.survey, surveyor, blocks, here, "Checking coverage"),
     )
 
-    imputers = [Imputer(*pair, chosen.as_published) for pair in zip(required, surveys, strict=True)]
+    imputers = [
+        Imputer(*pair, chosen.supplied, chosen.as_published)
+        for pair in zip(required, surveys, strict=True)
+    ]
     cohort, totals = CohortSums(panel, imputers), dict[bytes, Floats]()
     if cohort.needed:
         for more in over_blocks(CohortSums.of_block, cohort, blocks, here, "Averaging probes"):
             totals = {key: totals.get(key, 0) + sums for key, sums in more.items()}
-    fills = [one.fills(cohort.of_clock(one, totals), chosen.supplied) for one in imputers]
+    fills = [one.fills(cohort.of_clock(one, totals)) for one in imputers]
 
     ways = [chosen.impute or clock.rules.imputation for clock in clocks]
     weigher = _Weigher(panel, required, surveys, fills, ways if chosen.keep_betas else None)
@@ -98,15 +102,17 @@ class _Surveyor:
         in_matrix: "pd.Index[str]",
         clocks: Sequence[Clock],
         landmarks: "pd.Series[float]",
-        min_coverage: float | None,
+        chosen: Scoring,
+        unlike: Bools | None,
     ) -> None:
+        self._unlike, self._bars = unlike, not chosen.as_published
         expected = expected_betas(landmarks, clocks)
         sets = [*(clock.probes for clock in clocks), expected.index]
         codes, probes = sets[0].append(sets[1:]).factorize()
         *by_clock, referred = np.split(codes, np.cumsum([len(one) for one in sets[:-1]]))
         self.panel = Panel(pd.Index(probes, dtype="str"), in_matrix)
         self.required = [
-            Requirements(clock, PanelPart(self.panel, positions), min_coverage)
+            Requirements(clock, PanelPart(self.panel, positions), chosen.min_coverage)
             for clock, positions in zip(clocks, by_clock, strict=True)
         ]
         first = ~pd.Index(referred).duplicated()
@@ -116,7 +122,9 @@ class _Surveyor:
     def survey(self, block: Block) -> tuple[list[Survey], Bools]:
         taken = self.panel.take(block.values)
         missing = MissingCells(taken)
-        return [one.survey(missing) for one in self.required], self._likeness.unlike(taken)
+        known = self._unlike
+        unlike = self._likeness.unlike(taken) if known is None else known[block.samples]
+        return [one.survey(missing, unlike & self._bars) for one in self.required], unlike
 
 
 class _Weigher:

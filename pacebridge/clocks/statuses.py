@@ -17,7 +17,9 @@ class Status(IntEnum):
     # From here on, the score is kept.
     UNLIKE_METHYLATION = 8
     PART_OF_ARRAY = 9
-    IMPLAUSIBLE = 10
+    HEAVILY_FILLED = 10
+    # From here on, it is also handed on for analysis.
+    IMPLAUSIBLE = 11
 
 
 WORDS = pd.Index(
@@ -32,6 +34,7 @@ WORDS = pd.Index(
         "cannot be calibrated",
         "unlike methylation data",
         "standardised over too few probes",
+        "much of the weight was filled",
         "outside the plausible range",
     ],
     dtype="str",

@@ -1,6 +1,8 @@
 """The clocks that `train` makes, which are scored on the scale that they were trained on."""
 
+from collections.abc import Iterable
 from dataclasses import replace
+from typing import Literal, get_args
 
 from pacebridge.clocks.clock import Clock, no_probes
 from pacebridge.clocks.published import PUBLISHED, RULES
@@ -8,7 +10,8 @@ from pacebridge.core.errors import InputError, opt
 from pacebridge.core.notes import note
 from pacebridge.core.result import Result
 
-_TRAINED = RULES["trained"]
+Scale = Literal["raw", "normalised"]
+_TRAINED, _UNSTATED = RULES["trained"], RULES["unstated"]
 _PUBLISHED_BACKGROUND = 14_465
 _FROM_MEAN_PACE = 0.5
 
@@ -56,10 +59,38 @@ def from_version_1(clock: Clock) -> Clock:
         return clock
     mean_score = clock.intercept + clock.weights @ clock.fill[clock.weights.index]
     if len(clock.background) != _PUBLISHED_BACKGROUND or abs(mean_score - 1) > _FROM_MEAN_PACE:
-        return replace(clock, rules=_TRAINED, background=no_probes())
-    note.caution(
-        f"{clock.name} is FraminghamPACE, or a clock of pace trained on the same probes: its file "
-        "does not say. It scores normalised betas, as it always has. If you trained it, add or "
-        "export it again from the folder that train saved, to score raw ones."
-    )
-    return clock
+        return _raw(clock)
+    return replace(clock, rules=_UNSTATED)
+
+
+def on_scale(clock: Clock, trained_on: Scale | None) -> Clock:
+    """With the user's word on a scale that the clock's file leaves open."""
+    if trained_on is None:
+        return clock
+    if trained_on not in get_args(Scale):
+        raise InputError(f"{opt('trained_on')} is raw or normalised, not {trained_on!r}.")
+    if clock.rules != _UNSTATED:
+        if clock.normalises == (trained_on == "normalised"):
+            return clock
+        raise InputError(
+            f"The file of {clock.name} shows that it does not weigh {trained_on} betas. Leave out "
+            f"{opt('trained_on')}."
+        )
+    return _raw(clock) if trained_on == "raw" else by_published_rules(clock)
+
+
+def _raw(clock: Clock) -> Clock:
+    return replace(clock, rules=_TRAINED, background=no_probes())
+
+
+def refuse_unstated_scale(clocks: Iterable[Clock]) -> None:
+    for clock in clocks:
+        if clock.rules == _UNSTATED:
+            raise InputError(
+                f"{clock.name} is FraminghamPACE, which weighs normalised betas, or a clock that "
+                "`train` fitted to raw betas of the same probes. Its file does not say which, and "
+                "the scores differ. If you trained it, run `pacebridge clocks add NAME --from "
+                "SOURCE --trained-on raw`, where SOURCE is its present name or file, or give the "
+                "folder that `train` saved. If it is FraminghamPACE, write `--trained-on "
+                f"normalised` there, or give `score` {opt('as_published')}."
+            )

@@ -4,15 +4,16 @@ import re
 from dataclasses import replace
 from typing import get_args
 
+import numpy as np
 import pandas as pd
 
 from pacebridge.clocks.clock import Clock, no_probes
-from pacebridge.clocks.known_clocks import described, identify, recognised
+from pacebridge.clocks.known_clocks import advice_on, described, identify, recognised
+from pacebridge.clocks.probe_tables import probe_column
 from pacebridge.clocks.published import Transform
 from pacebridge.core.errors import InputError, name_some
 from pacebridge.core.notes import note
 from pacebridge.io.betas.probes import is_probe
-from pacebridge.io.betas.scales import RANGES
 from pacebridge.io.reading import TableReading
 from pacebridge.io.tables.table import Table, read_table
 
@@ -22,7 +23,7 @@ _ANNOTATION = re.compile(
     r"(?i)(?:ucsc)?(?:ref)?gene(?:s|name|id|symbol|group)?|symbol|entrez(?:id)?|chr|chromosome"
     r"|pos|position|mapinfo|start|end|strand|(?:genome)?build|(?:cpg)?island|notes?|comments?"
     r"|p|pval|pvalue|q|qvalue|fdr|se|stderr|stderror|t|z|statistic|conflow|confhigh|rank"
-    r"|importance|selectionfrequency|index|idx|rows?|rownumber|rownames|unnamed\d+"
+    r"|n|samplesize|importance|selectionfrequency|index|idx|rows?|rownumber|rownames|unnamed\d+"
 )
 """Columns that cannot change a score, once all but letters and digits is taken from their names."""
 _NO_CLOCK = re.compile(
@@ -34,6 +35,7 @@ _WORDS = ("intercept", "age", "female", "transform")
 _SQUARE = r"^(?:I\()?(cg\d+(?:_[TB][CON]\d+)?|ch\.\w+\.\d+[FR]?)(?:_2|_sq|_squared|\^2)\)?$"
 _ONE_PROBE = r"cg\d+(?:_[TB][CON]\d+|_I{1,2}_\w+)?|(?:ch|rs|nv|ctl)[\w.-]+"
 _COVARIATE = r"(?i)sex|male|gender|age.?(?:2|sq|squared)|const|constant|offset|bias"
+_FEWEST_MEANS = 30
 _TRANSFORMS: dict[str, Transform] = {name: name for name in get_args(Transform)}
 
 
@@ -61,17 +63,24 @@ def read_weights(source: object, name: str, reading: TableReading) -> list[Clock
             "remove the row."
         )
     clocks = [clock_of_terms(clock, weights[clock], fill) for clock in columns]
-    if unknown and not (clocks and identify(clocks[0])):  # a paper's supplement has many
+    listed = weights.drop(list(_WORDS), errors="ignore")
+    entries = {one.name: identify(one, listed[one.name].dropna()) for one in clocks}
+    if unknown and not (clocks and entries[clocks[0].name]):  # a paper's supplement has many
         raise InputError(
             f"{origin} has the column {name_some(unknown)} beside its weights, and pacebridge "
             "cannot tell what part that has in the score. If it has none, remove it.",
             file=origin,
             column=unknown[0],
         )
+    declared = {"intercept", "transform"} & {*terms} or any(map(_WEIGHT.fullmatch, table.columns))
+    if not (declared or all(entries.values())):
+        _refuse_parameters(listed, origin)
     clocks = [
         described(replace(one, transform=transform))
         if (transform := stated[one.name])
-        else recognised(one, pd.notna(weights[one.name].get("intercept")), origin)
+        else recognised(
+            one, entries[one.name], pd.notna(weights[one.name].get("intercept")), origin
+        )
         for one in clocks
     ]
     if "intercept" not in terms and not all(one.about.published for one in clocks):
@@ -79,6 +88,21 @@ def read_weights(source: object, name: str, reading: TableReading) -> list[Clock
     if squares := terms.str.endswith("^2").sum():
         note.info(f"{origin}: rows read as weights of squared betas: {squares:,}.")
     return clocks
+
+
+def _refuse_parameters(columns: pd.DataFrame, origin: str) -> None:
+    """Neither a heading nor a row says that these are weights, so their values must suggest it."""
+    values = columns.to_numpy(float)
+    if np.mean(np.count_nonzero(np.nan_to_num(values), axis=1) > 1) > 0.5:
+        seems = "may be the parameters of one model, since most probes have a number in several"
+    elif len(values) >= _FEWEST_MEANS and values.min() >= 0 and 0.5 < values.max() <= 1:
+        seems = "may be mean betas, since every number is between 0 and 1"
+    else:
+        return
+    raise InputError(
+        f"In {origin}, {name_some(columns.columns)} {seems}.{advice_on(columns.index)} If each "
+        "column does hold a clock's weights, add a row `Intercept`, with 0 where there is none."
+    )
 
 
 def clock_of_terms(name: str, values: pd.Series, fill: pd.Series) -> Clock:
@@ -102,13 +126,17 @@ def clock_of_terms(name: str, values: pd.Series, fill: pd.Series) -> Clock:
 
 def _terms(table: Table, id_column: str) -> "pd.Index[str]":
     """The probe IDs, and the other rows' names in one spelling."""
-    written = table.ids(id_column, unique=True)
+    written = table.ids(id_column)
     words = written.str.strip("()").str.lower()
     squares = written.str.replace(_SQUARE, r"\1^2", regex=True)
     terms = pd.Index(words.where(words.isin(_WORDS), squares))
     if terms.has_duplicates:
         twice = name_some(terms[terms.duplicated()])
-        raise InputError(f"{table.origin} has the row {twice} twice. Remove one.")
+        way_out = advice_on(terms.difference(list(_WORDS))) or (
+            " Remove a row that repeats another. If several models lie one below another, give "
+            "each a column."
+        )
+        raise InputError(f"{table.origin} has the row {twice} twice or more.{way_out}")
     probes = terms.str.removesuffix("^2")
     if any(map(is_probe, probes)):
         strange = ~probes.str.fullmatch(_ONE_PROBE) & ~terms.isin(_WORDS)
@@ -164,20 +192,6 @@ def _could_matter(cells: pd.Series) -> bool:
     return bool(2 * numbers.sum() > len(filled) or squares.any())
 
 
-def probe_column(table: Table) -> str:
-    """The column with Illumina's IDs, or else the first."""
-    for heading in table.columns[:2]:
-        if is_probe(heading) or heading.strip("()").lower() == "intercept":
-            raise InputError(
-                f"{table.origin} has {heading!r} as a heading. It needs a row for each probe, "
-                "below a header that names every column, such as probe,weight."
-            )
-    for column in table.columns:
-        if any(map(is_probe, table.as_written(column).head(20).dropna())):
-            return column
-    return table.columns[0]
-
-
 def _stated_transform(table: Table, column: str, terms: "pd.Index[str]") -> Transform | None:
     if "transform" not in terms:
         return None
@@ -190,23 +204,3 @@ def _stated_transform(table: Table, column: str, terms: "pd.Index[str]") -> Tran
             "Write horvath or identity."
         )
     return _TRANSFORMS[stated.lower()]
-
-
-def read_fill(source: object, reading: TableReading) -> "pd.Series[float]":
-    """Reference betas by probe, from a table with one column of them."""
-    if isinstance(source, pd.Series):
-        source = source.to_frame("fill")
-    table = read_table(source, reading, "table of fill values")
-    id_column = probe_column(table)
-    others = [column for column in table.columns if column != id_column]
-    named = [one for one in others if re.fullmatch(r"(?i)fill|mean|median|reference|beta", one)]
-    if len(named or others) != 1:
-        raise InputError(
-            f"{table.origin} has the columns {name_some(table.columns, 12)}. Fill values need a "
-            "column of probe IDs, and one column of betas, called `fill`."
-        )
-    betas = table.numbers((named or others)[0])
-    if (outside := betas.notna() & ~betas.between(*RANGES["beta"])).any():
-        cause = f"{betas[outside].iloc[0]:g} is not a beta. Give fill values between 0 and 1."
-        raise table.refusal(int(outside.argmax()), betas.name, cause)
-    return betas.set_axis(pd.Index(table.ids(id_column, unique=True))).dropna()

@@ -55,6 +55,8 @@ class Joined(Generic[Settings]):
     """It has a row for each sample or person, and its first column is `sample` or `id`."""
     columns: Callable[[Settings], Sequence[str]]
     """Its columns of results, so that a study file can be checked before it runs."""
+    doubts: Callable[[Result], Sequence[str]] | None = None
+    """What each step that joins the result should be told of it."""
 
 
 @dataclass(frozen=True)

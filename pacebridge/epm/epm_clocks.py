@@ -10,6 +10,7 @@ from pacebridge.clocks.catalogue import load_clocks
 from pacebridge.clocks.clock import Clock
 from pacebridge.clocks.cohort_blocks import WantedBetas
 from pacebridge.clocks.published import citations
+from pacebridge.clocks.trained import refuse_unstated_scale
 from pacebridge.core.arrays import Floats
 from pacebridge.core.errors import InputError
 from pacebridge.core.options import ClocksInput
@@ -47,6 +48,7 @@ class ClockCohort:
 
 def read(options: ClocksOptions) -> ClockCohort:
     clocks = load_clocks(options.clock, options)
+    refuse_unstated_scale(clocks)
     if whole := [clock.name for clock in clocks if clock.standardises]:
         raise InputError(
             f"{whole[0]} standardises each sample over the whole array, where this comparison "

@@ -129,6 +129,8 @@ class Rows:
             note.dropped(
                 f"{lacking:,} of the {len(wanted):,} rows have no match in the result of {task}."
             )
+        for doubt in doubts(result) if (doubts := earlier.stage.joined.doubts) else ():
+            note.caution(f"In the result of {task}, {doubt}")
         matched = pd.concat([ids, numbers], axis=1).reindex(rows).reset_index(drop=True)
         return Join(task, name, matched.iloc[:, 0], matched.iloc[:, 1:].astype(float))
 

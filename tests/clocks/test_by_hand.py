@@ -142,7 +142,11 @@ def test_the_checksum_names_the_weights_in_any_order():
     [
         ({"sex": [2, 1]}, {"female": 2}, [1, 0]),
         ({"Female": [0, 1]}, {"sex": "female"}, [0, 1]),
+        ({"female": [0, 1]}, {}, [0, 1]),
         ({"sex": ["M", "M"]}, {}, [0, 0]),
+        ({"sex": ["M", "H"]}, {"female": "M"}, [1, 0]),
+        ({"sex": ["M", "F"]}, {"female": "F"}, [0, 1]),
+        ({"sex": ["M", "F"]}, {"female": "M"}, "means female already"),
         ({"sex": [2, 1]}, {}, "--female"),
         ({"sex": [2, 1]}, {"female": 0}, "--female"),
         ({"sex": ["F", "M"], "age": [50, -9]}, {}, "-9.*--missing-value"),

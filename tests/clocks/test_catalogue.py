@@ -72,7 +72,7 @@ def test_a_series_is_a_clock():
         (f"probe,weight,center,scale\n{A},1,0.5,0.1\n", "'center', 'scale' beside its weights"),
         (f"probe,weight,kind\n{A},1,linear\n{B},1,quadratic\n", "'kind' beside its weights"),
         (f"probe,mine,mean,SD\n{A},1,0.5,0.1\n", "'SD' beside its weights"),
-        (f"probe,one,two\n{A},1,2\n", "FILE:one"),
+        (f"probe,one,two\nIntercept,0,0\n{A},1,2\n", "FILE:one"),
     ],
 )
 def test_faulty_tables_are_refused(text, cause, tmp_path):

@@ -88,14 +88,16 @@ def test_bundled_references_find_neutrophils_in_typical_blood(name):
 
 
 @pytest.mark.parametrize("method", ["cp", "rpc"])
-def test_what_is_no_blood_gets_a_caution(method, engine):
+def test_what_is_no_blood_gets_no_fractions(method, engine):
     blood = pd.read_csv(locate("blood", "cells"), index_col=0)
     noise = np.random.default_rng(0).random((2, len(blood)))
     data = pd.DataFrame({"noise": noise[0], "flat": 0.5, "blood": blood["Neu"] + noise[1] / 100})
-    result = estimate_cells(data, method=method, engine=engine)
-    assert [note[:6] for note in result.notes if note.kind == "caution"] == ["2 of 3"]
-    assert result.table["status"][1] == {"cp": "ok", "rpc": "no mixture fits"}[method]
-    assert result.table["Neu"][2] == pytest.approx(1, abs=0.01)
+    result = estimate_cells(data.assign(zero=0.0), method=method, engine=engine)
+    assert [note[:6] for note in result.notes if note.kind == "caution"] == ["3 of 4"]
+    zero = {"cp": "total far from 1", "rpc": "no mixture fits"}[method]
+    assert result.table["status"].tolist() == [*["no mixture fits"] * 2, "ok", zero]
+    assert result.table["Neu"].tolist() == pytest.approx([nan, nan, 1, nan], abs=0.01, nan_ok=True)
+    assert set(estimate_cells(data, total="one", max_rmse=1).table["status"]) == {"ok"}
 
 
 @pytest.mark.parametrize(

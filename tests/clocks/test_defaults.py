@@ -86,16 +86,23 @@ def test_only_a_trained_clock_of_version_1_stops_normalising(old_trained, clocks
     assert load_clock("again").normalises
 
 
-@pytest.mark.parametrize(("mean_score", "could_be_published"), [(1.0, True), (50.0, False)])
-def test_a_version_1_clock_on_the_published_probes_opens(
-    mean_score, could_be_published, added_clocks
-):
-    means = pd.Series(0.5, [f"cg{n:08d}" for n in range(14_465)])
-    one = 2 * means[:1]
-    clock = Clock("pace", one, mean_score - 0.5, "identity", "framinghampace", means, means, one)
-    with collect_notes() as notes:
-        assert add_as_version_1(clock, added_clocks).normalises == could_be_published
-    assert [note.kind for note in notes] == ["caution"] * could_be_published
+def test_a_version_1_clock_on_the_published_probes_is_not_scored_on_a_guess(added_clocks, cli):
+    means = pd.Series(np.linspace(0.5, 0.6, 14_465), [f"cg{n:08d}" for n in range(14_465)])
+    one, data = 2 * means[:1], (means / 2).to_frame("s")
+    clock = Clock("pace", one, 0.5, "identity", "framinghampace", means, means, one)
+    assert not add_as_version_1(replace(clock, intercept=50.0), added_clocks).normalises
+    assert add_as_version_1(clock, added_clocks).checksum == clock.checksum
+    pacebridge.add_clock("copy", "pace")
+    for name in ("pace", "copy"):
+        with pytest.raises(InputError, match=r"--trained-on raw.*--as-published"):
+            score(data, clock=name)
+    assert cli("clocks", "add", "raw", "--from", "pace", "--trained-on", "raw").status == 0
+    pacebridge.add_clock("ranked", "pace", trained_on="normalised")
+    # The probe is the lowest: 0.25 as it stands, and 0.5 once normalised.
+    assert score(data, clock=["raw", "ranked"]).table["score"].tolist() == pytest.approx([0.75, 1])
+    assert score(data, clock="pace", as_published=True).table["score"].item() == pytest.approx(1)
+    with pytest.raises(InputError, match="does not weigh normalised"):
+        pacebridge.add_clock("again", "raw", trained_on="normalised")
 
 
 def test_a_version_1_clock_keeps_its_name_and_gains_its_description(added_clocks):

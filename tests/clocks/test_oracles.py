@@ -16,12 +16,24 @@ check = SimpleNamespace(
 )
 
 
+def as_printed(weight):
+    """The authors give GrimAge's proteins ten digits. The table is up to 2e-9 from those, as in
+    43791.1814300008, and has as much in place of each zero: near 1e6, that is a few last bits."""
+    printed = float(f"{weight:.10g}") if abs(weight) > 1e-8 else 0.0
+    assert abs(weight - printed) < 2e-7
+    return printed
+
+
 @pytest.fixture(scope="module")
 def at_hand(reference_data):
     """The bundled clocks, and the others from nameless tables, which must be recognised."""
     files = ("clock_weights.csv.gz", "grimage_weights_tests_only.csv.gz")
-    terms = pd.concat(pd.read_csv(reference_data / "catalogue" / file) for file in files)
+    tables = [pd.read_csv(reference_data / "catalogue" / file) for file in files]
+    terms = pd.concat(tables, ignore_index=True)
     names = check.our_names(terms["clock"].unique())
+    large = [key for key, name in names.items() if PUBLISHED[name].about.highest > 1000]
+    proteins = terms["clock"].isin(large) & terms["clock"].str.startswith("DNAm")
+    terms.loc[proteins, "weight"] = terms["weight"][proteins].map(as_printed).to_numpy()
     assert len(names) == terms["clock"].nunique()
     clocks = {name: load_clock(name) for name in BUNDLED}
     for key, rows in terms.groupby("clock"):
@@ -37,9 +49,7 @@ def test_each_clock_equals_methylcipher(reference_data, at_hand):
     for name, (_, _, difference) in measured.items():
         # The bundled copies of McCartney's weights are rounded, by up to 5e-8 each.
         rounded = name in BUNDLED and name.endswith("mccartney")
-        # This table of GrimAge's proteins is 1e-9 from their own weights, for scores near 1e6.
-        limit = max(1e-7 if rounded else 1e-8, 1e-12 * PUBLISHED[name].about.highest)
-        assert difference < limit, name
+        assert difference < (1e-7 if rounded else 1e-8), name
 
 
 @pytest.mark.r

@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 
 from pacebridge import Clock, InputError, add_clock, load_clock, score
-from pacebridge.clocks import score_tables
+from pacebridge.clocks import whole_array
 from pacebridge.clocks.published import BUNDLED, RULES, About
 from pacebridge.io.betas.matrix_file import Part
 from tests.clocks.test_by_hand import LINEAR, PROBES, A, B, C, E, betas
@@ -62,7 +62,7 @@ def test_standardising_takes_one_pass_over_files_in_any_layout(tmp_path, monkeyp
         return chunks(self, wanted, 100)
 
     monkeypatch.setattr(Part, "chunks", small_tiles)
-    monkeypatch.setattr(score_tables, "_WHOLE_ARRAY", 300)
+    monkeypatch.setattr(whole_array, "_WHOLE_ARRAY", 300)
     result = score([rows, columns], clock=[STANDARDISED, LINEAR])
     z = (data - data.mean()) / data.std()
     np.testing.assert_allclose(result["by_sample"]["z"], 50 + z.loc[A] + 10 * z.loc[B], atol=1e-12)

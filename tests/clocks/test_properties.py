@@ -48,7 +48,8 @@ def test_the_engines_agree(clocks, simulate, shape, impute, min_coverage, as_pub
     every = [*clocks, trained, raw]
     result = score(simulate(**shape), clock=every, normalised=True, verify=True, **options)
     assert set(result["parity"]["status"]) == {"agrees"}
-    assert (result.table["score"].notna() == (result.table["status"] == "ok")).all()
+    numbered = result.table["status"].isin(["ok", "much of the weight was filled"])
+    assert (result.table["score"].notna() == numbered).all()
 
 
 @settings(max_examples=15)

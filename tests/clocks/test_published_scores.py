@@ -124,7 +124,7 @@ def test_the_pc_clocks_are_read_from_one_table(reference_data):
     probes = weights.drop(["Intercept", "Female", "Age"])
     betas = pd.DataFrame({"a": 0.45}, probes.index)
     sheet = pd.DataFrame({"id": ["a"], "age": [60], "sex": ["F"]})
-    scores = pacebridge.score(betas, clock=path, samples=sheet)["by_sample"].iloc[0]
+    scores = pacebridge.score(betas, clock=path, samples=sheet).table.set_index("clock")["score"]
 
     linear = 0.45 * probes.sum() + weights.loc["Intercept"]
     linear += 60 * weights.loc["Age"] + weights.loc["Female"]

@@ -66,7 +66,7 @@ def test_only_the_stray_of_three_is_flagged(engine):
 def test_nothing_is_said_without_the_probes_for_it(kind, engine):
     betas = simulated().iloc[:, 15:]
     betas = {
-        "few probes": betas.iloc[[*range(30), *range(300, 304), *range(308, 340)]],
+        "few probes": betas.iloc[[*range(40), *range(300, 304), *range(308, 340)]],
         "one sample": betas.iloc[:300, :1],
         "filled in": pd.concat(
             [betas.iloc[:30], betas.iloc[300:].apply(lambda _: betas["s16"])]
@@ -92,6 +92,37 @@ def test_two_people_of_another_tissue_are_not_duplicates():
     betas = simulated().iloc[:300, 15:]
     betas.iloc[:, :2] += np.random.default_rng(0).normal(0, 0.15, (300, 1))
     assert qc(betas.clip(0, 1), reference=REFERENCE)["pairs"].empty
+
+
+def test_each_file_is_judged_on_its_own_probes(engine):
+    betas = simulated().iloc[:300, 15:].fillna(0.5)
+    betas.iloc[:30, [0, 7]] = np.nan
+    betas.iloc[:15, -1] = np.nan
+    files = [betas.iloc[:, :7], betas.iloc[:150, 7:-1], betas.iloc[:200, -1:]]
+    result = qc(files, reference=REFERENCE, engine=engine)
+    expected = [30 / 300, *[0] * 6, 30 / 150, *[0] * 6, 15 / 200]
+    assert result.table["missing"].tolist() == pytest.approx(expected)
+    assert flags(result) == {betas.columns[7]: "missing values"}
+
+
+def test_compressed_and_unchecked_samples_do_not_pass(engine):
+    betas = simulated().iloc[:300, 15:]
+    betas["s16"] = 0.2 + 0.8 * betas["s16"]
+    assert flags(qc(betas, reference=REFERENCE, engine=engine)) == {"s16": "unlike the cohort"}
+    noise = pd.DataFrame(np.random.default_rng(0).random((80, 10)), betas.index[:80])
+    assert set(qc(noise.add_prefix("s"), engine=engine).table["flags"]) == {
+        "too few probes to check"
+    }
+
+
+def test_a_dozen_replicates_of_a_control_are_all_found(reference_data, engine):
+    """Real people, and simulated copies of the first."""
+    first = pd.read_csv(reference_data / "lolipop_samples.csv").drop_duplicates("subject")
+    betas = pd.read_csv(reference_data / "lolipop_betas.csv.gz", index_col=0)[first["sample_id"]]
+    noise = np.random.default_rng(0).normal(0, 0.015, (len(betas), 12))
+    copies = pd.DataFrame(betas.iloc[:, :1].to_numpy() + noise, betas.index).add_prefix("copy")
+    found = flags(qc(betas.join(copies.clip(0, 1)), engine=engine))
+    assert found == dict.fromkeys([betas.columns[0], *copies], "duplicate")
 
 
 def test_files_blocks_and_strips_do_not_change_the_result(tmp_path, monkeypatch):

@@ -57,7 +57,9 @@ def test_real_blood_in_both_engines(reference_data):
 
 def test_noise_at_a_clocks_sites_has_no_trend(engine):
     cohort = pacebridge.simulate_epm(40, 2, idle_sites=71)
-    betas = cohort.betas[2:].set_axis(pacebridge.load_clock("hannum").probes)
+    blood, noise = pacebridge.load_clock("hannum").fill, cohort.betas[2:]
+    noise = noise.sub(noise.mean(axis=1), axis=0).set_axis(blood.index)
+    betas = noise.add(blood, axis=0).clip(0, 1)
     found, published = (
         pacebridge.compare_epm_clocks(
             betas, cohort.samples, age="age", clock="hannum", as_published=switch, engine=engine

@@ -1,0 +1,43 @@
+"""Whether a sample's mean and SD are those of a whole array, as a clock that standardises needs.
+
+They are not if it has under 100,000 probes, or if its probes were chosen by their betas, as by a
+filter on means or variances. To see that, take every hundredth probe of the 450K array: the blood
+medians of those that the sample has must have a mean and SD within 0.03 of those of them all.
+"""
+
+import numpy as np
+import pandas as pd
+
+from pacebridge.clocks.blood_medians import blood_medians
+from pacebridge.clocks.cohort_blocks import Block, over_blocks
+from pacebridge.clocks.panel import Panel
+from pacebridge.core.arrays import Bools, Floats
+from pacebridge.core.parallel import Parallel
+from pacebridge.io.betas import SampleBlocks
+
+_WHOLE_ARRAY = 100_000
+_STEP, _FEWEST_PROBES, _MOST_SHIFT = 100, 100, 0.03
+
+
+def cross_section() -> "pd.Series[float]":
+    return blood_medians().iloc[::_STEP]
+
+
+def part_of_array(
+    blocks: SampleBlocks, section: "pd.Series[float]", counts: Floats, where: Parallel
+) -> Bools:
+    """`counts` are each sample's observed probes."""
+    panel = Panel(section.index, blocks.probes)
+    shared, here = (panel, np.asarray(section, np.float64)[panel.order]), Parallel(jobs=where.jobs)
+    selected = np.hstack([*over_blocks(_selected, shared, blocks, here, "Checking the array")])
+    return np.asarray(selected | (counts < _WHOLE_ARRAY))
+
+
+def _selected(shared: tuple[Panel, Floats], block: Block) -> Bools:
+    panel, blood = shared
+    x, observed = blood[: panel.present], ~np.isnan(panel.take(block.values))
+    n = observed.sum(axis=0)
+    mean, square = np.stack([x, x * x]) @ observed / np.maximum(n, 1)
+    sd = np.sqrt(np.maximum(square - mean**2, 0))
+    shift = np.maximum(np.abs(mean - blood.mean()), np.abs(sd - blood.std()))
+    return np.asarray((n >= _FEWEST_PROBES) & (shift > _MOST_SHIFT))
