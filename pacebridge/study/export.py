@@ -74,7 +74,8 @@ def _script(
     study: Study, results: Mapping[str, Result], data: DataFolder, all_tables: bool
 ) -> tuple[str, list[str]]:
     """run.R, and the scripts that it loads."""
-    helpers, libraries, stages, calls, shared = ["project.R"], [], {}, [], ""
+    libraries: list[str] = []
+    helpers, stages, calls, shared = ["project.R"], {}, [], ""
     for task in study.tasks:
         with in_study(task.name):
             call = Call(Inputs.gather(task, results), data)

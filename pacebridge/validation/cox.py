@@ -239,7 +239,8 @@ def _proportionality(fit: CoxFit, part: _Analysis, sample: Sample) -> dict[str, 
             note.caution(
                 f"For {label}, there are too few event times to test proportional hazards."
             )
-    return {"ph_p_value": chdtrc(1, alone), "ph_global_p_value": chdtrc(len(fit.beta), together)}
+    p_values = chdtrc([1, len(fit.beta)], [alone, together])
+    return {"ph_p_value": p_values[0], "ph_global_p_value": p_values[1]}
 
 
 def _curves(

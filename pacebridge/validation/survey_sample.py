@@ -151,7 +151,7 @@ def sample_of(table: pd.DataFrame, options: SurveyOptions, cluster: str | None =
 
 
 def _related(table: pd.DataFrame, *columns: str | None) -> pd.Series:
-    names = list(dict.fromkeys(filter(None, columns)))
+    names = [name for name in dict.fromkeys(columns) if name and not table[name].is_unique]
     return pd.Series(linked(table[names]) if names else np.arange(len(table)), table.index)
 
 

@@ -4,7 +4,7 @@ table_one <- function(d, counted = NULL, by = NA, weights = NULL, quartiles = c(
     x <- x[used <- !is.na(x) & (is.na(group) | by %in% group)]
     row <- data.frame(variable, level = if (is.factor(x)) levels(x) else NA, group, n = length(x), percent = NA)
     s <- if (!is.null(weights)) svydesign(~1, weights = weights[used], data = data.frame(x))
-    if (is.factor(x)) row[4:5] <- list(c(table(x)), 100 * if (length(s)) coef(svymean(~x, s)) else c(table(x)) / length(x))
+    if (is.factor(x)) row[4:5] <- list(n <- c(table(x)), 100 * if (length(s)) coef(svymean(~x, s)) else n / sum(n))
     found <- if (is.factor(x)) NA else if (is.null(s)) c(mean(x), sd(x), quantile(x, quartiles)) else
       c(coef(svymean(~x, s)), sqrt(coef(svyvar(~x, s))), coef(svyquantile(~x, s, quartiles, ci = FALSE)))
     replace(row, c("mean", "sd", "median", "q1", "q3"), as.list(unname(found)))
