@@ -210,8 +210,8 @@ def score(
         Calibrate the betas for horvath and knight, as their authors did, to a gold standard:
         `horvath-gold`, or a table of probes and betas.
     min_coverage
-        The coverage that a score needs; by default each clock's published threshold. Under 0.75, it
-        is also the share of the weight that a score needs.
+        The coverage that a score needs; by default each clock's published threshold. A low one also
+        lowers the `weight_coverage` that a score needs.
     normalised
         Add the table `normalised`: the betas as each clock used them, filled and normalised.
     jobs

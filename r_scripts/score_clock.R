@@ -15,6 +15,9 @@ by_probe <- function(field, probes) as.numeric(field$value)[match(probes, field$
 
 normalises <- function(clock) clock$rules$preprocessing == "quantile"
 
+# By coverage rule: the share of the squared weights that a sound score has observed.
+LEAST_WEIGHT <- c(probes = 0.75, background = 0.5, importance = 0)
+
 STATUSES <- c(
   ok = "ok",
   scoring_in_data = "too few scoring probes in the data",
@@ -83,7 +86,7 @@ score_clock <- function(clock, betas, people, supplied, impute, min_coverage, no
     covariates = is.na(offset),
     unlike = people$unlike | is.na(score),
     part = standardises & people$part,
-    filled = rules$coverage != "importance" & checked$weight < min(0.75, threshold) - 1e-12,
+    filled = checked$weight < min(LEAST_WEIGHT[[rules$coverage]], threshold) - 1e-12,
     range = score < or(clock$about$lowest, -Inf) | score > or(clock$about$highest, Inf)
   )
   status <- replace(checked$status, people$not_calibrated, "calibration")

@@ -17,7 +17,9 @@ from pacebridge.clocks.statuses import Status
 from pacebridge.core.arrays import Bools, Floats, Ints
 
 _ROUNDING = 1e-12
-_LEAST_WEIGHT = 0.75
+_LEAST_WEIGHT = {"probes": 0.75, "background": 0.5, "importance": 0}
+"""By coverage rule. DunedinPACE's authors accept EPICv2, which lacks a sixth of its probes, and a
+coverage of importance has weighed the probes already."""
 
 
 @dataclass(frozen=True)
@@ -71,8 +73,7 @@ class Requirements:
             self._weight[self.scoring] += clock.squared.reindex(clock.probes, fill_value=0) ** 2
 
     def heavily_filled(self, survey: Survey) -> Bools:
-        """A coverage that counts importance has weighed the probes already."""
-        least = 0 if self.clock.has_importance else min(_LEAST_WEIGHT, self.threshold)
+        least = min(_LEAST_WEIGHT[self.clock.rules.coverage], self.threshold)
         return survey.weight_coverage < least - _ROUNDING
 
     def survey(self, missing: MissingCells, barred: Bools) -> Survey:

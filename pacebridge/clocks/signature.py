@@ -24,7 +24,8 @@ _SIZES = (0.6, 1.6)
 
 
 def without_dust(weights: "pd.Series[float]") -> "pd.Series[float]":
-    return weights[weights.abs() > _DUST * float(np.linalg.norm(weights))]
+    kept: pd.Series[float] = weights[weights.abs() > _DUST * float(np.linalg.norm(weights))]
+    return kept
 
 
 class Signature(NamedTuple):

@@ -76,6 +76,14 @@ def test_a_score_without_its_heaviest_probe_is_not_ok(engine):
     }
 
 
+def test_dunedinpace_without_half_of_its_weight_is_not_ok(dunedinpace):
+    heaviest, data = dunedinpace.weights.abs().nlargest(30).index, dunedinpace.background.to_frame()
+    statuses = [
+        score(data.drop(heaviest[:n]), clock=dunedinpace).table["status"][0] for n in (5, 30)
+    ]
+    assert statuses == ["ok", "much of the weight was filled"]
+
+
 def test_probes_that_one_array_lacks_take_the_other_arrays_means(engine):
     data, lacking = blood(20), WEIGHTS.abs().nlargest(1).index
     files = [data.iloc[:, :10].drop(lacking), data.iloc[:, 10:]]
