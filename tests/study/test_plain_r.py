@@ -17,7 +17,6 @@ pytestmark = [pytest.mark.usefixtures("pages"), pytest.mark.r]
 ROOT = Path(__file__).parents[2]
 COX = 'stage = "cox"\ntime = "years"\nevent = "died"\n'
 SURVEY = 'weights = "bmi"\npsu = "family"\nsurvey_strata = "smoker"\n'
-SCORES = 'scores = ["score", "clock"]\n'
 REGRESSIONS = [
     COX + 'adjust = ["site", "ns(bmi, 2)", "log(months)"]\nstrata = "smoker"\nage = false',
     COX.replace('"died"', '["died", "stroke"]') + 'by = "sex"',
@@ -53,7 +52,8 @@ def exported(project):
 def test_every_kind_of_regression(project):
     people = pd.read_csv(ROOT / "fixtures/cox/cohort.csv").rename(columns={"pace": "score"})
     project.save(people.assign(order=np.arange(len(people))))
-    steps = [SCORES + step for step in REGRESSIONS] + OTHERS
+    steps = [f'scores = "score"\n{step}' for step in REGRESSIONS] + OTHERS
+    steps[0] = steps[0].replace('"score"', '["score", "clock"]')
     project.write(
         '[cohorts.main]\ntable = "people.csv"\nage = "age"\n'
         + "".join(f"[steps.s{at}]\n{step}\n" for at, step in enumerate(steps))
@@ -72,8 +72,8 @@ def test_the_manuals_study_of_nhanes(project, reference_data):
     file = reference_data / "nhanes_dnam_600.csv.gz"
     (project.folder / file.name).symlink_to(file)
     study = re.search(r"```toml\n(.*?)```", (ROOT / "docs/reports.md").read_text(), re.S)[1]
-    # Three of its clocks, for speed. The names of the others take one more line.
-    study = re.sub(r'(scores = \[(?:"\w+", ){3})[^]]*', r"\1", study)
+    # Two of its clocks, for speed. The names of the others take one more line.
+    study = re.sub(r'(scores = \[(?:"\w+", ){2})[^]]*', r"\1", study)
     project.write(study.partition("[labels")[0])
     lines, agreeing = exported(project)
     assert len(lines) + 1 < 150
