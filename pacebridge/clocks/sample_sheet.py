@@ -7,6 +7,7 @@ import pandas as pd
 from pacebridge.core.errors import InputError, name_some, opt
 from pacebridge.core.notes import collect_notes, note
 from pacebridge.io.columns.ages import UNITS_IN_A_YEAR
+from pacebridge.io.columns.numbers import time_unit
 from pacebridge.io.tables.join import match_samples
 from pacebridge.io.tables.table import Table
 
@@ -40,9 +41,11 @@ def read_sheet(
 def read_years(sheet: Table, column: str, weighed: bool) -> pd.Series:
     """Ages for clocks in years. Those that are `weighed` by a clock can be nothing else."""
     ages = sheet.ages(column)
-    if unit := _IN_OTHER_UNITS.fullmatch(re.sub(r"[\W_]", "", column.lower())):
-        note.changed(f"Column {column!r} was read as {unit[1]}s, and turned into years.")
-        ages = ages / UNITS_IN_A_YEAR[f"{unit[1]}s"]
+    named = _IN_OTHER_UNITS.fullmatch(re.sub(r"[\W_]", "", column.lower()))
+    unit = time_unit(sheet.column(column).tidied().cells) or (f"{named[1]}s" if named else "years")
+    if unit != "years":
+        note.changed(f"Column {column!r} was read as {unit}, and turned into years.")
+        ages = ages / UNITS_IN_A_YEAR[unit]
     if weighed and (odd := (ages < 0) | (ages > OLDEST)).any():
         raise sheet.refusal(
             int(odd.argmax()),

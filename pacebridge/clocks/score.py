@@ -184,7 +184,10 @@ def _sheet(
         columns[sex] = read_sexes(sheet, found or sex, options.female)
     if options.adjust:
         columns = read_covariates(sheet, options.adjust) | columns
-    return read_sheet(sheet, samples, options.sample, columns, "age")
+    matched = read_sheet(sheet, samples, options.sample, columns, "age")
+    if ageless := int(matched.iloc[:, 1:][age].isna().sum()):
+        note.dropped(f"The age is missing for {ageless:,} of {len(samples):,} samples.")
+    return matched
 
 
 def native(data: ScoreData, options: ScoreOptions) -> Output:

@@ -23,11 +23,14 @@ _LEAST_ID = 1e8
 
 def read_covariates(sheet: Table, adjust: Sequence[str]) -> dict[str, pd.Series]:
     """The columns that the terms use. The formulas are slow to load, so plain scoring does not."""
+    from pacebridge.models.column_uses import find_uses, read_as_used
     from pacebridge.models.stage_design import factor_column
     from pacebridge.models.stage_terms import table_terms
 
     terms = table_terms(sheet, adjust)
-    frame = with_days(pd.DataFrame({one: sheet.typed(one) for one in terms.columns}), terms.columns)
+    uses = find_uses(terms.terms.variables, "term")
+    typed = {one: read_as_used(sheet, one, uses[one]) for one in terms.columns}
+    frame = with_days(pd.DataFrame(typed), terms.columns)
     for variable in terms.terms.variables:
         if column := factor_column(variable, frame):
             refuse_rounded(sheet.column(column))

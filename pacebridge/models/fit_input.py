@@ -17,6 +17,7 @@ from pacebridge.core.notes import add_note, collect_notes, note
 from pacebridge.io.files.table_layout import ROW_NAMES
 from pacebridge.io.reading import GAP_WORDS, TableReading
 from pacebridge.io.tables.table import Table, read_table
+from pacebridge.models.column_uses import Uses, find_uses, read_as_used
 from pacebridge.models.formula.scope import CONSTANTS, Scope
 from pacebridge.models.formula.syntax import Call, Name, is_call, is_syntactic, names_in, walk
 from pacebridge.models.model_call import ModelCall
@@ -132,6 +133,8 @@ def _column(table: Table, name: str) -> str | None:
 def _no_column(table: Table, name: str) -> InputError:
     folded = {column.lower(): column for column in table.columns}
     near = [folded[key] for key in get_close_matches(name.lower(), folded)]
+    if f"{name}.status" in table.columns:  # a Surv object, which is read as its columns
+        near = [f"Surv({', '.join(one for one in table.columns if one.startswith(f'{name}.'))})"]
     return InputError(
         f"There is no column {name!r} in {table.origin}. "
         + (f"Did you mean {name_some(near)}? " if near else "")
@@ -158,15 +161,21 @@ def typed_frame(
 ) -> pd.DataFrame:
     """`columns` has the table's name for each of ours. A pandas `source` gives its index."""
     groups += tuple(call.grouping)
-    typed = {name: _as_r_has_it(table, column, name in groups) for name, column in columns.items()}
+    uses = find_uses([call.call])
+    for name in columns if "." in uses else ():
+        uses[name].roles.add("term")
+    typed = {
+        name: _as_r_has_it(table, column, uses[name], name in groups)
+        for name, column in columns.items()
+    }
     index = source.index if isinstance(source, pd.DataFrame) else pd.RangeIndex(len(table))
     return with_contrasts(typed | _in_seconds(typed, call), index)
 
 
-def _as_r_has_it(table: Table, name: str, is_group: bool) -> pd.Series:
+def _as_r_has_it(table: Table, name: str, uses: Uses, is_group: bool) -> pd.Series:
     """A call's conditions and levels spell a text file's labels as they are written there."""
     with collect_notes() as notes:
-        column = (table.groups if is_group else table.typed)(name)
+        column = read_as_used(table, name, uses, is_group)
     if table.column(name).interpreted and table.reading.letter_case != "ignore":
         if column.dtype.kind == "M" and not is_group:
             note.info(f"{name!r} holds dates, which are days. For read.csv's levels, use factor().")

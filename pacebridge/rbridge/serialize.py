@@ -1,6 +1,6 @@
 """Writes R's own files, of exactly what the R engine would be given.
 
-pyreadr, which writes a result's table, cannot write the lists and matrices that these hold.
+pyreadr writes a result's plain table. It cannot write lists, matrices, dates or ordered factors.
 """
 
 import struct

@@ -14,6 +14,7 @@ from pacebridge.io.columns.ages import is_named_age
 from pacebridge.io.columns.labels import refuse_rounded
 from pacebridge.io.reading import TableReading
 from pacebridge.io.tables.table import Table
+from pacebridge.models.column_uses import find_uses, read_as_used
 from pacebridge.models.days import with_days
 from pacebridge.models.fit_input import with_contrasts
 from pacebridge.models.formula.syntax import Name, names_in
@@ -63,12 +64,20 @@ def read_columns(
         raise InputError(f"The column {shared[0]!r} cannot be a score and have another role too.")
     numbers = [*options.scores, *filter(None, [options.age])]
     typed = [column for column in terms.columns if column not in own]
+    uses = find_uses(terms.terms.variables, "term")
+    # Strata, say, are the same by their codes as by their labels.
+    by_code = [
+        name for name in own if "number" in uses[name].roles and own[name].dtype == "category"
+    ]
     _refuse_two_spellings(table, [*own, *numbers, *typed])
     frame = with_contrasts(
         {
             **{name: table.numbers(name) for name in numbers},
-            **{name: table.typed(name) for name in typed if name not in numbers},
+            **{
+                name: read_as_used(table, name, uses[name]) for name in typed if name not in numbers
+            },
             **own,
+            **{name: read_as_used(table, name, uses[name]) for name in by_code},
         }
     )
     for name in frame.columns.difference(list(options.scores)):

@@ -151,6 +151,9 @@ def test_no_formula_reaches_a_spreadsheet(tmp_path):
 def test_r_reads_what_we_write(tmp_path, r_code):
     write_table(AWKWARD, tmp_path / "a.rds")
     write_table(AWKWARD, tmp_path / "a.csv")
+    write_table(AWKWARD.drop(columns="seen"), tmp_path / "plain.rds")
+    write_table(ranked := AWKWARD[["arm"]].apply(lambda x: x.cat.as_ordered()), tmp_path / "b.rds")
+    assert read_table(tmp_path / "b.rds", TableReading()).typed("arm").dtype == ranked["arm"].dtype
     checked = r_code(
         """
         rds <- readRDS(file.path(folder, "a.rds"))
@@ -159,9 +162,11 @@ def test_r_reads_what_we_write(tmp_path, r_code):
           identical(rds$id[1:4], c("007", "NA", "", NA)),
           identical(rds$value[1:4], c(0.1 + 0.2, Inf, -Inf, NA)),
           identical(rds$visit, c(1L, NA, 3:5)), identical(rds$n, c(1:4, 2^53)),
-          identical(as.Date(rds$seen), as.Date(csv$seen)), is.factor(rds$arm),
+          identical(rds$seen, as.Date(csv$seen)), is.factor(rds$arm),
           identical(csv$value[1:4], c(0.1 + 0.2, Inf, -Inf, NA)),
           identical(as.integer(rds$arm), c(1L, 2L, NA, 1L, 1L)),
+          identical(c(readRDS(file.path(folder, "plain.rds"))), c(rds[names(rds) != "seen"])),
+          identical(readRDS(file.path(folder, "b.rds"))$arm, ordered(rds$arm, levels(rds$arm))),
           is.logical(csv$kept), identical(csv$kept, rds$kept)
         )
         TRUE""",

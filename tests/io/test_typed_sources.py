@@ -134,7 +134,10 @@ def test_statas_dates_empty_text_and_rounded_ids(tmp_path):
     frame.to_stata(path := tmp_path / "a.dta", convert_dates={kind: kind for kind in kinds})
     table = read(path)
     for kind, day in kinds.items():
-        assert table.typed(kind).tolist() == [pd.Timestamp(f"2015-{day}"), pd.NaT]
+        assert table.times(kind).tolist() == [pd.Timestamp(f"2015-{day}"), pd.NaT]
+    assert table.typed("td")[0] == pd.Timestamp("2015-04-03")
+    counts = [table.typed(kind)[0] for kind in ("tw", "tm", "tq")]
+    assert counts == [55 * 52 + 13, 55 * 12 + 3, 55 * 4 + 1]
     assert table.typed("site").isna().tolist() == [False, True]
     with pytest.raises(InputError, match="rounded"):
         table.ids("id")

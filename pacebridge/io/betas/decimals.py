@@ -41,7 +41,8 @@ def parse_cells(
                 f"If the comma is a decimal mark, leave out {opt('decimal')}."
                 if reading.decimal == "point" and "," in texts[first]
                 else f"If it marks a missing value, name it with {opt('missing_value')}. Remove "
-                "any row or column that does not hold methylation."
+                "any row or column that does not hold methylation. A long table, with a row "
+                "for each probe and sample, must be reshaped to a column for each sample."
             )
             where = place(*divmod(odd[first], width))
             raise InputError(f"{where}: {texts[first][:40]!r} is not a number. {way_out}")

@@ -20,7 +20,7 @@ from pacebridge.io.betas.probes import is_probe
 from pacebridge.io.betas.records import BetaReading
 from pacebridge.io.files import limits
 from pacebridge.io.files.formats import format_of, reading_as
-from pacebridge.io.r_files.conversion import Columns, as_column, from_one
+from pacebridge.io.r_files.conversion import Columns, as_column
 from pacebridge.io.r_files.rfiles import interpreting, read_r_matrix
 from pacebridge.io.r_files.unserialize import RValue
 
@@ -79,7 +79,6 @@ def _arrow_grid(path: Path, kind: str) -> TypedGrid:
 def _r_grid(path: Path) -> TypedGrid:
     """An R file has its names after its numbers, so opening it takes a pass, into a spill."""
     table, holds_m = read_r_matrix(path, _has_probes)
-    table = table._replace(rows=from_one(table.rows), names=from_one(table.names))
 
     def take(rows: Any, columns: Ints) -> NDArray[Any]:
         if table.matrix:

@@ -1,6 +1,5 @@
 """Grids over arrays, frames and AnnData, and which of a frame's columns names its rows."""
 
-import re
 import sys
 from collections.abc import Callable, Iterable
 from typing import Any
@@ -14,8 +13,7 @@ from pacebridge.core.errors import InputError
 from pacebridge.io.betas.grid import PREVIEW, Take, TypedGrid, as_slice
 from pacebridge.io.betas.probes import as_names, is_probe, mostly_probes
 from pacebridge.io.betas.records import BetaReading
-
-_ID_HEADING = re.compile(r"(?i)id$|^id|sample|name|barcode|subject|participant|patient")
+from pacebridge.io.betas.sample_names import ID_HEADING, are_row_numbers, naming_column, numbered
 
 
 def open_frame(item: object, origin: str) -> TypedGrid:
@@ -45,9 +43,7 @@ def open_array(values: NDArray[np.generic], origin: str, reading: BetaReading) -
     fits_only_turned = values.shape[1] == len(probes) != values.shape[0]
     if reading.probes_in == "columns" or (reading.probes_in is None and fits_only_turned):
         values = values.T
-    # Bare numbers could join a sample sheet by accident, and off by one.
-    numbered = [f"sample_{number}" for number in range(1, values.shape[1] + 1)]
-    return array_grid(origin, values, probes, samples or numbered)
+    return array_grid(origin, values, probes, samples or numbered(values.shape[1]))
 
 
 def frame_grid(
@@ -58,30 +54,28 @@ def frame_grid(
     take: Take,
     has_index: bool = True,
 ) -> TypedGrid:
-    """A column of `text` may name the rows, and so may numeric IDs before the probes.
+    """A column of `text` may name the rows, and so may numeric IDs beside the probes.
 
     `read` gives such columns with the index. Probe IDs win wherever they are. Otherwise the index
     holds, unless it only numbers the rows.
     """
-    names = as_names(headings)
-    first, *others = names[:PREVIEW].tolist() or [""]
-    numeric_ids = [0] if _ID_HEADING.search(first) and mostly_probes(others) else []
+    names = _names(headings)
+    has_probes = any(map(is_probe, names[:PREVIEW].tolist()))
+    numeric_ids = np.flatnonzero(names.str.contains(ID_HEADING)).tolist() if has_probes else []
     candidates = [at for at in sorted({*numeric_ids, *text})[:PREVIEW] if not is_probe(names[at])]
     labels = read(candidates)
     if labels.index.nlevels > 1 or labels.columns.nlevels > 1:
         raise InputError(f"{origin} has a MultiIndex. Drop the levels that are not names.")
-    rows = as_names(labels.index)
-    previews = [as_names(cells.iloc[:PREVIEW]) for _, cells in labels.items()]
-    choices = [at for at, cells in enumerate(previews) if mostly_probes(cells.tolist())]
-    if labels.index.name is None and (labels.index.dtype.kind in "iu" or _counts(rows)):
-        choices += [
-            at
-            for at, cells in enumerate(previews)
-            if _ID_HEADING.search(names[candidates[at]]) or cells.is_unique
-        ]
-    if choices and not mostly_probes(rows[:PREVIEW].tolist()):
-        held = np.delete(np.arange(len(names)), candidates[choices[0]])
-        rows, names = as_names(labels.iloc[:, choices[0]]), names[as_slice(held)]
+    rows = _names(labels.index)
+    columns = dict(zip(candidates, (cells for _, cells in labels.items()), strict=True))
+    previews = {at: as_names(cells.iloc[:PREVIEW]).tolist() for at, cells in columns.items()}
+    naming = next((at for at, cells in previews.items() if mostly_probes(cells)), None)
+    counts = labels.index.dtype.kind in "iu" or are_row_numbers(rows[:PREVIEW].tolist())
+    if naming is None and labels.index.name is None and counts:
+        naming = naming_column(names[: max(candidates, default=0) + 1].tolist(), previews)
+    if naming is not None and not mostly_probes(rows[:PREVIEW].tolist()):
+        held = np.delete(np.arange(len(names)), naming)
+        rows, names = as_names(columns[naming]), names[as_slice(held)]
         return TypedGrid(origin, rows, names, lambda part, columns: take(part, held[columns]))
     if not has_index:
         raise InputError(
@@ -91,8 +85,14 @@ def frame_grid(
     return TypedGrid(origin, rows, names, take)
 
 
-def _counts(rows: "pd.Index[str]") -> bool:
-    return "1" in rows[:1] and rows.equals(as_names(range(1, len(rows) + 1)))
+def _names(labels: Iterable[Any]) -> "pd.Index[str]":
+    if isinstance(labels, pd.RangeIndex) and (labels.name, labels.start, labels.step) == (
+        None,
+        0,
+        1,
+    ):
+        labels = numbered(len(labels))
+    return as_names(labels)
 
 
 def _pandas_grid(origin: str, frame: pd.DataFrame) -> TypedGrid:

@@ -105,8 +105,10 @@ class Part:
                 f"are not Illumina's. Say so with {opt('probes_in')} columns."
             )
         if left_out := (self._sample_side != "").sum() - len(self.samples):
+            names = list(filter(_ANNOTATION.fullmatch, self._sample_side.tolist()))
             note.dropped(
-                f"Left out {left_out:,} series of detection p-values, signals or annotation."
+                f"Left out {left_out:,} series of detection p-values, signals or annotation"
+                + (f", such as {name_some(names, 12)}." if names else ".")
             )
         tiles = self._by_probe if self._probes_in_rows else self._by_sample
         others: dict[str, None] = {}

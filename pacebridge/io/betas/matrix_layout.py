@@ -3,19 +3,26 @@
 import csv
 import re
 from collections.abc import Iterator
+from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
 from pacebridge.core.errors import InputError
 from pacebridge.io.betas.grid import PREVIEW
 from pacebridge.io.betas.probes import is_probe, mostly_probes
+from pacebridge.io.betas.sample_names import (
+    ID_HEADING,
+    are_row_numbers,
+    could_be_names,
+    has_numbers,
+    naming_column,
+)
 from pacebridge.io.files import limits
 from pacebridge.io.files.geo import TABLE_BEGIN, TABLE_END
 from pacebridge.io.files.header import find_head
 from pacebridge.io.files.text import not_text, read_lines
-from pacebridge.io.reading import GAP_WORDS, SEPARATORS
+from pacebridge.io.reading import SEPARATORS
 
-_NUMBER = re.compile(r"(?i)[-+−]?(\d+[.,]?\d*|[.,]\d+)(e[-+]?\d+)?")
 _FRACTION = re.compile(r"0[.,]\d+$")
 _CORNER = re.compile(
     r"(?i)|id|id_ref|ilmnid|targetid|name|(probe|cpg|site|sample)s?[ ._]?(id|name)?"
@@ -79,6 +86,8 @@ def find_layout(path: Path, encoding: str | None) -> Layout:
     start, header = _name_fields(path, table, numbers)
     body = table[start:]
     naming = _find_naming(path, header, body)
+    if naming < 0 and not header[0]:
+        header[0] = "row numbers"
     for at, name in enumerate(header[naming + 1 :] if naming >= 0 else header[:-1], naming + 1):
         if not name and any(_column(body, at)):
             raise InputError(
@@ -161,17 +170,10 @@ def _is_probe_row(fields: list[str]) -> bool:
 
 def _find_naming(path: Path, header: list[str], body: list[list[str]]) -> int:
     """Which field names a row: -1 for the last."""
-    if is_probe(header[0]) and 2 * sum(map(is_probe, header[:PREVIEW])) >= len(header[:PREVIEW]):
-        if _has_numbers(body, len(header) - 1) and not _CORNER.fullmatch(header[-1]):
-            raise InputError(f"{path} has no sample names. Add them as its first column.")
-        return -1
     positions = [at for at, cell in enumerate(body[0][: len(header)]) if is_probe(cell)]
     naming = next((at for at in positions if mostly_probes(_column(body, at))), None)
     if naming is None:
-        # The first field, unless that only numbers the rows and text follows it.
-        numbered = _COUNTER.fullmatch(header[0]) and all(map(str.isdigit, _column(body, 0)))
-        text_follows = len(header) > 1 and not (is_probe(header[1]) or _has_numbers(body, 1))
-        return 1 if numbered and text_follows else 0
+        return _find_sample_names(path, header, body)
     if not any(_FRACTION.match(cell) for fields in body for cell in fields[:naming]):
         return naming
     if naming < len(header) - 1:
@@ -182,10 +184,30 @@ def _find_naming(path: Path, header: list[str], body: list[list[str]]) -> int:
     return -1
 
 
-def _has_numbers(body: list[list[str]], position: int) -> bool:
-    """Whether at least half of a column is numbers or missing."""
-    numeric = [cell in GAP_WORDS or _NUMBER.fullmatch(cell) for cell in _column(body, position)]
-    return 2 * sum(map(bool, numeric)) >= len(numeric)
+def _find_sample_names(path: Path, header: list[str], body: list[list[str]]) -> int:
+    """The first field, unless that is a row number or a phenotype, and another has the names."""
+    first = _column(body, 0)
+    start = int(bool(_COUNTER.fullmatch(header[0])) and all(map(str.isdigit, first)))
+    if not start and _CORNER.fullmatch(header[0]):
+        return 0
+    others = (at for at in range(start, len(header)) if header[at] and not is_probe(header[at]))
+    previews = {at: _column(body, at) for at in islice(others, PREVIEW)}
+    naming = naming_column(header, previews, start)
+    is_sure = naming is not None and (naming == start or re.search(ID_HEADING, header[naming]))
+    is_measure = is_probe(header[0]) or header[0].lower().startswith("age")
+    if not (is_sure or is_measure or are_row_numbers(first)) and could_be_names(first):
+        return 0
+    probes = [at for at, name in enumerate(header[:PREVIEW]) if is_probe(name)]
+    if naming is None:
+        if probes and (is_measure or (has_numbers(first) and not could_be_names(first))):
+            raise InputError(f"{path} has no sample names. Add them as its first column, 'id'.")
+        return 0
+    if probes and probes[0] < naming < len(header) - 1:
+        raise InputError(
+            f"{path} has the samples' names after its probes, in the column {header[naming]!r}. "
+            "Make that the first column."
+        )
+    return -1 if probes and probes[0] < naming else naming
 
 
 def _column(body: list[list[str]], position: int) -> list[str]:

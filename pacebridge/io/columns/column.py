@@ -26,6 +26,8 @@ class Declared:
     """The codes that mean missing, and a range of such codes."""
     ordered: bool = False
     contrasts: str | pd.DataFrame | None = None
+    periods: int = 0
+    """In a year, where a date is stored as a count of weeks, months or quarters since 1960."""
 
 
 @dataclass(frozen=True)
@@ -111,6 +113,8 @@ def without_marks(cells: pl.Series, marks: Sequence[str]) -> pl.Series:
     if isinstance(cells.dtype, pl.Enum):
         levels = without_marks(cells.dtype.categories, marks).drop_nulls()
         return cells.cast(pl.String).cast(pl.Enum(levels), strict=False)
+    if cells.dtype in (pl.Date, pl.Datetime):
+        return blank(cells, cells.dt.to_string("%F").is_in(words.str.head(10).implode()))
     if cells.dtype != pl.String:
         return cells
     text, words = (
@@ -139,6 +143,8 @@ def as_cells(values: pd.Series | pl.Series) -> pl.Series:
         return _from_objects(pd.Series(cells.to_list(), dtype=object))
     if cells.dtype in (pl.Categorical, pl.Null):
         return cells.cast(pl.String)
+    if cells.dtype == pl.Time:
+        return (cells.to_physical() / 1e9).round(9)  # seconds, as in R, SPSS and SAS
     if cells.dtype.is_decimal():
         return cells.cast(pl.String).cast(pl.Float64)
     return cells
@@ -165,8 +171,8 @@ def _from_objects(values: pd.Series) -> pl.Series:
     if kind in ("floating", "mixed-integer-float", "decimal"):
         return pl.Series(values.where(known, np.nan).to_numpy(np.float64))
     present = values.where(known, None).tolist()
-    if kind in ("integer", "boolean", "date", "datetime"):
-        return pl.Series(present, strict=False)
+    if kind in ("integer", "boolean", "date", "datetime", "time", "timedelta"):
+        return as_cells(pl.Series(present, strict=False))
     if kind != "string":
         present = [None if value is None else as_text(value) for value in present]
     return pl.Series(present, dtype=pl.String)

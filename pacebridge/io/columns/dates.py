@@ -38,8 +38,14 @@ def share_of_dates(column: Column) -> float:
 def read_dates(column: Column) -> pl.Series:
     """Moments without a time zone (UTC, where one was given), with nulls where missing."""
     cells = column.cells
-    if cells.dtype in (pl.Date, pl.Datetime):
-        return cells.cast(_MOMENT)
+    moments = cells.cast(_MOMENT) if cells.dtype in (pl.Date, pl.Datetime) else _from_text(column)
+    # Databases write 9999-12-31 for "no end", and 0001-01-01 for "unknown".
+    column.refuse_strays(~moments.dt.year().is_between(1700, 2200), "is no date of a study.")
+    return moments
+
+
+def _from_text(column: Column) -> pl.Series:
+    cells = column.cells
     text = _text(cells)
     distinct = text.drop_nulls().unique(maintain_order=True)
     parts = _parts(distinct)

@@ -78,9 +78,12 @@ def _tidy(text: pl.Series) -> pl.Series:
 def _from_untidy_text(column: Column, text: pl.Series) -> pl.Series:
     bare = _without_time_unit(column, text.str.replace(_BEYOND_LIMIT, ""))
     wrong = ~(_fits(bare, "point") | _fits(bare, "comma"))
+    levels = _as_levels(column)
     if bare.filter(wrong).str.contains(_WITH_UNIT).all():
-        column.refuse(wrong, "is not a plain number. Give the column in one unit, left unwritten.")
-    column.refuse_strays(wrong, "is not a number.")
+        column.refuse(
+            wrong, f"is not a plain number.{levels} Give the column in one unit, left unwritten."
+        )
+    column.refuse_strays(wrong, f"is not a number.{levels}")
     mark = column.reading.decimal or _decimal_mark(column, bare)
     column.refuse(
         ~_fits(bare, mark),
@@ -94,13 +97,25 @@ def _from_untidy_text(column: Column, text: pl.Series) -> pl.Series:
     return _apply_limits(column, text, numbers)
 
 
-def _without_time_unit(column: Column, text: pl.Series) -> pl.Series:
+def _as_levels(column: Column) -> str:
+    is_few = column.cells.n_unique() <= min(_MOST_DOSES, len(column.cells) / 2)
+    return f" If the values are categories, write factor({column.name}) in the model." * is_few
+
+
+def time_unit(cells: pl.Series) -> str | None:
     """GEO's ages often read "25 years". Only among years may some cells lack the unit."""
-    units = text.drop_nulls().str.extract(_TIME_UNIT, 2).str.head(1).fill_null("y").unique()
-    if len(units) != 1 or not text.str.contains(_TIME_UNIT).any():
+    if cells.dtype not in (pl.String, pl.Enum):
+        return None
+    units = _tidy(cells.cast(pl.String)).drop_nulls().str.extract(_TIME_UNIT, 2).str.head(1)
+    is_one = units.fill_null("y").n_unique() == 1 and units.count()
+    return _UNITS[units.drop_nulls()[0]] if is_one else None
+
+
+def _without_time_unit(column: Column, text: pl.Series) -> pl.Series:
+    if not (unit := time_unit(text)):
         return text
-    say = note.info if units[0] == "y" else note.caution
-    say(f"The values of {column.name!r} were read as numbers of {_UNITS[units[0]]}.")
+    say = note.info if unit == "years" else note.caution
+    say(f"The values of {column.name!r} were read as numbers of {unit}.")
     return text.str.replace(_TIME_UNIT, "${1}")
 
 
@@ -144,7 +159,7 @@ def _apply_limits(column: Column, text: pl.Series, numbers: pl.Series) -> pl.Ser
         column.refuse(
             beyond,
             f"lies beyond a detection limit. Say how to read such values: {opt('beyond_limit')} "
-            "limit, half or missing.",
+            f"limit, half or missing.{_as_levels(column)}",
         )
     note.changed(
         f"Values of {column.name!r} beyond a detection limit: {beyond.sum():,}, "

@@ -1,5 +1,6 @@
 """The header of a GEO series matrix, which describes its samples."""
 
+import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable
 from pathlib import Path
@@ -33,6 +34,7 @@ def read_geo_samples(path: Path, encoding: str | None = None) -> pd.DataFrame:
     count = len(accessions)
     fields: Columns = defaultdict(lambda: [None] * count, geo_accession=[None] * count)
     characteristics: Columns = defaultdict(lambda: [None] * count)
+    spellings: dict[str, str] = {}
     lines, seen = Counter(name for name, _ in rows), Counter[str]()
     for name, cells in rows:
         seen[name] += 1
@@ -44,7 +46,8 @@ def read_geo_samples(path: Path, encoding: str | None = None) -> pd.DataFrame:
         for sample, cell in enumerate(cells):
             key, colon, value = cell.partition(": " if ": " in cell else ":")
             if name.startswith("characteristics") and colon and key.strip():
-                _add(characteristics[key.strip()], sample, value.strip())
+                key = spellings.setdefault(re.sub(r"[\s_]", "", key).casefold(), key.strip())
+                _add(characteristics[key], sample, value.strip())
             elif cell:
                 _add(fields[name], sample, cell)
                 if lines[name] > 1:

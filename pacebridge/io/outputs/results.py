@@ -174,7 +174,8 @@ def load_result(folder: StrPath) -> Result:
     except (ValueError, TypeError, RecursionError, pl.exceptions.PolarsError) as error:
         cause = str(error).splitlines()[0]
     raise InputError(
-        f"The saved result {path} is damaged ({cause}). Copy it again, or repeat the analysis."
+        f"The saved result {path} is damaged ({cause}). Copy it again, or repeat the analysis. "
+        "To use a table that you edited, give its CSV file in place of the folder."
     )
 
 

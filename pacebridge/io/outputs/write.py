@@ -86,7 +86,13 @@ def _write_workbook(frame: pd.DataFrame, path: Path) -> None:
 def _write_rds(frame: pd.DataFrame, path: Path) -> None:
     import pyreadr
 
+    from pacebridge.rbridge.serialize import rds
+
     frame = frame.rename(columns=str).reset_index(drop=True)
+    # pyreadr would make text of a date, and forget that a factor is ordered.
+    if any(kind.kind == "M" or getattr(kind, "ordered", False) for kind in frame.dtypes):
+        path.write_bytes(b"".join(rds(frame)))
+        return
     for name, values in frame.items():
         if values.dtype.kind == "f":  # pyreadr writes R's NA for pd.NA alone, and NaN as NaN
             frame[name] = values.astype("Float64")

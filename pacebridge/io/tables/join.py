@@ -15,7 +15,7 @@ from pacebridge.core.notes import note
 from pacebridge.io.tables.table import Table
 
 Ids = Sequence[str] | pd.Series | pd.Index
-_ADVICE = "Check that both files use the same IDs."
+_ADVICE = "Check that both files use the same IDs, and list most of the same people or samples."
 _SPACE = re.compile(r"\s")
 _R_NAME_START = re.compile(r"[^\W\d_]|\.(?![0-9])")
 _NOT_IN_R_NAME = re.compile(r"[^\w.]")
@@ -132,7 +132,8 @@ def _without_zeros(name: str) -> str:
 
 def _near_misses(missing: Iterable[str], unused: Iterable[str], table: Table) -> str | None:
     """How IDs that were meant to match came to differ, if it shows."""
-    ours, theirs = list(map(str, missing)), list(unused)
+    wanted, offered = set(map(str, missing)), set(unused)
+    ours, theirs = wanted - offered, offered - wanted
     if set(map(_without_zeros, ours)) & set(map(_without_zeros, theirs)):
         return "Leading zeros were lost on one side, as spreadsheets lose them: save IDs as text."
     if any(re.match(r"[0-9]([.,][0-9]+)?E\+[0-9]+_", name) for name in theirs):

@@ -87,6 +87,10 @@ def _read_arrow(path: Path, kind: str) -> pd.DataFrame:
     for field in file.schema:  # polars marks every Enum as ordered, though it is a plain factor
         if any(key.startswith(b"_PL_ENUM") for key in field.metadata or ()):
             frame[field.name] = frame[field.name].cat.as_unordered()
+    # Parquet keeps only text as a dictionary, so pandas' other factors come back as plain values.
+    for one in (file.schema.pandas_metadata or {}).get("columns", ()):
+        if one["pandas_type"] == "categorical" and (name := one["name"]) in frame:
+            frame[name] = pd.Categorical(frame[name], ordered=one["metadata"]["ordered"])
     return frame
 
 

@@ -1,6 +1,7 @@
 """Tables saved by Stata, SAS and SPSS, with their value labels and their dates."""
 
 import codecs
+import mmap
 import re
 from functools import partial
 from pathlib import Path
@@ -38,6 +39,8 @@ def read_statistical(path: Path, kind: str, encoding: str | None) -> pd.DataFram
     limits.check_size(about.number_rows or 0, about.number_columns, path.name)
     frame, about = read(row_limit=limits.CELLS // about.number_columns + 1)
     limits.check_size(len(frame), about.number_columns, path.name)  # it need not state its length
+    if kind == "XPORT":
+        _check_whole(path, sum(about.variable_storage_width.values()))
     columns = {}
     for name, stored in about.readstat_variable_types.items():
         if stored == "string":
@@ -46,8 +49,18 @@ def read_statistical(path: Path, kind: str, encoding: str | None) -> pd.DataFram
             numbers = frame[name].astype("float32" if stored == "float" else "float64")
             columns[name] = _as_dates(numbers, kind, about.original_variable_types[name] or "")
     frame = pd.DataFrame(columns)
-    frame.attrs["labels"] = about.variable_value_labels
+    formats = about.original_variable_types.items()
+    periods = {name: _STATA_PERIODS.get((shown_as or "")[:3], 0) for name, shown_as in formats}
+    frame.attrs = {"labels": about.variable_value_labels, "periods": periods}
     return frame
+
+
+def _check_whole(path: Path, row_bytes: int) -> None:
+    """A transport file does not state its length, but ends with blanks that fill a line of 80."""
+    with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as content:
+        rest = (len(content) - content.find(b"HEADER RECORD*******OBS") - 80) % row_bytes
+        if len(content) % 80 or content[len(content) - rest :].strip(b" \0"):
+            raise ValueError("its last row is incomplete")
 
 
 def _as_dates(numbers: pd.Series, kind: str, shown_as: str) -> pd.Series:

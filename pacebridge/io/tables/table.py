@@ -4,8 +4,9 @@ import re
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from contextvars import ContextVar
+from dataclasses import replace
 from difflib import get_close_matches
-from functools import cached_property, lru_cache
+from functools import cache, cached_property, lru_cache
 from unicodedata import normalize
 
 import pandas as pd
@@ -23,9 +24,9 @@ from pacebridge.io.columns.numbers import read_numbers
 from pacebridge.io.files.table_layout import ROW_NAMES, Grid
 from pacebridge.io.reading import GAP_WORDS, TableReading
 from pacebridge.io.tables.sources import open_source, with_array_names
+from pacebridge.io.tables.summary_rows import LAST_ROWS, SUMMARY_LABEL, is_summary
 
 _columns_read: ContextVar[set[str]] = ContextVar("columns")
-_SUMMARY_ROW = r"(?i)^((grand |sub)?totals?|sum|mean|average):?$"
 
 
 def read_table(source: object, reading: TableReading, role: str = "table") -> "Table":
@@ -117,18 +118,26 @@ class Table:
         column = self.column(name)
         return _series(text.read_labels(column), name, column.declared)
 
-    def typed(self, name: str) -> pd.Series:
+    def typed(self, name: str, as_number: bool = False) -> pd.Series:
         """What the column means in a model: doubles, logicals, dates, text or a factor.
 
         A factor has its unused levels too, and any contrasts in `attrs["contrasts"]`.
+        With `as_number`, value labels give way to their codes, and "6 months" is 6.
         """
         column = self.column(name)
-        return _series(read_typed(column), name, column.declared)
+        if as_number and column.is_coded:
+            column = replace(column, is_coded=False, declared=Declared())
+        return _series(read_typed(column, as_number), name, column.declared)
 
     def groups(self, name: str) -> pd.Series:
         """As `typed`, for a column whose values are levels even if they are numbers or dates."""
         text.refuse_rounded(self.column(name))
-        values = self.typed(name)
+        try:
+            values = self.typed(name)
+        except InputError:  # 0, 1, 2 and 3+ are no numbers, but they are levels
+            if not self.column(name).is_text:
+                raise
+            return self.labels(name)
         return values.astype("str") if values.dtype.kind == "M" else values
 
     def times(self, name: str) -> pd.Series:
@@ -177,18 +186,27 @@ class Table:
         names = [name for name in self.columns if name != ROW_NAMES][:2]
         if self._grid.verbatim or len(names) < 2:
             return
-        cells = self._stored(names[0])
-        last = str(cells.array[-1] if isinstance(cells, pd.Series) else cells[-1]).strip()
-        if re.match(_SUMMARY_ROW, last) and list(cells).count(last) < 2:
-            cause = f"{last!r} looks like a summary of the rows above. Remove that row."
-            raise self.refusal(len(self) - 1, None, cause)
-        if self._grid.interpreted:
-            first, second = (
-                as_cells(self._stored(name)).cast(pl.String).str.strip_chars() == name
-                for name in names
-            )
-            for row in (first & second).arg_true():
-                raise self.refusal(row, None, "the header is repeated. Remove that row.")
+        start, interpreted = self._grid.names.index(names[0]), self._grid.interpreted
+        first = self._stored(names[0])
+        last = str(first.array[-1] if isinstance(first, pd.Series) else first[-1]).strip()
+        if not (interpreted or SUMMARY_LABEL.fullmatch(last)):
+            return
+
+        @cache
+        def cells(at: int) -> pl.Series:
+            values = as_cells(self._grid.column(start + at))
+            is_plain = not (values.dtype.is_nested() or values.dtype in (pl.Duration, pl.Binary))
+            return (values if is_plain else values.is_null()).cast(pl.String).str.strip_chars()
+
+        for row in range(len(self))[-LAST_ROWS:]:
+            if is_summary(row, cells, len(self._grid.names) - start, interpreted):
+                label = cells(0)[row] or ""
+                what = "this row" if label in GAP_WORDS else repr(label)
+                cause = f"{what} looks like a summary of the rows above. Remove it, or if it is"
+                raise self.refusal(row, None, f"{cause} data, move it to the top.")
+        second = self._grid.names.index(names[1]) - start
+        for row in ((cells(0) == names[0]) & (cells(second) == names[1])).arg_true():
+            raise self.refusal(row, None, "the header is repeated. Remove that row.")
 
     def _stored(self, name: str) -> pd.Series | pl.Series:
         return self._grid.column(self._grid.names.index(name))
@@ -202,7 +220,7 @@ class Table:
         values = self._stored(found)
         stated = {
             key: by_column[found]
-            for key in ("labels", "missing", "contrasts")
+            for key in ("labels", "missing", "contrasts", "periods")
             if isinstance(by_column := grid.attrs.get(key), Mapping) and found in by_column
         }
         is_object = isinstance(values, pd.Series) and values.dtype.kind == "O"
@@ -219,6 +237,9 @@ class Table:
             grid.interpreted or (is_object and pd.api.types.infer_dtype(values)[:5] == "mixed"),
             () if grid.verbatim else GAP_WORDS,
         )
+        if grid.attrs.get("unsaved") and column.cells.is_null().all():
+            cause = "is empty, and the workbook has formulas with no saved values."
+            column.refuse(column.cells.is_null(), f"{cause} Open it in Excel, and save it.")
         if grid.verbatim:
             return column
         return (column.tidied() if column.interpreted else column).without_missing()

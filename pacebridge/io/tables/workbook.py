@@ -25,14 +25,14 @@ _XLS_EXTENT = re.compile(rb"(?s)\0\x02\x0e\0(..\0\0..[\0\1]\0.\0.[\0\1])\0\0")
 
 def read_workbook(path: Path, worksheet: str | None) -> Grid:
     """The named sheet, or the only one that holds a table."""
-    has_padding = False
+    has_padding = unsaved = False
     if zipfile.is_zipfile(path):
         with zipfile.ZipFile(path) as archive:
             unpacked = sum(member.file_size for member in archive.infolist())
             limits.check_limit(unpacked, limits.WORKBOOK_BYTES, "bytes when unpacked", path.name)
             for name in archive.namelist():
                 if re.fullmatch(r"xl/worksheets/[^/]*\.xml|content\.xml", name):
-                    _check_extent(archive.open(name), path.name)
+                    unsaved |= _check_sheet(archive.open(name), path.name)
                 elif name == "xl/styles.xml":
                     has_padding = bool(re.search(b'formatCode="00+"', archive.read(name)))
     else:
@@ -51,12 +51,13 @@ def read_workbook(path: Path, worksheet: str | None) -> Grid:
         len(body),
         lambda row: f"row {lines[first + row]}",
         interpreted=True,
+        attrs={"unsaved": unsaved},
     )
 
 
-def _check_extent(xml: IO[bytes], origin: str) -> None:
-    """calamine makes room for every cell up to the last that is filled, however few they are."""
-    height = width = 0
+def _check_sheet(xml: IO[bytes], origin: str) -> bool:
+    """Whether a formula has no saved value. Refuses a vast extent, as calamine would fill it."""
+    height, width, unsaved = 0, 0, False
     for _, row in iterparse(xml):
         if row.tag.endswith(("}row", "}table-row")):
             height = int(row.get("r") or height + int(row.get(f"{_ODS}number-rows-repeated", 1)))
@@ -67,10 +68,13 @@ def _check_extent(xml: IO[bytes], origin: str) -> None:
                 at = sum((ord(letter) - 64) * 26**n for n, letter in enumerate(letters)) or at
                 if len(cell) or any(key.endswith("}value-type") for key in cell.attrib):
                     width = max(width, at)
+                    if len(cell) and cell[0].tag.endswith("}f") and cell.get("t") != "str":
+                        unsaved |= not cell.findtext("{*}v")
                     limits.check_limit(height * width, limits.WORKBOOK_CELLS, "cells", origin)
             row.clear()
         elif row.tag == f"{_ODS}table":
             height = width = 0
+    return unsaved
 
 
 def _check_xls(path: Path) -> None:
