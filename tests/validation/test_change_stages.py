@@ -114,7 +114,7 @@ def test_saved_results_draw_a_panel_a_score_and_hold_no_id(function, tmp_path):
     before = table.copy()
     folder = run(function, table, scores=["pace", "other"]).save(tmp_path / "result")
     figure = pacebridge.load(folder).plot()
-    assert [axes.get_title("left") for axes in figure.axes] == ["pace", "other"]
+    assert [axes.get_title("left") for axes in figure.axes] == ["Pace", "Other"]
     assert not any("sim00" in file.read_text("utf-8") for file in folder.iterdir())
     pd.testing.assert_frame_equal(table, before)
 
