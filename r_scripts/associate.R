@@ -30,7 +30,7 @@ pb_associate <- function(table, scores, exposure, adjust = NULL, age = NULL, ref
       person <- repeated_people(table, chosen, id, independent_rows, label)
       fit <- lm(chosen[[score]] ~ 0 + x, weights = weights_of(sample, rownames(chosen)))
       all <- linear_contrasts(fit, x, diag(ncol(x)), rownames(chosen), sample, person %||% seq_len(nrow(x)), score, label)
-      exposure_tables(all, own[kept], colnames(x), score_sd, rownames(chosen), person, sample)
+      exposure_tables(all, own[kept], colnames(x), attr(whole, "against")[kept], score_sd, rownames(chosen), person, sample)
     }))
   }
   with_q_values(each_score(scores, function(score) {
@@ -49,13 +49,13 @@ exposure_terms <- function(model, exposure) {
   plain_names(names(which(sapply(variables(model), `%in%`, variables(exposure)))), model)
 }
 
-exposure_tables <- function(all, own, names, score_sd, rows, person, sample) {
+exposure_tables <- function(all, own, names, against, score_sd, rows, person, sample) {
   found <- all$found[own, ]
   per_sd <- setNames(found[1:4] / score_sd, paste0(names(found)[1:4], "_per_sd"))
   fitted <- list(rows = rows, influence = \() all$influence[, own])
   joint_p_value <- wald_test(found, correlation_of(list(fitted), sample), diag(nrow(found)))
   c(fitted, list(tables = list(
-    estimates = data.frame(term = names[own], found, per_sd, score_sd, n = length(rows)),
+    estimates = data.frame(term = names[own], found, per_sd, score_sd, n = length(rows), against = against[own]),
     coefficients = keyed(all$found, term = names),
     models = data.frame(n = length(rows), joint_p_value, clusters = count_clusters(if (!is_survey(sample)) person))
   )))

@@ -108,7 +108,17 @@ term_matrix <- function(terms, rows, reference = NULL, new = NULL) {
     x <- model.matrix(learnt, frame, attr(x, "contrasts"))
   }
   dimnames(x) <- list(NULL, plain_names(colnames(x), terms))
-  structure(x, terms = plain_names(c("(Intercept)", labels(learnt))[attr(x, "assign") + 1], terms))
+  structure(x, terms = plain_names(c("(Intercept)", labels(learnt))[attr(x, "assign") + 1], terms),
+            against = reference_levels(learnt, frame, attr(x, "contrasts"))[attr(x, "assign") + 1])
+}
+
+# For the intercept and each term, the level that it is compared with, if it is one factor.
+reference_levels <- function(model, frame, contrasts) {
+  c(NA_character_, vapply(seq_along(labels(model)), function(term) {
+    name <- names(frame)[attr(model, "factors")[, term] > 0]
+    plain <- length(name) == 1 && identical(contrasts[[name]], "contr.treatment")
+    if (plain) levels(as.factor(frame[[name]]))[1] else NA_character_
+  }, ""))
 }
 
 # R remembers a spline's knots for new rows, but not the mean in I(x - mean(x)), nor a nested scale().
@@ -141,5 +151,6 @@ build_design <- function(terms, rows, reference = NULL) {
   x <- term_matrix(terms, rows, reference)
   kept <- independent_columns(x)
   note_aliased(attr(x, "terms")[!kept])
-  structure(x[, kept, drop = FALSE], kept = kept, terms = attr(x, "terms")[kept])
+  structure(x[, kept, drop = FALSE], kept = kept, terms = attr(x, "terms")[kept],
+            against = attr(x, "against")[kept])
 }

@@ -5,14 +5,22 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
 from pacebridge.core.arrays import Floats
-from pacebridge.core.labels import level_label
+from pacebridge.core.labels import level_label, level_ranks
 from pacebridge.core.result import Result
 from pacebridge.figures.print_table import fixed, probability
 
 TESTS = {"p_value": "P", "q_value": "q", "interaction_p_value": "P for interaction"}
 _NUMBERS = ["middle", "low", "high", *TESTS, "n", "events"]
+
+
+def decimals_for(low: ArrayLike, high: ArrayLike, is_ratio: bool = False) -> Floats:
+    """Enough that an interval is ten units of the last digit wide, or four for a ratio."""
+    with np.errstate(all="ignore"):
+        wanted = np.ceil(np.log10((4 if is_ratio else 10) / np.subtract(high, low)))
+    return np.asarray(np.where(np.isfinite(wanted), wanted, 2).clip(2 if is_ratio else 0, 12))
 
 
 @dataclass(frozen=True)
@@ -28,6 +36,8 @@ class Effects:
     is_ratio: bool = False
     notes: Sequence[str] = ()
     row_title: str = "Score"
+    decimals: int = 0
+    """The fewest to print."""
 
     @classmethod
     def of(
@@ -43,14 +53,20 @@ class Effects:
     ) -> "Effects":
         """From a table with `score`, and any of `group`, `n`, `events` and the tests."""
         series: pd.Series | str = ""
+        order: slice | np.ndarray = slice(None)
         if (by := result.options.get("by")) and "group" in table:
+            ranks = level_ranks(table["group"].dropna(), result, by)
+            order = np.argsort([ranks.get(one, -1) for one in table["group"]], kind="stable")
             series = table["group"].fillna("All").map(lambda one: level_label(one, result, by))
             per = f"{per}, by {by}"
         numbers = dict(zip(_NUMBERS, interval, strict=False))
         numbers |= {name: table[name] for name in _NUMBERS[3:] if name in table}
-        columns: dict[str, object] = {"heading": heading, "row": table["score"], "series": series}
+        row = table["score"]
+        if "condition" in table and "term" not in table and any(table["condition"]):
+            row = row + table["condition"].map(lambda one: one and f", {one}")
+        columns: dict[str, object] = {"heading": heading, "row": row, "series": series}
         columns |= {name: np.asarray(numbers.get(name, np.nan), float)[()] for name in _NUMBERS}
-        return cls(pd.DataFrame(columns), measure, per, is_ratio, notes)
+        return cls(pd.DataFrame(columns).iloc[order], measure, per, is_ratio, notes)
 
     @property
     def title(self) -> str:
@@ -72,6 +88,8 @@ class Effects:
         rows = rows.iloc[np.lexsort(order)].reset_index(drop=True)
         texts = {f"{name}_text": list(map(probability, rows[name])) for name in TESTS}
         texts["text"] = self._intervals(*(rows[name].to_numpy() for name in _NUMBERS[:3]))
+        for place in np.flatnonzero(rows["middle"].isna()):
+            texts["text"][place] = "–" if texts["p_value_text"][place] else "Not estimable"
         texts["counts"] = [
             " / ".join(filter(None, [fixed(events, 0), fixed(n, 0)]))
             for events, n in zip(rows["events"], rows["n"], strict=True)
@@ -79,16 +97,20 @@ class Effects:
         return replace(self, rows=rows.join(pd.DataFrame(texts)), row_title=title)
 
     @property
+    def drawn(self) -> "Effects":
+        """Without the rows that have no estimate, such as a joint test."""
+        return replace(self, rows=self.rows.dropna(subset="middle"))
+
+    @property
     def counted(self) -> str:
         return "Events / n" if self.rows["events"].notna().any() else "n"
 
     def _intervals(self, middles: Floats, lows: Floats, highs: Floats) -> list[str]:
-        """To the same decimals, unless the intervals' widths are of different orders."""
-        with np.errstate(all="ignore"):
-            wanted = np.ceil(np.log10(4 / (highs - lows)))
-        wanted = np.where(np.isfinite(wanted), wanted, 2).clip(2 if self.is_ratio else 0, 12)
-        if np.ptp(wanted) <= 2:
-            wanted[:] = np.ceil(np.median(wanted))
+        """To the decimals that most need, or more for an interval that is narrower."""
+        wanted = decimals_for(lows, highs, self.is_ratio).clip(self.decimals)
+        if len(known := wanted[~np.isnan(middles)]) and np.ptp(known) <= 2:
+            alike = np.ptp(known) <= 1 and not self.is_ratio
+            wanted = wanted.clip(known.max() if alike else np.ceil(np.median(known)))
         dash = "–" if self.is_ratio else " to "
         return [
             fixed(middle, digits)

@@ -21,14 +21,18 @@ _LINES_A_PAGE = 50
 _BLANK = {"facecolor": "white", "linewidth": 0, "pad": 1}  # where a heading meets the dashed line
 
 
-def forest(effects: Effects) -> Figure:
-    effects = effects.arranged(len(_MARKERS))
+def forest(effects: Effects) -> Figure | None:
+    if effects.drawn.rows.empty:
+        return None
+    effects = effects.drawn.arranged(len(_MARKERS))
     return forest_page(effects, effects.rows)
 
 
 def forest_pages(effects: Effects) -> tuple[Effects, list[pd.DataFrame]]:
     """The arguments of `forest_page`, for pages of much the same length."""
-    effects = effects.arranged(len(_MARKERS))
+    if effects.drawn.rows.empty:
+        return effects, []
+    effects = effects.drawn.arranged(len(_MARKERS))
     rows = effects.rows
     block = rows.groupby(["heading", "row"], sort=False).ngroup()
     pages = -(-(len(rows) + rows["heading"].nunique()) // _LINES_A_PAGE)

@@ -92,6 +92,15 @@ class StageDesign:
     def column_terms(self) -> list[str]:
         return self.terms.plain(compress(self.design.column_terms(), self.kept))
 
+    def references(self) -> list[str | None]:
+        """The level that each column is compared with, if it is a level of one factor."""
+        firsts: list[str | None] = [None]
+        for first, *others in self.design.terms.terms:
+            coding = self.design.codings[first]
+            is_plain = isinstance(coding.contrasts, str) and coding.contrasts == "contr.treatment"
+            firsts.append(coding.labels[0] if is_plain and not others else None)
+        return [firsts[term] for term in self.design.assign[self.kept]]
+
     def matrix_for(self, table: pd.DataFrame) -> Floats:
         """The same columns for other rows, as for a prediction."""
         frame = frame_for_prediction(replace(self.frame.scope, table=table), self.design)

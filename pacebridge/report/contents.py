@@ -1,6 +1,6 @@
 """What a report is made from."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 import pandas as pd
@@ -19,6 +19,8 @@ class Step:
     simulated: bool = False
     beside: str | None = None
     """The step that it is shown beside."""
+    where: Mapping[str, Sequence[str] | None] = field(default_factory=dict)
+    """The values that chose its rows. None stands for those that could name a participant."""
 
     @property
     def step(self) -> str:

@@ -8,8 +8,10 @@ from typing import NamedTuple
 from matplotlib.figure import Figure
 
 from pacebridge.core.errors import InputError
+from pacebridge.core.labels import Labels
 from pacebridge.core.result import Result
 from pacebridge.figures.style import styled
+from pacebridge.report.labelling import labelled
 from pacebridge.stages import module_of
 
 
@@ -25,6 +27,7 @@ def figures_of(stage: str) -> ModuleType:
 
 
 def draw_all(result: Result, only: str | None = None) -> Iterator[Captioned]:
+    result = labelled(result, Labels())
     for name, drawing in figures_of(result.stage).FIGURES.items():
         if only in (None, name):
             with styled():

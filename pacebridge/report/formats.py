@@ -8,8 +8,10 @@ from markupsafe import Markup
 
 from pacebridge.core.labels import level_label
 from pacebridge.core.result import Result
-from pacebridge.figures.print_table import listed
+from pacebridge.figures.effects import decimals_for
+from pacebridge.figures.print_table import capitalised, fixed, listed, probability
 from pacebridge.report.contents import Step
+from pacebridge.report.drawing import figures_of
 from pacebridge.stages import find_stage
 
 
@@ -23,7 +25,19 @@ def number(value: Any, digits: int = 3) -> str:
 
 
 def p_value(value: float, letter: str = "p") -> str:
-    return f"{letter}\xa0<\xa00.001" if value < 0.001 else f"{letter}\xa0=\xa0{number(value, 2)}"
+    text = probability(value) or "NA"
+    return "\xa0".join([letter, *((text[0], text[1:]) if text[0] in "<>" else ("=", text))])
+
+
+def ratio(value: float, low: float, high: float) -> str:
+    """Rounded as in a numbered table."""
+    return fixed(value, int(decimals_for(low, high, is_ratio=True))) or "NA"
+
+
+def reported(result: Result) -> pd.DataFrame:
+    """The rows that findings are drawn from: the main table, unless the stage has `reported`."""
+    choose = getattr(figures_of(result.stage), "reported", None)
+    return choose(result) if choose else result.table
 
 
 def bullets(html: Markup) -> list[Markup]:
@@ -56,5 +70,5 @@ def software(steps: Iterable[Step]) -> dict[str, str]:
 
 FILTERS: dict[str, Callable[..., Any]] = {
     function.__name__: function
-    for function in (number, p_value, bullets, listed, rows, settings, software)
-} | {"level": level_label}
+    for function in (number, p_value, ratio, reported, bullets, listed, rows, settings, software)
+} | {"level": level_label, "capitalised": capitalised}

@@ -158,7 +158,9 @@ def _own_plans(
         }
         return drawing.draw(replace(result, tables=tables))
 
-    caption = f"{model.label}: " * named + drawing.caption_for(result)
+    caption = f"{model.label}: " * named + " ".join(
+        [drawing.caption_for(result), *model.restriction]
+    )
     for start in range(0, len(keys) or 1, size):
         file = f"{model.position}-{step.name}"
         yield _Plan(name, file, partial(draw, start), caption, step.simulated)

@@ -9,7 +9,7 @@ from pacebridge.core.labels import Labels
 from pacebridge.core.result import Result
 from pacebridge.report.contents import SavedStudy, Step
 from pacebridge.report.drawing import figures_of
-from pacebridge.report.labelling import labelled
+from pacebridge.report.labelling import labelled, restriction
 
 _OPENING = 3
 
@@ -28,7 +28,12 @@ class Model:
 
     @cached_property
     def result(self) -> Result:
-        return labelled(self.step.result, self.labels)
+        return labelled(self.step.result, self.labels, bool(self.step.where))
+
+    @property
+    def restriction(self) -> list[str]:
+        """A sentence, if the step has `where`."""
+        return [restriction(self.step.where, self.labels)] if self.step.where else []
 
     @property
     def label(self) -> str:

@@ -44,7 +44,7 @@ def _stacked(found: Sequence[tuple[Model, Effects]], by_subgroup: bool) -> Effec
             rows = rows.assign(series=series)
         parts.append(rows.assign(heading=rows["heading"] + f" ({above})") if above else rows)
     stacked = replace(found[0][1], rows=pd.concat(parts, ignore_index=True))
-    notes = _attributed([(model, effects.notes) for model, effects in found])
+    notes = _attributed([(model, [*model.restriction, *effects.notes]) for model, effects in found])
     if stacked.rows["q_value"].notna().any():
         scope = ", within each model" if len(found) > 1 else ""
         notes.append(f"q is the Benjamini–Hochberg false-discovery rate{scope}.")
@@ -71,7 +71,8 @@ def print_tables(section: Section, compared: Sequence[Compared]) -> Iterator[Pri
     for make in getattr(section.figures, "TABLES", {}).values():
         for model in section.leading if section.is_comparable else section.models:
             if table := make(model.result):
-                yield replace(table, title=table.title + f" ({model.label})" * bool(model.label))
+                title = table.title + f" ({model.label})" * bool(model.label)
+                yield replace(table, title=title, notes=[*model.restriction, *table.notes])
 
 
 def effects_table(effects: Effects) -> PrintTable:
@@ -119,4 +120,4 @@ def _counted(counts: str) -> str:
 
 
 def _lower(text: str) -> str:
-    return text[0].lower() + text[1:]
+    return text if text[:2].isupper() else text[0].lower() + text[1:]

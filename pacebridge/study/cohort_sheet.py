@@ -92,13 +92,25 @@ class Rows:
         return kept
 
     def _shown(self, column: str, labels: tuple[str, ...]) -> str:
-        """Notes reach the report, so values that could single out a person are only counted."""
+        if self._is_private(column):
+            return f"among {len(labels):,} listed in the study file"
+        return " or ".join(labels)
+
+    def public_where(self) -> dict[str, list[str] | None]:
+        """The task's `where`, without the values that a report may not show."""
+        return {
+            column: None if self._is_private(column) else list(labels)
+            for column, labels in self._task.keys.where.items()
+        }
+
+    def _is_private(self, column: str) -> bool:
+        """Whether the values asked of it could single out a person."""
+        if column in self.waiting:
+            return not set(self.numbers_wanted(column)) <= {0, 1}
         person = self._task.cohort.id or self._task.keyed_by.get("id")
         is_id = column.lower() in ("id", str(person).lower())
         values = self.table.as_written(column).dropna()
-        if is_id or values.is_unique or values.nunique() > _MOST_GROUPS:
-            return f"among {len(labels):,} listed in the study file"
-        return " or ".join(labels)
+        return is_id or values.is_unique or values.nunique() > _MOST_GROUPS
 
     def _holding(self, column: str, label: str) -> pd.Series:
         values = self.table.labels(column).astype("str")

@@ -97,7 +97,9 @@ def execute(
 
 def _finish(manifest: saved.Manifest, folder: Path, verified: bool) -> None:
     """From here on, the folder holds nothing of an earlier form of the study."""
-    if verified or manifest != saved.read_record(saved.Manifest, folder / saved.MANIFEST):
+    earlier = saved.read_record(saved.Manifest, folder / saved.MANIFEST)
+    # As text, since the order of labels counts.
+    if verified or manifest.model_dump_json() != earlier.model_dump_json():
         saved.discard_reports(folder)
         saved.write_record(manifest, folder / saved.MANIFEST)
     current = [folder / saved.STEPS / entry.name for entry in manifest.steps]
@@ -162,6 +164,7 @@ def _manifest(
     study: Study, gathered: list[Inputs], results: Mapping[str, Result]
 ) -> saved.Manifest:
     heading = study.file.heading
+    where = {one.task.name: one.rows.public_where() for one in gathered if one.rows}
     entries = [
         saved.Entry(
             name=task.name,
@@ -169,6 +172,7 @@ def _manifest(
             cohort=task.cohort_name,
             covariates=task.covariates,
             beside=task.keys.beside,
+            where=where.get(task.name, {}),
             simulated=heading.simulated or task.simulated,
         )
         for task in study.tasks

@@ -39,6 +39,7 @@ class Entry(BaseModel):
     covariates: str | None
     simulated: bool
     beside: str | None = None
+    where: dict[str, list[str] | None] = {}
 
 
 class Manifest(BaseModel):

@@ -1,7 +1,6 @@
 """Scores against age."""
 
 from matplotlib.axes import Axes
-from matplotlib.figure import Figure
 
 from pacebridge.core.result import Result
 from pacebridge.figures.effects import Effects
@@ -12,16 +11,21 @@ from pacebridge.figures.score_panels import (
     subtitle,
     with_interval,
 )
-from pacebridge.figures.style import BLUE, VERMILION, caption
+from pacebridge.figures.style import BLUE, VERMILION, Drawing
 from pacebridge.validation.regression_effects import interval_of, model_notes
 
 
-@caption(
+def _remark(result: Result) -> str:
+    weighted = "The line, band and slope are survey-weighted; each point is drawn alike."
+    return weighted if result.options.get("weights") else ""
+
+
+trend = Drawing(
+    lambda result: score_panels(result, _draw),
     "Each score against age, with the fitted line and its 95% band at the covariates' means. "
-    "The slope's 95% interval is in brackets."
+    "The slope's 95% interval is in brackets.",
+    _remark,
 )
-def trend(result: Result) -> Figure:
-    return score_panels(result, _draw)
 
 
 def _draw(axes: Axes, tables: Tables) -> None:

@@ -140,7 +140,9 @@ def _fit(
         "clusters": count_clusters(None if sample.is_survey else person),
     }
     tables = {
-        "estimates": keyed(estimates, term=list(compress(names, own))),
+        "estimates": keyed(estimates, term=list(compress(names, own))).assign(
+            against=pd.Series(list(compress(design.references(), own)), estimates.index, "str")
+        ),
         "coefficients": keyed(fit.found, term=names),
         "models": pd.DataFrame([checks]),
     }

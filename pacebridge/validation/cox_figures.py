@@ -1,12 +1,20 @@
 """Figures of the `cox` stage."""
 
+from dataclasses import replace
+
 import pandas as pd
 
 from pacebridge.core.labels import level_label
 from pacebridge.core.result import Result
 from pacebridge.figures.effects import Effects
 from pacebridge.figures.print_table import PrintTable, Row, capitalised, fixed, probability
-from pacebridge.validation.regression_effects import forest_of, model_notes, ratios
+from pacebridge.validation.regression_effects import (
+    forest_of,
+    model_notes,
+    outcome_name,
+    outcomes,
+    ratios,
+)
 from pacebridge.validation.survival_panels import survival
 
 _INTERVAL = ["estimate", "conf_low", "conf_high"]
@@ -18,10 +26,10 @@ def added_concordance(result: Result) -> Effects | None:
     models = result["models"]
     if "added_concordance" not in models or models["added_concordance"].isna().all():
         return None
-    return Effects.of(
+    effects = Effects.of(
         result,
         models.assign(p_value=models["added_concordance_p_value"]),
-        models["outcome"],
+        outcomes(result, models),
         [models[f"added_concordance{end}"] for end in ("", "_low", "_high")],
         "Added concordance",
         "over the covariates alone",
@@ -30,6 +38,7 @@ def added_concordance(result: Result) -> Effects | None:
             "Concordance is Harrell's C, in the people that the model was fitted to.",
         ],
     )
+    return replace(effects, decimals=3)
 
 
 def comparisons(result: Result) -> PrintTable | None:
@@ -50,7 +59,9 @@ def comparisons(result: Result) -> PrintTable | None:
         mirror[_INTERVAL] *= -1
         both = pd.concat([own, mirror])
         best = both.groupby("score", sort=False)["estimate"].min().idxmax()
-        heading = ", ".join([str(key[0]), *(level_label(one, result, by) for one in key[1:])])
+        heading = ", ".join(
+            [outcome_name(result, key[0]), *(level_label(one, result, by) for one in key[1:])]
+        )
         rows.append(Row([capitalised(f"{heading} (n = {own['n'].iloc[0]:,})")]))
         rows.append(Row([capitalised(str(best)), "Highest", "", ""], True))
         behind = both[both["other"] == best].sort_values("estimate", ascending=False)

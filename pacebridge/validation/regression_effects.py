@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable
 import numpy as np
 import pandas as pd
 
-from pacebridge.core.labels import level_label
+from pacebridge.core.labels import RESTRICTED, level_label
 from pacebridge.core.result import Result
 from pacebridge.figures.effects import Effects
 from pacebridge.figures.forest import forest
@@ -17,14 +17,13 @@ def ratios(measure: str, *remarks: str) -> Callable[[Result], Effects]:
     def effects(result: Result) -> Effects:
         table, options = result["estimates"], result.options
         residual = [f"Scores are residualised on {options['age']}."] if options["age"] else []
-        shared = ["The subgroups share one SD."] * bool(
-            options.get("by") and options["standardise"]
-        )
+        shared = scale_notes(result) if options["standardise"] else []
+        shared += condition_notes(result)
         baseline = "the baseline count" if options.get("baseline") else None
         return Effects.of(
             result,
             table,
-            _contrasts(result) if "level" in table else table["outcome"],
+            _contrasts(result) if "level" in table else outcomes(result, table),
             [table["estimate"].pipe(np.exp), table["ratio_low"], table["ratio_high"]],
             measure,
             f"per {'SD' if options['standardise'] else 'unit'} of the score",
@@ -33,6 +32,39 @@ def ratios(measure: str, *remarks: str) -> Callable[[Result], Effects]:
         )
 
     return effects
+
+
+def scale_notes(result: Result) -> list[str]:
+    """Whose SD it is."""
+    sentences = {
+        "SDs are those of the selected rows alone.": result.provenance.get(RESTRICTED),
+        "The subgroups share one SD.": result.options.get("by"),
+    }
+    return [sentence for sentence, applies in sentences.items() if applies]
+
+
+def condition_notes(result: Result) -> list[str]:
+    sentence = "An estimate with a condition beside its name is not an overall effect."
+    return [sentence] * any(result.table["condition"])
+
+
+def outcomes(result: Result, table: pd.DataFrame) -> list[str]:
+    return [outcome_name(result, one) for one in table["outcome"]]
+
+
+def outcome_name(result: Result, outcome: object) -> str:
+    """With the value that marks an event, if one was chosen."""
+    value = result.provenance["options"].get("event_value")
+    return f"{outcome} ({level_label(value, result, outcome)})" if value else str(outcome)
+
+
+def event_notes(result: Result) -> list[str]:
+    value = result.options.get("event_value")
+    return [
+        f"An event is a row where {name} is {level_label(value, result, name)}; all others are "
+        "censored."
+        for name in (result.options["event"] if value else ())
+    ]
 
 
 def _contrasts(result: Result) -> list[str]:
@@ -57,9 +89,11 @@ def model_notes(result: Result, covariates: Iterable[str | None] = ()) -> list[s
     sentences = {
         f"Adjusted for {listed(terms)}{aliased}." if terms else "Unadjusted.": True,
         f"Stratified by {listed(options.get('strata', []))}.": options.get("strata"),
+        f"The offset is {options.get('offset')}.": options.get("offset"),
+        f"Entry is delayed until {options.get('entry')}.": options.get("entry"),
         "Estimates and intervals are survey-weighted; counts are not.": options.get("weights"),
     }
-    return [sentence for sentence, applies in sentences.items() if applies]
+    return [*(one for one, applies in sentences.items() if applies), *event_notes(result)]
 
 
 def forest_of(effects: Callable[[Result], Effects | None], caption: str) -> Drawing:

@@ -14,6 +14,7 @@ from pacebridge.figures.print_table import capitalised
 from pacebridge.figures.score_panels import grid_shape
 from pacebridge.figures.style import BLUE, COLUMN, GREY, PAGE, VERMILION, Drawing, literal
 from pacebridge.validation.follow_up_panels import time_of
+from pacebridge.validation.regression_effects import event_notes
 from pacebridge.validation.score_curves import POINTS_A_TICK, round_times
 
 _LOOKS: dict[str, tuple[str, Any]] = {
@@ -39,12 +40,15 @@ def _panels(result: Result) -> Figure | None:
     ]
     above = 1.5 + _LINE * max(title.count("\n") + 1 for title in titles)
     tall = above + high + (_BELOW if "curves" in result.tables else 10)
+    # Rare events would leave the curves along the top edge. The panels share one axis.
+    lowest = 100 * curves.loc[~(curves["at_risk"] < _FEWEST), ["survival", "conf_low"]].min().min()
+    bottom = next((one for one in (96, 80, 60) if lowest >= one), 0)
     sheet = Sheet(width, _KEY + rows * tall)
     for position, ((_, outcome), own) in enumerate(models):
         x, y = cell * (position % columns), _KEY + tall * (position // columns) + above
         axes = sheet.axes(x + left, y, wide, high)
         sheet.text(x + left, y - 1.2, titles[position], weight="bold", va="bottom")
-        ticks = _draw(axes, own)
+        ticks = _draw(axes, own, bottom)
         axes.set_xlabel(literal(time_of(result, str(outcome))), size=SIZE, labelpad=1.5)
         if position % columns == 0:
             axes.set_ylabel("Event-free (%)", size=SIZE, labelpad=2)
@@ -57,7 +61,7 @@ def _panels(result: Result) -> Figure | None:
     return sheet.figure
 
 
-def _draw(axes: Axes, curves: pd.DataFrame) -> list[float]:
+def _draw(axes: Axes, curves: pd.DataFrame, bottom: int) -> list[float]:
     for group, curve in curves.groupby("group", sort=False):
         shade, style = _LOOKS[str(group)]
         shown = 100 * curve[["survival", "conf_low", "conf_high"]].mask(curve["at_risk"] < _FEWEST)
@@ -67,9 +71,6 @@ def _draw(axes: Axes, curves: pd.DataFrame) -> list[float]:
     times = curves["time"].unique()
     ticks = times[::POINTS_A_TICK].tolist()
     axes.set_xticks(ticks, [f"{tick:,.10g}" for tick in ticks])
-    # Rare events would leave the curves along the top edge.
-    lowest = 100 * curves.loc[~(curves["at_risk"] < _FEWEST), ["survival", "conf_low"]].min().min()
-    bottom = next((one for one in (96, 80, 60) if lowest >= one), 0)
     axes.set_yticks(np.linspace(bottom, 100, 5))
     axes.set(xlim=(times[0], max(times[-1], times[0] + 1e-9)), ylim=(bottom, 101 - bottom / 100))
     return list(ticks)
@@ -97,6 +98,7 @@ def _remark(result: Result) -> str:
         "The curves are not adjusted for covariates.": True,
         "They are of all subgroups together.": options.get("by"),
         "They are survey-weighted; the numbers at risk are not.": options.get("weights"),
+        **dict.fromkeys(event_notes(result), True),
     }
     return " ".join(sentence for sentence, applies in sentences.items() if applies)
 

@@ -5,7 +5,7 @@ from typing import Any
 
 import pandas as pd
 
-from pacebridge.core.labels import level_label
+from pacebridge.core.labels import level_label, level_ranks
 from pacebridge.core.result import Result
 from pacebridge.figures.print_table import PrintTable, Row, capitalised, fixed
 from pacebridge.figures.style import Drawing
@@ -16,19 +16,19 @@ _WITHHELD = "–"
 def characteristics(result: Result) -> PrintTable:
     options, table = result.options, result["characteristics"]
     header = ["Characteristic"]
-    for group, n in result["groups"].itertuples(index=False):
+    for group, n in _in_order(result["groups"], "group", result, options["by"]).to_numpy():
         name = "All" if pd.isna(group) else level_label(group, result, options["by"])
         header.append(f"{capitalised(name)}\n(n = {n:,})")
     rows = []
-    for variable, own in table.groupby("variable", sort=False):
-        name = str(variable)
+    for variable, cells in table.groupby("variable", sort=False):
+        name, own = str(variable), _in_order(cells, "group", result, options["by"])
         if own["level"].isna().all():
             skewed = name in options["skewed"]
             kind = "median (IQR)" if skewed else "mean (SD)"
             rows.append(Row([capitalised(f"{name}, {kind}"), *_summaries(own, skewed)]))
         else:
-            rows += _levels(name, own, result)
-        missing = own["missing"].iloc[: len(header) - 1]
+            rows += _levels(name, _in_order(own, "level", result, name), result)
+        missing = own.drop_duplicates("group")["missing"]
         if missing.gt(0).any():
             rows.append(Row(["Missing, n", *(fixed(n, 0) or _WITHHELD for n in missing)], True))
     notes = [
@@ -38,12 +38,19 @@ def characteristics(result: Result) -> PrintTable:
         notes.append(
             "Counts are unweighted; percentages and all other figures are survey-weighted."
         )
+    if needed := [options["by"]] * bool(options["by"]) + ["weight"] * bool(options["weights"]):
+        notes.append(f"Anyone with no {' or no '.join(needed)} is left out of every column.")
     if table["missing"].gt(0).any():
         notes.append("Percentages are of the people with a value.")
     if any(_WITHHELD in row.cells for row in rows):
         notes.append("A dash is a cell with no value, or one withheld lest it identify someone.")
     by = f", by {options['by']}" if options["by"] else ""
     return PrintTable(f"Characteristics of the participants{by}", header, rows, notes)
+
+
+def _in_order(table: pd.DataFrame, key: str, result: Result, column: str | None) -> pd.DataFrame:
+    ranks = level_ranks(table[key].dropna(), result, column)
+    return table.sort_values(key, key=lambda own: own.map(ranks).fillna(-1), kind="stable")
 
 
 def _summaries(cells: pd.DataFrame, skewed: bool) -> list[str]:

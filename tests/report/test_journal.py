@@ -186,7 +186,7 @@ def test_subgroups_of_a_survey_say_so_and_use_the_labels(tmp_path, monkeypatch):
     for words in (
         "subgroup women:",
         "survey-weighted hazard ratio",
-        "Smoking (daily), in smoking<",
+        "Smoking (daily vs no), in smoking<",
     ):
         assert words in before
 
