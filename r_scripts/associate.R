@@ -13,12 +13,8 @@ pb_associate <- function(table, scores, exposure, adjust = NULL, age = NULL, ref
     # The exposure comes last, so that it is what gives way to a covariate that fixes it.
     terms <- model_terms(table, age, c(within_groups(adjust, by), exposure))
     rows <- complete_rows(table, terms, c(score, by), label)
-    whole <- build_design(terms, rows, reference)
-    own <- attr(whole, "terms") %in% exposure_terms(terms, model_terms(table, NULL, exposure))
-    if (!any(own)) {
-      refuse("For ", label, ", the exposure is constant or fixed by the covariates in the ", nrow(rows),
-             " rows used, so it has no effect of its own. Use fewer covariates.")
-    }
+    whole <- with_whole_exposure(term_matrix(terms, rows, reference), terms, model_terms(table, NULL, exposure), label)
+    own <- attr(whole, "own")
     side_by_side(sample = sample, each_group(rows, by, label, function(chosen, label) {
       x <- whole[match(rownames(chosen), rownames(rows)), , drop = FALSE]
       kept <- independent_columns(x)
@@ -38,6 +34,35 @@ pb_associate <- function(table, scores, exposure, adjust = NULL, age = NULL, ref
     score_sd <- sd(if (is.null(age)) table[[score]] else residualise(table, score, age), na.rm = TRUE)
     stack_tables(lapply(unique(exposure), \(one) lapply(regress(score, score_sd, one), keyed, exposure = one)))
   }))
+}
+
+# Without aliased columns. A covariate that is part of the exposure, as age is of a spline of age,
+# gives way to it: otherwise only the rest of the exposure would be tested.
+with_whole_exposure <- function(x, model, exposure, label) {
+  own <- attr(x, "terms") %in% exposure_terms(model, exposure)
+  assign <- attr(x, "assign")
+  uses <- lapply(labels(terms(as.formula(call("~", model$right)))), \(term) sort(all.vars(str2lang(term))))
+  exposed <- uses[unique(assign[own])]
+  alone <- own | assign == 0
+  kept <- rep(TRUE, ncol(x))
+  overlaps <- FALSE
+  for (term in unique(assign[!alone])) {
+    if (!all(uses[[term]] %in% unlist(exposed))) next
+    is_more <- any(independent_columns(cbind(x[, alone], x[, assign == term]))[-seq_len(sum(alone))])
+    kept[assign == term] <- is_more
+    overlaps <- overlaps || (is_more && any(vapply(exposed, identical, TRUE, uses[[term]])))
+  }
+  kept[kept] <- independent_columns(x[, kept, drop = FALSE])
+  note_aliased(attr(x, "terms")[!kept])
+  if (!any(own & kept)) {
+    refuse("For ", label, ", the exposure is constant or fixed by the covariates in the ", nrow(x),
+           " rows used, so it has no effect of its own. Use fewer covariates.")
+  }
+  if (overlaps || sum(kept[alone]) < sum(independent_columns(x[, alone]))) {
+    note("caution", "For ", label, ", a covariate holds part of the exposure, so the estimates and the joint test are ",
+         "only of what the exposure adds to it. For its whole effect, leave that covariate out.")
+  }
+  structure(x[, kept, drop = FALSE], own = own[kept])
 }
 
 # The model's names for the exposure's terms, which may have turned a:b into b:a.

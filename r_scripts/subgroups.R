@@ -1,4 +1,4 @@
-# A model for each subgroup, and Wald's test that their effects are equal.
+# A model for each subgroup, and the test that their effects are equal.
 source("clusters.R", local = TRUE)
 
 # Without the subgroup as a covariate, since it is constant in each model.
@@ -23,7 +23,7 @@ side_by_side <- function(fits, sample) {
   correlation <- correlation_of(fits, sample)
   effect <- numbered(found[intersect(c("term", "level", "reference"), names(found))]) %||% 1
   tables$estimates$interaction_p_value <- ave(as.double(seq_len(nrow(found))), effect, FUN = function(same) {
-    if (length(same) > 1) wald_test(found[same, ], correlation[same, same], diff(diag(length(same)))) else NA
+    if (length(same) > 1) interaction_test(found[same, ], correlation[same, same]) else NA
   })
   tables
 }
@@ -37,17 +37,30 @@ correlation_of <- function(fits, sample) {
   covariance / sqrt(outer(diag(covariance), diag(covariance)))
 }
 
-# From rows of a tidy table, with Korn and Graubard's adjustment. The degrees of freedom are the
-# least of the estimates' own if they are correlated, and otherwise Welch's.
+# That the estimates are all equal. Where a subgroup has few degrees of freedom, each pair is tested
+# on its own, and the least p-value has Sidak's correction, as in Tamhane's T2.
+interaction_test <- function(found, correlation) {
+  k <- nrow(found)
+  if (k == 2 || !any(found$df < 30, na.rm = TRUE)) return(wald_test(found, correlation, diff(diag(k))))
+  pairs <- combn(k, 2, \(two) interaction_test(found[two, ], correlation[two, two]))
+  -expm1(length(pairs) * log1p(-min(pairs)))
+}
+
+# From rows of a tidy table, with Korn and Graubard's adjustment. The degrees of freedom pool the
+# estimates' own, as Welch's do. If the estimates are correlated, they are at most the largest.
 wald_test <- function(found, correlation, contrasts) {
   errors <- found$std_error
   if (anyNA(c(errors, correlation))) return(NA_real_)
-  covariance <- contrasts %*% (correlation * outer(errors, errors)) %*% t(contrasts)
+  v <- correlation * outer(errors, errors)
+  contrasts <- contrasts / sqrt(diag(contrasts %*% v %*% t(contrasts)))
+  covariance <- contrasts %*% v %*% t(contrasts)
+  if (kappa(covariance, exact = TRUE) > 1e10) return(NA_real_)
+  shares <- colSums(contrasts * solve(covariance, contrasts %*% v))
   own <- replace(found$df, is.na(found$df), Inf)
-  apart <- max(abs(correlation - diag(length(errors)))) < 1e-9
-  df <- if (apart) sum(errors^2)^2 / sum(errors^4 / own) else min(own)
   q <- nrow(contrasts)
-  if (df - q + 1 < 0.5 || kappa(cov2cor(covariance), exact = TRUE) > 1e10) return(NA_real_)
-  z <- contrasts %*% found$estimate / sqrt(diag(covariance))
-  pf(sum(z * solve(cov2cor(covariance), z)) * (1 - (q - 1) / df) / q, q, df - q + 1, lower.tail = FALSE)
+  df <- max(q * (q + 1) / (2 * sum(shares^2 / own)), min(own))
+  if (max(abs(correlation - diag(length(errors)))) >= 1e-9) df <- min(df, max(own))
+  if (df - q + 1 < 0.5) return(NA_real_)
+  z <- contrasts %*% found$estimate
+  pf(sum(z * solve(covariance, z)) * (1 - (q - 1) / df) / q, q, df - q + 1, lower.tail = FALSE)
 }

@@ -41,7 +41,7 @@ def cohort(random, people, strata=0, ageing=0.08):
             "sex": random.choice(["female", "male"], people),
             "region": region,
             "family": np.arange(people) // 4,
-            "pace": varying(0.2) * np.where(region == "c", 2, 1),
+            "pace": varying(0.2 if strata else 0) * np.where(region == "c", 2, 1),
             "other": varying(0.2),
             "one": truth + random.normal(size=people),
             "two": truth + random.normal(size=people),
@@ -54,6 +54,15 @@ def cohort(random, people, strata=0, ageing=0.08):
             "weight": np.minimum(random.lognormal(0, 1.1, people), 9),
         }
     )
+
+
+def unequal(random, difference=0.0):
+    """A survey by three regions. In the first, `pace` rises with `other` by `difference`."""
+    people = cohort(random, 600, strata=28)
+    # The small one has both PSUs of a stratum: otherwise it has no error, and is refused.
+    region = np.r_[["c", "c"], random.permutation(np.repeat(list("abc"), [285, 285, 28]))]
+    pace = people["pace"] + difference * people["other"] * (region == "a")
+    return people.assign(region=region, pace=pace)
 
 
 def first(table, column):
@@ -88,6 +97,11 @@ def designs():
     for stage in ("poisson", "multinomial", "age-trend"):
         yield stage, f"{survey[0]}, by sex", survey[1], SURVEY | {"by": "sex"}, [P, INTERACTION]
     yield "age-trend", "300 people, by three regions", plain[1], {"by": "region"}, [INTERACTION]
+    by_region, small = SURVEY | {"by": "region"}, f"{survey[0]}, by regions of 285, 285 and 30"
+    yield "cox", small, unequal, by_region | {"scores": "one"}, [INTERACTION]
+    for words, difference in ((small, 0), ("The same, with a true difference (power)", 0.5)):
+        simulate = partial(unequal, difference=difference)
+        yield "associate", words, simulate, by_region | {"exposure": "other"}, [INTERACTION]
     changing = "75 people, who change subgroup between four visits"
     yield "within", changing, plain[1], {"by": "sex"}, [INTERACTION]
 

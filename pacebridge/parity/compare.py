@@ -221,7 +221,7 @@ class _Judge:
             (mine, model): None for mine, pair in found.values() for model in pair.other_models
         }
         for mine, model in (one for one in spare if one not in models):
-            self._unchecked(f"{prefix}{mine} of {model}", "only ours has a model of this score.")
+            self._unchecked(f"{prefix}{mine} of {model}", "only ours has this model.")
 
     def _match(self, ours: Side, mine: str, theirs: Side, other: str) -> Match:
         settings = self.settings

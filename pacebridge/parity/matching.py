@@ -10,7 +10,7 @@ import pandas as pd
 from pacebridge.core.arrays import Ints
 from pacebridge.io.files.table_layout import ROW_NAMES
 from pacebridge.parity.compared_table import ComparedTable
-from pacebridge.parity.printed import are_printed_numbers
+from pacebridge.parity.printed import Printed, are_printed_numbers
 from pacebridge.parity.rules import is_ratio
 
 # What R's functions call our columns, in order of preference, without case and punctuation.
@@ -37,6 +37,7 @@ _EXPONENTIALS = {
     "conf_high": "upper95",
 }
 _IDS = ("id", "sample", "probe")
+_MODELS = ("score", "outcome", "group", "exposure")
 _GAP = "NA"
 
 
@@ -53,7 +54,7 @@ class Match:
     """For each of our rows, theirs or -1."""
     notes: list[str]
     model: str | None
-    """The score whose model theirs is, where ours has several."""
+    """Which of our models theirs is, where we have several."""
     other_models: list[str]
 
     def aligned(self) -> tuple[pd.DataFrame, pd.DataFrame]:
@@ -100,10 +101,11 @@ def match(
         remarks.append("Only their rows of fixed effects are compared.")
     spare = right.drop(columns=list(pairs.values()))
     right = pd.DataFrame({mine: right[other] for mine, other in pairs.items()}, right.index)
-    others = []
-    if model := _their_score(left, right):
-        others = [score for score in left["score"].unique() if score != model]
-        left = left[left["score"] == model].reset_index(drop=True)
+    model, others = None, []
+    if (models := _our_models(left, right)) is not None:
+        model = _their_model(models, left, right, spare)
+        others = [one for one in models.unique() if one != model]
+        left = left[models == model].reset_index(drop=True)
     is_vector = right.shape[1] == spare.shape[1] == 1 and "estimate" not in right
     estimates = right.assign(estimate=spare.iloc[:, 0]) if is_vector else right
     if {"term", "estimate"} <= set(left) & set(estimates):
@@ -149,12 +151,41 @@ def _text(table: ComparedTable, name: str, role: str) -> pd.Series:
     return text.str.replace(r"\bscale\(([^(),]+)\)", r"\1", regex=True) if role == "term" else text
 
 
-def _their_score(ours: pd.DataFrame, theirs: pd.DataFrame) -> str | None:
-    """We stack a model for each score, and one fit in R has one of those among its terms."""
-    if "score" not in ours or "score" in theirs or "term" not in theirs:
+def _row_names(ours: pd.DataFrame, theirs: pd.DataFrame) -> list[str]:
+    return [name for name in (*_MODELS, "level", "term") if name in ours and name in theirs]
+
+
+def _our_models(ours: pd.DataFrame, theirs: pd.DataFrame) -> pd.Series | None:
+    """Each row's model, if we stack several where theirs is one."""
+    keys = _row_names(ours, theirs)
+    if not keys or "estimate" not in ours or theirs.duplicated(keys).any():
         return None
-    named = set(ours["score"]) & set(theirs["term"])
-    return str(named.pop()) if len(named) == 1 < ours["score"].nunique() else None
+    apart: list[str] = []
+    for name in (name for name in _MODELS if name in ours and name not in theirs):
+        known = [*keys, *apart]
+        if len(ours.drop_duplicates([*known, name])) > len(ours.drop_duplicates(known)):
+            apart.append(name)
+    return _labels(ours, apart) if apart else None
+
+
+def _their_model(
+    models: pd.Series, ours: pd.DataFrame, theirs: pd.DataFrame, spare: pd.DataFrame
+) -> str:
+    """The one with most of their rows, such as a score among the terms, and then the nearest."""
+    keys = _row_names(ours, theirs)
+    partners = pd.Index(_labels(theirs, keys)).get_indexer(pd.Index(_labels(ours, keys)))
+    effects = [theirs[name] for name in theirs if name == "estimate" or is_ratio(name)]
+    effects += [spare[name] for name in spare.select_dtypes("number")]
+    values = Printed.of(effects[0]).value if effects else np.zeros(len(theirs))
+
+    def distance(model: str) -> tuple[int, float]:
+        rows = (models == model).to_numpy() & (partners >= 0)
+        mine, other = ours["estimate"].to_numpy()[rows], values[partners[rows]]
+        with np.errstate(all="ignore"):
+            gaps = np.fmin(np.abs(other - mine), np.abs(np.log(other) - mine))
+        return -int(rows.sum()), float(np.nansum(gaps))
+
+    return str(min(models.unique(), key=distance))
 
 
 def _are_fractions(values: pd.Series) -> bool:

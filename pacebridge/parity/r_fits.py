@@ -4,6 +4,7 @@ Only stored numbers are read. The covariance of the coefficients is
 
     lm, glm   φ·R⁻¹R⁻ᵀ,   with R from the fit's QR, and φ = Σwe²/df or, for counts and shares, 1
     coxph     as stored; it is the robust one if the fit was
+    survey    as stored, from the design; p-values depend on the df chosen, and are left out
     lmer      σ²·(VᵀV − R_ZXᵀR_ZX)⁻¹
 
 lmerTest's df for a variance v is 2v²/(gᵀAg), with g its gradient in the variance parameters and A
@@ -87,6 +88,14 @@ def _cox(fit: RValue) -> _Errors:
     return np.diag(_numbers(fit["var"])), np.inf
 
 
+def _survey(fit: RValue) -> _Errors:
+    """svyglm's covariance has no row for an aliased term."""
+    stored = np.diag(_numbers(fit["var" if is_matrix(fit["var"]) else "cov.unscaled"]))
+    variance = _numbers(fit["coefficients"]).copy()
+    variance[slice(None) if len(stored) == len(variance) else ~np.isnan(variance)] = stored
+    return variance, None
+
+
 def _field(fit: RValue, name: str) -> RValue:
     """A reference class keeps a typed field under this name."""
     return fit["pp"][".xData"][f".->{name}"]
@@ -114,6 +123,8 @@ _ERRORS: dict[str, Callable[[RValue], _Errors | None]] = {
     "glm": _least_squares,
     "coxph": _cox,
     "clogit": _cox,
+    "svycoxph": _survey,
+    "svyglm": _survey,
     "lmerMod": _lmer,
     "lmerModLmerTest": _lmer_test,
 }

@@ -11,11 +11,13 @@ from pydantic import Field
 from pacebridge.core import roles
 from pacebridge.core.arrays import Bools
 from pacebridge.core.errors import InputError, opt
+from pacebridge.core.notes import note
 from pacebridge.core.options import Names
 from pacebridge.core.stage import Output, Stage
 from pacebridge.core.tolerance import Tolerance
 from pacebridge.io.tables.table import read_table
-from pacebridge.models.stage_design import StageDesign, build_design
+from pacebridge.models.formula.syntax import names_in
+from pacebridge.models.stage_design import StageDesign, whole_design
 from pacebridge.models.stage_terms import complete_rows, model_terms
 from pacebridge.numerics.aliasing import independent_columns
 from pacebridge.validation.clusters import count_clusters, repeated_people
@@ -88,15 +90,11 @@ def _regress(
     # The exposure comes last, so that it is what gives way to a covariate that fixes it.
     terms = model_terms(table, [options.age], [*options.adjust, exposure])
     rows = complete_rows(table, terms, [score, *filter(None, [options.by])], label)
-    design = build_design(terms, rows, options.reference)
+    whole = whole_design(terms, rows, options.reference)
     wanted = [set(term) for term in model_terms(table, [], [exposure]).terms.terms]
     is_own = np.array([False, *(set(term) in wanted for term in terms.terms.terms)])
-    own = is_own[design.design.assign]
-    if not (own & design.kept).any():
-        raise InputError(
-            f"For {label}, the exposure is constant or fixed by the covariates in the "
-            f"{len(rows)} rows used, so it has no effect of its own. Use fewer covariates."
-        )
+    own = is_own[whole.design.assign]
+    design = _with_whole_exposure(whole, own, label)
     fits = {}
     for group, chosen, name in subgroups(rows, options.by, label):
         part = replace(design, whole=design.whole[rows.index.get_indexer(chosen.index)])
@@ -104,6 +102,35 @@ def _regress(
             _estimable(part, own, name), own, chosen[score], sd, sample, options, name
         )
     return side_by_side(fits, sample)
+
+
+def _with_whole_exposure(design: StageDesign, own: Bools, label: str) -> StageDesign:
+    """Without aliased columns. A covariate that is part of the exposure, as age is of a spline of
+    age, gives way to it: otherwise only the rest of the exposure would be tested."""
+    x, assign = design.whole, design.design.assign
+    uses = [set(), *(set(names_in(*term)) for term in design.terms.terms.terms)]
+    exposed = [uses[term] for term in np.unique(assign[own])]
+    alone = own | (assign == 0)
+    kept, overlaps = np.ones(len(own), dtype=bool), False
+    for term in np.unique(assign[~alone]):
+        if uses[term] <= set().union(*exposed):
+            beyond = independent_columns(np.hstack([x[:, alone], x[:, assign == term]]))
+            kept[assign == term] = is_more = beyond[alone.sum() :].any()
+            overlaps |= bool(is_more) and uses[term] in exposed
+    kept[np.flatnonzero(kept)] = independent_columns(x[:, kept])
+    design = design.keeping(kept)
+    if not (own & kept).any():
+        raise InputError(
+            f"For {label}, the exposure is constant or fixed by the covariates in the "
+            f"{len(x)} rows used, so it has no effect of its own. Use fewer covariates."
+        )
+    if overlaps or kept[alone].sum() < independent_columns(x[:, alone]).sum():
+        note.caution(
+            f"For {label}, a covariate holds part of the exposure, so the estimates and the joint "
+            "test are only of what the exposure adds to it. For its whole effect, leave that "
+            "covariate out."
+        )
+    return design
 
 
 def _estimable(design: StageDesign, own: Bools, label: str) -> StageDesign:

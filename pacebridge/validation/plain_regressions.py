@@ -150,13 +150,13 @@ class _Script:
         )
         return [f"fit <- {name}({', '.join(arguments)})", *[again] * bool(family)], also
 
-    def loop(self, body: Sequence[str]) -> None:
+    def loop(self, body: Sequence[str], *of_everyone: str) -> None:
         options, score = self.options, "d[[score]]"
         if isinstance(options, ExposureOptions):
             if options.age:
                 score = f"resid(lm({score} ~ {_column(options.age)}, na.action = na.exclude))"
             score = f"c(scale({score}))" if options.standardise else score
-        lines = [f"d${self.z} <- {score}"]
+        lines = [f"d${self.z} <- {score}", *of_everyone]
         if survey := self.survey:
             given = {"ids": survey.psu, "strata": survey.survey_strata, "weights": survey.weights}
             parts = [f"{key} = ~{Name(name).text}" for key, name in given.items() if name]
@@ -167,14 +167,23 @@ class _Script:
             body = [f"each({groups}, function(group) {{", *indented(body), "})"]
         self.loops.append(["each(scores, function(score) {", *indented([*lines, *body]), "})"])
 
-    def finish(self, function: str, *more: str) -> PlainR:
+    def effects(self) -> list[str]:
+        """The expression for the list of every loop's effects."""
         first, *others = self.loops
         loops = [[*one[:-1], one[-1] + ","] for one in self.loops[:-1]] + self.loops[-1:]
-        lines = ["c(", *indented(line for one in loops for line in one), ")"] if others else first
-        lines[0] = f"{function}({lines[0]}"
-        lines[-1] = ", ".join([lines[-1], *filter(None, more)]) + ")"
+        return ["c(", *indented(line for one in loops for line in one), ")"] if others else first
+
+    def plain(self, lines: Sequence[str]) -> PlainR:
         shared = f"scores <- {literal(self.options.scores)}"
         return PlainR([*self.setup, *lines], self.scripts, self.libraries, shared)
+
+    def finish(self, function: str, *more: str) -> PlainR:
+        return self.plain(_called(function, self.effects(), *more))
+
+
+def _called(function: str, lines: Sequence[str], *more: str) -> list[str]:
+    """With an expression of several lines as the first argument."""
+    return [f"{function}({lines[0]}", *lines[1:-1], ", ".join([lines[-1], *more]) + ")"]
 
 
 def _right(terms: StageTerms, *, before: Iterable[str] = (), after: Iterable[str] = ()) -> str:
@@ -220,9 +229,20 @@ def _cox(script: _Script, options: "CoxOptions") -> PlainR:
             also += ", design = design, influence = dfbeta[, 1]"
         outcome = f"outcome = {literal(event)}"
         script.loop([*body, script.effect(literal(script.z), outcome, f"also = list({also})")])
-    same_rows = (table[list(options.scores)].isna().nunique(axis="columns") == 1).all()
-    return script.finish(
-        "cox_tables", "" if same_rows and options.scores[1:] else "compare = FALSE"
+    if not options.scores[1:]:
+        return script.finish("cox_tables", "compared = NULL")
+    if (table[list(options.scores)].isna().nunique(axis="columns") == 1).all():
+        return script.finish("cox_tables")
+    _require(script.result["comparisons"]["p_value"].notna().all())
+    first, *rest = script.effects()
+    return script.plain(
+        [
+            f"fit_all <- function(d) {first}",
+            *rest,
+            "common <- d",
+            "common[!complete.cases(d[scores]), scores] <- NA # to compare on the same rows",
+            "cox_tables(fit_all(d), compared = fit_all(common))",
+        ]
     )
 
 
@@ -230,10 +250,10 @@ def _has_every_level(script: _Script, columns: list[str], terms: StageTerms) -> 
     """svycoxph stops at a factor's level that has no rows."""
     table, by = script.table, script.options.by
     factors = [name for name in terms.columns if table[name].dtype == "category"]
+    complete = table.dropna(subset=[*script.options.scores, *columns])
     return all(
         rows[name].nunique() == len(table[name].cat.categories)
-        for score in (script.options.scores if factors else ())
-        for _, rows in table.dropna(subset=[score, *columns]).groupby(by or (lambda _: 0))
+        for _, rows in complete.groupby(by or (lambda _: 0))
         for name in factors
     )
 
@@ -280,23 +300,31 @@ def _age_trend(script: _Script, options: "AgeTrendOptions") -> PlainR:
 
 
 def _associate(script: _Script, options: "AssociateOptions") -> PlainR:
+    z = f"d${script.z}"
+    spread = f"resid(lm({z} ~ {_column(options.age)}))" if options.age else f"{z}, na.rm = TRUE"
     for exposure in dict.fromkeys(options.exposure):
         terms = script.terms([options.age], [exposure])
         _require(all(map(is_syntactic, terms.columns)))
         if options.by:  # each subgroup would get knots and levels of its own
             sizes = script.result["coefficients"].groupby(["score", "exposure", "group"]).size()
             _require(sizes.groupby(level=[0, 1]).nunique().max() == 1)
-            _require(all(isinstance(v, Name) or is_call(v, "log") for v in terms.terms.variables))
+            _require(
+                all(
+                    isinstance(one, Name) or is_call(one, "log") or factor_column(one, script.table)
+                    for one in terms.terms.variables
+                )
+            )
         script.order_levels(terms, model_terms(script.table, [], [exposure]).columns)
         found = script.result.table[script.result.table["exposure"] == exposure]
         _require(found.groupby("term").size().nunique() == 1)
         rows = script.choose_rows(terms)
         fit, also = script.glm(f"{script.z} ~ {_right(terms)}", "", "names(coef(fit)) == term")
-        effect = script.effect("term", f"exposure = {literal(exposure)}, term", also, robust=True)
-        script.loop(
-            [*rows, *fit, f"each({literal(list(found['term'].unique()))}, \\(term) {effect})"]
-        )
-    return script.finish("effect_tables")
+        labels = f"exposure = {literal(exposure)}, term, score_sd"
+        effect = script.effect("term", labels, also, robust=True)
+        each = f"each({literal(list(found['term'].unique()))}, \\(term) {effect})"
+        script.loop([*rows, *fit, each], f"score_sd <- sd({spread})")
+    script.scripts.append("plain/per_sd.R")
+    return script.plain(_called("with_per_sd", _called("effect_tables", script.effects())))
 
 
 def _within(script: _Script, options: "WithinOptions") -> PlainR:

@@ -6,11 +6,18 @@ For q contrasts C, with ν degrees of freedom, Wald's test as adjusted by Korn a
 
     F = (ν − q + 1)/(νq) · (Cb)'(CVC')⁻¹(Cb),    on q and ν − q + 1
 
-ν is the least of the estimates' own if they are correlated, and otherwise Welch's.
+Estimate i has νᵢ degrees of freedom and the share hᵢ = (C'(CVC')⁻¹CV)ᵢᵢ of the contrasts. Matching
+the variance of CVC' to a Wishart's gives ν = q(q + 1)/(2 Σ hᵢ²/νᵢ), which for two subgroups is
+Welch's. Correlated estimates draw on the same units, so ν is then at most the largest νᵢ.
+
+Where a subgroup has few degrees of freedom, no ν keeps both the level and the power of one joint
+test. So each of the m pairs of subgroups is tested on its own ν, and the least p-value becomes
+1 − (1 − p)ᵐ, as in Tamhane's T2.
 """
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import combinations
 from typing import TYPE_CHECKING, Self
 
 import numpy as np
@@ -31,6 +38,7 @@ if TYPE_CHECKING:
     from pacebridge.validation.survey_sample import Sample
 
 _KEYS = ("term", "level", "reference")
+_FEW_DF = 30
 
 
 class SubgroupOptions(ValidationOptions):
@@ -100,8 +108,7 @@ def side_by_side(fits: Mapping[str | None, Fitted], sample: "Sample") -> Tables:
     effect = pd.factorize(pd.Series(map(tuple, found.filter(_KEYS).to_numpy())))[0]
     for same in (np.flatnonzero(effect == one) for one in range(effect.max() + 1)):
         if len(same) > 1:
-            differences = np.diff(np.eye(len(same)), axis=0)
-            p_values[same] = wald_test(found.iloc[same], correlation[same][:, same], differences)
+            p_values[same] = interaction_test(found.iloc[same], correlation[same][:, same])
     return tables | {"estimates": found.assign(interaction_p_value=p_values)}
 
 
@@ -115,21 +122,33 @@ def correlation_of(fits: Sequence[Fitted], sample: "Sample") -> Floats:
         return np.asarray(covariance / np.sqrt(np.outer(*[np.diag(covariance)] * 2)))
 
 
+def interaction_test(found: pd.DataFrame, correlation: Floats) -> float:
+    """The p-value that the estimates in these rows of a tidy table are all equal."""
+    if len(found) == 2 or not (found["df"] < _FEW_DF).any():
+        return wald_test(found, correlation, np.diff(np.eye(len(found)), axis=0))
+    pairs = [list(pair) for pair in combinations(range(len(found)), 2)]
+    least = np.min([interaction_test(found.iloc[two], correlation[two][:, two]) for two in pairs])
+    with np.errstate(divide="ignore"):
+        return float(-np.expm1(len(pairs) * np.log1p(-least)))
+
+
 def wald_test(found: pd.DataFrame, correlation: Floats, contrasts: Floats) -> float:
     """The p-value, from rows of a tidy table. NaN if the errors cannot support it."""
     errors, own = found["std_error"].to_numpy(), found["df"].fillna(np.inf).to_numpy()
     if np.isnan(errors.sum() + correlation.sum()):
         return np.nan
-    covariance = contrasts @ (correlation * np.outer(errors, errors)) @ contrasts.T
+    spread = contrasts @ (correlation * np.outer(errors, errors))
+    covariance, q = spread @ contrasts.T, len(contrasts)
+    if np.linalg.cond(covariance / np.sqrt(np.outer(*[np.diag(covariance)] * 2))) > 1e10:
+        return np.nan
+    shares = (contrasts * np.linalg.solve(covariance, spread)).sum(axis=0)
     apart = np.abs(correlation - np.eye(len(errors))).max() < 1e-9
     with np.errstate(divide="ignore"):
-        df = (errors**2).sum() ** 2 / (errors**4 / own).sum() if apart else own.min()
-    tested, q = contrasts @ found["estimate"].to_numpy(), len(contrasts)
-    if (
-        df - q + 1 < 0.5
-        or np.linalg.cond(covariance / np.sqrt(np.outer(*[np.diag(covariance)] * 2))) > 1e10
-    ):
+        matched = q * (q + 1) / (2 * (shares**2 / own).sum())
+    df = np.clip(matched, own.min(), np.inf if apart else own.max())
+    if df - q + 1 < 0.5:
         return np.nan
+    tested = contrasts @ found["estimate"].to_numpy()
     wald = tested @ np.linalg.solve(covariance, tested)
     if np.isinf(df):
         return float(chdtrc(q, wald))

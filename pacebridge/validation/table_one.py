@@ -229,10 +229,15 @@ def withheld(counts: Ints, least: int) -> Bools:
 
 
 def _plain_r(table: pd.DataFrame, options: TableOneOptions, result: Result) -> PlainR | None:
-    """Where every row is described, and no cell is withheld."""
+    """Where no cell is withheld."""
     found = result.table
     shown = found["n"].notna() & (found["percent"].notna() | found["median"].notna())
-    if result["groups"]["n"][0] < len(table) or not shown.all() or (found["level"] == RARE).any():
+    conditions = [f"!is.na(d[[{literal(options.by)}]])"] if options.by else []
+    kept = table[options.by].notna() if options.by else pd.Series(True, table.index)
+    if options.weights:
+        conditions.append(f"d[[{literal(options.weights)}]] > 0")
+        kept &= table[options.weights] > 0
+    if result["groups"]["n"][0] != kept.sum() or not shown.all() or (found["level"] == RARE).any():
         return None
     counted = list(found["variable"][found["level"].notna()].unique())
     if (found[found["level"].notna()].groupby("variable")["level"].nunique() < 2).any():
@@ -242,7 +247,8 @@ def _plain_r(table: pd.DataFrame, options: TableOneOptions, result: Result) -> P
     given = {"by": options.by, "weights": options.weights}
     arguments += [f"{key} = d[[{literal(name)}]]" for key, name in given.items() if name]
     libraries = ["survey"] if options.weights else []
-    return PlainR([f"table_one({', '.join(arguments)})"], ["plain/table_one.R"], libraries)
+    rows = [] if kept.all() else [f"d <- d[which({' & '.join(conditions)}), ]"]
+    return PlainR([*rows, f"table_one({', '.join(arguments)})"], ["plain/table_one.R"], libraries)
 
 
 STAGE = Stage(

@@ -26,11 +26,11 @@ REGRESSIONS = [
     'stage = "multinomial"\noutcome = "status"\nreference = { status = "healthy" }\nby = "sex"',
     'stage = "age-trend"\nadjust = "sex"\nby = "clinic"',
     'stage = "associate"\nexposure = ["clinic", "ns(bmi, 2)"]\nadjust = "sex"',
-    'stage = "associate"\nexposure = "visits"\nby = "sex"\n' + SURVEY,
+    'stage = "associate"\nexposure = "factor(died)"\nby = "third"\n' + SURVEY,
     'stage = "within"\nid = "family"\ntime = "order"',
 ]
 OTHERS = [
-    'stage = "table-one"\ncolumns = ["age", "bmi", "died"]\nby = "sex"',
+    'stage = "table-one"\ncolumns = ["age", "bmi", "died"]\nby = "known"',
     'stage = "fit"\ncall = "lm(score ~ age + sex, subset(mine, age > 45))"\nvcov = "HC3"',
     'stage = "fit"\ncall = "coxph(Surv(years, died) ~ ns(age, 2))"',
     'stage = "fit"\ncall = "svyglm(score ~ age, svydesign(~family, weights = ~I(1 + died)))"',
@@ -51,7 +51,9 @@ def exported(project):
 
 def test_every_kind_of_regression(project):
     people = pd.read_csv(ROOT / "fixtures/cox/cohort.csv").rename(columns={"pace": "score"})
-    project.save(people.assign(order=np.arange(len(people))))
+    order = np.arange(len(people))
+    people.loc[::9, "clock"] = np.nan
+    project.save(people.assign(order=order, third=order % 3, known=people["sex"][5:]))
     steps = [f'scores = "score"\n{step}' for step in REGRESSIONS] + OTHERS
     steps[0] = steps[0].replace('"score"', '["score", "clock"]')
     project.write(
@@ -63,6 +65,8 @@ def test_every_kind_of_regression(project):
         tests = ["std_error", "q_value", *["interaction_p_value"] * ("by =" in step)]
         assert {f"s{at}/estimates.{name}" for name in tests} <= agreeing
     assert {
+        "s0/comparisons.p_value",
+        *(f"s{at}/estimates.{name}_per_sd" for at in (7, 8) for name in ("estimate", "conf_low")),
         "s10/characteristics.q3",
         *(f"s{at}/coefficients.p_value" for at in (11, 12, 13)),
     } <= agreeing

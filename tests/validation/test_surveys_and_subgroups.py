@@ -53,7 +53,7 @@ def test_subgroups_of_a_survey_are_its_subsets_and_its_interaction(d, r_code):
         + """
         women <- svycoxph(Surv(years, died) ~ z + age, subset(design, sex == "female"))
         both <- svycoxph(Surv(years, died) ~ z + age + z:sex + age:sex + strata(sex), design)
-        c(coef(women)[1], SE(women)[1], regTermTest(both, ~z:sex, df = degf(women$survey.design))$p)
+        c(coef(women)[1], SE(women)[1], regTermTest(both, ~z:sex, df = degf(design))$p)
         """,
         d=d,
     )
@@ -131,6 +131,78 @@ def test_associate_has_hc2_errors_and_q_values(d, r_code):
     first = result.table[["estimate", "std_error", "estimate_per_sd"]][:2].to_numpy().T.ravel()
     assert [*first, *result.table["q_value"]] == close(expected)
     assert result.table["term"].tolist() == ["dietmeat", "dietplants"] * 2
+
+
+@pytest.mark.r
+def test_a_small_subgroup_does_not_hide_that_two_large_ones_differ(d, r_code, engine):
+    small = d.index.isin([0, 1, 2, 3, 16, 17, 18, 19])
+    d = d.assign(y=d["a"] + 2 * d["b"] * (d.index < 128), g=np.where(d.index < 128, "one", "two"))
+    d.loc[small, ["g", "y"]] = pd.DataFrame({"g": "small", "y": d["a"] + d["b"]})
+    expected = r_code(
+        DESIGN
+        + """p <- regTermTest(svyglm(y ~ b * g, subset(design, g != "small")), ~b:g, df = 8)$p
+        c(1 - (1 - p)^3)""",
+        d=d,
+    )
+    found = pacebridge.associate(d, scores="y", exposure="b", by="g", engine=engine, **SURVEY).table
+    assert found["df"].tolist() == [8, 2, 8]
+    assert found["interaction_p_value"].tolist() == close(np.repeat(expected, 3))
+    assert found["interaction_p_value"][0] < 1e-4
+
+
+def test_a_rare_level_does_not_hide_the_others_from_the_joint_test(d):
+    d = d.assign(y=d["a"] + 3 * (d["sex"] == "male"), g=d["sex"].where(d.index > 2, "rare"))
+    assert pacebridge.associate(d, scores="y", exposure="g")["models"]["joint_p_value"][0] < 1e-3
+
+
+def test_a_covariate_that_is_part_of_the_exposure_gives_way(d, engine):
+    d = d.assign(a=d["a"] + d["age"] / 5)
+    given = {"scores": "a", "exposure": ["ns(age, 3)", "I(age / 10)", "diet"]}
+    beside = pacebridge.associate(d, age="age", engine=engine, **given)
+    alone = pacebridge.associate(d, **given)
+    assert beside.table["estimate"][:4].tolist() == close(alone.table["estimate"][:4])
+    assert beside.table["estimate"][3] == pytest.approx(10 * np.polyfit(d["age"], d["a"], 1)[0])
+    assert beside["models"]["joint_p_value"][0] < 1e-20
+    assert beside["coefficients"].query("term == 'age'")["exposure"].tolist() == ["diet"]
+    assert "caution" not in {note.kind for note in beside.notes}
+
+
+@pytest.mark.parametrize(("exposure", "adjust"), [("log(age)", "age"), ("diet", "fish")])
+def test_a_covariate_that_overlaps_the_exposure_gets_a_caution(d, engine, exposure, adjust):
+    d = d.assign(fish=d["diet"] == "fish")
+    result = pacebridge.associate(d, scores="a", exposure=exposure, adjust=adjust, engine=engine)
+    assert any("part of the exposure" in note for note in result.notes if note.kind == "caution")
+
+
+@pytest.mark.r
+def test_compare_finds_the_model_and_checks_a_surveys_errors(d, r_code, tmp_path):
+    d = d.assign(ill=(d["count"] > 0).astype(int))
+    r_code(
+        DESIGN.replace("d$z", "d$a")
+        + """
+        men <- subset(design, sex == "male")
+        flat <- svydesign(~1, weights = ~w, data = subset(d, sex == "male"))
+        keep <- \\(fit, name) {
+          saveRDS(structure(fit[c("coefficients", "var", "cov.unscaled")], class = class(fit)),
+                  file.path(folder, name))
+        }
+        keep(svycoxph(Surv(years, ill) ~ a + age, men), "right.rds")
+        keep(svycoxph(Surv(years, ill) ~ a + age, flat), "wrong.rds")
+        keep(svyglm(b ~ age + I(2 * age) + diet, men), "right-glm.rds")
+        keep(svyglm(b ~ age + diet, flat), "wrong-glm.rds")
+        1""",
+        d=d,
+        folder=str(tmp_path),
+    )
+    given = {"scores": ["a", "b"], "by": "sex", **SURVEY}
+    cox = pacebridge.cox(d, **COX | {"event": ["died", "ill"]}, **given)
+    linear = pacebridge.associate(d, exposure=["count", "diet"], age="age", **given)
+    for ours, kind, model in ((cox, "", "a | ill | male"), (linear, "-glm", "b | male | diet")):
+        right, wrong = (compare(ours, tmp_path / f"{one}{kind}.rds") for one in ("right", "wrong"))
+        assert right, right
+        assert f"Theirs is a model of {model!r}." in right.notes
+        differing = wrong.columns.query("status == 'DIFFERS'")["quantity"]
+        assert differing.tolist() == ["coefficients.std_error"]
 
 
 def test_a_studys_where_keeps_the_design_and_names_its_sd(d, tmp_path):
