@@ -15,7 +15,7 @@ pb_associate <- function(table, scores, exposure, adjust = NULL, age = NULL, ref
     rows <- complete_rows(table, terms, c(score, by), label)
     whole <- with_whole_exposure(term_matrix(terms, rows, reference), terms, model_terms(table, NULL, exposure), label)
     own <- attr(whole, "own")
-    side_by_side(sample = sample, each_group(rows, by, label, function(chosen, label) {
+    fits <- each_group(rows, by, label, function(chosen, label) {
       x <- whole[match(rownames(chosen), rownames(rows)), , drop = FALSE]
       kept <- independent_columns(x)
       if (any(own & !kept)) {
@@ -27,7 +27,12 @@ pb_associate <- function(table, scores, exposure, adjust = NULL, age = NULL, ref
       fit <- lm(chosen[[score]] ~ 0 + x, weights = weights_of(sample, rownames(chosen)))
       all <- linear_contrasts(fit, x, diag(ncol(x)), rownames(chosen), sample, person %||% seq_len(nrow(x)), score, label)
       exposure_tables(all, own[kept], colnames(x), attr(whole, "against")[kept], score_sd, rownames(chosen), person, sample)
-    }))
+    })
+    tables <- side_by_side(fits, sample)
+    if (!is.null(by)) {
+      tables$models$joint_interaction_p_value <- interaction_test(tables$estimates, correlation_of(fits, sample), sum(own))
+    }
+    tables
   }
   with_q_values(each_score(scores, function(score) {
     refuse_constant(table[[score]], score)
@@ -62,7 +67,7 @@ with_whole_exposure <- function(x, model, exposure, label) {
     note("caution", "For ", label, ", a covariate holds part of the exposure, so the estimates and the joint test are ",
          "only of what the exposure adds to it. For its whole effect, leave that covariate out.")
   }
-  structure(x[, kept, drop = FALSE], own = own[kept])
+  structure(x[, kept, drop = FALSE], own = own[kept], against = attr(x, "against")[kept])
 }
 
 # The model's names for the exposure's terms, which may have turned a:b into b:a.

@@ -23,7 +23,7 @@ side_by_side <- function(fits, sample) {
   correlation <- correlation_of(fits, sample)
   effect <- numbered(found[intersect(c("term", "level", "reference"), names(found))]) %||% 1
   tables$estimates$interaction_p_value <- ave(as.double(seq_len(nrow(found))), effect, FUN = function(same) {
-    if (length(same) > 1) interaction_test(found[same, ], correlation[same, same]) else NA
+    interaction_test(found[same, ], correlation[same, same])
   })
   tables
 }
@@ -37,12 +37,13 @@ correlation_of <- function(fits, sample) {
   covariance / sqrt(outer(diag(covariance), diag(covariance)))
 }
 
-# That the estimates are all equal. Where a subgroup has few degrees of freedom, each pair is tested
-# on its own, and the least p-value has Sidak's correction, as in Tamhane's T2.
-interaction_test <- function(found, correlation) {
-  k <- nrow(found)
-  if (k == 2 || !any(found$df < 30, na.rm = TRUE)) return(wald_test(found, correlation, diff(diag(k))))
-  pairs <- combn(k, 2, \(two) interaction_test(found[two, ], correlation[two, two]))
+# That the subgroups' effects, of `size` rows each, are equal. Where one has few degrees of freedom, each
+# pair is tested on its own, and the least p-value has Sidak's correction, as in Tamhane's T2.
+interaction_test <- function(found, correlation, size = 1) {
+  groups <- matrix(seq_len(nrow(found)), size)
+  if ((k <- ncol(groups)) < 2) return(NA_real_)
+  if (k == 2 || !any(found$df < 30, na.rm = TRUE)) return(wald_test(found, correlation, diff(diag(k)) %x% diag(size)))
+  pairs <- combn(k, 2, \(two, rows = c(groups[, two])) interaction_test(found[rows, ], correlation[rows, rows], size))
   -expm1(length(pairs) * log1p(-min(pairs)))
 }
 

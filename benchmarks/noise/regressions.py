@@ -77,8 +77,9 @@ TESTS = {
     "Any `q_value` of two": lambda tables: tables["estimates"]["q_value"].min(),
     "`comparisons`, two equally good scores": first("comparisons", "p_value"),
     "`comparisons`, two scores of noise": first("comparisons", "p_value"),
+    "`joint_interaction_p_value`": first("models", "joint_interaction_p_value"),
 }
-P, INTERACTION, JOINT, ADDED, Q, EQUAL, NOISE = TESTS
+P, INTERACTION, JOINT, ADDED, Q, EQUAL, NOISE, JOINT_INTERACTION = TESTS
 
 
 def designs():
@@ -102,6 +103,9 @@ def designs():
     for words, difference in ((small, 0), ("The same, with a true difference (power)", 0.5)):
         simulate = partial(unequal, difference=difference)
         yield "associate", words, simulate, by_region | {"exposure": "other"}, [INTERACTION]
+    spline = {"by": "sex", "exposure": "ns(other, 2)"}
+    for (words, simulate), design in ((plain, spline), (survey, SURVEY | spline)):
+        yield "associate", f"{words}; a spline, by sex", simulate, design, [JOINT_INTERACTION]
     changing = "75 people, who change subgroup between four visits"
     yield "within", changing, plain[1], {"by": "sex"}, [INTERACTION]
 

@@ -28,6 +28,7 @@ from pacebridge.validation.score_values import refuse_constant, residualise
 from pacebridge.validation.subgroups import (
     Fitted,
     correlation_of,
+    interaction_test,
     side_by_side,
     subgroups,
     wald_test,
@@ -101,7 +102,12 @@ def _regress(
         fits[group] = _fit(
             _estimable(part, own, name), own, chosen[score], sd, sample, options, name
         )
-    return side_by_side(fits, sample)
+    tables = side_by_side(fits, sample)
+    if options.by:
+        found, correlation = tables["estimates"], correlation_of(list(fits.values()), sample)
+        joint = interaction_test(found, correlation, len(found) // len(fits))
+        tables["models"]["joint_interaction_p_value"] = joint
+    return tables
 
 
 def _with_whole_exposure(design: StageDesign, own: Bools, label: str) -> StageDesign:

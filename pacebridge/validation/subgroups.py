@@ -107,8 +107,7 @@ def side_by_side(fits: Mapping[str | None, Fitted], sample: "Sample") -> Tables:
     correlation = correlation_of(list(fits.values()), sample)
     effect = pd.factorize(pd.Series(map(tuple, found.filter(_KEYS).to_numpy())))[0]
     for same in (np.flatnonzero(effect == one) for one in range(effect.max() + 1)):
-        if len(same) > 1:
-            p_values[same] = interaction_test(found.iloc[same], correlation[same][:, same])
+        p_values[same] = interaction_test(found.iloc[same], correlation[same][:, same])
     return tables | {"estimates": found.assign(interaction_p_value=p_values)}
 
 
@@ -122,12 +121,16 @@ def correlation_of(fits: Sequence[Fitted], sample: "Sample") -> Floats:
         return np.asarray(covariance / np.sqrt(np.outer(*[np.diag(covariance)] * 2)))
 
 
-def interaction_test(found: pd.DataFrame, correlation: Floats) -> float:
-    """The p-value that the estimates in these rows of a tidy table are all equal."""
-    if len(found) == 2 or not (found["df"] < _FEW_DF).any():
-        return wald_test(found, correlation, np.diff(np.eye(len(found)), axis=0))
-    pairs = [list(pair) for pair in combinations(range(len(found)), 2)]
-    least = np.min([interaction_test(found.iloc[two], correlation[two][:, two]) for two in pairs])
+def interaction_test(found: pd.DataFrame, correlation: Floats, size: int = 1) -> float:
+    """The p-value that subgroups' effects are equal. Each has `size` rows of the tidy table."""
+    groups = np.arange(len(found)).reshape(-1, size)
+    if len(groups) < 2:
+        return np.nan
+    if len(groups) == 2 or not (found["df"] < _FEW_DF).any():
+        steps = np.diff(np.eye(len(groups)), axis=0)
+        return wald_test(found, correlation, np.asarray(np.kron(steps, np.eye(size)), float))
+    pairs = [np.concatenate(pair) for pair in combinations(groups, 2)]
+    least = np.min([interaction_test(found.iloc[i], correlation[i][:, i], size) for i in pairs])
     with np.errstate(divide="ignore"):
         return float(-np.expm1(len(pairs) * np.log1p(-least)))
 

@@ -150,6 +150,18 @@ def test_a_small_subgroup_does_not_hide_that_two_large_ones_differ(d, r_code, en
     assert found["interaction_p_value"][0] < 1e-4
 
 
+@pytest.mark.r
+def test_an_exposure_of_several_coefficients_has_one_test_of_interaction(d, r_code, engine):
+    expected = r_code(
+        DESIGN
+        + """wald <- regTermTest(svyglm(a ~ diet * sex, design), ~diet:sex, df = Inf)$chisq
+        c(pf(wald * 7 / 16, 2, 7, lower.tail = FALSE))""",
+        d=d,
+    )
+    result = pacebridge.associate(d, scores="a", exposure="diet", by="sex", engine=engine, **SURVEY)
+    assert result["models"]["joint_interaction_p_value"].tolist() == close(np.repeat(expected, 2))
+
+
 def test_a_rare_level_does_not_hide_the_others_from_the_joint_test(d):
     d = d.assign(y=d["a"] + 3 * (d["sex"] == "male"), g=d["sex"].where(d.index > 2, "rare"))
     assert pacebridge.associate(d, scores="y", exposure="g")["models"]["joint_p_value"][0] < 1e-3
