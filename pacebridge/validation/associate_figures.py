@@ -37,12 +37,15 @@ def _effects(result: Result, suffix: str, per: str, notes: list[str]) -> Effects
     in_several = exposure.groupby(heading).transform("nunique") > 1
     # Terms of one model, as opposed to levels of one factor, are adjusted for each other.
     together = [one for one in exposure.unique() if "+" in one or "*" in one]
+    covariates = filter(None, [result.options["age"], *result.options["adjust"]])
+    overlap = any(name in one for name in covariates for one in exposure.unique())
     sentences = {
+        "An exposure is not adjusted for a covariate that is part of it.": overlap,
         **{
             f"The terms of {one} are in one model, adjusted for each other.": True
             for one in together
         },
-        "A joint test is Wald's, of all the exposure's coefficients.": joint.any(),
+        "A joint test is of all the exposure's coefficients.": joint.any(),
         "A spline or polynomial has only a joint test, which is not drawn; its coefficients "
         "count towards q.": result["estimates"]["is_basis"].any(),
     }

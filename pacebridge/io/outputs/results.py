@@ -10,9 +10,9 @@ from typing import Annotated, Any, Literal
 import numpy as np
 import pandas as pd
 import polars as pl
+from pandas.api.extensions import ExtensionArray
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
-from pacebridge.core.arrays import Floats
 from pacebridge.core.errors import InputError
 from pacebridge.core.notes import Kind, Note
 from pacebridge.core.result import Result, Scalar
@@ -221,21 +221,24 @@ def _describe(name: str, values: pd.Series) -> _Column:
     return _Column(name=name, type=kind, levels=levels, ordered=bool(values.cat.ordered))
 
 
-def _restore(column: _Column, cells: pl.Series) -> pd.Series | Floats:
+def _restore(column: _Column, cells: pl.Series) -> ExtensionArray | np.ndarray:
+    """Arrays, since a series for each column would take most of the time."""
     if column.type == "number":
         return cells.cast(pl.Float64).to_numpy()
     if column.type == "integer":
-        return pd.Series(cells.cast(pl.Int64).to_list(), dtype="Int64" if column.nullable else int)
+        whole = cells.cast(pl.Int64).to_list()
+        return pd.array(whole, dtype="Int64") if column.nullable else np.array(whole, int)
     if column.type == "logical":
-        return pd.Series((cells == "TRUE").to_list(), dtype="boolean" if column.nullable else bool)
-    text = pd.Series(cells.to_arrow(), dtype="str")
+        truths = (cells == "TRUE").to_list()
+        return pd.array(truths, dtype="boolean") if column.nullable else np.array(truths, bool)
+    text = pd.array(cells.to_arrow(), dtype="str")
     if column.type == "date":
-        return pd.to_datetime(text, format="ISO8601").dt.as_unit("us")
+        return pd.to_datetime(pd.Series(text), format="ISO8601").dt.as_unit("us").array
     if column.type == "factor":
         levels = column.levels or []
         written = pd.Index(list(map(as_text, levels)), dtype="str")
         codes = written.get_indexer(pd.Index(text))
-        return pd.Series(pd.Categorical.from_codes(codes, pd.Index(levels), bool(column.ordered)))
+        return pd.Categorical.from_codes(codes, pd.Index(levels), bool(column.ordered))
     return text
 
 
