@@ -174,7 +174,7 @@ def _their_model(
     """The one with most of their rows, such as a score among the terms, and then the nearest."""
     keys = _row_names(ours, theirs)
     partners = pd.Index(_labels(theirs, keys)).get_indexer(pd.Index(_labels(ours, keys)))
-    effects = [theirs[name] for name in theirs if name == "estimate" or is_ratio(name)]
+    effects = [theirs[name] for name in theirs if name == "estimate" or is_ratio(str(name))]
     effects += [spare[name] for name in spare.select_dtypes("number")]
     values = Printed.of(effects[0]).value if effects else np.zeros(len(theirs))
 
