@@ -53,7 +53,7 @@ class Effects:
     ) -> "Effects":
         """From a table with `score`, and any of `group`, `n`, `events` and the tests."""
         series: pd.Series | str = ""
-        order: slice | np.ndarray = slice(None)
+        order = None
         if (by := result.options.get("by")) and "group" in table:
             ranks = level_ranks(table["group"].dropna(), result, by)
             order = np.argsort([ranks.get(one, -1) for one in table["group"]], kind="stable")
@@ -65,8 +65,11 @@ class Effects:
         if "condition" in table and "term" not in table and any(table["condition"]):
             row = row + table["condition"].map(lambda one: one and f", {one}")
         columns: dict[str, object] = {"heading": heading, "row": row, "series": series}
+        # Series would be aligned with one another, which is slow.
+        columns = {name: getattr(one, "array", one) for name, one in columns.items()}
         columns |= {name: np.asarray(numbers.get(name, np.nan), float)[()] for name in _NUMBERS}
-        return cls(pd.DataFrame(columns).iloc[order], measure, per, is_ratio, notes)
+        rows = pd.DataFrame(columns)
+        return cls(rows if order is None else rows.iloc[order], measure, per, is_ratio, notes)
 
     @property
     def title(self) -> str:

@@ -1,14 +1,14 @@
 """Writes printed tables for Word and for Excel. Every cell is text, so none runs as a formula."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from html import escape
 from pathlib import Path
 from typing import Any
 
 from docx import Document
 from docx.enum.section import WD_ORIENT
 from docx.enum.style import WD_STYLE_TYPE
-from docx.enum.table import WD_CELL_VERTICAL_ALIGNMENT
 from docx.enum.text import WD_ALIGN_PARAGRAPH
 from docx.oxml import parse_xml
 from docx.oxml.ns import nsdecls
@@ -72,7 +72,8 @@ def write_word(tables: Sequence[PrintTable], path: Path) -> None:
         page.orientation = WD_ORIENT.LANDSCAPE if turned else WD_ORIENT.PORTRAIT
         page.page_width, page.page_height = Mm(across), Mm(down)
         page.left_margin = page.right_margin = page.top_margin = page.bottom_margin = Mm(_MARGIN)
-        document.add_paragraph(_clean(table.title), caption)
+        # By its ID, or python-docx would search the styles for every table.
+        document.add_paragraph(_clean(table.title))._p.style = caption.style_id
         scale = (across - 2 * _MARGIN) / sum(widths)
         _word_table(document, table, [width * scale for width in widths], styles)
         document.add_paragraph(_clean(" ".join(table.notes))).paragraph_format.space_before = Pt(4)
@@ -82,40 +83,53 @@ def write_word(tables: Sequence[PrintTable], path: Path) -> None:
 def _word_table(
     document: Any, table: PrintTable, widths: list[float], styles: dict[str, str]
 ) -> None:
-    def put(cell: Any, text: str, style: str, *rules: str) -> None:
-        paragraph = cell.paragraphs[0]
-        paragraph._p.style = styles[style]  # by name, the style would be sought for every cell
-        paragraph.add_run(_clean(text))
-        if rules:
-            lines = "".join(f'<w:{side} w:val="single" w:sz="6"/>' for side in rules)
-            borders = parse_xml(f"<w:tcBorders {nsdecls('w')}>{lines}</w:tcBorders>")
-            cell._tc.get_or_add_tcPr().append(borders)
+    """Rows are written as XML, since python-docx is many times slower cell by cell."""
 
-    def header_cells() -> Any:
-        row = grid.add_row()
-        row._tr.get_or_add_trPr().append(parse_xml(f"<w:tblHeader {nsdecls('w')}/>"))
-        return row.cells
+    def cell(text: str, style: str, first: int, last: int, *rules: str, low: bool = False) -> str:
+        span = f'<w:gridSpan w:val="{last - first + 1}"/>' * (last > first)
+        lines = "".join(f'<w:{side} w:val="single" w:sz="6"/>' for side in rules)
+        borders = f"<w:tcBorders>{lines}</w:tcBorders>" * bool(rules)
+        placing = '<w:vAlign w:val="bottom"/>' * low
+        words = "<w:br/>".join(
+            f'<w:t xml:space="preserve">{escape(line)}</w:t>' for line in _clean(text).split("\n")
+        )
+        width = Mm(sum(widths[first : last + 1])).twips
+        return (
+            f'<w:tc><w:tcPr><w:tcW w:type="dxa" w:w="{width}"/>{span}{borders}{placing}</w:tcPr>'
+            f'<w:p><w:pPr><w:pStyle w:val="{styles[style]}"/></w:pPr>'
+            f"<w:r>{words}</w:r></w:p></w:tc>"
+        )
+
+    def add_row(cells: Iterable[str], is_header: bool = False) -> None:
+        repeat = "<w:trPr><w:tblHeader/></w:trPr>" * is_header
+        grid._tbl.append(parse_xml(f"<w:tr {nsdecls('w')}>{repeat}{''.join(cells)}</w:tr>"))
 
     grid = document.add_table(0, len(widths))
     grid.autofit = False
     for column, width in zip(grid.columns, widths, strict=True):
         column.width = Mm(width)
     if table.spans:
-        cells = header_cells()
-        for text, first, last in _spans(table):
-            put(cells[first].merge(cells[last]), text, "Column", "top", *["bottom"] * bool(text))
+        above = (
+            cell(text, "Column", first, last, "top", *["bottom"] * bool(text))
+            for text, first, last in _spans(table)
+        )
+        add_row(above, is_header=True)
     rules = ["bottom"] if table.spans else ["top", "bottom"]
-    for at, (cell, text) in enumerate(zip(header_cells(), table.header, strict=True)):
-        put(cell, text, "Column" if at else "Group", *rules)
-        cell.vertical_alignment = WD_CELL_VERTICAL_ALIGNMENT.BOTTOM
+    titles = (
+        cell(text, "Column" if at else "Group", at, at, *rules, low=True)
+        for at, text in enumerate(table.header)
+    )
+    add_row(titles, is_header=True)
     for number, row in enumerate(table.rows, 1):
-        cells, rules = grid.add_row().cells, ["bottom"] * (number == len(table.rows))
+        rules = ["bottom"] * (number == len(table.rows))
+        label = "Indented" if row.indented else "Label"
         if len(row.cells) == 1:
-            put(cells[0].merge(cells[-1]), row.cells[0], "Group")
-            continue
-        put(cells[0], row.cells[0], "Indented" if row.indented else "Label", *rules)
-        for cell, text in zip(cells[1:], row.cells[1:], strict=True):
-            put(cell, text, "Number", *rules)
+            add_row([cell(row.cells[0], "Group", 0, len(widths) - 1)])
+        else:
+            add_row(
+                cell(text, "Number" if at else label, at, at, *rules)
+                for at, text in enumerate(row.cells)
+            )
 
 
 def write_excel(tables: Sequence[PrintTable], path: Path) -> None:

@@ -70,7 +70,8 @@ class TermNames:
 
     def condition(self, text: str, model: Iterable[str], references: Mapping[str, str]) -> str:
         """What a coefficient is limited to by the `model`'s others. Empty for an overall effect."""
-        own, said = set(self.parts(text)), {}
+        own = set(self.parts(text))
+        said: dict[str, int] = {}
         numbers = {part.variable for part in own if not part.level}
         for other in map(self.parts, model):
             if own < set(other):
