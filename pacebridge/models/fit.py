@@ -59,8 +59,6 @@ def native(data: FitInput, options: FitOptions) -> Output:
         model = call.fit(data.scope, options.lonely_psu)
     for one in notes:
         add_note(one.kind or "info", call.masked(one, options.id))
-    if options.vcov or options.cluster:
-        note.info("The coefficients' errors are robust. The model's overall tests are not.")
     live = Live(model, options.vcov, options.cluster)
     statistics = model.statistics()
     tables = {
@@ -69,6 +67,8 @@ def native(data: FitInput, options: FitOptions) -> Output:
         **model.tables(),
         "correlations": correlation_table(model, live.covariance),
     }
+    if options.vcov or options.cluster:
+        note.info("The coefficients' errors are robust. The model's overall tests are not.")
     tables = {name: table for name, table in tables.items() if len(table)}
     if "coefficients" not in tables:
         tables["model"] = tables.pop("model")  # the main table is then the model's own

@@ -173,7 +173,8 @@ class Fit(Result):
 
         Splines, `scale()` and the like keep what they learnt in the fit.
         """
-        _check_level(options.get("level", 0.95))
+        if "interval" in options:
+            _check_level(options.get("level", 0.95))
         uncertain = options.get("se_fit") or options.get("interval", "none") != "none"
         if uncertain and (self.options["vcov"] or self.options["cluster"]):
             raise InputError("A prediction's error cannot be robust. Use contrast(), which can.")

@@ -54,9 +54,12 @@ def test_errors_and_p_values_are_those_of_sandwich_and_coeftest(answers, number)
     answer = answers[number]
     fit = answer.ours(cluster="g", verify=True)
     same(fit.table, answer[str((None, "g"))])
-    same(answer.ours(vcov="HC3", verify=True).table, answer[str(("HC3", None))])
-    for key in asked(answer.call):
-        same(fit.coeftest(*key), answer[str(key)])
+    unclustered = answer.ours(vcov="HC3", verify=True)
+    same(unclustered.table, answer[str(("HC3", None))])
+    for kind, cluster in asked(answer.call):
+        same(
+            (fit if cluster else unclustered).coeftest(kind, cluster), answer[str((kind, cluster))]
+        )
 
 
 @pytest.mark.r("clubSandwich")
