@@ -656,7 +656,7 @@ def pace_of_aging(
     keep_direction
         Biomarkers to leave unreversed even though they fall.
     outlier_sd
-        Values beyond this many SDs from their sex's mean become gaps; 0 keeps all.
+        Values beyond this many SDs from their sex's mean are set to missing; 0 keeps all.
     visit_effects
         The column of visit labels, to remove each visit's effect at a given age and sex.
     keep_visit_effects
@@ -677,7 +677,7 @@ def pace_of_aging(
     event_time
         The column of time from baseline to death or censoring, in any unit. `pace` takes dates.
     follow_up
-        Y, the years of follow-up: 30 in the paper, and by default the median span of visits.
+        The years of follow-up: 30 in the paper, and by default the median span of visits.
     min_share
         The share of the biomarkers that a person must have had measured twice.
     event_origin
@@ -793,7 +793,7 @@ def prepare_biomarkers(
     keep_direction
         Biomarkers to leave unreversed even though they fall.
     outlier_sd
-        Values beyond this many SDs from their sex's mean become gaps; 0 keeps all.
+        Values beyond this many SDs from their sex's mean are set to missing; 0 keeps all.
     visit_effects
         The column of visit labels, to remove each visit's effect at a given age and sex.
     keep_visit_effects
@@ -957,7 +957,7 @@ def scale_pace(
     event_time
         The column of time from baseline to death or censoring, in any unit. `pace` takes dates.
     follow_up
-        Y, the years of follow-up: 30 in the paper, and by default the median span of visits.
+        The years of follow-up: 30 in the paper, and by default the median span of visits.
     min_share
         The share of the biomarkers that a person must have had measured twice.
     age_unit
@@ -1084,7 +1084,8 @@ def train_clock(
     reliability
         A table of probes and their reliability. Probes that it lacks are left out.
     min_observed
-        The least share of observed betas in a probe, and then in a sample. Gaps take the mean.
+        The least share of observed betas in a probe, and then in a sample. Missing betas take the
+        mean.
     jobs
         Cores to use; all by default.
     scheduler

@@ -35,7 +35,7 @@ informative_rows <- function(rows, terms, outcome, reference, label) {
   happened <- rows[[outcome]] > 0
   if (!any(happened)) {
     refuse("There are no events for ", label, ": '", outcome, "' is 0 in all ", nrow(rows),
-           " rows used. Check that column and the gaps in the others.")
+           " rows used. Check that column and what the others lack.")
   }
   keep <- rep(TRUE, nrow(rows))
   formula <- model_formula(terms, rows, reference)

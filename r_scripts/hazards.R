@@ -149,7 +149,7 @@ spline_hazard <- function(fit, times, covariates, label) {
   gamma[1] <- gamma[1] + sum(covariates * fit$beta)
   hazard <- flexsurv::hsurvspline(times, gamma = gamma, knots = fit$knots)
   if (any(hazard <= 0)) {
-    note("caution", "For ", label, ", the fitted hazard is negative in places, left as gaps. ",
+    note("caution", "For ", label, ", the fitted hazard is negative in places, left out. ",
          "Use fewer knots.")
   }
   replace(hazard, hazard <= 0, NA)

@@ -15,7 +15,7 @@ pb_multinomial <- function(table, scores, outcome, adjust = NULL, age = NULL, re
     y <- as_labelled_factor(rows[[outcome]], outcome, reference)
     if (nlevels(y) < 2) {
       refuse("There are no events for ", label, ": '", outcome, "' is '", levels(y), "' in all ",
-             nrow(rows), " rows used. Check that column and the gaps in the others.")
+             nrow(rows), " rows used. Check that column and what the others lack.")
     }
     x <- exposure_design(terms, rows, reference, label)
     person <- repeated_people(table, rows, id, independent_rows, label)

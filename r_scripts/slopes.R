@@ -8,7 +8,7 @@ pb_slopes <- function(panel, id = "id", biomarker = "biomarker", years = "years"
                       evaluate_at = NULL, challenge = FALSE, as_published = FALSE) {
   rows <- na.omit(setNames(panel[c(id, biomarker, years, value)], c("id", "biomarker", "years", "value")))
   if (nrow(rows) < nrow(panel)) {
-    note("dropped", nrow(panel) - nrow(rows), " of ", nrow(panel), " rows were dropped for a gap.")
+    note("dropped", nrow(panel) - nrow(rows), " of ", nrow(panel), " rows were dropped for a missing value.")
   }
   as_met <- function(x) factor(as.character(x), unique(as.character(x)))
   rows <- transform(rows, id = as_factor(as.character(id)), biomarker = as_met(biomarker), t = years / 5)

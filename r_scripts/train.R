@@ -117,13 +117,13 @@ complete_cohort <- function(betas, samples, columns, min_observed, normalise) {
            "covariates, and ", count(sum(good_probes)), " probes are observed in ",
            round(100 * min_observed), "% of them. Check the sample sheet, or lower ", opt("min_observed"), ".")
   }
-  left_out(good_probes, "probes", "too many gaps in the betas")
-  left_out(good, "samples", "too many gaps in the betas")
+  left_out(good_probes, "probes", "too many missing betas")
+  left_out(good, "samples", "too many missing betas")
   x <- x[good, good_probes, drop = FALSE]
 
   gaps <- is.na(x)
   if (any(gaps)) {
-    note("changed", "Gaps took their probes' means: ", count(sum(gaps)), " of ", count(length(x)),
+    note("changed", "Missing betas took their probes' means: ", count(sum(gaps)), " of ", count(length(x)),
          " betas.")
   }
   means <- if (normalise) exact_means(t(x)) else apply(x, 2, mean, na.rm = TRUE)

@@ -22,9 +22,9 @@ complete_rows <- function(table, terms, columns, model) {
   complete <- complete.cases(needed)
   if (all(complete)) return(used)
   where <- name_some(sort(names(needed)[vapply(needed, anyNA, TRUE)], method = "radix"))
-  if (!any(complete)) refuse("No row is complete for ", model, ": there are gaps in ", where, ".")
+  if (!any(complete)) refuse("No row is complete for ", model, ": values are missing in ", where, ".")
   note("dropped", "For ", model, ", ", sum(!complete), " of ", nrow(used),
-       " rows were dropped for gaps in ", where, ".")
+       " rows were dropped for missing values in ", where, ".")
   used[complete, , drop = FALSE]
 }
 

@@ -161,8 +161,9 @@ def complete_rows(
         return used
     where = name_some(sorted(missing.columns[missing.any()]), 10)
     if not complete.any():
-        raise InputError(f"No row is complete for {model}: there are gaps in {where}.")
+        raise InputError(f"No row is complete for {model}: values are missing in {where}.")
     note.dropped(
-        f"For {model}, {(~complete).sum()} of {len(used)} rows were dropped for gaps in {where}."
+        f"For {model}, {(~complete).sum()} of {len(used)} rows were dropped "
+        f"for missing values in {where}."
     )
     return used[complete]

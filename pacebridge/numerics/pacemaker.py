@@ -87,7 +87,8 @@ def fit_pacemaker(betas: Floats, ages: Floats) -> Pacemaker:
     if not converged:
         raise FitError(
             f"The pacemaker did not converge in {steps:,} steps: the sites share no clear "
-            f"pattern, or have too many gaps. Choose other sites, or raise {opt('min_coverage')}."
+            "pattern, or too many missing values. "
+            f"Choose other sites, or raise {opt('min_coverage')}."
         )
     correlation = direction @ clock
     if abs(correlation) < 1e-8:

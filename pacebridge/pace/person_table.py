@@ -54,7 +54,7 @@ def read_ages(table: Table, column: str, unit: Unit | None, allow_dates: bool = 
             row,
             column,
             f"{given[row]:g} in column {column!r} is not an age in {unit or 'years'}. "
-            f"Give {opt('age_unit')} or, if it marks a gap, {opt('missing_value')}.",
+            f"Give {opt('age_unit')} or, if it marks a missing value, {opt('missing_value')}.",
         )
     table.ages(column)  # in weeks or days, a code such as 999 is within a lifetime
     return ages

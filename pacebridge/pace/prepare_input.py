@@ -53,7 +53,7 @@ class PrepareOptions(TableReading, PersonOptions):
     keep_direction: Names = ()
     """Biomarkers to leave unreversed even though they fall."""
     outlier_sd: float = Field(default=5, ge=0)
-    """Values beyond this many SDs from their sex's mean become gaps; 0 keeps all."""
+    """Values beyond this many SDs from their sex's mean are set to missing; 0 keeps all."""
     visit_effects: roles.Other[str | None] = None
     """The column of visit labels, to remove each visit's effect at a given age and sex."""
     keep_visit_effects: Names = ()

@@ -33,7 +33,7 @@ class ScalingOptions(PersonOptions):
     event_time: roles.Other[str | None] = None
     """The column of time from baseline to death or censoring, in any unit. `pace` takes dates."""
     follow_up: float | None = Field(default=None, gt=0)
-    """Y, the years of follow-up: 30 in the paper, and by default the median span of visits."""
+    """The years of follow-up: 30 in the paper, and by default the median span of visits."""
     min_share: float = Field(default=0.75, ge=0, le=1)
     """The share of the biomarkers that a person must have had measured twice."""
     as_published: bool = False

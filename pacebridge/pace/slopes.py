@@ -85,7 +85,7 @@ def native(panel: pd.DataFrame, options: SlopesOptions) -> Output:
 def fit_panel(given: pd.DataFrame, options: ModelOptions) -> Output:
     panel = given.dropna()
     if dropped := len(given) - len(panel):
-        note.dropped(f"{dropped:,} of {len(given):,} rows were dropped for a gap.")
+        note.dropped(f"{dropped:,} of {len(given):,} rows were dropped for a missing value.")
     people = as_factor(panel["id"].astype("str"))
     participant, ids = people.codes.astype(np.intp), people.categories
     biomarker, names = pd.factorize(panel["biomarker"].astype("str"))

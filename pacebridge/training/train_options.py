@@ -84,7 +84,8 @@ class TrainOptions(BetaReading, Parallel, StageOptions):
     min_icc: Annotated[float, Field(le=1), PythonOnly] = 0.4
     """The least reliability that a probe needs, given a reliability table."""
     min_observed: float = Field(0.8, gt=0, le=1)
-    """The least share of observed betas in a probe, and then in a sample. Gaps take the mean."""
+    """The least share of observed betas in a probe, and then in a sample. Missing betas take
+    the mean."""
     as_published: bool = False
     """Follow FraminghamPACE's authors: glmnet's solver and grid, covariates after the probes, the
     outcome shifted by --sex, no default --id, and the bags' mean squared correlation as R²."""

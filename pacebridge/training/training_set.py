@@ -59,8 +59,8 @@ def complete_cohort(data: TrainingData, options: TrainOptions) -> Cohort:
             f"covariates, and {good_probes.sum():,} probes are observed in {min_observed:.0%} of "
             f"them. Check the sample sheet, or lower {opt('min_observed')}."
         )
-    _note_left_out(good_probes, "probes", "too many gaps in the betas")
-    _note_left_out(good_samples, "samples", "too many gaps in the betas")
+    _note_left_out(good_probes, "probes", "too many missing betas")
+    _note_left_out(good_samples, "samples", "too many missing betas")
 
     if not good_probes.all() or good_samples.sum() < values.shape[1]:
         values = values[np.ix_(good_probes, columns[good_samples])]
@@ -111,7 +111,7 @@ def _fill(betas: Floats, means: Floats) -> None:
         row[gaps] = mean
         filled += gaps.sum()
     if filled:
-        note.changed(f"Gaps took their probes' means: {filled:,} of {betas.size:,} betas.")
+        note.changed(f"Missing betas took their probes' means: {filled:,} of {betas.size:,} betas.")
 
 
 def _remove_rounding(betas: Floats) -> None:

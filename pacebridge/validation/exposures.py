@@ -159,7 +159,7 @@ def informative_rows(
     if not happened.any():
         raise InputError(
             f"There are no events for {label}: {outcome!r} is 0 in all {len(rows)} rows used. "
-            "Check that column and the gaps in the others."
+            "Check that column and what the others lack."
         )
     keep = np.ones(len(rows), dtype=bool)
     scope = Scope(rows)

@@ -71,7 +71,7 @@ def read_follow_up(
         table.column(name).refuse(
             own[name] < 0,
             f"is a negative time. Remove the row, or give {opt('missing_value')} if it marks a "
-            "gap.",
+            "missing value.",
         )
     own |= {name: table.events(name, options.event_value) for name in options.event}
     for position, name in enumerate(options.event):

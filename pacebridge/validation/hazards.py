@@ -102,7 +102,7 @@ def _fit(table: pd.DataFrame, score: str, position: int, options: HazardsOptions
         curves.append(pd.DataFrame({"value": value, "time": times, "hazard": rates}))
     if np.isnan(rates).any():
         note.caution(
-            f"For {label}, the fitted hazard is negative in places, left as gaps. Use fewer knots."
+            f"For {label}, the fitted hazard is negative in places, left out. Use fewer knots."
         )
     names = [*(f"gamma{j}" for j in range(len(knots))), *model.design.names[1:]]
     counts = {"n": n, "events": failed.sum(), "log_likelihood": fit.log_likelihood}

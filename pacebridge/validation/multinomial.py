@@ -84,7 +84,7 @@ def _fit(
     if not levels:
         raise InputError(
             f"There are no events for {label}: {outcome!r} is {reference!r} in all {len(rows)} "
-            "rows used. Check that column and the gaps in the others."
+            "rows used. Check that column and what the others lack."
         )
     model = build_model(terms, rows, options, label)
     size = len(model.design.names)

@@ -92,7 +92,7 @@ def read(options: PoissonOptions) -> pd.DataFrame:
         table.column(name).refuse(
             wrong,
             f"is not a count (0, 1, 2, …). Correct it, or give {opt('missing_value')} if it marks "
-            "a gap.",
+            "a missing value.",
         )
     frame = read_columns(table, options, own, filter(None, [options.offset]))
     if options.offset is not None:

@@ -60,7 +60,7 @@ def test_samples_are_matched_by_name_and_incomplete_ones_left_out(train, cohort,
     assert list(result["fitted"]["sample"]) == list(betas.columns[kept])
     assert {
         "Left out for lack of the outcome, a covariate or the group: 1 of 59 samples.",
-        "Left out for too many gaps in the betas: 17 of 58 samples.",
+        "Left out for too many missing betas: 17 of 58 samples.",
     } <= set(result.notes)
     pd.testing.assert_frame_equal(betas, untouched)
 
@@ -71,7 +71,7 @@ def test_gaps_take_the_mean_and_a_poor_probe_is_left_out(train, cohort, engine):
     filled = betas.iloc[1:].fillna(betas.iloc[1].mean())
     result = train(betas, engine=engine)
     pd.testing.assert_frame_equal(result["probes"], train(filled)["probes"], rtol=1e-7)
-    assert "Gaps took their probes' means: 12 of 2,340 betas." in result.notes
+    assert "Missing betas took their probes' means: 12 of 2,340 betas." in result.notes
 
 
 @pytest.mark.parametrize("precision", ["float64", "float32"])

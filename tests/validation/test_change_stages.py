@@ -104,7 +104,7 @@ def test_engines_drop_the_same_rows_and_say_so_alike(function):
     stage = find_stage(result.stage)
     job = Job.read(stage, stage.options.parse(result.options | {"table": table}))
     in_r = job.run_in_r(stage.cross_check and stage.cross_check(result, calls.has_package))
-    assert "rows were dropped for gaps" in result.notes[0]
+    assert "rows were dropped for missing values" in result.notes[0]
     assert in_r.notes == result.notes
 
 

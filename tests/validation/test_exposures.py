@@ -38,7 +38,7 @@ def run(stage, table, engine="native", **options):
         ({"pace": np.resize([0.3, 0.1 + 0.2], 80)}, {}, "'pace' does not vary"),
         ({"age": [999, *TABLE["age"][1:]]}, {"age": "age"}, "cannot be an age.*--missing-value"),
         ({"age": [-999, *TABLE["age"][1:]]}, {"adjust": "age*sex"}, "cannot be an age"),
-        ({"bmi": np.nan}, {"adjust": "bmi"}, "No row is complete.*gaps in 'bmi'"),
+        ({"bmi": np.nan}, {"adjust": "bmi"}, "No row is complete.*missing in 'bmi'"),
         ({"bmi": 3 * TABLE["pace"]}, {"adjust": "bmi"}, "no effect of its own"),
         ({}, {"scores": "pase"}, "no column 'pase'.*Did you mean 'pace'"),
         ({}, {"adjust": "age*sec"}, "needs a column 'sec'.*Did you mean 'sex'"),
@@ -81,7 +81,10 @@ def test_gaps_are_dropped_and_counted_for_each_model(stage, engine):
     untouched = table.copy()
     result = run(stage, table, engine, scores=["pace", "clock"], adjust="Sex")
     assert result["models"]["n"].tolist() == [73, 80]
-    assert "For 'pace' and 'died', 7 of 80 rows were dropped for gaps in 'pace'." in result.notes
+    assert (
+        "For 'pace' and 'died', 7 of 80 rows were dropped for missing values in 'pace'."
+        in result.notes
+    )
     pd.testing.assert_frame_equal(table, untouched)
 
 
