@@ -34,7 +34,6 @@ class CompiledLater:
 
     @cached_property
     def _compiled(self) -> Callable[..., None]:
-        from numba import njit
+        from pacebridge.core.jit import jit
 
-        compiled: Callable[..., None] = njit(cache=True, nogil=True, error_model="numpy")(self.loop)
-        return compiled
+        return jit(error_model="numpy")(self.loop)

@@ -1,11 +1,11 @@
 """A Cholesky factor L, in the precision of its matrix. Vectors come and go in double precision."""
 
 import numpy as np
-from numba import njit
 from scipy.linalg import get_blas_funcs, lapack
 
 from pacebridge.core.arrays import Bools, Floats, Matrix
 from pacebridge.core.errors import FitError
+from pacebridge.core.jit import jit
 from pacebridge.numerics.glmnet.products import gather
 
 
@@ -57,7 +57,7 @@ class Factor:
         return inverse
 
 
-@njit(cache=True, nogil=True, fastmath={"reassoc", "contract"})
+@jit(fastmath={"reassoc", "contract"})
 def _rotate_in(upper: Matrix, border: Matrix, first: int, column: Matrix, tail: Matrix) -> None:
     """Givens rotations of [L; B] with a dropped column, until only that column's tail is left.
 

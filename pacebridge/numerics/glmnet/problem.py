@@ -22,11 +22,11 @@ from functools import cached_property
 from typing import NamedTuple, Self
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
 from scipy.sparse import csc_array
 
 from pacebridge.core.arrays import Bools, Floats, Ints, Matrix
+from pacebridge.core.jit import jit
 from pacebridge.numerics.glmnet import products
 
 _SPARSE = 0.15
@@ -234,7 +234,7 @@ class Subset:
         )
 
 
-@njit(cache=True, nogil=True, fastmath={"reassoc", "contract"})
+@jit(fastmath={"reassoc", "contract"})
 def violations(gradient: Floats, weights: Floats, threshold: Floats, ridge: Floats) -> Floats:
     """How far each probe is from its KKT condition, given g."""
     distances = np.empty(len(weights))

@@ -7,14 +7,14 @@ vectors. These read Z where it lies, four rows at once, so that a load serves fo
 from typing import Any
 
 import numpy as np
-from numba import njit
 
 from pacebridge.core.arrays import Bools, Floats, Ints, Matrix
+from pacebridge.core.jit import jit
 
 Rows = tuple[Matrix, Matrix, Matrix, Matrix]
 Four = tuple[float, float, float, float]
 
-compiled = njit(cache=True, nogil=True, fastmath={"reassoc", "contract"})
+compiled = jit(fastmath={"reassoc", "contract"})
 _STRETCH = 128
 """Rows that stay in the processor's cache while each subset takes its share of them."""
 

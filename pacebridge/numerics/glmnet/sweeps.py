@@ -6,12 +6,12 @@ g is the gradient of the squared error, and d its curvature in that weight. Both
 """
 
 import numpy as np
-from numba import njit
 
 from pacebridge.core.arrays import Floats, Ints, Matrix
+from pacebridge.core.jit import jit
 
 
-@njit(cache=True, nogil=True, fastmath={"reassoc", "contract"})
+@jit(fastmath={"reassoc", "contract"})
 def sweep_columns(
     columns: Floats,
     order: Ints,
@@ -36,7 +36,7 @@ def sweep_columns(
     return largest
 
 
-@njit(cache=True, nogil=True, fastmath={"contract"})
+@jit(fastmath={"contract"})
 def sweep_gram(
     gram: Matrix,
     curvature: Floats,
