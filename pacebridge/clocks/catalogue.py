@@ -50,7 +50,8 @@ def load_clocks(sources: object, reading: TableReading | None = None) -> list[Cl
         named = {one.lower() for one in stated if isinstance(one, str)}
         listed = [*(name for name in available_names() if name not in named), *stated]
         _note_those_not_added()
-    clocks = [clock for source in listed for clock in _load(source, reading or TableReading())]
+    reading, added = reading or TableReading(), added_names()
+    clocks = [clock for source in listed for clock in _load(source, reading, added)]
     if not clocks:
         raise InputError(f"No clock was given. Name one, such as {BUNDLED[0]}.")
     repeated = [name for name, count in Counter(one.name for one in clocks).items() if count > 1]
@@ -135,7 +136,7 @@ def export_clock(clock: object, file: str | os.PathLike[str], as_published: bool
     write_r_model(load_clock(clock), Path(file), as_published)
 
 
-def _load(source: object, reading: TableReading) -> list[Clock]:
+def _load(source: object, reading: TableReading, added: list[str]) -> list[Clock]:
     if isinstance(source, Clock):
         return [source]
     if isinstance(source, Result):
@@ -143,7 +144,7 @@ def _load(source: object, reading: TableReading) -> list[Clock]:
     if not isinstance(source, str | os.PathLike):
         return read_weights(source, "custom", reading)
     text = os.path.expanduser(source)  # noqa: PTH111 - a Path would drop the ./ of ./horvath
-    if isinstance(source, str) and text.lower() in added_names():
+    if isinstance(source, str) and text.lower() in added:
         return [retrieve(text.lower())]
     if isinstance(source, str) and text.lower() in BUNDLED:
         if Path(text).is_file() or Path(text, "weights.csv").is_file():

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from pacebridge.clocks.published import RULES, About, Rules, Transform
+from pacebridge.core.arrays import Floats
 from pacebridge.core.errors import InputError, name_some
 from pacebridge.io.betas.scales import RANGES
 
@@ -78,7 +79,9 @@ class Clock:
         if values.empty:
             return _NO_PROBES
         probes = pd.Index(values.index, dtype="str", name="probe")
-        if probes.has_duplicates:
+        if name != "weights" and probes.equals(self.weights.index):
+            probes = self.weights.index
+        elif len(probes.array.unique()) < len(probes):
             raise self._refusal(f"repeats {name_some(probes[probes.duplicated()])} in its {name}")
         numbers = values.to_numpy(float, na_value=np.nan)
         if (unusable := ~np.isfinite(numbers)).any():
@@ -113,6 +116,14 @@ class Clock:
     def probes(self) -> "pd.Index[str]":
         """Every probe that is weighed or ranked: the background, if there is one."""
         return (self.background if self.normalises else self.weights).index
+
+    def by_probe(self, values: "pd.Series[float]", lacking: float = np.nan) -> Floats:
+        """The values in the order of `probes`. Do not write to them."""
+        if values.empty:
+            return np.full(len(self.probes), lacking)
+        if not values.index.equals(self.probes):
+            values = values.reindex(self.probes, fill_value=lacking)
+        return np.asarray(values.array, np.float64)
 
     @cached_property
     def checksum(self) -> str:

@@ -30,11 +30,11 @@ class Survey:
     weight_coverage: Floats
     background_coverage: Floats
     status: Ints
-    gaps: Ints
+    missing: Ints
     """By probe present: how many of the samples that pass lack it."""
     donors: Bools
     """The samples that pass, and may enter a cohort mean."""
-    donor_gaps: Ints
+    donors_missing: Ints
 
     @property
     def passed(self) -> Bools:
@@ -46,9 +46,9 @@ class Survey:
             np.append(self.weight_coverage, other.weight_coverage),
             np.append(self.background_coverage, other.background_coverage),
             np.append(self.status, other.status),
-            self.gaps + other.gaps,
+            self.missing + other.missing,
             np.append(self.donors, other.donors),
-            self.donor_gaps + other.donor_gaps,
+            self.donors_missing + other.donors_missing,
         )
 
 
@@ -63,14 +63,17 @@ class Requirements:
             self.scoring = panel.places[clock.probes.get_indexer(clock.weights.index)]
         published = (panel.suffixed and clock.rules.suffixed_threshold) or clock.rules.threshold
         self.threshold = published if min_coverage is None else min_coverage
-        self._importance = np.zeros(len(clock.probes))
-        self._importance[self.scoring] = (
+        self.weights, self.squared = (
+            clock.by_probe(one, 0)[panel.order] for one in (clock.weights, clock.squared)
+        )
+        importance = np.zeros(len(panel.order))
+        importance[self.scoring] = (
             clock.importance[clock.weights.index] if clock.has_importance else 1
         )
-        self._weight = np.zeros(len(clock.probes))
-        self._weight[self.scoring] = clock.weights**2
-        if len(clock.squared):
-            self._weight[self.scoring] += clock.squared.reindex(clock.probes, fill_value=0) ** 2
+        self._shares = [
+            (parts, parts[panel.present :].sum(), parts.sum())
+            for parts in (importance, self.weights**2 + self.squared**2)
+        ]
 
     def heavily_filled(self, survey: Survey) -> Bools:
         least = min(_LEAST_WEIGHT[self.clock.rules.coverage], self.threshold)
@@ -80,32 +83,31 @@ class Requirements:
         """The `barred` samples enter no cohort mean."""
         panel, samples = self.panel, missing.width
         probe, sample = missing.among(panel.rows)
-
-        def observed_share(parts: Floats) -> Floats:
-            lost = np.bincount(sample, parts[probe], samples) + parts[panel.present :].sum()
-            return np.asarray(np.maximum(1 - lost / parts.sum(), 0))
-
-        coverage, gaps = observed_share(self._importance), np.bincount(sample, minlength=samples)
-        status = self._status(coverage, gaps)
+        coverage, weight_coverage = (
+            np.maximum(1 - (np.bincount(sample, parts[probe], samples) + absent) / total, 0)
+            for parts, absent, total in self._shares
+        )
+        lacking = np.bincount(sample, minlength=samples)
+        status = self._status(coverage, lacking)
         passed = status == Status.OK
         donors = passed & ~barred
         return Survey(
             coverage,
-            observed_share(self._weight),
-            (panel.present - gaps) / len(panel.order),
+            weight_coverage,
+            (panel.present - lacking) / len(panel.order),
             status,
             np.bincount(probe[passed[sample]], minlength=panel.present),
             donors,
             np.bincount(probe[donors[sample]], minlength=panel.present),
         )
 
-    def _status(self, coverage: Floats, gaps: Ints) -> Ints:
+    def _status(self, coverage: Floats, lacking: Ints) -> Ints:
         """The first rule that each sample fails."""
         present, total = self.panel.present, len(self.panel.order)
         too_few = (coverage < self.threshold - _ROUNDING) | (coverage < _ROUNDING)
         status = np.where(too_few, Status.FEW_SCORING, Status.OK)
         if self.clock.rules.coverage == "background":
-            status[1 - gaps / total < self.threshold] = Status.FEW_BACKGROUND
+            status[1 - lacking / total < self.threshold] = Status.FEW_BACKGROUND
             if present / total < self.threshold:
                 status[:] = Status.FEW_BACKGROUND_IN_DATA
             if np.mean(self.scoring < present) < self.threshold:

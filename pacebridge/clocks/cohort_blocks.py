@@ -89,12 +89,20 @@ def over_blocks(
 ) -> Iterator[Answer]:
     """`function(shared, block)` for each block in order, with only a few in memory at a time."""
     at_once = _CLUSTER_VALUES // BLOCK_VALUES if where.scheduler else _BLOCKS_AT_ONCE
-    first = 0
+
+    def block(number: int) -> Block:
+        values = blocks[number].values
+        return Block(values, slice(first := number * blocks.size, first + values.shape[1]))
+
+    def visit(shared: Shared, number: int) -> Answer:
+        return function(shared, block(number))
+
     with progress(label, len(blocks)) as advance:
         for start in range(0, len(blocks), at_once):
-            tasks = []
-            for number in range(start, min(start + at_once, len(blocks))):
-                values = blocks[number].values
-                tasks.append(Block(values, slice(first, first := first + values.shape[1])))
-            yield from run_tasks(function, shared, tasks, where, f"  up to sample {first:,}")
-            advance(len(tasks))
+            numbers = range(len(blocks))[start : start + at_once]
+            reached = f"  up to sample {min(numbers.stop * blocks.size, len(blocks.samples)):,}"
+            if where.scheduler:
+                yield from run_tasks(function, shared, list(map(block, numbers)), where, reached)
+            else:  # each thread puts its own block together
+                yield from run_tasks(visit, shared, numbers, where, reached)
+            advance(len(numbers))

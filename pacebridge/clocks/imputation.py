@@ -53,18 +53,18 @@ class Imputer:
         self._spared = requirements.scoring[:0] if as_published else requirements.scoring
         self._supplied = self._by_probe(supplied)
         self.donors = survey.donors
-        self._observed = self.donors.sum() - survey.donor_gaps
-        share = 1 - survey.donor_gaps / max(1, self.donors.sum())
+        self._observed = self.donors.sum() - survey.donors_missing
+        share = 1 - survey.donors_missing / max(1, self.donors.sum())
         follows_coverage = self._clock.rules.coverage == "background"
         threshold = requirements.threshold if follows_coverage else PROBE_THRESHOLD
         common = (share >= threshold) & (self._observed > 0)
         if self._clock.blood_fill and not as_published:
             unsupplied = ~self._takes_supplied()[: self._panel.present]
             common |= unsupplied & (self._observed >= _BETTER_THAN_BLOOD)
-        self._averaged = np.flatnonzero((survey.gaps > 0) & common)
+        self._averaged = np.flatnonzero((survey.missing > 0) & common)
         self.averaged_rows = self._panel.rows[self._averaged]
         """In the shared panel: the probes whose missing betas take the cohort's mean."""
-        self._sparse = np.flatnonzero((survey.gaps > 0) & ~common)
+        self._sparse = np.flatnonzero((survey.missing > 0) & ~common)
 
     def _takes_supplied(self) -> Bools:
         clock, given = self._clock, self._supplied
@@ -102,9 +102,7 @@ class Imputer:
         return {"cohort": cohort, "per_sample": per_sample}
 
     def _by_probe(self, values: "pd.Series[float]") -> Floats:
-        if values.empty:
-            return np.full(len(self._panel.order), np.nan)
-        return np.asarray(values.reindex(self._clock.probes), np.float64)[self._panel.order]
+        return self._clock.by_probe(values)[self._panel.order]
 
 
 class CohortSums:

@@ -31,10 +31,11 @@ def landmarks_for(clocks: Sequence[Clock]) -> "pd.Series[float]":
     return no_probes() if enough else bundled_clock(_LANDMARKS).fill
 
 
-def expected_betas(landmarks: "pd.Series[float]", clocks: Sequence[Clock]) -> "pd.Series[float]":
+def expected_betas(
+    landmarks: "pd.Series[float]", clocks: Sequence[Clock]
+) -> list["pd.Series[float]"]:
     """The landmarks, then the clocks' reference betas. A probe may repeat."""
-    held = [clock.fill if clock.blood_fill else clock.background for clock in clocks]
-    return pd.concat([landmarks, *held])
+    return [landmarks, *(one.fill if one.blood_fill else one.background for one in clocks)]
 
 
 def compressed(betas: Floats, expected: Floats) -> Bools:

@@ -21,29 +21,26 @@ from scipy.sparse import csr_array
 from pacebridge.clocks.clock_coverage import Requirements
 from pacebridge.clocks.imputation import LEFT_OUT, Fills
 from pacebridge.clocks.missing_cells import MissingCells
-from pacebridge.clocks.panel import take_rows
 from pacebridge.clocks.published import Impute
 from pacebridge.core.arrays import Floats, Ints
-from pacebridge.io.betas.grid import as_slice
 
 _Row = tuple[Ints, Floats]
 
 
 class LinearSums:
     def __init__(self, clocks: Sequence[tuple[Requirements, dict[Impute, Fills]]]) -> None:
-        self._rows = np.unique(np.concatenate([required.panel.rows for required, _ in clocks]))
+        used = np.bincount(np.concatenate([required.panel.rows for required, _ in clocks])) > 0
+        self._rows, column_of = np.flatnonzero(used), used.cumsum() - 1
         linear: list[_Row] = []
         squared: list[_Row] = []
         filled: list[_Row] = []
         left_out: list[_Row] = []
         absent = []
         for required, fills in clocks:
-            clock, places = required.clock, required.scoring
+            places = required.scoring
             present = places < required.panel.present
-            columns = self._rows.searchsorted(required.panel.rows[places[present]])
-            w, q = np.asarray(clock.weights, np.float64), np.zeros(len(places))
-            if len(clock.squared):
-                q[clock.weights.index.get_indexer(clock.squared.index)] = clock.squared
+            columns = column_of[required.panel.rows[places[present]]]
+            w, q = required.weights[places], required.squared[places]
             linear.append((columns, w[present]))
             squared.append((columns[q[present] != 0], q[present & (q != 0)]))
             for way in fills.values():
@@ -52,7 +49,12 @@ class LinearSums:
                 filled.append((columns, terms[present]))
                 left_out.append((columns[out[present]], np.ones((out & present).sum())))
                 absent.append((terms[~present].sum(), out[~present].sum()))
-        self._w, self._q = self._matrix(linear), self._matrix(squared)
+        self._w, q = self._matrix(linear), self._matrix(squared)
+        self._squared = np.unique(q.indices)
+        self._q = csr_array(
+            (q.data, self._squared.searchsorted(q.indices), q.indptr),
+            (len(clocks), len(self._squared)),
+        )
         self._f, self._left_out = self._matrix(filled), self._matrix(left_out)
         self._absent, self._absent_out = np.reshape(np.transpose(absent), (2, len(clocks), -1, 1))
         sizes = [(len(one.scoring), one.clock.intercept) for one, _ in clocks]
@@ -65,20 +67,18 @@ class LinearSums:
 
     def __call__(self, taken: Floats) -> Floats:
         """By clock, way to impute and sample."""
-        chosen = take_rows(taken, as_slice(self._rows))
-        x = np.ascontiguousarray(chosen)
+        x = np.ascontiguousarray(taken[self._rows])
         missing = MissingCells(x)
         shape = (*self._absent.shape[:2], x.shape[1])
         filled, k = self._absent, np.broadcast_to(self._absent_out, shape)
         if len(missing.rows):
-            x = x.copy() if np.may_share_memory(x, taken) else x
             x[missing.rows, missing.columns] = 0
             m = csr_array((np.ones(len(missing.rows)), missing.columns, missing.starts), x.shape)
             filled = filled + csr_array(self._f @ m).toarray().reshape(shape)
             k = k + csr_array(self._left_out @ m).toarray().reshape(shape)
         observed = np.asarray(self._w @ x)
         if self._q.nnz:
-            observed += np.asarray(self._q @ x**2)
+            observed += np.asarray(self._q @ x[self._squared] ** 2)
         sums = observed[:, None] + filled
         means = (self._b + sums) * self._n / np.maximum(self._n - k, 1) - self._b
         return np.asarray(np.where(k > 0, means, sums))

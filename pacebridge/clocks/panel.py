@@ -1,9 +1,11 @@
 """Where a set of probes lies in a beta matrix, which may have suffixed IDs and replicates."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from pacebridge.core.arrays import Bools, Floats, Ints
 from pacebridge.io.betas import cut_suffix
@@ -23,7 +25,7 @@ class Panel:
         absent = np.setdiff1d(np.arange(len(probes)), present, assume_unique=True)
         self.order: Ints = np.concatenate([present, absent])
         """Each probe's position in `probes`."""
-        self.places: Ints = self.order.argsort()
+        self.places = _inverse(self.order)
         """The inverse: where each of `probes` is held."""
 
         grouped, counts = rows[place.argsort(kind="stable")], np.bincount(place)
@@ -53,7 +55,7 @@ class PanelPart:
     def __init__(self, panel: Panel, positions: Ints) -> None:
         held = panel.places[positions]
         self.order: Ints = held.argsort()
-        self.places: Ints = self.order.argsort()
+        self.places = _inverse(self.order)
         self.present = int((held < panel.present).sum())
         self.suffixed = bool(panel.suffixed[positions].any())
         self.rows: Ints = held[self.order[: self.present]]
@@ -61,6 +63,27 @@ class PanelPart:
 
     def take(self, taken: Floats) -> Floats:
         return take_rows(taken, as_slice(self.rows))
+
+
+def _inverse(order: Ints) -> Ints:
+    places = np.empty_like(order)
+    places[order] = np.arange(len(order))
+    return places
+
+
+def stacked_probes(sets: Sequence["pd.Index[str]"]) -> "pd.Index[str]":
+    """One after the other, in one piece, from which taking is quick."""
+    return pd.Index(pa.concat_arrays([_arrow(one) for one in sets]), dtype="str")
+
+
+def _arrow(ids: "pd.Index[str]") -> pa.Array:
+    array = pa.array(ids.array, pa.large_string())
+    return array.combine_chunks() if isinstance(array, pa.ChunkedArray) else array
+
+
+def _match(ids: "pd.Index[str]", table: "pd.Index[str]") -> Ints:
+    """Each ID's position in the table, or -1. `get_indexer` would make Python strings."""
+    return np.asarray(pc.index_in(_arrow(ids), _arrow(table)).fill_null(-1), np.intp)
 
 
 def with_stems(probes: Iterable[str]) -> frozenset[str]:
@@ -76,9 +99,9 @@ def _pairs(probes: "pd.Index[str]", in_matrix: "pd.Index[str]") -> tuple[Ints, I
     A plain probe takes every row of its stem. A suffixed probe takes its own row, and any that
     has its stem alone, as an older array's has.
     """
-    exact = probes.get_indexer(in_matrix)
+    exact = _match(in_matrix, probes)
     marked, stems = _suffixed(in_matrix)
-    by_stem = probes.get_indexer(stems)
+    by_stem = _match(stems, probes) if len(marked) else marked
     rows, found = [np.flatnonzero(exact >= 0), marked[by_stem >= 0]], [exact, by_stem]
     found = [positions[positions >= 0] for positions in found]
     suffixed = np.bincount(found[1], minlength=len(probes)) > 0

@@ -26,7 +26,7 @@ class Weighed(NamedTuple):
 
 class _Doubtful(NamedTuple):
     by_way: Floats
-    """Ways to impute, by samples, by their values; padded with gaps."""
+    """Ways to impute, by samples, by their values; padded with NaN."""
     counts: Ints
 
 
@@ -46,7 +46,7 @@ class Preparer:
         self._ways = [(way.values, way.replaced) for way in fills.values()]
         self._replaced = fills["cohort"].replaced
         self._absent = fills["cohort"].values[self._panel.present :]  # the same in either way
-        self._complete = not survey.gaps.any()
+        self._complete = not survey.missing.any()
         self._kept = None if keep_betas is None else list(fills).index(keep_betas)
 
     def weigh(self, block: Block) -> Weighed:
@@ -93,9 +93,10 @@ class Preparer:
         return normalised
 
     def _filled(self, betas: Floats, probes: Ints) -> list[Floats]:
-        gaps = np.isnan(betas)
+        missing = np.isnan(betas)
         return [
-            np.where(gaps | replaced[probes], fill[probes], betas) for fill, replaced in self._ways
+            np.where(missing | replaced[probes], fill[probes], betas)
+            for fill, replaced in self._ways
         ]
 
     def _take_doubtful(self, samples: Floats) -> _Doubtful:

@@ -13,6 +13,7 @@ from pacebridge.io.betas.probes import matcher, positions
 _CENTRE = 0.5
 """Betas lie around it, so that sums of powers about it lose no digits."""
 _CONSTANT = 1e-12
+_IN_CACHE, _FEWEST_ROWS = 60_000, 16
 
 
 class SampleMoments:
@@ -41,10 +42,13 @@ class SampleMoments:
                 )
 
     def _add(self, values: Floats, samples: slice) -> None:
-        missing = np.isnan(values)
-        x = np.where(missing, _CENTRE, values) - _CENTRE
-        count = len(x) - missing.sum(axis=0)
-        self._sums[:, samples] += count, x.sum(axis=0), np.einsum("ij,ij->j", x, x)
+        step = max(_FEWEST_ROWS, _IN_CACHE // values.shape[1])
+        for start in range(0, len(values), step):
+            x = np.subtract(values[start : start + step], _CENTRE, order="C")
+            missing = np.flatnonzero(np.isnan(x))
+            x.ravel()[missing] = 0
+            count = len(x) - np.bincount(missing % x.shape[1], minlength=x.shape[1])
+            self._sums[:, samples] += count, np.einsum("ij->j", x), np.einsum("ij,ij->j", x, x)
 
     @property
     def count(self) -> Floats:

@@ -17,7 +17,7 @@ from pacebridge.clocks.clock import Clock, no_probes
 from pacebridge.clocks.cohort_blocks import WantedBetas
 from pacebridge.clocks.likeness import landmarks_for
 from pacebridge.clocks.named_references import names_for
-from pacebridge.clocks.panel import with_stems
+from pacebridge.clocks.panel import stacked_probes, with_stems
 from pacebridge.clocks.probe_tables import read_fill
 from pacebridge.clocks.published import Impute, citations
 from pacebridge.clocks.sample_sheet import OLDEST, read_sexes, read_sheet, read_years, sex_column
@@ -113,7 +113,7 @@ def read(options: ScoreOptions) -> ScoreData:
     refuse_unstated_scale(clocks)
     standardises = any(clock.standardises for clock in clocks)
     landmarks, section = landmarks_for(clocks), cross_section() if standardises else no_probes()
-    probes = clocks[0].probes.append([clock.probes for clock in clocks[1:]]).unique()
+    probes = stacked_probes([clock.probes for clock in clocks]).factorize()[1]
     wanted = with_stems(probes.append([landmarks.index, section.index]).tolist())
     calibration = None
     if options.calibrate is not None:

@@ -8,6 +8,7 @@ import pandas as pd
 
 from pacebridge.clocks.clock import Clock
 from pacebridge.clocks.imputation import SOURCES
+from pacebridge.clocks.panel import stacked_probes
 from pacebridge.clocks.published import Impute
 from pacebridge.clocks.sample_moments import SampleMoments
 from pacebridge.clocks.sample_sheet import OLDEST
@@ -77,7 +78,7 @@ class Scores:
         """By probe, in the panel's order: how many samples of sufficient coverage lack it."""
         panel, survey = self.scored.requirements.panel, self.scored.survey
         missing = np.full(len(panel.order), survey.passed.sum())
-        missing[: panel.present] = survey.gaps
+        missing[: panel.present] = survey.missing
         return missing
 
     @property
@@ -159,22 +160,22 @@ def by_sample_table(
 
 def probes_table(clocks: Sequence[Scores]) -> pd.DataFrame:
     """The probes that are absent, or that a sample of sufficient coverage lacks."""
-    probes, parts = [], []
+    probes, parts, first = [], [], 0
     for one in clocks:
         required, missing = one.scored.requirements, one.missing
         panel, fills = required.panel, one.scored.fills[one.scored.impute]
-        weights = np.zeros(len(panel.order))
-        weights[required.scoring] = one.clock.weights
+        weights = required.weights
         absent = np.arange(len(weights)) >= panel.present
         listed = panel.places[(absent | (missing > 0))[panel.places]]
-        probes.append(one.clock.probes[panel.order[listed]])
+        probes.append(first + panel.order[listed])
+        first += len(weights)
         columns = (weights, absent, missing, fills.values, fills.sources, fills.replaced)
         parts.append([column[listed] for column in columns])
     headings = ["weight", "absent", "missing", "fill", "fill_source", "replaced"]
     stacked = dict(zip(headings, map(np.concatenate, zip(*parts, strict=True)), strict=True))
     labels = {
         "clock": _names(clocks, list(map(len, probes))),
-        "probe": probes[0].append(probes[1:]),
+        "probe": stacked_probes([one.clock.probes for one in clocks])[np.concatenate(probes)],
     }
     return pd.DataFrame({**labels, **stacked, "fill_source": SOURCES[stacked["fill_source"]]})
 

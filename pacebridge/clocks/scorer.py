@@ -19,7 +19,7 @@ from pacebridge.clocks.cohort_blocks import Block, over_blocks
 from pacebridge.clocks.imputation import CohortSums, Fills, Imputer
 from pacebridge.clocks.likeness import Likeness, expected_betas
 from pacebridge.clocks.missing_cells import MissingCells
-from pacebridge.clocks.panel import Panel, PanelPart
+from pacebridge.clocks.panel import Panel, PanelPart, stacked_probes
 from pacebridge.clocks.prepared_betas import Preparer, Weighed
 from pacebridge.clocks.published import Impute
 from pacebridge.core.arrays import Bools, Floats
@@ -107,17 +107,17 @@ class _Surveyor:
     ) -> None:
         self._unlike, self._bars = unlike, not chosen.as_published
         expected = expected_betas(landmarks, clocks)
-        sets = [*(clock.probes for clock in clocks), expected.index]
-        codes, probes = sets[0].append(sets[1:]).factorize()
-        *by_clock, referred = np.split(codes, np.cumsum([len(one) for one in sets[:-1]]))
+        sets = [*(clock.probes for clock in clocks), *(one.index for one in expected)]
+        codes, probes = stacked_probes(sets).factorize()
+        *by_clock, referred = np.split(codes, np.cumsum([len(one.probes) for one in clocks]))
         self.panel = Panel(pd.Index(probes, dtype="str"), in_matrix)
         self.required = [
             Requirements(clock, PanelPart(self.panel, positions), chosen.min_coverage)
             for clock, positions in zip(clocks, by_clock, strict=True)
         ]
         first = ~pd.Index(referred).duplicated()
-        part = PanelPart(self.panel, referred[first])
-        self._likeness = Likeness(expected.to_numpy(float)[first], part)
+        blood = np.concatenate([one.to_numpy(float) for one in expected])
+        self._likeness = Likeness(blood[first], PanelPart(self.panel, referred[first]))
 
     def survey(self, block: Block) -> tuple[list[Survey], Bools]:
         taken = self.panel.take(block.values)

@@ -69,7 +69,7 @@ def test_a_downloaded_clock_is_listed_and_scores(serve, cli):
     ],
 )
 def test_a_bad_download_changes_nothing(change, status, cause, serve, cli, added_clocks):
-    for earlier in ([], ["dunedinpace.json"]):
+    for earlier in ([], ["dunedinpace.parquet"]):
         serve(MODEL, change, status)
         finished = cli("clocks", "add", "dunedinpace")
         assert finished.status == 2
@@ -105,7 +105,7 @@ def test_adding_all_shows_the_terms_first_and_outlasts_a_failed_download(serve, 
     said = " ".join(finished.err.split())
     assert said.index("Clock Foundation or UCLA") < said.index("Added dunedinpace")
     assert (finished.status, said.count("Could not download")) == (2, 2)
-    assert [path.name for path in added_clocks.glob("*")] == ["dunedinpace.json"]
+    assert [path.name for path in added_clocks.glob("*")] == ["dunedinpace.parquet"]
 
 
 def test_all_from_a_file_adds_the_clocks_of_that_file(serve):

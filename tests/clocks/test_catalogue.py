@@ -1,6 +1,7 @@
 """Reading and exporting clocks."""
 
 import io
+import json
 from dataclasses import replace
 
 import numpy as np
@@ -9,6 +10,7 @@ import pytest
 
 import pacebridge
 from pacebridge import InputError, Result, load_clock, r_style, score
+from pacebridge.clocks.clock import BY_PROBE
 from tests.recorded import FIXTURES
 
 DUNEDIN = FIXTURES / "score" / "dunedin_layout.rda"
@@ -209,11 +211,30 @@ def test_the_probe_list_includes_the_background(cli):
     assert every.query("weight != 0").values.tolist() == scoring.values.tolist()
 
 
+def test_a_clock_added_as_json_opens_and_is_replaced_by_adding_again(added_clocks):
+    clock = load_clock(DUNEDIN, "mine")
+    content = {"format_version": 3} | clock.plain()
+    for name in BY_PROBE:
+        content[name] = {"probe": list(content[name].index), "value": list(content[name])}
+    added_clocks.mkdir(parents=True)
+    (added_clocks / "mine.json").write_text(json.dumps(content))
+    opened = load_clock("mine")
+    pacebridge.add_clock("mine", opened)
+    assert [path.name for path in added_clocks.iterdir()] == ["mine.parquet"]
+    for again in (opened, load_clock("mine")):
+        assert (again.checksum, again.rules) == (clock.checksum, clock.rules)
+        for name in BY_PROBE:
+            pd.testing.assert_series_equal(getattr(again, name), getattr(clock, name))
+
+
 def test_a_damaged_added_clock_is_named(added_clocks):
     pacebridge.add_clock("mine", DUNEDIN)
-    (added_clocks / "mine.json").write_text("{")
-    with pytest.raises(InputError, match=r"mine\.json.*add the clock again"):
-        load_clock("mine")
+    path = added_clocks / "mine.parquet"
+    whole, weight = path.read_bytes(), load_clock(DUNEDIN).weights.to_numpy()[0].tobytes()
+    for damaged in (whole[:-20], whole.replace(weight[:6], bytes(6))):
+        path.write_bytes(damaged)
+        with pytest.raises(InputError, match=r"(?s)mine\.parquet.*add the clock again"):
+            load_clock("mine")
 
 
 def test_framinghampace_in_rs_style():

@@ -26,7 +26,7 @@ class SampleBlocks:
     """
 
     def __init__(self, samples: "pd.Index[str]", size: int) -> None:
-        self.samples, self._size = samples, size
+        self.samples, self.size = samples, size
         self.probes: pd.Index[str] = pd.Index([], dtype="str")
         self._tiles: list[_Tile] = []
         self._spill, self._files = Spill(), 0
@@ -59,11 +59,11 @@ class SampleBlocks:
         return rows
 
     def __len__(self) -> int:
-        return -(-len(self.samples) // self._size)
+        return -(-len(self.samples) // self.size)
 
     def __getitem__(self, number: int) -> Betas:
-        start = range(0, len(self.samples), self._size)[number]
-        samples = self.samples[start : (stop := start + self._size)]
+        start = range(0, len(self.samples), self.size)[number]
+        samples = self.samples[start : (stop := start + self.size)]
         pieces = [
             _Tile(rows, max(0, first - start), held[max(0, start - first) : stop - first])
             for rows, first, held in self._tiles

@@ -24,7 +24,7 @@ from pacebridge.io.files.streams import split_name
 from pacebridge.io.outputs.atomic import digest
 from pacebridge.io.tables.table import Table
 
-_BLOCK_BYTES = 2**24
+_BLOCK_BYTES, _FEWEST_COLUMNS = 2**24, 8
 
 
 def fingerprint(source: object) -> JsonValue:
@@ -77,7 +77,7 @@ def _parts(value: object) -> object:
     """What stands for a value that JSON lacks: its parts or, for a large one, its digest."""
     if isinstance(value, pd.DataFrame):
         is_matrix = set(value.dtypes) in ({np.dtype("f8")}, {np.dtype("f4")})
-        columns = value.to_numpy() if is_matrix else [as_cells(one) for _, one in value.items()]
+        columns = _of_columns(value) if is_matrix else [as_cells(one) for _, one in value.items()]
         return [value.index, value.columns, columns]
     if isinstance(value, pl.DataFrame):
         return value.to_dict()
@@ -101,6 +101,13 @@ def _parts(value: object) -> object:
     if hasattr(value, "to_df") and hasattr(value, "obs"):  # AnnData
         return [value.to_df(), value.obs]
     return repr(value.item() if isinstance(value, np.generic) else value)
+
+
+def _of_columns(frame: pd.DataFrame) -> list[str]:
+    """A few at a time, as pandas holds them, so that nothing is turned over."""
+    step = max(_FEWEST_COLUMNS, _BLOCK_BYTES // max(1, 8 * len(frame)))
+    starts = range(0, frame.shape[1], step)
+    return [_of_array(frame.iloc[:, start : start + step].to_numpy().T) for start in starts]
 
 
 def _of_array(array: np.ndarray) -> str:
