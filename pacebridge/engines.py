@@ -4,7 +4,7 @@ import platform
 import threading
 from collections.abc import Mapping
 from concurrent.futures import Future
-from contextlib import nullcontext
+from contextlib import AbstractContextManager, nullcontext
 from copy import deepcopy
 from dataclasses import dataclass, fields
 from functools import cache
@@ -13,6 +13,7 @@ from typing import Any, get_args
 
 import numpy as np
 import pandas as pd
+import scipy
 
 from pacebridge.core.errors import IN_STUDY, InputError
 from pacebridge.core.notes import Note, collect_notes
@@ -52,13 +53,11 @@ class Job:
 
     def run_native(self, *, last_use: bool = False) -> Result:
         """After its `last_use`, the job's data may be spoiled."""
-        from threadpoolctl import threadpool_limits
-
         data = deepcopy(self.data) if self.stage.overwrites_data and not last_use else self.data
         jobs = getattr(self.options, "jobs", None)
-        with collect_notes() as notes, threadpool_limits(jobs) if jobs else nullcontext():
+        with collect_notes() as notes, _threads(jobs):
             output = self.stage.native(data, self.options)
-        versions = {name: version(name) for name in ("numpy", "scipy", "pandas")}
+        versions = {library.__name__: library.__version__ for library in (np, scipy, pd)}
         return self._result("native", output, notes, versions)
 
     def run_in_r(self, instead: CrossCheck | None = None) -> Result:
@@ -116,6 +115,15 @@ def run_stage(stage: AnyStage, options: StageOptions, engine: Engine = "native")
         raise InputError(f"The engine is 'native' or 'r', not {engine!r}.")
     job = Job.read(stage, options)
     return job.run_native(last_use=True) if engine == "native" else job.run_in_r()
+
+
+def _threads(jobs: int | None) -> AbstractContextManager[object]:
+    if not jobs:
+        return nullcontext()
+    from threadpoolctl import threadpool_limits
+
+    limits: AbstractContextManager[object] = threadpool_limits(jobs)
+    return limits
 
 
 def _start_checksums(options: StageOptions, known: object) -> Future[dict[str, object]]:

@@ -3,6 +3,7 @@
 import os
 import sys
 from collections.abc import Sequence
+from contextlib import nullcontext
 
 from cyclopts import (
     App,
@@ -13,6 +14,7 @@ from cyclopts import (
     UnusedCliTokensError,
 )
 
+from pacebridge.cli.start_up import loading
 from pacebridge.core.errors import InputError, PacebridgeError, name_some
 from pacebridge.stages import LISTINGS, TOPICS, find_stage
 
@@ -47,8 +49,6 @@ def build_app() -> App:
         help="The Epigenetic Pacemaker and Pace of Aging, natively and in R.",
         help_format="plaintext",
         default_parameter=Parameter(negative_iterable=(), json_dict=False, json_list=False),
-        result_action="return_value",
-        suppress_keyboard_interrupt=False,
     )
     stages = {
         topic: [(one.command, f"stage_commands:{one.function}", one.purpose) for one in listings]
@@ -65,9 +65,12 @@ def build_app() -> App:
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
-    """Run one command, and return its exit status."""
+    """Run one command, and return its exit status. Without arguments, it is the process's own."""
     try:
-        build_app()(arguments, exit_on_error=False, print_error=False)
+        with loading() if arguments is None else nullcontext():
+            app = build_app()
+            command, bound, _ = app.parse_args(arguments, exit_on_error=False, print_error=False)
+        command(*bound.args, **bound.kwargs)
         sys.stdout.flush()
     except CycloptsError as error:
         return _fail(f"{_explain(error)}\nSee --help.", InputError.exit_status)

@@ -7,10 +7,6 @@ from shutil import get_terminal_size
 
 import pandas as pd
 from pandas.api.types import is_numeric_dtype
-from rich import box
-from rich.console import Console
-from rich.table import Table
-from rich.text import Text
 
 from pacebridge.core.result import Result, show
 from pacebridge.io.outputs.atomic import names_folder
@@ -44,11 +40,10 @@ def print_table(table: pd.DataFrame, most: int = _ROWS_SHOWN) -> None:
     if not sys.stdout.isatty():
         sys.stdout.write(csv_text(table))
         return
-    console = Console(width=_UNWRAPPED)
     for position, block in enumerate(_blocks(table.head(most), get_terminal_size().columns)):
         if position:
-            console.line()
-        console.print(_formatted(block))
+            print()
+        _print_formatted(block)
     if len(table) > most:
         say(f"The first {most} of {len(table):,} rows. Pipe the output, or use -o, for all.")
 
@@ -62,7 +57,7 @@ def show_parity(parity: pd.DataFrame) -> None:
         say(f"\n{stage}, against {packages}")
         shown = rows[["quantity", "difference", "tolerance", "unit", "status"]]
         shown = shown.assign(difference=[float(f"{value:.2g}") for value in shown["difference"]])
-        Console(stderr=True, width=_UNWRAPPED).print(_formatted(shown))
+        _print_formatted(shown, stderr=True)
     say(f"Columns of labels and counts that are equal: {equal.sum()}.")
 
 
@@ -78,7 +73,12 @@ def _blocks(table: pd.DataFrame, width: int) -> Iterator[pd.DataFrame]:
     yield table.iloc[:, block]
 
 
-def _formatted(table: pd.DataFrame) -> Table:
+def _print_formatted(table: pd.DataFrame, stderr: bool = False) -> None:
+    from rich import box
+    from rich.console import Console
+    from rich.table import Table
+    from rich.text import Text
+
     formatted = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
     for name, column in table.items():
         formatted.add_column(
@@ -86,4 +86,4 @@ def _formatted(table: pd.DataFrame) -> Table:
         )
     for row in table.itertuples(index=False):
         formatted.add_row(*(Text(show(value)) for value in row))
-    return formatted
+    Console(stderr=stderr, width=_UNWRAPPED).print(formatted)

@@ -9,6 +9,7 @@ from pydantic.fields import FieldInfo
 
 from pacebridge.api import ENGINE_HELP, VERIFY_HELP, default_of, ordered_fields
 from pacebridge.cli.output import deliver, say, show_parity
+from pacebridge.cli.start_up import defer_numpy_extras
 from pacebridge.core.stage import AnyStage, Engine
 from pacebridge.engines import run_stage
 from pacebridge.io.outputs.atomic import check_destination
@@ -41,6 +42,7 @@ StrictFlag = Annotated[
 def __getattr__(function: str) -> Callable[..., None]:
     for listing in LISTINGS.values():
         if listing.function == function:
+            defer_numpy_extras()
             return _command(find_stage(listing.command))
     raise AttributeError(function)
 

@@ -11,6 +11,7 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError, mo
 from pydantic_core import ErrorDetails
 
 from pacebridge.core.errors import InputError
+from pacebridge.core.field_docs import field_docs
 from pacebridge.core.roles import Role
 
 Mark = TypeVar("Mark")
@@ -66,9 +67,14 @@ class Options(BaseModel):
         extra="forbid",
         allow_inf_nan=False,
         coerce_numbers_to_str=True,
-        use_attribute_docstrings=True,
         defer_build=True,
     )
+
+    @classmethod
+    def __pydantic_init_subclass__(cls, **keywords: Any) -> None:
+        for name, text in field_docs(cls).items():
+            if name in cls.model_fields:
+                cls.model_fields[name].description = text
 
     @classmethod
     def parse(cls, values: Mapping[str, object]) -> Self:

@@ -44,7 +44,7 @@ def run_tasks(
     Tasks run in threads or on other machines, so they must be pure and picklable, and `note`
     does not reach the result from them. Keep each to a few seconds: Ctrl-C waits for it.
     """
-    cores = min(where.cores(), len(tasks))
+    cores = min(where.cores(), len(tasks)) if len(tasks) > 1 else 1
     if where.scheduler:
         answers = _on_cluster(function, shared, tasks, where.scheduler)
     elif cores > 1:

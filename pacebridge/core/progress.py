@@ -1,19 +1,24 @@
 """Progress bars on standard error, drawn only in a terminal or a notebook."""
 
+import os
+import sys
 import threading
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from functools import cache
-from typing import TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
-from rich.console import Console
-from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn
+if TYPE_CHECKING:
+    from rich.progress import Progress
 
 T = TypeVar("T")
 
 
 @cache
-def _display() -> Progress:
+def _display() -> "Progress":
+    from rich.console import Console
+    from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn
+
     return Progress(
         TextColumn("{task.description}", markup=False),
         BarColumn(),
@@ -25,14 +30,24 @@ def _display() -> Progress:
     )
 
 
+def _is_watched() -> bool:
+    """rich decides, but is not loaded for a script whose errors go to a file."""
+    if threading.current_thread() is not threading.main_thread():
+        return False
+    is_forced = "FORCE_COLOR" in os.environ or "TTY_COMPATIBLE" in os.environ
+    if not (is_forced or "IPython" in sys.modules or (sys.stderr and sys.stderr.isatty())):
+        return False
+    console = _display().console
+    return console.is_terminal or console.is_jupyter
+
+
 @contextmanager
 def progress(label: str, total: float | None = None) -> Iterator[Callable[[float], None]]:
     """Show a bar while the block runs, and yield the function that advances it. Bars nest."""
-    display = _display()
-    watched = display.console.is_terminal or display.console.is_jupyter
-    if not watched or threading.current_thread() is not threading.main_thread():
+    if not _is_watched():
         yield lambda _: None
         return
+    display = _display()
     task = display.add_task(label, total=total)
     display.start()
     try:

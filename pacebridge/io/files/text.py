@@ -47,6 +47,8 @@ def _decode(raw: bytes, encoding: str | None, path: Path) -> str:
 
 def _encoding_of(raw: bytes) -> str:
     """The first that fits, however oddly the text then reads."""
+    if raw.isascii() and b"\0" not in raw:
+        return "utf_8"
     from charset_normalizer import from_bytes
 
     fits = from_bytes(raw, cp_isolation=_ENCODINGS, threshold=math.inf, preemptive_behaviour=False)
