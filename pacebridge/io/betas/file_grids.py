@@ -20,6 +20,7 @@ from pacebridge.io.betas.probes import is_probe
 from pacebridge.io.betas.records import BetaReading
 from pacebridge.io.files import limits
 from pacebridge.io.files.formats import format_of, reading_as
+from pacebridge.io.files.spill import as_stored
 from pacebridge.io.r_files.conversion import Columns, as_column
 from pacebridge.io.r_files.rfiles import interpreting, read_r_matrix
 from pacebridge.io.r_files.unserialize import RValue
@@ -97,9 +98,11 @@ def _take_runs(matrix: RValue, height: int, rows: Any, columns: Ints) -> NDArray
     """Columns that lie close together are read at once."""
     parts = []
     for run in np.split(columns, np.flatnonzero(np.diff(columns * height // _RUN_VALUES)) + 1):
-        span = np.asarray(matrix.contents[run[0] * height : (run[-1] + 1) * height])
+        span = as_stored(matrix.contents[run[0] * height : (run[-1] + 1) * height])
         parts.append(span.reshape(-1, height)[as_slice(run - run[0])][:, rows])
-    return np.asarray(as_column(RValue("double", np.concatenate(parts)))).T
+    values = np.concatenate(parts, dtype=np.float64)
+    values[np.isnan(values)] = np.nan  # R's NA is a signalling NaN, which numpy warns of.
+    return values.T
 
 
 def _texts(column: RValue) -> list[str]:

@@ -108,7 +108,7 @@ def _pandas_grid(origin: str, frame: pd.DataFrame) -> TypedGrid:
 
 
 def _polars_grid(origin: str, frame: Any) -> TypedGrid:
-    return frame_grid(
+    grid = frame_grid(
         origin,
         frame.columns,
         (at for at, dtype in enumerate(frame.dtypes) if dtype.to_python() is str),
@@ -116,6 +116,8 @@ def _polars_grid(origin: str, frame: Any) -> TypedGrid:
         lambda rows, columns: frame[:, as_slice(columns)][rows].to_numpy(),
         has_index=False,
     )
+    grid.tiles_at_once = 8
+    return grid
 
 
 def array_grid(origin: str, values: Any, rows: Iterable[Any], columns: Iterable[Any]) -> TypedGrid:

@@ -66,6 +66,13 @@ class Spilled:
         return replace(self, start=self.start + kept.start * self.dtype.itemsize, length=len(kept))
 
     def __array__(self, dtype: object = None, copy: object = None) -> NDArray[Any]:
-        content = self.spill.read(self.start, self.length * self.dtype.itemsize)
-        values = np.frombuffer(content, self.dtype)
+        values = as_stored(self)
         return values.astype(values.dtype.newbyteorder("="), copy=False)
+
+
+def as_stored(vector: Spilled | NDArray[Any]) -> NDArray[Any]:
+    """In the byte order that it came in, for one who keeps only a few of the values."""
+    if not isinstance(vector, Spilled):
+        return vector
+    content = vector.spill.read(vector.start, len(vector) * vector.dtype.itemsize)
+    return np.frombuffer(content, vector.dtype)

@@ -7,8 +7,11 @@ import os
 import sys
 import zipfile
 import zlib
+from collections import deque
 from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, nullcontext
+from functools import partial
 from pathlib import Path
 from typing import IO, Any
 
@@ -23,6 +26,8 @@ else:
     from backports import zstd
 
 _BUFFER = 1 << 18
+_BLOCK, _BLOCKS_AHEAD = 1 << 22, 4
+"""Large, since the thread that decompresses must wait its turn for Python's lock after each."""
 _DECOMPRESSORS: dict[bytes | tuple[bytes, ...], Callable[[IO[bytes]], Any]] = {
     b"\x1f\x8b": igzip.open,
     b"BZh": bz2.open,
@@ -44,6 +49,30 @@ class _Watched(io.FileIO):
         return count
 
 
+class _ReadAhead(io.RawIOBase):
+    """Decompresses in a thread of its own, while the caller works on what came before."""
+
+    def __init__(self, source: IO[bytes]) -> None:
+        self._thread, self._block = ThreadPoolExecutor(1), io.BytesIO()
+        self._order = partial(self._thread.submit, source.read, _BLOCK)
+        self._coming = deque(self._order() for _ in range(_BLOCKS_AHEAD))
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any, /) -> int:
+        if count := self._block.readinto(buffer):
+            return count
+        self._block = io.BytesIO(self._coming[0].result())
+        self._coming.popleft()
+        self._coming.append(self._order())
+        return self._block.readinto(buffer)
+
+    def close(self) -> None:
+        self._thread.shutdown(cancel_futures=True)
+        super().close()
+
+
 def split_name(path: Path) -> tuple[Path, str | None]:
     """The two parts of `FILE:NAME`, unless a file has that whole name."""
     file, _, name = str(path).rpartition(":")
@@ -54,7 +83,10 @@ def split_name(path: Path) -> tuple[Path, str | None]:
 
 @contextmanager
 def open_stream(path: Path, shown: bool = False) -> Iterator["io.BufferedReader[Any]"]:
-    """Open a plain, zip, gzip, bzip2, xz or zstd file. A failure to read it is an InputError."""
+    """Open a plain, zip, gzip, bzip2, xz or zstd file. A failure to read it is an InputError.
+
+    A long pass is `shown` by a progress bar, and is decompressed ahead of the caller.
+    """
     try:
         bar = progress(f"Reading {path.name}", path.stat().st_size) if shown else nullcontext()
         with bar as advance, io.BufferedReader(_Watched(path), _BUFFER) as stored:
@@ -63,7 +95,10 @@ def open_stream(path: Path, shown: bool = False) -> Iterator["io.BufferedReader[
             for marks, decompress in _DECOMPRESSORS.items():
                 if content.peek(8).startswith(marks):
                     content = io.BufferedReader(decompress(content), _BUFFER)
-            yield content
+            if shown and content is not stored:
+                content = io.BufferedReader(_ReadAhead(content), _BUFFER)
+            with content:
+                yield content
     except (OSError, EOFError, zipfile.BadZipFile, *_DAMAGE) as error:
         if isinstance(error, OSError) and error.strerror:
             raise InputError(f"{path} cannot be read: {error.strerror}. Check the path.") from None

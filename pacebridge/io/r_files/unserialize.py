@@ -6,8 +6,9 @@ integer that holds its type and flags. Numbers go to a spill, so that a matrix t
 
 import re
 import struct
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
+from itertools import repeat
 from typing import IO, Any
 
 import numpy as np
@@ -19,7 +20,9 @@ MOST_HELD = 2_000_000_000
 """The bytes of memory that a file's text, lists and sequences may take."""
 NA_INTEGER = -(2**31)
 _NA_REAL = np.uint64(0x7FF80000000007A2).view(np.float64)
-_TEXT_BYTES, _ITEM_BYTES, _BLOCK = 64, 256, 1 << 22
+_TEXT_BYTES, _ITEM_BYTES, _BLOCK = 64, 256, 1 << 16
+_SHORT_TEXT = 15
+"""`_TEXT_BYTES` covers a Python string of this length."""
 
 _SYMBOL, _PAIR, _ENVIRONMENT, _TEXTS, _BYTECODE, _POINTER, _WEAK, _S4 = 1, 2, 4, 16, 21, 22, 23, 25
 _CALL, _ALTREP, _SHARED_CALL, _NEW_SHARED_CALL, _REFERENCE = 6, 238, 243, 244, 255
@@ -28,7 +31,7 @@ _KINDS = {10: "logical", 13: "integer", 14: "double", 15: "complex", 24: "raw"}
 _LISTS, _PRIMITIVES, _CELLS = (19, 20), (7, 8), (_PAIR, 3, 5, _CALL, 17)
 _CALLS_WITH_ATTRIBUTES, _PACKAGES = (239, 240), (247, 248, 249)
 _CONSTANTS = (241, 242, 250, 251, 252, 253, 254)
-_ATTRIBUTES, _TAG, _LATIN1, _UTF8, _ASCII = 1 << 9, 1 << 10, 1 << 14, 1 << 15, 1 << 18
+_ATTRIBUTES, _TAG, _LATIN1, _UTF8_OR_ASCII = 1 << 9, 1 << 10, 1 << 14, 1 << 15 | 1 << 18
 
 
 def check_held(size: int, unit: str, limit: int = MOST_HELD) -> None:
@@ -108,23 +111,29 @@ class _Reader:
         if count < 0:
             raise ValueError("a length is negative")
         self._held += count * bytes_each
-        if self._held > MOST_HELD:  # tested here, since every probe's name comes this way
-            check_held(self._held, "text, lists and sequences")
+        check_held(self._held, "text, lists and sequences")
         return count
 
     def word(self) -> bytes:
         return self._bytes(self._length(1))
 
-    def _text(self) -> str | None:
-        flags, size = self.integer(), self.integer()
-        if flags & 0xFF != 9:
-            raise ValueError("text is missing")
-        if size == -1:
-            return None
-        encoding = "utf-8" if flags & (_ASCII | _UTF8) else self.native
-        # R takes Latin-1 for Windows-1252, and shows an invalid byte as \xe9.
-        content = self._bytes(self._hold(size, 1))
-        return content.decode("cp1252" if flags & _LATIN1 else encoding, "backslashreplace")
+    def _pairs(self, count: int) -> Iterator[tuple[int, ...]]:
+        """Integers two at a time, each pair read only when it is asked for."""
+        return map(
+            struct.Struct(f"{self._order}2i").unpack, map(self._stream.read, repeat(8, count))
+        )
+
+    def _texts(self, count: int) -> Iterator[str | None]:
+        """Every probe's name comes this way, so the loop makes few calls."""
+        for flags, size in self._pairs(count):
+            if flags & 0xFF != 9 or size < -1:
+                raise ValueError("text is missing")
+            if size > _SHORT_TEXT:
+                self._hold(size, 1)
+            # R takes Latin-1 for Windows-1252, and shows an invalid byte as \xe9.
+            marked = "utf-8" if flags & _UTF8_OR_ASCII else self.native
+            encoding = "cp1252" if flags & _LATIN1 else marked
+            yield None if size < 0 else self._bytes(size).decode(encoding, "backslashreplace")
 
     def item(self, flags: int | None = None) -> RValue:
         flags = self.integer() if flags is None else flags
@@ -144,11 +153,11 @@ class _Reader:
             dtype = np.dtype(self._order + _NUMBERS[kind])
             value = RValue(_KINDS[kind], self._numbers(dtype, self._length()))
         elif kind == _TEXTS:
-            value = RValue("character", [self._text() for _ in range(self._length(_TEXT_BYTES))])
+            value = RValue("character", list(self._texts(self._length(_TEXT_BYTES))))
         elif kind in _LISTS:
             value = RValue("list", [self.item() for _ in range(self._length(8))])
         elif kind == _SYMBOL:
-            value.kind, value.contents = "symbol", [self._text()]
+            value.kind, value.contents = "symbol", list(self._texts(1))
         elif kind == _ENVIRONMENT:
             self._fill_environment(value)
         elif kind == _S4:
@@ -236,6 +245,9 @@ class _AsciiReader(_Reader):
 
     def integer(self) -> int:
         return NA_INTEGER if (line := self._line()) == b"NA" else int(line)
+
+    def _pairs(self, count: int) -> Iterator[tuple[int, ...]]:
+        return ((self.integer(), self.integer()) for _ in range(count))
 
     def _real(self) -> float:
         line = self._line().decode()
