@@ -138,6 +138,27 @@ def qc(
         Compute natively, or in the R packages that the papers' authors used.
     verify
         Run both engines, add the table `parity`, and fail if they disagree.
+
+    Returns
+    -------
+    Result
+        `table` is the first of the tables below, and `result["name"]` is any of them.
+        Read `notes` for what was dropped or is doubtful.
+
+        - `samples`: Each sample's `flags` (empty if it is sound), `passed` and `predicted_sex`.
+        - `pairs`: Each two samples that have the same DNA.
+        - `checks`: For each flag, the samples that were checked and flagged.
+
+    Examples
+    --------
+    >>> import pacebridge
+    >>> import pandas as pd
+    >>> betas = pd.read_csv(pacebridge.dataset("gse74193_betas"), index_col=0).iloc[:, :40]
+    >>> result = pacebridge.qc(betas.assign(copy=betas.iloc[:, 0]))
+    >>> result.table.query("passed == 0")[["sample", "flags"]]
+            sample      flags
+    0   GSM1914004  duplicate
+    40        copy  duplicate
     """
 
 def score(
@@ -248,6 +269,27 @@ def score(
         Compute natively, or in the R packages that the papers' authors used.
     verify
         Run both engines, add the table `parity`, and fail if they disagree.
+
+    Returns
+    -------
+    Result
+        `table` is the first of the tables below, and `result["name"]` is any of them.
+        Read `notes` for what was dropped or is doubtful.
+
+        - `scores`: Each sample's `score` by each clock, with its `coverage` and `status`.
+        - `probes`: The probes that were absent or missing, and what filled them.
+        - `clocks`: Each clock's rules, unit, citation and number of samples scored.
+        - `by_sample`: A row for each sample and a column for each clock, ready for a model.
+        - `normalised`: With `normalised`: the betas as each clock used them.
+
+    Examples
+    --------
+    >>> import pacebridge
+    >>> betas = pacebridge.load_clock("horvath").fill.to_frame("typical blood")
+    >>> result = pacebridge.score(betas, clock="horvath")
+    >>> result.table[["sample", "score", "status"]].round(1)
+              sample  score status
+    0  typical blood   38.5     ok
     """
 
 def estimate_cells(
@@ -329,6 +371,25 @@ def estimate_cells(
         Compute natively, or in the R packages that the papers' authors used.
     verify
         Run both engines, add the table `parity`, and fail if they disagree.
+
+    Returns
+    -------
+    Result
+        `table` is the first of the tables below, and `result["name"]` is any of them.
+        Read `notes` for what was dropped or is doubtful.
+
+        - `fractions`: Each sample's fraction of each cell type, with `rmse` and `status`.
+
+    Examples
+    --------
+    >>> import pacebridge
+    >>> cohort = pacebridge.simulate_methylation(3)  # simulated
+    >>> result = pacebridge.estimate_cells(cohort.betas, reference=cohort.cell_reference)
+    >>> result.table.iloc[:, :7].round(2)
+         sample   Neu  CD4T  CD8T  Mono    NK  Bcell
+    0  sim00001  0.58  0.15  0.12  0.10  0.04   0.02
+    1  sim00002  0.53  0.13  0.03  0.08  0.13   0.10
+    2  sim00003  0.47  0.24  0.13  0.13  0.01   0.02
     """
 
 def fit_epm(
@@ -427,6 +488,31 @@ def fit_epm(
         Compute natively, or in the R packages that the papers' authors used.
     verify
         Run both engines, add the table `parity`, and fail if they disagree.
+
+    Returns
+    -------
+    Result
+        `table` is the first of the tables below, and `result["name"]` is any of them.
+        Read `notes` for what was dropped or is doubtful.
+
+        - `samples`: Each sample's `epigenetic_age`, held-out `cv_age` and `acceleration`.
+        - `sites`: Each site's `rate` and `start`, the best site first.
+        - `trends`: Five curves of epigenetic age on age, of which one may be marked `best`.
+        - `tests`: The tests of a trend, of a bend, of slowing, and against the molecular clock.
+        - `permutations`: The statistic of each permutation.
+
+    Examples
+    --------
+    >>> import pacebridge
+    >>> cohort = pacebridge.simulate_epm(100, 50)  # simulated, with ageing that slows
+    >>> result = pacebridge.fit_epm(cohort.betas, cohort.samples, age="age")
+    >>> result["tests"][["test", "p_value"]].round(3)
+                   test  p_value
+    0  likelihood_ratio    0.005
+    1       permutation    0.005
+    2      mann_kendall    0.002
+    3         quadratic    0.002
+    4            signal    0.000
     """
 
 def predict_epm(
@@ -490,6 +576,24 @@ def predict_epm(
         Compute natively, or in the R packages that the papers' authors used.
     verify
         Run both engines, add the table `parity`, and fail if they disagree.
+
+    Returns
+    -------
+    Result
+        `table` is the first of the tables below, and `result["name"]` is any of them.
+        Read `notes` for what was dropped or is doubtful.
+
+        - `samples`: Each sample's `epigenetic_age` and `coverage`.
+
+    Examples
+    --------
+    >>> import pacebridge
+    >>> cohort = pacebridge.simulate_epm(100, 50)  # simulated
+    >>> model = pacebridge.fit_epm(cohort.betas.iloc[:, 2:], cohort.samples, age="age")
+    >>> pacebridge.predict_epm(cohort.betas.iloc[:, :2], model=model).table.round(1)
+              sample  epigenetic_age  coverage
+    0  simulated_001            57.7       1.0
+    1  simulated_002            87.0       1.0
     """
 
 def compare_epm_clocks(
@@ -568,6 +672,29 @@ def compare_epm_clocks(
         Compute natively, or in the R packages that the papers' authors used.
     verify
         Run both engines, add the table `parity`, and fail if they disagree.
+
+    Returns
+    -------
+    Result
+        `table` is the first of the tables below, and `result["name"]` is any of them.
+        Read `notes` for what was dropped or is doubtful.
+
+        - `comparison`: How closely the pacemaker and each clock agree, in ages and in weights.
+        - `samples`: Each sample's `epigenetic_age` beside the clock's `score`.
+        - `sites`: Each site's `rate` and `start` beside the clock's `weight`.
+        - `trends`: Five curves on age, for each clock and measure.
+        - `tests`: The tests of a trend and of a bend, for each clock and measure.
+
+    Examples
+    --------
+    >>> import pacebridge
+    >>> blood = pacebridge.load_clock("hannum").fill
+    >>> cohort = pacebridge.simulate_epm(60, len(blood))  # simulated, then made to look like blood
+    >>> betas = (0.2 * cohort.betas.set_axis(blood.index)).add(0.8 * blood, axis=0)
+    >>> result = pacebridge.compare_epm_clocks(betas, cohort.samples, age="age", clock="hannum")
+    >>> result.table[["clock", "n_sites", "r_squared"]].round(2)
+        clock  n_sites  r_squared
+    0  hannum       71       0.83
     """
 
 def pace_of_aging(
@@ -717,6 +844,32 @@ def pace_of_aging(
         Compute natively, or in the R packages that the papers' authors used.
     verify
         Run both engines, add the table `parity`, and fail if they disagree.
+
+    Returns
+    -------
+    Result
+        `table` is the first of the tables below, and `result["name"]` is any of them.
+        Read `notes` for what was dropped or is doubtful.
+
+        - `participants`: Each person's `pace` and `slope`; `status` says why one is missing.
+        - `gompertz`: Each sex's models of death, which set the scale.
+        - `sexes`: The paces' spread in each sex, or why it has none.
+        - `survival`: Kaplan–Meier curves, by group of pace.
+        - `fixed`: The cohort's mean trajectory.
+        - `variances`: The variances and covariances of the mixed model.
+        - `panel`: The z-scores: `id`, `biomarker`, `years` and `value`.
+        - `biomarkers`: How many values each biomarker had, and lost at each step.
+        - `reference`: The means and SDs behind the z-scores.
+
+    Examples
+    --------
+    >>> import pacebridge
+    >>> cohort = pacebridge.simulate_biomarkers(300)  # simulated; `options` names its columns
+    >>> result = pacebridge.pace_of_aging(cohort.biomarkers, cohort.people, **cohort.options)
+    >>> result.table[["id", "pace", "status"]].head(2).round(2)
+           id  pace status
+    0  sim001  1.01     ok
+    1  sim002  1.04     ok
     """
 
 def prepare_biomarkers(
@@ -829,6 +982,32 @@ def prepare_biomarkers(
         Compute natively, or in the R packages that the papers' authors used.
     verify
         Run both engines, add the table `parity`, and fail if they disagree.
+
+    Returns
+    -------
+    Result
+        `table` is the first of the tables below, and `result["name"]` is any of them.
+        Read `notes` for what was dropped or is doubtful.
+
+        - `panel`: The z-scores: `id`, `biomarker`, `years` and `value`.
+        - `biomarkers`: How many values each biomarker had, and lost at each step.
+        - `reference`: The means and SDs behind the z-scores.
+
+    Examples
+    --------
+    >>> import pacebridge
+    >>> result = pacebridge.prepare_biomarkers(
+    ...     pacebridge.dataset("pbcseq"),
+    ...     time="day",
+    ...     time_unit="days",
+    ...     biomarkers=["albumin", "bili"],
+    ...     log="bili",
+    ...     reverse="albumin",
+    ... )
+    >>> result.table.head(2).round(2)
+      id biomarker  years  value
+    0  1   albumin   0.00   2.19
+    1  1   albumin   0.53   1.38
     """
 
 def fit_slopes(
@@ -904,6 +1083,26 @@ def fit_slopes(
         Compute natively, or in the R packages that the papers' authors used.
     verify
         Run both engines, add the table `parity`, and fail if they disagree.
+
+    Returns
+    -------
+    Result
+        `table` is the first of the tables below, and `result["name"]` is any of them.
+        Read `notes` for what was dropped or is doubtful.
+
+        - `participants`: Each person's `slope`, in z-scores per five years, and its `std_error`.
+        - `fixed`: The cohort's mean trajectory.
+        - `variances`: The variances and covariances of the mixed model.
+        - `leave_one_out`: With `leave_one_out`: how well the slopes hold without each biomarker.
+
+    Examples
+    --------
+    >>> import pacebridge
+    >>> panel = pacebridge.simulate_biomarkers(100).panel  # simulated
+    >>> pacebridge.fit_slopes(panel).table[["id", "slope", "std_error"]].head(2).round(2)
+           id  slope  std_error
+    0  sim001   0.17       0.09
+    1  sim002   0.27       0.09
     """
 
 def scale_pace(
@@ -982,6 +1181,34 @@ def scale_pace(
         Compute natively, or in the R packages that the papers' authors used.
     verify
         Run both engines, add the table `parity`, and fail if they disagree.
+
+    Returns
+    -------
+    Result
+        `table` is the first of the tables below, and `result["name"]` is any of them.
+        Read `notes` for what was dropped or is doubtful.
+
+        - `participants`: Each person's `pace` and `slope`; `status` says why one is missing.
+        - `gompertz`: Each sex's models of death, which set the scale.
+        - `sexes`: The paces' spread in each sex, or why it has none.
+        - `survival`: Kaplan–Meier curves, by group of pace.
+
+    Examples
+    --------
+    >>> import pacebridge
+    >>> cohort = pacebridge.simulate_biomarkers(300)  # simulated
+    >>> result = pacebridge.scale_pace(
+    ...     pacebridge.fit_slopes(cohort.panel),
+    ...     cohort.people,
+    ...     sex="sex",
+    ...     age="age",
+    ...     event="died",
+    ...     event_time="years_followed",
+    ... )
+    >>> result.table[["id", "pace", "status"]].head(2).round(2)
+           id  pace status
+    0  sim001  1.04     ok
+    1  sim002  1.08     ok
     """
 
 def train_clock(
@@ -1124,6 +1351,28 @@ def train_clock(
         Compute natively, or in the R packages that the papers' authors used.
     verify
         Run both engines, add the table `parity`, and fail if they disagree.
+
+    Returns
+    -------
+    Result
+        `table` is the first of the tables below, and `result["name"]` is any of them.
+        Read `notes` for what was dropped or is doubtful.
+
+        - `weights`: The weight of the intercept, of each covariate and of each probe.
+        - `cv`: The cross-validated error at each lambda.
+        - `bags`: Each bag's size, number of probes and hold-out R².
+        - `probes`: Each probe's `weight`, `mean` and `importance`: what `score` reads.
+        - `covariates`: Each covariate's weight and reference value.
+        - `fitted`: Each training sample's `outcome` and `score`.
+
+    Examples
+    --------
+    >>> import pacebridge
+    >>> cohort = pacebridge.simulate_methylation(200, probes=200)  # simulated
+    >>> clock = pacebridge.train_clock(cohort.betas, cohort.samples, outcome="pace", bags=10)
+    >>> round(clock.summary["holdout_r_squared_score"], 2)
+    0.67
+    >>> scores = pacebridge.score(cohort.betas, clock=clock)
     """
 
 def table_one(
@@ -1193,6 +1442,26 @@ def table_one(
         Compute natively, or in the R packages that the papers' authors used.
     verify
         Run both engines, add the table `parity`, and fail if they disagree.
+
+    Returns
+    -------
+    Result
+        `table` is the first of the tables below, and `result["name"]` is any of them.
+        Read `notes` for what was dropped or is doubtful.
+
+        - `characteristics`: Counts, means or medians, for each column, level and group.
+        - `groups`: The number of people in each group.
+
+    Examples
+    --------
+    >>> import pacebridge
+    >>> people = pacebridge.simulate_biomarkers(300).people  # simulated
+    >>> result = pacebridge.table_one(people, columns="age", by="sex")
+    >>> result.table[["variable", "group", "n", "mean", "sd"]].round(1)
+      variable   group      n  mean   sd
+    0      age     NaN  300.0  35.1  8.3
+    1      age  female  158.0  35.0  8.7
+    2      age    male  142.0  35.2  7.9
     """
 
 def reliability(
@@ -1263,6 +1532,24 @@ def reliability(
         Compute natively, or in the R packages that the papers' authors used.
     verify
         Run both engines, add the table `parity`, and fail if they disagree.
+
+    Returns
+    -------
+    Result
+        `table` is the first of the tables below, and `result["name"]` is any of them.
+        Read `notes` for what was dropped or is doubtful.
+
+        - `estimates`: Each score's `icc`, with its interval and p-value.
+        - `replicates`: The values that the ICC rests on, without IDs.
+
+    Examples
+    --------
+    >>> import pacebridge
+    >>> pairs = pacebridge.simulate_trial(36, [0], (0, 0, 0.1), missed=0)  # simulated
+    >>> result = pacebridge.reliability(pairs, scores="pace", id="id")
+    >>> result.table[["score", "icc", "conf_low", "conf_high"]].round(2)
+      score   icc  conf_low  conf_high
+    0  pace  0.91      0.82       0.95
     """
 
 def age_trend(
@@ -1346,6 +1633,26 @@ def age_trend(
         Compute natively, or in the R packages that the papers' authors used.
     verify
         Run both engines, add the table `parity`, and fail if they disagree.
+
+    Returns
+    -------
+    Result
+        `table` is the first of the tables below, and `result["name"]` is any of them.
+        Read `notes` for what was dropped or is doubtful.
+
+        - `estimates`: Each score's slope per unit of age, and its correlation `r` with age.
+        - `coefficients`: Every term of every model.
+        - `trend`: The fitted line, with its 95% band.
+        - `points`: The ages and scores that the figure shows.
+
+    Examples
+    --------
+    >>> import pacebridge
+    >>> people = pacebridge.simulate_biomarkers(300).people  # simulated
+    >>> result = pacebridge.age_trend(people, scores="true_pace", age="age", adjust="sex")
+    >>> result.table[["estimate", "conf_low", "conf_high", "r"]].round(3)
+       estimate  conf_low  conf_high      r
+    0     0.009     0.006      0.011  0.369
     """
 
 def within_change(
@@ -1423,6 +1730,26 @@ def within_change(
         Compute natively, or in the R packages that the papers' authors used.
     verify
         Run both engines, add the table `parity`, and fail if they disagree.
+
+    Returns
+    -------
+    Result
+        `table` is the first of the tables below, and `result["name"]` is any of them.
+        Read `notes` for what was dropped or is doubtful.
+
+        - `estimates`: Each score's change per unit of time, within people.
+        - `coefficients`: Every term of every model.
+        - `trend`: The fitted line or curve.
+        - `trajectories`: The times and scores that the figure shows, without IDs.
+
+    Examples
+    --------
+    >>> import pacebridge
+    >>> controls = pacebridge.simulate_trial(1000).query("arm == 'control'")  # simulated
+    >>> result = pacebridge.within_change(controls, scores="pace", id="id", time="age")
+    >>> result.table[["estimate", "conf_low", "conf_high"]].round(3)
+       estimate  conf_low  conf_high
+    0     0.005     0.001      0.008
     """
 
 def associate(
@@ -1508,6 +1835,25 @@ def associate(
         Compute natively, or in the R packages that the papers' authors used.
     verify
         Run both engines, add the table `parity`, and fail if they disagree.
+
+    Returns
+    -------
+    Result
+        `table` is the first of the tables below, and `result["name"]` is any of them.
+        Read `notes` for what was dropped or is doubtful.
+
+        - `estimates`: Each score's difference by each exposure, in its own units and per SD.
+        - `coefficients`: Every term of every model.
+        - `models`: Each model's size, and the joint test of its exposure.
+
+    Examples
+    --------
+    >>> import pacebridge
+    >>> people = pacebridge.simulate_biomarkers(300).people  # simulated
+    >>> result = pacebridge.associate(people, scores="true_pace", exposure="sex", age="age")
+    >>> result.table[["term", "estimate", "estimate_per_sd", "p_value"]].round(2)
+          term  estimate  estimate_per_sd  p_value
+    0  sexmale     -0.05            -0.25     0.03
     """
 
 def cox(
@@ -1612,6 +1958,31 @@ def cox(
         Compute natively, or in the R packages that the papers' authors used.
     verify
         Run both engines, add the table `parity`, and fail if they disagree.
+
+    Returns
+    -------
+    Result
+        `table` is the first of the tables below, and `result["name"]` is any of them.
+        Read `notes` for what was dropped or is doubtful.
+
+        - `estimates`: Each score's `hazard_ratio` for each outcome, by default per SD.
+        - `coefficients`: Every term of every model.
+        - `models`: Each model's concordance, what the score adds, and tests of proportionality.
+        - `groups`: The people and events with low, middle and high scores.
+        - `survival`: Those groups' Kaplan–Meier curves, with every step, unweighted.
+        - `curves`: The curves as drawn: at round times, with 95% bands.
+        - `comparisons`: With several scores: the difference in concordance of each pair.
+
+    Examples
+    --------
+    >>> import pacebridge
+    >>> people = pacebridge.simulate_biomarkers(300).people  # simulated
+    >>> result = pacebridge.cox(
+    ...     people, scores="true_pace", time="years_followed", event="died", age="age"
+    ... )
+    >>> result.table[["hazard_ratio", "ratio_low", "ratio_high"]].round(2)
+       hazard_ratio  ratio_low  ratio_high
+    0          1.65       1.37        1.98
     """
 
 def hazard_curves(
@@ -1699,6 +2070,32 @@ def hazard_curves(
         Compute natively, or in the R packages that the papers' authors used.
     verify
         Run both engines, add the table `parity`, and fail if they disagree.
+
+    Returns
+    -------
+    Result
+        `table` is the first of the tables below, and `result["name"]` is any of them.
+        Read `notes` for what was dropped or is doubtful.
+
+        - `curves`: The `hazard` at each time, for each chosen value of each score.
+        - `coefficients`: Every term of every model.
+        - `models`: Each model's size and log likelihood.
+        - `knots`: The knots of each spline, in log time.
+
+    Examples
+    --------
+    >>> import pacebridge
+    >>> people = pacebridge.simulate_biomarkers(300).people  # simulated
+    >>> result = pacebridge.hazard_curves(
+    ...     people, scores="true_pace", time="years_followed", event="died", times=[20]
+    ... )
+    >>> result.table[["value", "time", "hazard"]].round(3)
+       value  time  hazard
+    0   0.50  20.0   0.001
+    1   0.75  20.0   0.002
+    2   1.00  20.0   0.006
+    3   1.25  20.0   0.017
+    4   1.50  20.0   0.047
     """
 
 def poisson(
@@ -1793,6 +2190,27 @@ def poisson(
         Compute natively, or in the R packages that the papers' authors used.
     verify
         Run both engines, add the table `parity`, and fail if they disagree.
+
+    Returns
+    -------
+    Result
+        `table` is the first of the tables below, and `result["name"]` is any of them.
+        Read `notes` for what was dropped or is doubtful.
+
+        - `estimates`: Each score's `rate_ratio` for each count, by default per SD.
+        - `coefficients`: Every term of every model.
+        - `models`: Each model's size, log likelihood and `dispersion`.
+
+    Examples
+    --------
+    >>> import pacebridge
+    >>> import numpy as np
+    >>> people = pacebridge.simulate_biomarkers(300).people  # simulated
+    >>> people["diseases"] = np.random.default_rng(1).poisson(np.exp(people["true_pace"]))
+    >>> result = pacebridge.poisson(people, scores="true_pace", outcome="diseases", age="age")
+    >>> result.table[["rate_ratio", "ratio_low", "ratio_high"]].round(2)
+       rate_ratio  ratio_low  ratio_high
+    0        1.21       1.13         1.3
     """
 
 def multinomial(
@@ -1880,6 +2298,27 @@ def multinomial(
         Compute natively, or in the R packages that the papers' authors used.
     verify
         Run both engines, add the table `parity`, and fail if they disagree.
+
+    Returns
+    -------
+    Result
+        `table` is the first of the tables below, and `result["name"]` is any of them.
+        Read `notes` for what was dropped or is doubtful.
+
+        - `estimates`: Each score's `relative_risk_ratio` for each category, by default per SD.
+        - `coefficients`: Every term of every model.
+        - `models`: Each model's size and log likelihood.
+
+    Examples
+    --------
+    >>> import pacebridge
+    >>> import pandas as pd
+    >>> patients = pd.read_csv(pacebridge.dataset("pbcseq")).query("day == 0")
+    >>> result = pacebridge.multinomial(patients, scores="albumin", outcome="status")
+    >>> result.table[["level", "reference", "relative_risk_ratio"]].round(2)
+      level reference  relative_risk_ratio
+    0     1         0                 0.74
+    1     2         0                 0.51
     """
 
 def trial(
@@ -1962,6 +2401,29 @@ def trial(
         Compute natively, or in the R packages that the papers' authors used.
     verify
         Run both engines, add the table `parity`, and fail if they disagree.
+
+    Returns
+    -------
+    Result
+        `table` is the first of the tables below, and `result["name"]` is any of them.
+        Read `notes` for what was dropped or is doubtful.
+
+        - `estimates`: Each treated arm's effect at each visit, in baseline SDs.
+        - `means`: Each arm's mean change at each visit.
+        - `coefficients`: Every term of every model.
+        - `variances`: The variances of each mixed model.
+
+    Examples
+    --------
+    >>> import pacebridge
+    >>> visits = pacebridge.simulate_trial(1000, effects=[-0.25, -0.35])  # simulated
+    >>> result = pacebridge.trial(
+    ...     visits, scores="pace", id="id", visit="month", arm="arm", baseline=0, control="control"
+    ... )
+    >>> result.table[["visit", "estimate", "conf_low", "conf_high"]].round(2)
+      visit  estimate  conf_low  conf_high
+    0    12     -0.23     -0.31      -0.16
+    1    24     -0.38     -0.45      -0.30
     """
 
 def power(
@@ -2075,6 +2537,24 @@ def power(
         Compute natively, or in the R packages that the papers' authors used.
     verify
         Run both engines, add the table `parity`, and fail if they disagree.
+
+    Returns
+    -------
+    Result
+        `table` is the first of the tables below, and `result["name"]` is any of them.
+        Read `notes` for what was dropped or is doubtful.
+
+        - `designs`: Each design's `people`, `effect` and `power`.
+        - `scores`: Each score's SD, reliability and correlation, as assumed or estimated.
+
+    Examples
+    --------
+    >>> import pacebridge
+    >>> result = pacebridge.power(reliability=0.9, stability=0.85, effect=[0.25, 0.35])
+    >>> result.table[["effect", "people", "power"]].round(2)
+       effect  people  power
+    0    0.25     212    0.8
+    1    0.35     110    0.8
     """
 
 def fit(
@@ -2141,4 +2621,29 @@ def fit(
         Compute natively, or in the R packages that the papers' authors used.
     verify
         Run both engines, add the table `parity`, and fail if they disagree.
+
+    Returns
+    -------
+    Fit
+        `table` is the first of the tables below, and `result["name"]` is any of them.
+        Read `notes` for what was dropped or is doubtful.
+
+        - `coefficients`: Each term's estimate, error, test and interval, as in `broom::tidy`.
+        - `model`: The model's statistics, as `broom::glance` has them.
+        - `variances`: Of a mixed model: the variances of its random effects.
+        - `ranef`: Of a mixed model: each group's random effects.
+        - `survival`: Of `survfit`: the curves, which are then the main table.
+        - `groups`: Of `survfit`: each group's median survival.
+        - `correlations`: The correlation of each two coefficients.
+
+    Examples
+    --------
+    >>> import pacebridge
+    >>> people = pacebridge.simulate_biomarkers(300).people  # simulated
+    >>> fit = pacebridge.fit("lm(true_pace ~ sex + scale(age), data = d)", people)
+    >>> fit.table[["term", "estimate", "std_error"]].round(3)
+              term  estimate  std_error
+    0  (Intercept)     1.019      0.015
+    1      sexmale    -0.046      0.021
+    2   scale(age)     0.074      0.011
     """

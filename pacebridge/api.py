@@ -1,7 +1,7 @@
 """Makes each stage's Python function from its record."""
 
 from collections.abc import Callable
-from inspect import Parameter, Signature, getdoc
+from inspect import Parameter, Signature, cleandoc, getdoc
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -21,7 +21,21 @@ VERIFY_HELP = "Run both engines, add the table `parity`, and fail if they disagr
 
 
 def load(folder: str | PathLike[str]) -> Result:
-    """Open a result that `Result.save` or `-o FOLDER` wrote."""
+    """Open a result that `Result.save` or `-o FOLDER` wrote.
+
+    Returns
+    -------
+    Result
+        With the tables, summary, notes and provenance that were saved.
+
+    Examples
+    --------
+    >>> import pacebridge
+    >>> people = pacebridge.simulate_biomarkers(300).people  # simulated
+    >>> folder = pacebridge.age_trend(people, scores="true_pace", age="age").save("trend")
+    >>> list(pacebridge.load(folder).tables)
+    ['estimates', 'coefficients', 'trend', 'points']
+    """
     return as_declared(load_result(Path(folder)))
 
 
@@ -65,6 +79,10 @@ def default_of(field: FieldInfo) -> Any:
     return Parameter.empty if field.is_required() else field.get_default(call_default_factory=True)
 
 
+def example_of(stage: AnyStage) -> str:
+    return f">>> import pacebridge\n{cleandoc(stage.example)}"
+
+
 def _signature(stage: AnyStage) -> Signature:
     parameters = [
         Parameter(
@@ -83,4 +101,12 @@ def _docstring(stage: AnyStage) -> str:
     helps = {name: field.description or "" for name, field in ordered_fields(stage).items()}
     helps |= {"engine": ENGINE_HELP, "verify": VERIFY_HELP}
     entries = (f"{name}\n    {' '.join(text.split())}" for name, text in helps.items())
-    return "\n".join([getdoc(stage.options) or "", "", "Parameters", "----------", *entries])
+    returns = [
+        stage.result.__name__,
+        '    `table` is the first of the tables below, and `result["name"]` is any of them.',
+        "    Read `notes` for what was dropped or is doubtful.\n",
+        *(f"    - `{name}`: {holds}" for name, holds in stage.tables.items()),
+    ]
+    sections = {"Parameters": entries, "Returns": returns, "Examples": [example_of(stage)]}
+    parts = ("\n".join([title, "-" * len(title), *lines]) for title, lines in sections.items())
+    return "\n\n".join([getdoc(stage.options) or "", *parts])

@@ -25,7 +25,9 @@ of R is given as text, such as `subset="age > 50"`. `data` is a file or a frame.
 Returns
 -------
 Fit
-    Its `table` has the coefficients.
+    `table` is its main table, for a regression the coefficients, and `summary` has the model's
+    statistics. R's functions of a fit are its methods, such as `confint`, `predict` and `anova`.
+
 """
 
 
@@ -48,7 +50,8 @@ def model_function(name: str) -> Callable[..., Fit]:
 
     function.__name__ = function.__qualname__ = name
     function.__module__ = "pacebridge.models"
-    function.__doc__ = (getdoc(fitter) or "") + _HELP.format(name=name)
+    summary, *examples = (getdoc(fitter) or "").partition("Examples\n")
+    function.__doc__ = "".join([summary.rstrip(), _HELP.format(name=name), *examples])
     vars(function)["__signature__"] = Signature(
         [
             *(Parameter(one, Parameter.POSITIONAL_OR_KEYWORD) for one in ("formula", "data")),

@@ -30,7 +30,24 @@ def PACEProjector(
     model: object = "dunedinpace",
     **options: Any,
 ) -> dict[str, "pd.Series[float]"]:
-    """`{"DunedinPACE": scores by sample}`. The threshold is 0.8 by default, or 0.7 for EPICv2."""
+    """DunedinPACE's scores. The threshold is 0.8 by default, or 0.7 for EPICv2.
+
+    Returns
+    -------
+    dict
+        `{"DunedinPACE": scores}`, where the scores are a Series by sample.
+
+    Examples
+    --------
+    Here `model` names another clock. Leave it out once you have added `dunedinpace`.
+
+    >>> import pacebridge
+    >>> from pacebridge.r_style import PACEProjector
+    >>> cohort = pacebridge.simulate_methylation(100, probes=200)  # simulated
+    >>> clock = pacebridge.train_clock(cohort.betas, cohort.samples, outcome="pace", bags=2)
+    >>> len(PACEProjector(cohort.betas, model=clock)["DunedinPACE"])
+    100
+    """
     result = _score(betas, load_clock(model), min_coverage=proportionOfProbesRequired, **options)
     return {_DUNEDIN: _by_sample(result, "score").rename(_DUNEDIN)}
 
@@ -38,7 +55,22 @@ def PACEProjector(
 def getRequiredProbes(
     backgroundList: bool = False, *, model: object = "dunedinpace"
 ) -> dict[str, list[str]]:
-    """`{"DunedinPACE": probes}`: the scoring probes, or the whole background."""
+    """DunedinPACE's scoring probes, or its whole background.
+
+    Returns
+    -------
+    dict
+        `{"DunedinPACE": probes}`, where the probes are a list.
+
+    Examples
+    --------
+    Here `model` names another clock. Leave it out once you have added `dunedinpace`.
+
+    >>> import pacebridge
+    >>> from pacebridge.r_style import getRequiredProbes
+    >>> len(getRequiredProbes(model="hannum")["DunedinPACE"])
+    71
+    """
     return {_DUNEDIN: _probes(load_clock(model), backgroundList)}
 
 
@@ -52,10 +84,28 @@ def getFraminghamPACE(
     model: object = None,
     **options: Any,
 ) -> pd.DataFrame | dict[str, Any]:
-    """A frame of scores by sample, whose one column is named after `model_type`.
+    """FraminghamPACE's scores, by its elastic net or its ridge.
 
-    With either `return_` argument, a dict of `pace_score`, `normalized_betas` (of the scored
-    samples, or None) and `coverage`, which holds `sample`, in per cent, and `threshold`.
+    Returns
+    -------
+    DataFrame or dict
+        Scores by sample, in one column that is named after `model_type`. With either `return_`
+        argument, a dict of `pace_score`, `normalized_betas` (of the scored samples, or None) and
+        `coverage`, which holds `sample`, in per cent, and `threshold`.
+
+    Examples
+    --------
+    Here `model` names another clock. Leave it out once you have added `framinghampace`.
+
+    >>> import pacebridge
+    >>> from pacebridge.r_style import getFraminghamPACE
+    >>> cohort = pacebridge.simulate_methylation(100, probes=200)  # simulated
+    >>> clock = pacebridge.train_clock(cohort.betas, cohort.samples, outcome="pace", bags=2)
+    >>> getFraminghamPACE(cohort.betas, model=clock).head(2).round(2)
+              ElasticNet
+    sample
+    sim00001        1.06
+    sim00002        0.92
     """
     clock = _framingham(model_type, model)
     options |= {"min_coverage": sample_coverage_min, "normalised": return_normalized_betas}
@@ -73,7 +123,22 @@ def getFraminghamPACE(
 def getFraminghamPACEProbes(
     backgroundList: bool = False, model_type: str = "ElasticNet", *, model: object = None
 ) -> list[str]:
-    """The scoring probes, or the whole background."""
+    """FraminghamPACE's scoring probes, or its whole background.
+
+    Returns
+    -------
+    list of str
+        The probes' IDs.
+
+    Examples
+    --------
+    Here `model` names another clock. Leave it out once you have added `framinghampace`.
+
+    >>> import pacebridge
+    >>> from pacebridge.r_style import getFraminghamPACEProbes
+    >>> len(getFraminghamPACEProbes(model="hannum"))
+    71
+    """
     return _probes(_framingham(model_type, model), backgroundList)
 
 

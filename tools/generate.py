@@ -9,7 +9,7 @@ from types import UnionType
 from typing import Annotated, Literal, Union, get_args, get_origin
 
 import pacebridge
-from pacebridge.api import default_of, ordered_fields
+from pacebridge.api import default_of, example_of, ordered_fields
 from pacebridge.core.stage import AnyStage
 from pacebridge.engines import run_stage
 from pacebridge.stages import LISTINGS, TOPICS, find_stage
@@ -121,11 +121,13 @@ def results_of(command: str) -> list:
     return [run_stage(*load_case(case)) for case in CASES if case.startswith(f"{command}/")]
 
 
-def reference(results: dict[str, list]) -> str:
+def reference() -> str:
     lines = [
         PAGE_HEAD,
         "# Functions and commands\n",
-        "A keyword such as `event_value` is the flag `--event-value`.",
+        "Look here for an option, its default, or what a result holds. Each analysis, or *stage*,",
+        "is both a Python function and a command, and `event_value=` in one is `--event-value` in",
+        "the other. The first table that a stage returns is its main one, `result.table`.",
         "[Using pacebridge](usage.md) covers what all stages share.\n",
     ]
     score = find_stage("score")
@@ -135,23 +137,22 @@ def reference(results: dict[str, list]) -> str:
         for listing in listings:
             stage = find_stage(listing.command)
             inputs = stage.positional
-            tables = {
-                name: table
-                for result in results[stage.name]
-                for name, table in result.tables.items()
-            }
             lines += [
                 f"### {listing.command}\n",
                 f"`pacebridge.{listing.function}({', '.join(inputs)}, ...)`, or "
                 f"`pacebridge {listing.command} {' '.join(inputs).upper()}`\n",
                 f"{inspect.getdoc(stage.options)}\n",
+                f"```pycon\n{example_of(stage)}\n```\n",
                 *option_rows(stage, [name for name in ordered_fields(stage) if name not in shared]),
-                f"\nTables, the main one first: {', '.join(f'`{name}`' for name in tables)}.\n",
+                "\n| Table returned | Holds |\n|---|---|",
+                *(f"| `{name}` | {cell(holds)} |" for name, holds in stage.tables.items()),
+                "",
             ]
     lines += ["## Reading files and using cores\n", "Each stage takes those that apply to it.\n"]
     lines += [
         *option_rows(score, shared),
         "\n## Other public names\n",
+        "`help(pacebridge.NAME)` says what a function returns, with an example.\n",
         "| Name | Job |",
         "|---|---|",
     ]
@@ -165,9 +166,12 @@ def tolerances(results: dict[str, list]) -> str:
     lines = [
         PAGE_HEAD,
         "# Tolerances\n",
-        "How far the engines may differ. The first row that matches a quantity applies, and a",
-        "quantity with no row must be equal. Where a quantity has two rows, the kind of fit",
-        "decides between them. [Parity](parity.md) explains the units.",
+        "How close to R must a number be for `--verify` to accept it? Find it under its stage, as",
+        "`table.column`, where `*` stands for any text. `estimates.estimate`, with the limit 1e-06",
+        "and the unit `std_error`, would mean that each estimate is within a millionth of its",
+        "standard error of R's. [Checking against R](parity.md#units) explains the other units.\n",
+        "The first row that matches applies, and a quantity with no row must be equal. Where a",
+        "quantity has two rows, the kind of fit decides between them.",
     ]
     for command in LISTINGS:
         stage = find_stage(command)
@@ -185,7 +189,7 @@ def generated() -> dict[Path, str]:
     results = {command: results_of(command) for command in LISTINGS}
     return {
         ROOT / "pacebridge/__init__.pyi": stub(),
-        ROOT / "docs/reference.md": reference(results),
+        ROOT / "docs/reference.md": reference(),
         ROOT / "docs/tolerances.md": tolerances(results),
     }
 

@@ -25,6 +25,20 @@ def add_clock(name: str, source: object = None, trained_on: Scale | None = None)
     `source` is whatever `load_clock` takes. Most of the catalogue's clocks need none: they are
     downloaded. `list_clocks` gives the terms of use. `trained_on`, "raw" or "normalised", states
     the scale of a clock of format version 1 whose file does not.
+
+    Returns
+    -------
+    Clock
+        The clock, which `score` takes by its name from then on.
+
+    Examples
+    --------
+    >>> import pacebridge
+    >>> import pandas as pd
+    >>> weights = pd.DataFrame({"probe": ["Intercept", "cg16867657"], "weight": [-20, 110]})
+    >>> pacebridge.add_clock("made-up", weights).name
+    'made-up'
+    >>> pacebridge.add_clock("dunedinpace")  # doctest: +SKIP
     """
     if name.lower() == ALL:
         raise InputError(f"{ALL!r} cannot name one clock. To add them all, use add_clocks.")
@@ -36,6 +50,16 @@ def add_clocks(names: str | Sequence[str] = ALL, source: object = None) -> list[
     """Add several of the catalogue's clocks; by default, all that can be downloaded.
 
     Each file is fetched and read once. `source` is a copy of one such file, or its mirror's URL.
+
+    Returns
+    -------
+    list of Clock
+        The clocks that were added.
+
+    Examples
+    --------
+    >>> import pacebridge
+    >>> clocks = pacebridge.add_clocks(["dunedinpace", "grimage"])  # doctest: +SKIP
     """
     return list(adding(chosen_names(names, source), source))
 

@@ -32,6 +32,17 @@ def load_clock(source: object, name: str | None = None) -> Clock:
     """One clock: by name, from a file or folder, or from a result of `train` or a table of weights.
 
     `FILE:NAME` chooses among the clocks of one file. `name` renames the clock.
+
+    Returns
+    -------
+    Clock
+        With its `weights` by probe and its `intercept`. `score` takes it as `clock`.
+
+    Examples
+    --------
+    >>> import pacebridge
+    >>> len(pacebridge.load_clock("horvath").weights)
+    353
     """
     clock, *others = clocks = load_clocks(source)
     if others:
@@ -87,7 +98,19 @@ def means_all(source: object) -> bool:
 
 
 def list_clocks() -> pd.DataFrame:
-    """The published and the added clocks, with what each measures and its terms of use."""
+    """The published and the added clocks, with what each measures and its terms of use.
+
+    Returns
+    -------
+    DataFrame
+        A row for each `clock`. Its `status` says whether it must be added before use.
+
+    Examples
+    --------
+    >>> import pacebridge
+    >>> pacebridge.list_clocks().set_index("clock").loc["horvath", "status"]
+    'bundled'
+    """
     added = added_names()
     rows = []
     probes: int | None
@@ -115,7 +138,19 @@ def list_clocks() -> pd.DataFrame:
 
 
 def clock_probes(clock: object, scoring_only: bool = False) -> pd.DataFrame:
-    """The probes that one or more clocks read. Those of the background alone have weight 0."""
+    """The probes that one or more clocks read. Those of the background alone have weight 0.
+
+    Returns
+    -------
+    DataFrame
+        `probe`, `clock` and `weight`; and `squared`, where a clock has squared terms.
+
+    Examples
+    --------
+    >>> import pacebridge
+    >>> pacebridge.clock_probes(["horvath", "hannum"]).groupby("clock").size().to_dict()
+    {'hannum': 71, 'horvath': 353}
+    """
     tables = []
     for one in load_clocks(clock):
         weights = one.weights if scoring_only else one.weights.reindex(one.probes, fill_value=0)
@@ -129,6 +164,18 @@ def export_clock(clock: object, file: str | os.PathLike[str], as_published: bool
 
     A clock that was trained on raw betas gets no background, unless `as_published`. The authors'
     R code then normalises for it, which can ruin its scores; `score` still uses raw betas.
+
+    Returns
+    -------
+    None
+        R's `load()` reads the file, and so does `load_clock`.
+
+    Examples
+    --------
+    >>> import pacebridge
+    >>> pacebridge.export_clock("hannum", "my_clock.rda")
+    >>> len(pacebridge.load_clock("my_clock.rda").weights)
+    71
     """
     if Path(file).suffix.lower() not in _R_SUFFIXES:
         raise InputError(f"Cannot write to {file}: the name must end in .rda or .RData.")

@@ -233,4 +233,16 @@ STAGE = Stage(
     individuals=("fractions",),
     citations=_citations,
     joined=Joined("fractions", _joined_columns, _doubts),
+    tables={
+        "fractions": "Each sample's fraction of each cell type, with `rmse` and `status`.",
+    },
+    example="""
+    >>> cohort = pacebridge.simulate_methylation(3)  # simulated
+    >>> result = pacebridge.estimate_cells(cohort.betas, reference=cohort.cell_reference)
+    >>> result.table.iloc[:, :7].round(2)
+         sample   Neu  CD4T  CD8T  Mono    NK  Bcell
+    0  sim00001  0.58  0.15  0.12  0.10  0.04   0.02
+    1  sim00002  0.53  0.13  0.03  0.08  0.13   0.10
+    2  sim00003  0.47  0.24  0.13  0.13  0.01   0.02
+    """,
 )

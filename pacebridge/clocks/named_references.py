@@ -62,7 +62,21 @@ def locate(source: object, use: Use) -> object:
 
 
 def list_references() -> pd.DataFrame:
-    """The references that `cells` and `score --calibrate` take by name, with their terms of use."""
+    """The references that `cells` and `score --calibrate` take by name, with their terms of use.
+
+    Returns
+    -------
+    DataFrame
+        A row for each: `reference`, `status`, `use`, `holds`, `citation` and `terms`.
+
+    Examples
+    --------
+    >>> import pacebridge
+    >>> pacebridge.list_references()[["reference", "status"]].head(2)
+        reference   status
+    0       blood  bundled
+    1  blood-epic  bundled
+    """
     rows = [
         (name, _status(name), one.use, one.holds, one.citation, one.terms)
         for name, one in REFERENCES.items()
@@ -77,7 +91,18 @@ def _status(name: str) -> str:
 
 
 def add_reference(name: str, source: str | PathLike[str] | None = None) -> None:
-    """Download one of `list_references`. `source` is a copy of its file, or a mirror's URL."""
+    """Download one of `list_references`. `source` is a copy of its file, or a mirror's URL.
+
+    Returns
+    -------
+    None
+        From then on, `estimate_cells` or `score` takes the reference by its name.
+
+    Examples
+    --------
+    >>> import pacebridge
+    >>> pacebridge.add_reference("epidish-blood7")  # doctest: +SKIP
+    """
     if name not in REFERENCES:
         known = name_some(REFERENCES, len(REFERENCES))
         raise InputError(f"There is no reference {name!r}. There are {known}.")

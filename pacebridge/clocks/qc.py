@@ -167,4 +167,18 @@ STAGE = Stage(
     individuals=("samples", "pairs"),
     citations=lambda result: (_WANG,) if result.table["x_methylation"].notna().any() else (),
     joined=Joined("samples", lambda _: _NUMBERS),
+    tables={
+        "samples": "Each sample's `flags` (empty if it is sound), `passed` and `predicted_sex`.",
+        "pairs": "Each two samples that have the same DNA.",
+        "checks": "For each flag, the samples that were checked and flagged.",
+    },
+    example="""
+    >>> import pandas as pd
+    >>> betas = pd.read_csv(pacebridge.dataset("gse74193_betas"), index_col=0).iloc[:, :40]
+    >>> result = pacebridge.qc(betas.assign(copy=betas.iloc[:, 0]))
+    >>> result.table.query("passed == 0")[["sample", "flags"]]
+            sample      flags
+    0   GSM1914004  duplicate
+    40        copy  duplicate
+    """,
 )

@@ -293,4 +293,18 @@ STAGE = Stage(
     individuals=("scores", "by_sample", "normalised"),
     citations=_citations,
     joined=Joined("by_sample", _joined_columns, doubts),
+    tables={
+        "scores": "Each sample's `score` by each clock, with its `coverage` and `status`.",
+        "probes": "The probes that were absent or missing, and what filled them.",
+        "clocks": "Each clock's rules, unit, citation and number of samples scored.",
+        "by_sample": "A row for each sample and a column for each clock, ready for a model.",
+        "normalised": "With `normalised`: the betas as each clock used them.",
+    },
+    example="""
+    >>> betas = pacebridge.load_clock("horvath").fill.to_frame("typical blood")
+    >>> result = pacebridge.score(betas, clock="horvath")
+    >>> result.table[["sample", "score", "status"]].round(1)
+              sample  score status
+    0  typical blood   38.5     ok
+    """,
 )

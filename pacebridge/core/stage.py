@@ -83,6 +83,10 @@ class Stage(Generic[Settings, Data]):
     individuals: tuple[str, ...]
     """The tables that can hold a person's ID, values or event time. A report withholds them."""
     citations: Sequence[str] | Callable[[Result], Sequence[str]]
+    tables: Mapping[str, str]
+    """Every table that it can return, the main one first, with a sentence on what each holds."""
+    example: str
+    """A short doctest on bundled or simulated data, for after `import pacebridge`."""
     r_packages: tuple[str, ...] | Callable[[Settings], tuple[str, ...]] = ()
     joined: Joined[Settings] | None = None
     cross_check: Callable[[Result, Callable[[str], bool]], CrossCheck | None] | None = None

@@ -290,4 +290,22 @@ STAGE = Stage(
     individuals=("samples",),
     citations=(EPM,),
     joined=Joined("samples", _joined_columns),
+    tables={
+        "samples": "Each sample's `epigenetic_age`, held-out `cv_age` and `acceleration`.",
+        "sites": "Each site's `rate` and `start`, the best site first.",
+        "trends": "Five curves of epigenetic age on age, of which one may be marked `best`.",
+        "tests": "The tests of a trend, of a bend, of slowing, and against the molecular clock.",
+        "permutations": "The statistic of each permutation.",
+    },
+    example="""
+    >>> cohort = pacebridge.simulate_epm(100, 50)  # simulated, with ageing that slows
+    >>> result = pacebridge.fit_epm(cohort.betas, cohort.samples, age="age")
+    >>> result["tests"][["test", "p_value"]].round(3)
+                   test  p_value
+    0  likelihood_ratio    0.005
+    1       permutation    0.005
+    2      mann_kendall    0.002
+    3         quadratic    0.002
+    4            signal    0.000
+    """,
 )

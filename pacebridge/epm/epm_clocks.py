@@ -168,4 +168,20 @@ STAGE = Stage(
     ),
     individuals=("samples",),
     citations=lambda result: (EPM, *citations(result.table["clock"])),
+    tables={
+        "comparison": "How closely the pacemaker and each clock agree, in ages and in weights.",
+        "samples": "Each sample's `epigenetic_age` beside the clock's `score`.",
+        "sites": "Each site's `rate` and `start` beside the clock's `weight`.",
+        "trends": "Five curves on age, for each clock and measure.",
+        "tests": "The tests of a trend and of a bend, for each clock and measure.",
+    },
+    example="""
+    >>> blood = pacebridge.load_clock("hannum").fill
+    >>> cohort = pacebridge.simulate_epm(60, len(blood))  # simulated, then made to look like blood
+    >>> betas = (0.2 * cohort.betas.set_axis(blood.index)).add(0.8 * blood, axis=0)
+    >>> result = pacebridge.compare_epm_clocks(betas, cohort.samples, age="age", clock="hannum")
+    >>> result.table[["clock", "n_sites", "r_squared"]].round(2)
+        clock  n_sites  r_squared
+    0  hannum       71       0.83
+    """,
 )

@@ -10,7 +10,20 @@ from pacebridge.figures.style import literal, new_figure, styled
 
 
 def plot_epm_fits(fits: Mapping[str, Result]) -> Figure:
-    """A panel for each result of `fit_epm`, under its title, with the trend that fits best."""
+    """A panel for each result of `fit_epm`, under its title, with the trend that fits best.
+
+    Returns
+    -------
+    Figure
+        A matplotlib figure.
+
+    Examples
+    --------
+    >>> import pacebridge
+    >>> cohort = pacebridge.simulate_epm(100, 50)
+    >>> fit = pacebridge.fit_epm(cohort.betas, cohort.samples, age="age")
+    >>> pacebridge.plot_epm_fits({"Simulated": fit}).savefig("trend.png")
+    """
     with styled():
         figure = new_figure(3.6 * len(fits), 3.6)
         panels = figure.subplots(1, len(fits), squeeze=False)[0]

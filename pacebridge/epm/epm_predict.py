@@ -97,4 +97,15 @@ STAGE = Stage(
     individuals=("samples",),
     citations=(EPM,),
     joined=Joined("samples", lambda _: ("epigenetic_age", "coverage")),
+    tables={
+        "samples": "Each sample's `epigenetic_age` and `coverage`.",
+    },
+    example="""
+    >>> cohort = pacebridge.simulate_epm(100, 50)  # simulated
+    >>> model = pacebridge.fit_epm(cohort.betas.iloc[:, 2:], cohort.samples, age="age")
+    >>> pacebridge.predict_epm(cohort.betas.iloc[:, :2], model=model).table.round(1)
+              sample  epigenetic_age  coverage
+    0  simulated_001            57.7       1.0
+    1  simulated_002            87.0       1.0
+    """,
 )

@@ -77,6 +77,18 @@ def simulate_epm(
         The share of the values that are missing, at random.
     seed
         Seed of the random numbers.
+
+    Returns
+    -------
+    SimulatedEpm
+        `betas`, and `samples` and `sites` with the true values.
+
+    Examples
+    --------
+    >>> import pacebridge
+    >>> cohort = pacebridge.simulate_epm(samples=20, sites=100)
+    >>> cohort.betas.shape, list(cohort.samples)
+    ((100, 20), ['sample', 'age', 'true_epigenetic_age'])
     """
     _Design.parse(locals())
     random = np.random.default_rng(seed)

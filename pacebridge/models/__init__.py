@@ -1,8 +1,4 @@
-"""R's model functions, with R's formulas, names and numbers. Names load when first used.
-
->>> from pacebridge.models import lm
->>> lm("pace ~ smoker + ns(age, 3)", cohort)  # doctest: +SKIP
-"""
+"""R's model functions, with R's formulas, names and numbers. Names load when first used."""
 
 from importlib import import_module
 

@@ -84,6 +84,14 @@ def glmnet(
     -------
     Glmnet
         With `coef(s)` and `predict(newx, s)`.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from pacebridge.models import glmnet
+    >>> x = np.random.default_rng(1).normal(size=(100, 3))  # simulated
+    >>> glmnet(x, x[:, 0] - x[:, 1], alpha=0.5).coef(0.1).round(2).tolist()
+    [0.01, 0.92, -0.92, 0.0]
     """
     job = _Job.checked(x, y, alpha, nlambda, lambda_min_ratio, lambda_, penalty_factor)
     return job.result("glmnet", *job.fit(np.ones(len(job.y), dtype=bool)))
@@ -108,6 +116,15 @@ def cv_glmnet(
     -------
     Glmnet
         Its `table` has `cvm` and `cvsd` too, and its `summary` has `lambda_min` and `lambda_1se`.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from pacebridge.models import cv_glmnet
+    >>> x = np.random.default_rng(1).normal(size=(100, 3))  # simulated
+    >>> fit = cv_glmnet(x, x[:, 0] - x[:, 1], alpha=0.5, seed=1)
+    >>> fit.coef("lambda.min").round(2).tolist()
+    [0.0, 0.97, -0.97, 0.0]
     """
     job = _Job.checked(x, y, alpha, nlambda, lambda_min_ratio, lambda_, penalty_factor)
     rows = len(job.y)

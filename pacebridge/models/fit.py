@@ -114,4 +114,22 @@ STAGE = Stage(
     plain_r=lambda _data, _options, result: plain_fit(result),
     r_data=FitInput.for_r,
     checksum=FitInput.checksum,
+    tables={
+        "coefficients": "Each term's estimate, error, test and interval, as in `broom::tidy`.",
+        "model": "The model's statistics, as `broom::glance` has them.",
+        "variances": "Of a mixed model: the variances of its random effects.",
+        "ranef": "Of a mixed model: each group's random effects.",
+        "survival": "Of `survfit`: the curves, which are then the main table.",
+        "groups": "Of `survfit`: each group's median survival.",
+        "correlations": "The correlation of each two coefficients.",
+    },
+    example="""
+    >>> people = pacebridge.simulate_biomarkers(300).people  # simulated
+    >>> fit = pacebridge.fit("lm(true_pace ~ sex + scale(age), data = d)", people)
+    >>> fit.table[["term", "estimate", "std_error"]].round(3)
+              term  estimate  std_error
+    0  (Intercept)     1.019      0.015
+    1      sexmale    -0.046      0.021
+    2   scale(age)     0.074      0.011
+    """,
 )

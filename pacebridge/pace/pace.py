@@ -103,4 +103,17 @@ STAGE = Stage(
     joined=Joined(
         "participants", lambda _: ("ratio", "pace", "slope", "std_error", "span", "repeated")
     ),
+    tables={
+        **scale.STAGE.tables,
+        **{name: slopes.STAGE.tables[name] for name in ("fixed", "variances")},
+        **prepare.STAGE.tables,
+    },
+    example="""
+    >>> cohort = pacebridge.simulate_biomarkers(300)  # simulated; `options` names its columns
+    >>> result = pacebridge.pace_of_aging(cohort.biomarkers, cohort.people, **cohort.options)
+    >>> result.table[["id", "pace", "status"]].head(2).round(2)
+           id  pace status
+    0  sim001  1.01     ok
+    1  sim002  1.04     ok
+    """,
 )

@@ -204,4 +204,23 @@ STAGE = Stage(
     tolerances=TOLERANCES,
     individuals=("panel",),
     citations=(FRAMINGHAM_PACE,),
+    tables={
+        "panel": "The z-scores: `id`, `biomarker`, `years` and `value`.",
+        "biomarkers": "How many values each biomarker had, and lost at each step.",
+        "reference": "The means and SDs behind the z-scores.",
+    },
+    example="""
+    >>> result = pacebridge.prepare_biomarkers(
+    ...     pacebridge.dataset("pbcseq"),
+    ...     time="day",
+    ...     time_unit="days",
+    ...     biomarkers=["albumin", "bili"],
+    ...     log="bili",
+    ...     reverse="albumin",
+    ... )
+    >>> result.table.head(2).round(2)
+      id biomarker  years  value
+    0  1   albumin   0.00   2.19
+    1  1   albumin   0.53   1.38
+    """,
 )

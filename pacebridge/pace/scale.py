@@ -243,4 +243,25 @@ STAGE = Stage(
     individuals=("participants", "survival"),
     citations=(FRAMINGHAM_PACE,),
     joined=Joined("participants", lambda _: ("ratio", "pace", "slope")),
+    tables={
+        "participants": "Each person's `pace` and `slope`; `status` says why one is missing.",
+        "gompertz": "Each sex's models of death, which set the scale.",
+        "sexes": "The paces' spread in each sex, or why it has none.",
+        "survival": "Kaplan–Meier curves, by group of pace.",
+    },
+    example="""
+    >>> cohort = pacebridge.simulate_biomarkers(300)  # simulated
+    >>> result = pacebridge.scale_pace(
+    ...     pacebridge.fit_slopes(cohort.panel),
+    ...     cohort.people,
+    ...     sex="sex",
+    ...     age="age",
+    ...     event="died",
+    ...     event_time="years_followed",
+    ... )
+    >>> result.table[["id", "pace", "status"]].head(2).round(2)
+           id  pace status
+    0  sim001  1.04     ok
+    1  sim002  1.08     ok
+    """,
 )

@@ -70,6 +70,18 @@ def simulate_biomarkers(
 
     A person's slope correlates with their baseline age by `age_correlation`. Their hazard of death
     is that of someone 30·(true_pace − 1) years older.
+
+    Returns
+    -------
+    SimulatedCohort
+        `biomarkers` by visit, `people` with their true slopes and paces, the standardised `panel`,
+        and the `options` that `pace_of_aging` needs for them.
+
+    Examples
+    --------
+    >>> import pacebridge
+    >>> list(pacebridge.simulate_biomarkers(100).people)
+    ['id', 'sex', 'age', 'years_followed', 'died', 'true_slope', 'true_pace']
     """
     if people < 1 or seed < 0 or not -1 <= age_correlation <= 1:
         raise InputError("Give at least one person, a seed from 0, and a correlation from -1 to 1.")

@@ -267,4 +267,17 @@ STAGE = Stage(
     joined=Joined(
         "participants", lambda _: ("slope", "std_error", "span", "repeated", "biomarkers")
     ),
+    tables={
+        "participants": "Each person's `slope`, in z-scores per five years, and its `std_error`.",
+        "fixed": "The cohort's mean trajectory.",
+        "variances": "The variances and covariances of the mixed model.",
+        "leave_one_out": "With `leave_one_out`: how well the slopes hold without each biomarker.",
+    },
+    example="""
+    >>> panel = pacebridge.simulate_biomarkers(100).panel  # simulated
+    >>> pacebridge.fit_slopes(panel).table[["id", "slope", "std_error"]].head(2).round(2)
+           id  slope  std_error
+    0  sim001   0.17       0.09
+    1  sim002   0.27       0.09
+    """,
 )

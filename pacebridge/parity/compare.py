@@ -110,6 +110,21 @@ def compare(
     result has its stage's own tolerances, any other table has 1e-6, and their rounding is allowed
     for. Rows on one side only are a difference, unless `shared_rows`. Columns, tables and models
     that were not compared are listed as not checked.
+
+    Returns
+    -------
+    Comparison
+        True if they agree. `columns` has each quantity's largest difference and status, and `worst`
+        the cells that differ most.
+
+    Examples
+    --------
+    >>> import pacebridge
+    >>> import pandas as pd
+    >>> ours = pd.DataFrame({"term": ["age", "sexmale"], "estimate": [0.08512, 0.41377]})
+    >>> theirs = pd.DataFrame({"term": ["age", "sexmale"], "estimate": [0.085, 0.414]})
+    >>> bool(pacebridge.compare(ours, theirs))
+    True
     """
     given = {"table": table, "key": key, "rename": rename, "tolerance": tolerance}
     judge = _Judge(_Settings.parse(given | {"shared_rows": shared_rows}))

@@ -17,7 +17,19 @@ _STUDIES = (*_REAL, "simulated.toml")
 
 
 def init_study(file: StrPath = "study.toml") -> Path:
-    """Write a short, commented study file to fill in. Given a folder, write study.toml there."""
+    """Write a short, commented study file to fill in. Given a folder, write study.toml there.
+
+    Returns
+    -------
+    Path
+        The file that was written.
+
+    Examples
+    --------
+    >>> import pacebridge
+    >>> pacebridge.init_study().name
+    'study.toml'
+    """
     path = Path(file).expanduser()
     path = path if path.suffix and not path.is_dir() else path / "study.toml"
     place_files(path.parent, {path.name: template("study.toml")}, keep_changed=False)
@@ -28,6 +40,16 @@ def run_demo(output: StrPath = DEMO_FOLDER, *, tell: Tell = quiet) -> Path:
     """Write the bundled studies and their data to a folder, run them, and return their one page.
 
     Files that were edited since an earlier demo are kept, and are run as they are.
+
+    Returns
+    -------
+    Path
+        The report's page, to open in a browser.
+
+    Examples
+    --------
+    >>> import pacebridge
+    >>> page = pacebridge.run_demo("pacebridge-demo")  # doctest: +SKIP
     """
     folder = Path(output).expanduser()
     record = folder / saved_study.COLLECTION

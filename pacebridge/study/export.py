@@ -37,6 +37,23 @@ def export_r(
 
     The study is first brought up to date in its folder of `results`, as by `run_study`.
     Regressions are plain calls, which give the main tables; with `all_tables`, the stages' scripts.
+
+    Returns
+    -------
+    Path
+        The project's folder. `Rscript` runs the `run.R` in it.
+
+    Examples
+    --------
+    >>> import pacebridge
+    >>> from pathlib import Path
+    >>> pacebridge.simulate_biomarkers(300).people.to_csv("people.csv")  # simulated
+    >>> _ = Path("study.toml").write_text('''
+    ... cohorts.main = { table = "people.csv", age = "age" }
+    ... steps.age-trend = { scores = "true_pace" }
+    ... ''')
+    >>> pacebridge.export_r("study.toml").name
+    'study-r'
     """
     study = open_study(file)
     path = study.file.path

@@ -42,6 +42,25 @@ def run_study(
     """Run a study file, write its results and its report, and return each step's result.
 
     `output` is by default NAME-results, beside NAME.toml. `tell` is given lines of progress.
+
+    Returns
+    -------
+    dict of Result
+        By the step's name, which is followed by its cohort and covariate set if it has several.
+
+    Examples
+    --------
+    >>> import pacebridge
+    >>> from pathlib import Path
+    >>> pacebridge.simulate_biomarkers(300).people.to_csv("people.csv")  # simulated
+    >>> _ = Path("study.toml").write_text('''
+    ... cohorts.main = { table = "people.csv", age = "age" }
+    ... steps.age-trend = { scores = "true_pace" }
+    ... ''')
+    >>> results = pacebridge.run_study("study.toml", report=False)
+    >>> results["age-trend"].table[["score", "r"]].round(2)
+           score     r
+    0  true_pace  0.37
     """
     return execute(open_study(file), output, report=report, tell=tell)
 
@@ -57,6 +76,22 @@ def verify_study(
     """Run each step in both engines, on the same inputs, and return the table of differences.
 
     Raises ParityError if they disagree. The results and the report are saved either way.
+
+    Returns
+    -------
+    DataFrame
+        A row for each step and quantity, with its largest difference, tolerance and `status`.
+
+    Examples
+    --------
+    >>> import pacebridge
+    >>> from pathlib import Path
+    >>> pacebridge.simulate_biomarkers(300).people.to_csv("people.csv")  # simulated
+    >>> _ = Path("study.toml").write_text('''
+    ... cohorts.main = { table = "people.csv", age = "age" }
+    ... steps.age-trend = { scores = "true_pace" }
+    ... ''')
+    >>> parity = pacebridge.verify_study("study.toml", report=False)  # needs R
     """
     study = open_study(file)
     execute(study, output, verify=True, report=report, tell=tell)

@@ -95,7 +95,21 @@ def without_parity(result: Result) -> Result:
 
 
 def load_studies(folder: StrPath) -> list[SavedStudy]:
-    """Open what `run` or `demo` wrote. One stage's saved result is a study of one step."""
+    """Open what `run` or `demo` wrote. One stage's saved result is a study of one step.
+
+    Returns
+    -------
+    list of SavedStudy
+        Each has a `title` and `steps`, and each step a `name` and a `result`.
+
+    Examples
+    --------
+    >>> import pacebridge
+    >>> people = pacebridge.simulate_biomarkers(300).people  # simulated
+    >>> folder = pacebridge.age_trend(people, scores="true_pace", age="age").save("trend")
+    >>> [step.name for step in pacebridge.load_studies(folder)[0].steps]
+    ['age-trend']
+    """
     path = Path(folder).expanduser()
     if (path / COLLECTION).is_file():
         names = read_record(Collection, path / COLLECTION).studies
@@ -164,7 +178,21 @@ def current_report(folder: Path) -> Path:
 
 
 def write_report(folder: StrPath, include_ids: bool = False, all_figures: bool = False) -> Path:
-    """Write report.html and figures/ into a folder of results, and return the page's path."""
+    """Write report.html and figures/ into a folder of results, and return the page's path.
+
+    Returns
+    -------
+    Path
+        The page, to open in a browser.
+
+    Examples
+    --------
+    >>> import pacebridge
+    >>> people = pacebridge.simulate_biomarkers(300).people  # simulated
+    >>> folder = pacebridge.age_trend(people, scores="true_pace", age="age").save("trend")
+    >>> pacebridge.write_report(folder).name
+    'report.html'
+    """
     from pacebridge.report.page import write_page
 
     path = Path(folder).expanduser()

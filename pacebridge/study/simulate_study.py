@@ -38,6 +38,17 @@ def simulate_study(folder: StrPath, *, seed: int = 1) -> Path:
 
     The planted values are a hazard ratio of 1.5 per SD, a reliability of 0.9, and treatment effects
     of -0.25 and -0.35 SD. A file that is already there with other content is never replaced.
+
+    Returns
+    -------
+    Path
+        The study file, for `run_study`.
+
+    Examples
+    --------
+    >>> import pacebridge
+    >>> pacebridge.simulate_study("simulated").name
+    'simulated.toml'
     """
     target = Path(folder).expanduser()
     place_files(target, study_files(seed), keep_changed=False)

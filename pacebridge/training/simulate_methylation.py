@@ -61,6 +61,18 @@ def simulate_methylation(
     `people` has the columns id, age, sex (female or male) and pace (about 1), and may name its
     samples in a column `sample`. Rows with one id are one person's visits; if the age is the same
     too, they are technical replicates. `seed` draws the cohort, and `array_seed` the probes.
+
+    Returns
+    -------
+    SimulatedMethylation
+        `betas` and `samples`, and the truth: `fractions`, `cell_reference` and `probes`.
+
+    Examples
+    --------
+    >>> import pacebridge
+    >>> cohort = pacebridge.simulate_methylation(20, probes=300)
+    >>> cohort.betas.shape, list(cohort.samples)
+    ((300, 20), ['sample', 'id', 'age', 'sex', 'pace'])
     """
     random = np.random.default_rng([seed, 1])
     samples = _sample_sheet(

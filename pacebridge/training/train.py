@@ -29,4 +29,19 @@ STAGE = Stage(
     overwrites_data=True,
     individuals=("fitted", "weights", "covariates"),
     citations=(FRAMINGHAM_PACE,),
+    tables={
+        "weights": "The weight of the intercept, of each covariate and of each probe.",
+        "cv": "The cross-validated error at each lambda.",
+        "bags": "Each bag's size, number of probes and hold-out R².",
+        "probes": "Each probe's `weight`, `mean` and `importance`: what `score` reads.",
+        "covariates": "Each covariate's weight and reference value.",
+        "fitted": "Each training sample's `outcome` and `score`.",
+    },
+    example="""
+    >>> cohort = pacebridge.simulate_methylation(200, probes=200)  # simulated
+    >>> clock = pacebridge.train_clock(cohort.betas, cohort.samples, outcome="pace", bags=10)
+    >>> round(clock.summary["holdout_r_squared_score"], 2)
+    0.67
+    >>> scores = pacebridge.score(cohort.betas, clock=clock)
+    """,
 )

@@ -139,4 +139,17 @@ STAGE = Stage(
     plain_r=plain_regression,
     individuals=("points", "coefficients"),
     citations=(FRAMINGHAM_PACE,),
+    tables={
+        "estimates": "Each score's slope per unit of age, and its correlation `r` with age.",
+        "coefficients": "Every term of every model.",
+        "trend": "The fitted line, with its 95% band.",
+        "points": "The ages and scores that the figure shows.",
+    },
+    example="""
+    >>> people = pacebridge.simulate_biomarkers(300).people  # simulated
+    >>> result = pacebridge.age_trend(people, scores="true_pace", age="age", adjust="sex")
+    >>> result.table[["estimate", "conf_low", "conf_high", "r"]].round(3)
+       estimate  conf_low  conf_high      r
+    0     0.009     0.006      0.011  0.369
+    """,
 )

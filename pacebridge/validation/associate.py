@@ -193,4 +193,16 @@ STAGE = Stage(
     plain_r=plain_regression,
     individuals=("coefficients",),
     citations=(),
+    tables={
+        "estimates": "Each score's difference by each exposure, in its own units and per SD.",
+        "coefficients": "Every term of every model.",
+        "models": "Each model's size, and the joint test of its exposure.",
+    },
+    example="""
+    >>> people = pacebridge.simulate_biomarkers(300).people  # simulated
+    >>> result = pacebridge.associate(people, scores="true_pace", exposure="sex", age="age")
+    >>> result.table[["term", "estimate", "estimate_per_sd", "p_value"]].round(2)
+          term  estimate  estimate_per_sd  p_value
+    0  sexmale     -0.05            -0.25     0.03
+    """,
 )

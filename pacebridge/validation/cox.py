@@ -292,4 +292,22 @@ STAGE = Stage(
     plain_r=plain_regression,
     individuals=("coefficients", "groups", "survival", "curves"),
     citations=(FRAMINGHAM_PACE,),
+    tables={
+        "estimates": "Each score's `hazard_ratio` for each outcome, by default per SD.",
+        "coefficients": "Every term of every model.",
+        "models": "Each model's concordance, what the score adds, and tests of proportionality.",
+        "groups": "The people and events with low, middle and high scores.",
+        "survival": "Those groups' Kaplan–Meier curves, with every step, unweighted.",
+        "curves": "The curves as drawn: at round times, with 95% bands.",
+        "comparisons": "With several scores: the difference in concordance of each pair.",
+    },
+    example="""
+    >>> people = pacebridge.simulate_biomarkers(300).people  # simulated
+    >>> result = pacebridge.cox(
+    ...     people, scores="true_pace", time="years_followed", event="died", age="age"
+    ... )
+    >>> result.table[["hazard_ratio", "ratio_low", "ratio_high"]].round(2)
+       hazard_ratio  ratio_low  ratio_high
+    0          1.65       1.37        1.98
+    """,
 )

@@ -176,4 +176,23 @@ STAGE = Stage(
     ),
     individuals=("curves", "coefficients", "knots"),
     citations=(FRAMINGHAM_PACE,),
+    tables={
+        "curves": "The `hazard` at each time, for each chosen value of each score.",
+        "coefficients": "Every term of every model.",
+        "models": "Each model's size and log likelihood.",
+        "knots": "The knots of each spline, in log time.",
+    },
+    example="""
+    >>> people = pacebridge.simulate_biomarkers(300).people  # simulated
+    >>> result = pacebridge.hazard_curves(
+    ...     people, scores="true_pace", time="years_followed", event="died", times=[20]
+    ... )
+    >>> result.table[["value", "time", "hazard"]].round(3)
+       value  time  hazard
+    0   0.50  20.0   0.001
+    1   0.75  20.0   0.002
+    2   1.00  20.0   0.006
+    3   1.25  20.0   0.017
+    4   1.50  20.0   0.047
+    """,
 )

@@ -134,4 +134,18 @@ STAGE = Stage(
     plain_r=plain_regression,
     individuals=("coefficients",),
     citations=(FRAMINGHAM_PACE,),
+    tables={
+        "estimates": "Each score's `relative_risk_ratio` for each category, by default per SD.",
+        "coefficients": "Every term of every model.",
+        "models": "Each model's size and log likelihood.",
+    },
+    example="""
+    >>> import pandas as pd
+    >>> patients = pd.read_csv(pacebridge.dataset("pbcseq")).query("day == 0")
+    >>> result = pacebridge.multinomial(patients, scores="albumin", outcome="status")
+    >>> result.table[["level", "reference", "relative_risk_ratio"]].round(2)
+      level reference  relative_risk_ratio
+    0     1         0                 0.74
+    1     2         0                 0.51
+    """,
 )

@@ -244,4 +244,18 @@ STAGE = Stage(
     plain_r=plain_regression,
     individuals=("coefficients",),
     citations=(FRAMINGHAM_PACE,),
+    tables={
+        "estimates": "Each score's `rate_ratio` for each count, by default per SD.",
+        "coefficients": "Every term of every model.",
+        "models": "Each model's size, log likelihood and `dispersion`.",
+    },
+    example="""
+    >>> import numpy as np
+    >>> people = pacebridge.simulate_biomarkers(300).people  # simulated
+    >>> people["diseases"] = np.random.default_rng(1).poisson(np.exp(people["true_pace"]))
+    >>> result = pacebridge.poisson(people, scores="true_pace", outcome="diseases", age="age")
+    >>> result.table[["rate_ratio", "ratio_low", "ratio_high"]].round(2)
+       rate_ratio  ratio_low  ratio_high
+    0        1.21       1.13         1.3
+    """,
 )

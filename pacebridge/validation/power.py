@@ -92,4 +92,15 @@ STAGE = Stage(
     ),
     individuals=(),
     citations=(),
+    tables={
+        "designs": "Each design's `people`, `effect` and `power`.",
+        "scores": "Each score's SD, reliability and correlation, as assumed or estimated.",
+    },
+    example="""
+    >>> result = pacebridge.power(reliability=0.9, stability=0.85, effect=[0.25, 0.35])
+    >>> result.table[["effect", "people", "power"]].round(2)
+       effect  people  power
+    0    0.25     212    0.8
+    1    0.35     110    0.8
+    """,
 )

@@ -206,4 +206,15 @@ STAGE = Stage(
     cross_check=lambda _, installed: None if installed("rptR") else _WITH_LME4,
     individuals=("replicates",),
     citations=(FRAMINGHAM_PACE,),
+    tables={
+        "estimates": "Each score's `icc`, with its interval and p-value.",
+        "replicates": "The values that the ICC rests on, without IDs.",
+    },
+    example="""
+    >>> pairs = pacebridge.simulate_trial(36, [0], (0, 0, 0.1), missed=0)  # simulated
+    >>> result = pacebridge.reliability(pairs, scores="pace", id="id")
+    >>> result.table[["score", "icc", "conf_low", "conf_high"]].round(2)
+      score   icc  conf_low  conf_high
+    0  pace  0.91      0.82       0.95
+    """,
 )

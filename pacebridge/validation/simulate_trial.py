@@ -23,6 +23,20 @@ def simulate_trial(
     `effects` are the true effects at the follow-ups, and `variances` those of the random intercept,
     the random slope and the residual, all in baseline SDs. Without treatment, the score rises by
     0.05 SD a year. `missed` is the chance of missing each follow-up.
+
+    Returns
+    -------
+    DataFrame
+        A row for each person and visit.
+
+    Examples
+    --------
+    >>> import pacebridge
+    >>> pacebridge.simulate_trial().head(3).round(2)
+            id      arm     sex  month   age  pace
+    0  sim0001  control  female      0  35.8  1.01
+    1  sim0001  control  female     12  36.8  1.00
+    2  sim0001  control  female     24  37.8  1.00
     """
     if people < 6 or not len(effects) or min(variances) < 0 or not 0 <= missed < 1:
         raise InputError(

@@ -269,4 +269,17 @@ STAGE = Stage(
     plain_r=_plain_r,
     individuals=(),
     citations=(),
+    tables={
+        "characteristics": "Counts, means or medians, for each column, level and group.",
+        "groups": "The number of people in each group.",
+    },
+    example="""
+    >>> people = pacebridge.simulate_biomarkers(300).people  # simulated
+    >>> result = pacebridge.table_one(people, columns="age", by="sex")
+    >>> result.table[["variable", "group", "n", "mean", "sd"]].round(1)
+      variable   group      n  mean   sd
+    0      age     NaN  300.0  35.1  8.3
+    1      age  female  158.0  35.0  8.7
+    2      age    male  142.0  35.2  7.9
+    """,
 )

@@ -323,4 +323,20 @@ STAGE = Stage(
     cross_check=lambda _, installed: None if installed("clubSandwich") else _WITHOUT_CR2,
     individuals=("coefficients",),
     citations=(FRAMINGHAM_PACE,),
+    tables={
+        "estimates": "Each treated arm's effect at each visit, in baseline SDs.",
+        "means": "Each arm's mean change at each visit.",
+        "coefficients": "Every term of every model.",
+        "variances": "The variances of each mixed model.",
+    },
+    example="""
+    >>> visits = pacebridge.simulate_trial(1000, effects=[-0.25, -0.35])  # simulated
+    >>> result = pacebridge.trial(
+    ...     visits, scores="pace", id="id", visit="month", arm="arm", baseline=0, control="control"
+    ... )
+    >>> result.table[["visit", "estimate", "conf_low", "conf_high"]].round(2)
+      visit  estimate  conf_low  conf_high
+    0    12     -0.23     -0.31      -0.16
+    1    24     -0.38     -0.45      -0.30
+    """,
 )

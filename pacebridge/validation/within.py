@@ -238,4 +238,17 @@ STAGE = Stage(
     plain_r=plain_regression,
     individuals=("trajectories", "coefficients"),
     citations=(FRAMINGHAM_PACE,),
+    tables={
+        "estimates": "Each score's change per unit of time, within people.",
+        "coefficients": "Every term of every model.",
+        "trend": "The fitted line or curve.",
+        "trajectories": "The times and scores that the figure shows, without IDs.",
+    },
+    example="""
+    >>> controls = pacebridge.simulate_trial(1000).query("arm == 'control'")  # simulated
+    >>> result = pacebridge.within_change(controls, scores="pace", id="id", time="age")
+    >>> result.table[["estimate", "conf_low", "conf_high"]].round(3)
+       estimate  conf_low  conf_high
+    0     0.005     0.001      0.008
+    """,
 )

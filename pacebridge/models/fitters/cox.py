@@ -87,7 +87,19 @@ def coxph(
     toler_inf: float | None = None,
     timefix: bool | None = None,
 ) -> "CoxModel":
-    """Cox's proportional hazards model."""
+    """Cox's proportional hazards model.
+
+    Examples
+    --------
+    >>> import pacebridge
+    >>> from pacebridge.models import coxph
+    >>> people = pacebridge.simulate_biomarkers(300).people  # simulated
+    >>> fit = coxph("Surv(years_followed, died) ~ scale(true_pace) + age", people)
+    >>> fit.table[["term", "hazard_ratio", "ratio_low", "ratio_high"]].round(2)
+                   term  hazard_ratio  ratio_low  ratio_high
+    0  scale(true_pace)          1.72       1.41        2.09
+    1               age          1.11       1.08        1.13
+    """
     loose = _control(eps, toler_chol, iter_max, toler_inf, None, timefix)
     if control is not None and loose != CoxControl():
         raise InputError("R ignores settings that lie outside `control`. Put them all inside it.")

@@ -67,7 +67,20 @@ def glm(
     maxit: int | None = None,
     method: Literal["glm.fit"] = "glm.fit",
 ) -> "GeneralisedModel":
-    """A generalised linear model, such as a logistic or a Poisson regression."""
+    """A generalised linear model, such as a logistic or a Poisson regression.
+
+    Examples
+    --------
+    >>> import pacebridge
+    >>> from pacebridge.models import glm
+    >>> people = pacebridge.simulate_biomarkers(300).people  # simulated
+    >>> fit = glm("died ~ scale(true_pace) + age", people, family="binomial")
+    >>> fit.table[["term", "estimate", "std_error"]].round(3)
+                   term  estimate  std_error
+    0       (Intercept)    -6.443      0.928
+    1  scale(true_pace)     0.750      0.170
+    2               age     0.182      0.026
+    """
     direct: dict[str, Any] = {"epsilon": epsilon, "maxit": maxit}
     direct = {name: value for name, value in direct.items() if value is not None}
     if direct and control:

@@ -40,7 +40,20 @@ def lm(
     contrasts: StatedContrasts | None = None,
     offset: Node | None = None,
 ) -> "LinearModel":
-    """A linear model, by least squares."""
+    """A linear model, by least squares.
+
+    Examples
+    --------
+    >>> import pacebridge
+    >>> from pacebridge.models import lm
+    >>> people = pacebridge.simulate_biomarkers(300).people  # simulated
+    >>> fit = lm("true_pace ~ sex + scale(age)", people, vcov="HC3")
+    >>> fit.table[["term", "estimate", "std_error"]].round(3)
+              term  estimate  std_error
+    0  (Intercept)     1.019      0.016
+    1      sexmale    -0.046      0.021
+    2   scale(age)     0.074      0.010
+    """
     frame = model_frame(data, terms_of(formula, data.table), subset, [weights, offset])
     design = design_of(frame, contrasts=contrasts)
     x, y, w = design.matrix(frame), frame.response() - frame.offset(offset), frame.weights(weights)

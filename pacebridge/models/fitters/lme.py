@@ -107,7 +107,19 @@ def lme(
     control: Annotated[None, _control] = None,
     contrasts: StatedContrasts | None = None,
 ) -> "LmeModel":
-    """A linear mixed model with nested grouping factors, and nlme's degrees of freedom."""
+    """A linear mixed model with nested grouping factors, and nlme's degrees of freedom.
+
+    Examples
+    --------
+    >>> import pacebridge
+    >>> from pacebridge.models import lme
+    >>> visits = pacebridge.simulate_trial()  # simulated
+    >>> fit = lme("pace ~ I(month / 12)", visits, random="~ 1 | id")
+    >>> fit.table[["term", "estimate", "std_error"]].round(3)
+              term  estimate  std_error
+    0  (Intercept)     0.994      0.006
+    1  I(month/12)    -0.008      0.002
+    """
     own, bars = terms_of(fixed, data.table), split_formula(random)[1]
     if own.offsets:
         raise InputError("lme() takes no offset. Subtract it from the outcome, or use lmer().")

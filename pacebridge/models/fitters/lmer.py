@@ -74,7 +74,19 @@ def lmer(
     offset: Node | None = None,
     contrasts: StatedContrasts | None = None,
 ) -> "LmerModel":
-    """A linear mixed model, with Satterthwaite's degrees of freedom as lmerTest gives them."""
+    """A linear mixed model, with Satterthwaite's degrees of freedom as lmerTest gives them.
+
+    Examples
+    --------
+    >>> import pacebridge
+    >>> from pacebridge.models import lmer
+    >>> visits = pacebridge.simulate_trial()  # simulated
+    >>> fit = lmer("pace ~ I(month / 12) + (1 | id)", visits)
+    >>> fit.table[["term", "estimate", "std_error"]].round(3)
+              term  estimate  std_error
+    0  (Intercept)     0.994      0.006
+    1  I(month/12)    -0.008      0.002
+    """
     fixed, bars = split_formula(formula, data.table)
     if not bars:
         raise InputError("lmer() needs a random term, such as (1 | id). Without one, use lm().")

@@ -47,6 +47,19 @@ def multinom(
     """A multinomial logistic regression, against the outcome's first level.
 
     The true maximum is found, so the arguments that steer R's search change nothing.
+
+    Examples
+    --------
+    >>> import pacebridge
+    >>> from pacebridge.models import multinom
+    >>> people = pacebridge.simulate_biomarkers(300).people  # simulated
+    >>> fit = multinom("cut(true_pace, 3) ~ age", people)
+    >>> fit.table[["level", "term", "estimate"]].round(2)
+              level         term  estimate
+    0  (0.753,1.15]  (Intercept)     -0.29
+    1  (0.753,1.15]          age      0.07
+    2   (1.15,1.54]  (Intercept)     -5.06
+    3   (1.15,1.54]          age      0.17
     """
     frame = model_frame(data, terms_of(formula, data.table), subset, [weights], drop_levels=False)
     if frame.terms.offsets:

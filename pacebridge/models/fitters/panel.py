@@ -45,7 +45,18 @@ def plm(
     random_method: Literal["swar"] = "swar",
     index: StatedIndex | None = None,
 ) -> "PanelModel":
-    """A linear model of panel data: fixed effects, random effects, pooled, or first differences."""
+    """A linear model of panel data: fixed effects, random effects, pooled, or first differences.
+
+    Examples
+    --------
+    >>> import pacebridge
+    >>> from pacebridge.models import plm
+    >>> visits = pacebridge.simulate_trial()  # simulated
+    >>> fit = plm("pace ~ age", visits, index=["id", "month"], model="within")
+    >>> fit.table[["term", "estimate", "std_error"]].round(3)
+      term  estimate  std_error
+    0  age    -0.008      0.002
+    """
     data, keys = indexed(data, index, formula)
     terms = terms_of(formula, data.table)
     if terms.offsets or any(is_call(variable, "|") for variable in terms.variables):

@@ -62,7 +62,19 @@ def rlm(
     method: Literal["M"] = "M",
     wt_method: Literal["inv.var"] = "inv.var",
 ) -> "ResistantModel":
-    """A linear model that resists outlying outcomes, by Huber's M-estimator."""
+    """A linear model that resists outlying outcomes, by Huber's M-estimator.
+
+    Examples
+    --------
+    >>> import pacebridge
+    >>> from pacebridge.models import rlm
+    >>> people = pacebridge.simulate_biomarkers(300).people  # simulated
+    >>> fit = rlm("true_pace ~ scale(age)", people)
+    >>> fit.table[["term", "estimate", "std_error"]].round(3)
+              term  estimate  std_error
+    0  (Intercept)     0.999      0.011
+    1   scale(age)     0.070      0.011
+    """
     tuning = {name: value for name, value in {"k": k, "c": c}.items() if value is not None}
     if not set(tuning) <= set(signature(psi).parameters):
         raise InputError("`k` goes with psi.huber, and `c` with psi.bisquare or psi.hampel.")

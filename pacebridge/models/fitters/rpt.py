@@ -65,6 +65,16 @@ def rpt(
     """The share of the variance that each grouping factor has, with a bootstrap interval.
 
     `seed` is not rptR's argument: it stands for `set.seed(seed)` just before the call.
+
+    Examples
+    --------
+    >>> import pacebridge
+    >>> from pacebridge.models import rpt
+    >>> visits = pacebridge.simulate_trial()  # simulated
+    >>> fit = rpt("pace ~ (1 | id)", visits, grname="id", nboot=20)
+    >>> fit.table.iloc[:, :2].round(2)
+      group  estimate
+    0    id      0.73
     """
     if not (0 < CI < 1 and max(nboot, npermut) <= _MOST_DRAWS and abs(seed) <= LARGEST_SEED):
         raise InputError(

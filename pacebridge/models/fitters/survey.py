@@ -49,7 +49,21 @@ def svyglm(
     control: generalised.Control | None = None,
     _lonely_psu: Lonely = "fail",
 ) -> "SurveyGlm":
-    """A generalised linear model of a survey. Give `design` as text: "svydesign(ids = ~1, ...)"."""
+    """A generalised linear model of a survey. Give `design` as text: "svydesign(ids = ~1, ...)".
+
+    Examples
+    --------
+    >>> import pacebridge
+    >>> from pacebridge.models import svyglm
+    >>> people = pacebridge.simulate_biomarkers(300).people  # simulated
+    >>> design = "svydesign(ids = ~1, weights = ~w)"
+    >>> people["w"] = 1 + people.index % 3
+    >>> fit = svyglm("true_pace ~ scale(age)", people, design=design)
+    >>> fit.table[["term", "estimate", "std_error"]].round(3)
+              term  estimate  std_error
+    0  (Intercept)     0.990      0.012
+    1   scale(age)     0.065      0.011
+    """
     sample = _sample(formula, design, data, subset, rescale)
     frame = model_frame(sample.scope, terms_of(formula), None, [weights, offset])
     columns, w = design_of(frame), _weights(sample, frame, weights)
@@ -90,7 +104,20 @@ def svycoxph(
     control: cox.Control | None = None,
     _lonely_psu: Lonely = "fail",
 ) -> "SurveyCox":
-    """A Cox model of a survey. Give `design` as text: "svydesign(ids = ~1, ...)"."""
+    """A Cox model of a survey. Give `design` as text: "svydesign(ids = ~1, ...)".
+
+    Examples
+    --------
+    >>> import pacebridge
+    >>> from pacebridge.models import svycoxph
+    >>> people = pacebridge.simulate_biomarkers(300).people  # simulated
+    >>> design = "svydesign(ids = ~1, weights = ~w)"
+    >>> people["w"] = 1 + people.index % 3
+    >>> fit = svycoxph("Surv(years_followed, died) ~ age", people, design=design)
+    >>> fit.table[["term", "estimate", "std_error"]].round(3)
+      term  estimate  std_error
+    0  age     0.123      0.011
+    """
     sample = _sample(formula, design, data, subset, rescale)
     terms, cluster = survival_terms(formula, sample.scope, None)
     if cluster:

@@ -42,7 +42,19 @@ def survfit(
     robust: bool | None = None,
     timefix: bool = True,
 ) -> "SurvivalCurves":
-    """Kaplan–Meier curves, in the table `survival`, and their medians, in `groups`."""
+    """Kaplan–Meier curves, in the table `survival`, and their medians, in `groups`.
+
+    Examples
+    --------
+    >>> import pacebridge
+    >>> from pacebridge.models import survfit
+    >>> people = pacebridge.simulate_biomarkers(300).people  # simulated
+    >>> fit = survfit("Surv(years_followed, died) ~ sex", people)
+    >>> fit["groups"][["group", "n", "events"]]
+            group    n  events
+    0  sex=female  158    72.0
+    1    sex=male  142    74.0
+    """
     if not 0 < conf_int < 1:
         raise InputError(f"conf.int lies between 0 and 1, such as 0.95, and not at {conf_int}.")
     terms, in_formula = survival_terms(formula, data, None)
