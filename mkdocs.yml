@@ -8,6 +8,10 @@ validation:
   anchors: warn
 nav:
   - index.md
+  - Tutorials:
+      - tutorials/geo.md
+      - tutorials/porting.md
+      - tutorials/clock.md
   - usage.md
   - Methods:
       - qc.md

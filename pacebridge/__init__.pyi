@@ -18,6 +18,7 @@ from pacebridge.clocks.catalogue import load_clock as load_clock
 from pacebridge.clocks.clock import Clock as Clock
 from pacebridge.clocks.named_references import add_reference as add_reference
 from pacebridge.clocks.named_references import list_references as list_references
+from pacebridge.clocks.simulate_series import simulate_series as simulate_series
 from pacebridge.core.errors import FitError as FitError
 from pacebridge.core.errors import InputError as InputError
 from pacebridge.core.errors import PacebridgeError as PacebridgeError

@@ -8,6 +8,7 @@ import pandas as pd
 from cyclopts import App, Parameter
 
 from pacebridge.cli.output import say
+from pacebridge.clocks.simulate_series import simulate_series
 from pacebridge.epm.simulate_epm import simulate_epm
 from pacebridge.io.outputs.atomic import atomic_folder
 from pacebridge.io.outputs.write import csv_text
@@ -89,6 +90,28 @@ def methylation(
         "probes": made.probes,
     }
     _write(output, tables)
+
+
+@app.command
+def series(
+    *,
+    output: Annotated[Path, Parameter(name=["--output", "-o"])] = Path("simulated_series.txt"),
+    samples: int = 96,
+    faults: bool = False,
+    seed: Seed = 1,
+) -> None:
+    """A GEO series matrix of adult blood, for the clocks horvath, hannum and phenoage.
+
+    Parameters
+    ----------
+    output
+        The file to write.
+    samples
+        How many samples.
+    faults
+        Plant a wrong sex, a failed sample and a duplicate, for `qc` to find.
+    """
+    say(f"Wrote simulated data to {simulate_series(output, samples, faults=faults, seed=seed)}")
 
 
 def _with_probes(matrix: pd.DataFrame) -> pd.DataFrame:

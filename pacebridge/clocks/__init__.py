@@ -17,4 +17,5 @@ EXPORTS = {
     "export_clock": "pacebridge.clocks.catalogue",
     "add_clock": "pacebridge.clocks.adding",
     "add_clocks": "pacebridge.clocks.adding",
+    "simulate_series": "pacebridge.clocks.simulate_series",
 }
