@@ -29,7 +29,7 @@ class Runtime:
     """The private environment, or None for the user's own R."""
 
     def environment(self) -> dict[str, str]:
-        variables = dict(os.environ)
+        variables = {_as_utf8(name): _as_utf8(value) for name, value in os.environ.items()}
         if self.prefix:
             foreign = ("R_", "RPY2_", "PYTHON", "LD_LIBRARY_PATH")
             variables = {
@@ -37,10 +37,12 @@ class Runtime:
             }
             variables["R_HOME"] = str(self.prefix / "lib" / "R")
             variables["R_LIBS_USER"] = str(self.prefix / "lib" / "R" / "library")
-            variables["R_ENVIRON_USER"] = variables["R_PROFILE_USER"] = os.devnull
+            variables["R_ENVIRON_USER"] = os.devnull
             variables["PATH"] = os.pathsep.join(
                 [str(self.prefix / "bin"), variables.get("PATH", os.defpath)]
             )
+        # A profile could change contrasts or the random generator, or stop rpy2's own Rscript.
+        variables["R_PROFILE_USER"] = os.devnull
         # Names such as TNF-α need UTF-8, and our scripts match some of R's messages in English.
         variables["LC_ALL"] = "en_US.UTF-8" if sys.platform == "darwin" else "C.UTF-8"
         variables["LANGUAGE"] = "en"
@@ -52,8 +54,17 @@ class Runtime:
     def how_to_install(self, package: str) -> str:
         if not self.prefix:
             return f'Run install.packages("{package}") in your R.'
-        offline = f" (without CRAN, add --package {package}.tar.gz)" if package in CRAN_ONLY else ""
-        return f"Run: pacebridge r install{offline}"
+        if package in CRAN_ONLY:
+            return f"Run: pacebridge r install (without CRAN, add --package {package}.tar.gz)"
+        return (
+            "Run: pacebridge r install. If that finds no build of it for this machine, use the "
+            "native engine, or an R of your own."
+        )
+
+
+def _as_utf8(text: str) -> str:
+    """rpy2 has R list every environment variable, which fails at a byte that is not UTF-8."""
+    return os.fsdecode(os.fsencode(text).decode(errors="replace").encode())
 
 
 def require_unix() -> None:

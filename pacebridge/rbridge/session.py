@@ -64,10 +64,14 @@ class _Worker:
             return FitError(
                 f"R stopped in mid-call; it may have run out of memory.\n{last_words}".strip()
             )
+        advice = (
+            f"To install it afresh, delete {self.runtime.prefix} and"
+            if self.runtime.prefix
+            else "That Python needs rpy2 (below 3.6 for an R before 4.5) and an R on the PATH. Or"
+        )
         return RMissingError(
             f"R did not start under {self.runtime.python}:\n{last_words}\n"
-            "That Python needs rpy2 (below 3.6 for an R before 4.5) and an R on the PATH. "
-            "Or run: pacebridge r install"
+            f"{advice} run: pacebridge r install"
         )
 
     def stop(self) -> None:

@@ -21,7 +21,6 @@ class R:
         from rpy2 import rinterface
         from rpy2.rinterface_lib import embedded
 
-        # A user's .Rprofile could change contrasts or the random generator.
         embedded.set_initoptions(("rpy2", "--quiet", "--no-save", "--no-restore", "--no-init-file"))
         rinterface.initr(interactive=False)
         self.api = rinterface

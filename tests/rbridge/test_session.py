@@ -78,13 +78,17 @@ def test_a_python_without_rpy2_is_explained(monkeypatch, tmp_path):
         r_versions([])
 
 
-def test_the_users_own_r_is_used_when_named(monkeypatch, r_code):
+def test_the_users_own_r_is_used_when_named_without_their_profile(monkeypatch, r_code, tmp_path):
     private = private_runtime()
+    (tmp_path / ".Rprofile").write_text("stop('this profile fails')")
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("LATIN_1", os.fsdecode(b"Zo\xeb"))
     monkeypatch.setenv("PACEBRIDGE_R_PYTHON", str(private.python))
     monkeypatch.setenv("PATH", private.environment()["PATH"])
     monkeypatch.setenv("R_MARK", "the user's")
     assert find_runtime().prefix is None
     assert r_code("Sys.getenv('R_MARK')").item() == "the user's"
+    assert r_code("Sys.getenv('LATIN_1')").item() == "Zo\N{REPLACEMENT CHARACTER}"
 
 
 def test_the_private_r_ignores_the_users_r_settings(monkeypatch):
