@@ -15,7 +15,9 @@ from cyclopts import (
 )
 
 from pacebridge.cli.start_up import loading
+from pacebridge.cli.streams import use_utf8
 from pacebridge.core.errors import InputError, PacebridgeError, name_some
+from pacebridge.core.termination import orderly_termination
 from pacebridge.stages import LISTINGS, TOPICS, find_stage
 
 INTERRUPTED = 130
@@ -66,11 +68,13 @@ def build_app() -> App:
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run one command, and return its exit status. Without arguments, it is the process's own."""
+    use_utf8()
     try:
         with loading() if arguments is None else nullcontext():
             app = build_app()
             command, bound, _ = app.parse_args(arguments, exit_on_error=False, print_error=False)
-        command(*bound.args, **bound.kwargs)
+        with orderly_termination():
+            command(*bound.args, **bound.kwargs)
         sys.stdout.flush()
     except CycloptsError as error:
         return _fail(f"{_explain(error)}\nSee --help.", InputError.exit_status)

@@ -8,6 +8,7 @@ from shutil import get_terminal_size
 import pandas as pd
 from pandas.api.types import is_numeric_dtype
 
+from pacebridge.cli.streams import send
 from pacebridge.core.result import Result, show
 from pacebridge.io.outputs.atomic import names_folder
 from pacebridge.io.outputs.write import csv_text, write_table
@@ -38,7 +39,7 @@ def deliver(result: Result, destination: str | Path | None) -> None:
 def print_table(table: pd.DataFrame, most: int = _ROWS_SHOWN) -> None:
     """Formatted on a terminal, and whole, as full-precision CSV, when piped."""
     if not sys.stdout.isatty():
-        sys.stdout.write(csv_text(table))
+        send(csv_text(table))
         return
     for position, block in enumerate(_blocks(table.head(most), get_terminal_size().columns)):
         if position:

@@ -1,7 +1,9 @@
 """Makes each stage's command from its record. `main` asks for them by their functions' names."""
 
 import inspect
+import os
 from collections.abc import Callable
+from glob import glob
 from typing import Annotated, Any, get_args, get_origin
 
 from cyclopts import Group, Parameter
@@ -56,7 +58,11 @@ def _command(stage: AnyStage) -> Callable[..., None]:
         strict: StrictFlag = False,
         **flags: object,
     ) -> None:
-        options = stage.options.parse(dict(zip(stage.positional, inputs, strict=False)) | flags)
+        given = dict(zip(stage.positional, inputs, strict=False)) | flags
+        for name in stage.options.inputs():
+            if isinstance(files := given.get(name), list):
+                given[name] = [file for pattern in files for file in _expanded(pattern)]
+        options = stage.options.parse(given)
         if output is not None:
             check_destination(output, [getattr(options, name) for name in options.inputs()])
         if not (verify or strict):
@@ -80,6 +86,13 @@ def _command(stage: AnyStage) -> Callable[..., None]:
     command.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
     vars(command)["__signature__"] = inspect.Signature(parameters)
     return command
+
+
+def _expanded(pattern: str) -> list[str]:
+    """Windows' shells leave `plates/*.csv` to the program."""
+    path = os.path.expanduser(pattern)  # noqa: PTH111 - a Path would drop the ./ of ./horvath
+    is_pattern = ("*" in path or "?" in path) and not os.path.lexists(path)
+    return (is_pattern and sorted(glob(path))) or [pattern]  # noqa: PTH207
 
 
 def _parameter(stage: AnyStage, name: str, field: FieldInfo) -> inspect.Parameter:

@@ -14,6 +14,7 @@ from pacebridge.clocks.source_layouts import open_source
 from pacebridge.clocks.store import NAME, added_names, store
 from pacebridge.clocks.trained import Scale, on_scale
 from pacebridge.core.errors import InputError, name_some
+from pacebridge.core.home import require_writable_home
 from pacebridge.core.progress import progress
 from pacebridge.io.outputs.atomic import digest
 from pacebridge.io.r_files.rfiles import is_r_file
@@ -96,6 +97,8 @@ def adding(
         by_source.setdefault(PUBLISHED[name].source if name in PUBLISHED else None, []).append(name)
     if source is not None and (len(by_source) > 1 or len(by_source.get(None, [])) > 1):
         raise InputError(f"One file cannot give {name_some(names)}. Add each by itself.")
+    if names:
+        require_writable_home()
     failures = []
     for pinned, group in by_source.items():
         try:

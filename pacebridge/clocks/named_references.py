@@ -10,7 +10,7 @@ import pandas as pd
 
 from pacebridge.clocks.pinned_files import github_url, pinned_file
 from pacebridge.core.errors import InputError, name_some
-from pacebridge.core.home import home
+from pacebridge.core.home import home, require_writable_home
 from pacebridge.io.outputs.atomic import atomic_file
 from pacebridge.io.r_files.rfiles import read_r_frame
 
@@ -108,6 +108,7 @@ def add_reference(name: str, source: str | PathLike[str] | None = None) -> None:
         raise InputError(f"There is no reference {name!r}. There are {known}.")
     if (pinned := REFERENCES[name].source) is None:
         raise InputError(f"{name} is bundled already.")
+    require_writable_home()
     given = source or github_url(pinned["repository"], pinned["commit"], pinned["path"])
     with (
         pinned_file(given, pinned["sha256"], name, f"references add {name}") as file,

@@ -14,6 +14,8 @@ double. So sums of blocks can be added up, in any order, and no long double is n
 for betas: |x| < 2, and up to 2²² values.
 """
 
+from math import fsum
+
 import numpy as np
 
 from pacebridge.core.arrays import Floats, Ints
@@ -48,6 +50,14 @@ def mean_of_sums(sums: Floats, counts: Ints) -> Floats:
     step = np.maximum(step, np.finfo(float).tiny)
     mean: Floats = rough + np.rint(rest / step) * step
     return mean
+
+
+def accurate_mean(values: Floats) -> float:
+    """Of numbers of any size. numpy's long double is only a double on Windows and Apple Silicon."""
+    rough, n = float(np.mean(values)), len(values)
+    if not abs(rough) < np.finfo(float).max / 4 / max(n, 1):  # not finite, or its sums might not be
+        return rough
+    return rough + fsum([*values.tolist(), *[-rough] * n]) / n
 
 
 def r_mean(values: Floats, axis: int) -> Floats:

@@ -66,12 +66,12 @@ def export_r(
     with atomic_folder(folder, _RUN) as draft, collect_notes():
         (draft / "data").mkdir()
         script, needed = _script(study, native, DataFolder(draft / "data"), all_tables)
-        (draft / _RUN).write_text(script, "utf-8")
+        (draft / _RUN).write_bytes(script.encode())
         _copy_scripts(needed, draft / "R")
-        (draft / "README.md").write_text(_readme(study, results), "utf-8")
+        (draft / "README.md").write_bytes(_readme(study, results).encode())
         files = [entry.relative_to(draft).as_posix() for entry in draft.rglob("*.*")]
         checksums = {name: fingerprint(draft / name) for name in sorted(files)}
-        (draft / _CHECKSUMS).write_text(json.dumps(checksums), "utf-8")
+        (draft / _CHECKSUMS).write_bytes(json.dumps(checksums).encode())
     return folder
 
 

@@ -1,6 +1,7 @@
 """Turns a study file's steps into tasks: one for each cohort and covariate set."""
 
 import os
+import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from glob import glob
@@ -297,8 +298,14 @@ class Planner:
         if os.path.exists(path):  # noqa: PTH110 - unlike Path's, it takes any text
             return [path]
         folder = self._study.path.parent
-        if many and (found := sorted(glob(name, root_dir=folder))):  # noqa: PTH207
+        pattern = name.replace("\\", "/")
+        if many and (found := sorted(glob(pattern, root_dir=folder))):  # noqa: PTH207
             return [self._study.locate(one) for one in found]
+        if re.search("[\b\t\n\f\r]", name):
+            raise InputError(
+                f'There is no file {name!r}. In "double quotes" a backslash and the next letter '
+                "are one special character. Part the folders with /."
+            )
         step = f' For the result of that step, write "@{name}".' * (name in self._study.steps)
         raise InputError(f"There is no file {path}. Paths start from the study file.{step}")
 

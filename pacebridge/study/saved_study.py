@@ -67,7 +67,7 @@ Record = TypeVar("Record", Manifest, Collection)
 
 def write_record(record: Manifest | Collection, path: Path) -> None:
     with atomic_file(path) as draft:
-        draft.write_text(record.model_dump_json(indent=2) + "\n", encoding="utf-8")
+        draft.write_bytes(f"{record.model_dump_json(indent=2)}\n".encode())
 
 
 def read_record(kind: type[Record], path: Path) -> Record:

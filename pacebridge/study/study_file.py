@@ -1,5 +1,6 @@
 """The sections of a study file. A step's other keys are the options of its stage."""
 
+import os
 import re
 import tomllib
 from collections.abc import Mapping
@@ -16,6 +17,7 @@ from pacebridge.core.stage import Engine
 from pacebridge.io.betas import BetaReading
 from pacebridge.io.columns.column import as_text
 from pacebridge.io.files.text import read_text
+from pacebridge.io.outputs import windows
 from pacebridge.study.mistakes import Mistakes, unknown
 
 Section = TypeVar("Section", bound=Options)
@@ -98,7 +100,12 @@ class StudyFile:
         return self.heading.title or self.path.stem
 
     def locate(self, name: str) -> Path:
-        return self.path.parent.absolute() / Path(name).expanduser()
+        """A study that was written on Windows may part its folders with backslashes."""
+        folder = self.path.parent.absolute()
+        as_written = folder / Path(name).expanduser()
+        if os.path.lexists(as_written):
+            return as_written
+        return folder / Path(name.replace("\\", "/")).expanduser()
 
 
 def read_study_file(path: Path, mistakes: Mistakes) -> StudyFile:
@@ -168,3 +175,5 @@ def _check_names(kind: str, names: list[str], mistakes: Mistakes) -> None:
             mistakes.add(place, "A name is at most 60 letters (A to Z), digits, - and _.")
         elif name.lower() in folded[:position]:
             mistakes.add(place, "Another name differs from this only in letter case. Rename one.")
+        elif kind == "steps" and (cause := windows.objection(name)):
+            mistakes.add(place, f"{cause}. Rename the step.")

@@ -10,7 +10,6 @@ import hashlib
 import json
 import logging
 import os
-import secrets
 import shutil
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
@@ -18,11 +17,16 @@ from itertools import count
 from pathlib import Path
 
 from pacebridge.core.errors import InputError
+from pacebridge.core.termination import orderly_termination
 from pacebridge.io.files.streams import split_name
+from pacebridge.io.outputs import windows
+from pacebridge.io.outputs.drafts import draft_beside, remove, sweep
 
 TABLE_SUFFIXES = (".csv", ".tsv", ".parquet", ".xlsx", ".rds")
 MANIFEST = ".pacebridge"
 _PATIENCE_SECONDS = 60
+_FILE_BROWSERS = (".DS_Store", "desktop.ini", "Thumbs.db")
+"""What the Finder and Explorer leave in a folder that looks empty."""
 
 StrPath = str | os.PathLike[str]
 
@@ -64,19 +68,16 @@ def check_destination(
 def atomic_file(path: StrPath) -> Iterator[Path]:
     """Yield a path to write, with the same suffix. It becomes `path` if the block ends well."""
     target = _resolve(path)
-    draft = target.with_name(f".{target.stem[:40]}.{secrets.token_hex(4)}.partial{target.suffix}")
     with _explained(path):
         if target.exists() and not target.is_file():
             raise InputError(f"Cannot write to {path}: it is not a file. Choose another name.")
         target.parent.mkdir(parents=True, exist_ok=True)
-        try:
+        with draft_beside(target, target.suffix) as draft:
             draft.touch()
             _keep_permissions(target, draft)
             yield draft
             _flush(draft)
-            draft.replace(target)
-        finally:
-            draft.unlink(missing_ok=True)
+            windows.move(draft, target)
 
 
 @contextmanager
@@ -93,8 +94,8 @@ def atomic_folder(
     with _explained(path):
         _own_files(target, marker)
         target.parent.mkdir(parents=True, exist_ok=True)
-        draft, previous = _beside(target, "partial"), _beside(target, "previous")
-        with _turn(target):
+        previous = _beside(target, "previous")
+        with orderly_termination(), _turn(target), draft_beside(target) as draft:
             _tidy(target, draft, previous)  # after a run that was killed
             try:
                 draft.mkdir()
@@ -108,10 +109,10 @@ def atomic_folder(
                     if checksum and (target / name).is_file() and digest(target / name) != checksum:
                         set_aside(target / name, draft / name, _link)
                 if not target.exists():
-                    draft.rename(target)
+                    windows.move(draft, target)
                 elif not _exchange(draft, target):
-                    target.rename(previous)
-                    draft.rename(target)
+                    windows.move(target, previous)
+                    windows.move(draft, target)
             finally:
                 _tidy(target, draft, previous)
 
@@ -134,7 +135,10 @@ def set_aside(edited: Path, place: Path, move: Callable[[Path, Path], object]) -
 
 
 def _resolve(path: StrPath) -> Path:
-    return Path(path).expanduser().resolve()
+    given = Path(path).expanduser()
+    for cause in filter(None, map(windows.objection, given.parts[bool(given.anchor) :])):
+        raise InputError(f"Cannot write to {path}: {cause}. Choose another name.")
+    return given.resolve()
 
 
 def _beside(target: Path, suffix: str) -> Path:
@@ -161,8 +165,10 @@ def _explained(path: StrPath) -> Iterator[None]:
     try:
         yield
     except OSError as error:
+        advice = " Close any program that has it open, such as Excel." * windows.is_in_use(error)
         raise InputError(
             f"Cannot write to {path}: {error.strerror or error}. What was there is unchanged."
+            + advice
         ) from error
 
 
@@ -191,12 +197,13 @@ def _own_files(folder: Path, marker: str | None = None) -> dict[Path, str | None
         return {}
     if not folder.is_dir():
         raise InputError(f"Cannot write a folder at {folder}: it is a file. Choose another name.")
-    if folder.is_mount() or Path.cwd().is_relative_to(folder):
+    if os.path.ismount(folder) or Path.cwd().is_relative_to(folder):
         raise InputError(
             f"Cannot replace {folder}: it is a mount point, or you are working in it. "
             f"Name a new folder, such as {folder / 'results'}."
         )
-    if all(entry.name == ".DS_Store" for entry in folder.iterdir()):
+    sweep(folder)
+    if all(entry.name in _FILE_BROWSERS for entry in folder.iterdir()):
         return {}
     with suppress(FileNotFoundError, ValueError, KeyError, TypeError):
         manifest = json.loads((folder / MANIFEST).read_bytes())
@@ -214,7 +221,7 @@ def _seal(draft: Path, marker: str) -> None:
     names = [entry.relative_to(draft).as_posix() for entry in entries]
     checksums = {name: digest(draft / name) for name in names if (draft / name).is_file()}
     manifest = json.dumps({"marker": marker, "files": names, "sha256": checksums}, indent=2)
-    (draft / MANIFEST).write_text(manifest + "\n", encoding="utf-8")
+    (draft / MANIFEST).write_bytes(f"{manifest}\n".encode())
     for entry in (*entries, draft / MANIFEST):
         if entry.is_file() and not entry.is_symlink():
             _flush(entry)
@@ -246,10 +253,12 @@ def _carry_over(old: Path, new: Path, ours: set[Path]) -> None:
 
 
 def _link(source: Path, copy: Path) -> None:
-    try:
-        os.link(source, copy, follow_symlinks=False)
-    except (OSError, NotImplementedError):
-        shutil.copy2(source, copy, follow_symlinks=False)
+    # To remove the old name of a read-only file, Windows would make the new one writable too.
+    if not windows.IS_WINDOWS or os.access(source, os.W_OK):
+        with suppress(OSError, NotImplementedError):
+            os.link(source, copy, follow_symlinks=False)
+            return
+    shutil.copy2(source, copy, follow_symlinks=False)
 
 
 def _exchange(first: Path, second: Path) -> bool:
@@ -263,10 +272,15 @@ def _exchange(first: Path, second: Path) -> bool:
 
 
 def _tidy(target: Path, draft: Path, previous: Path) -> None:
+    """Finish or undo a swap by two renames."""
     if previous.exists() and not target.exists():
-        previous.rename(target)
-    shutil.rmtree(draft, ignore_errors=True)
-    shutil.rmtree(previous, ignore_errors=True)
+        windows.move(previous, target)
+    elif previous.exists():
+        with suppress(OSError, InputError):  # a folder that is not ours stays
+            _own_files(previous)
+            remove(draft)
+            windows.move(previous, draft)  # so that a later run knows what is left of it
+            remove(draft)
 
 
 def _keep_permissions(old: Path, new: Path) -> None:

@@ -55,8 +55,9 @@ def _of_name(source: str | os.PathLike[str]) -> JsonValue:
         if os.path.isfile(path):  # noqa: PTH113 - unlike Path's, it takes any text
             return {"file": named.name, "bytes": path.stat().st_size, "sha256": _of_file(path)}
         if source and os.path.isdir(path):  # noqa: PTH112
-            names = sorted(file.relative_to(path) for file in path.rglob("*") if file.is_file())
+            names = [file.relative_to(path) for file in path.rglob("*") if file.is_file()]
             shown = [name for name in names if not any(part[0] == "." for part in name.parts)]
+            shown.sort(key=lambda name: name.parts)  # Windows' own order ignores letter case
             files = {name.as_posix(): _of_file(path / name) for name in shown}
             return {"folder": path.resolve().name, "files": len(files), "xxh3": _digest(files)}
     except OSError as error:

@@ -96,8 +96,8 @@ def save_report(folder: Path, make: Callable[[Path], str]) -> Path:
     if (folder / PAGE).exists() and not (folder / FIGURES / MANIFEST).exists():
         raise InputError(f"{folder / PAGE} is not pacebridge's, and would be lost. Rename it.")
     with atomic_folder(folder / FIGURES, FIGURES) as figures, atomic_file(folder / PAGE) as draft:
-        draft.write_text(make(figures), encoding="utf-8")
-        (figures / _PAGE_CHECKSUM).write_text(digest(draft), encoding="utf-8")
+        draft.write_bytes(make(figures).encode())
+        (figures / _PAGE_CHECKSUM).write_bytes(digest(draft).encode())
         _keep_edited_page(folder)
     return folder / PAGE
 

@@ -22,6 +22,7 @@ from pacebridge.models.formula.vector import (
     matrix_vector,
     number_vector,
 )
+from pacebridge.numerics.r_mean import accurate_mean
 
 TRUE, FALSE = (Vector("logical", np.array([value])) for value in (1.0, 0.0))
 _LONGEST_SEQUENCE = 10**7
@@ -280,7 +281,7 @@ FUNCTIONS: dict[str, Callable[..., Vector]] = {
     "round": _round,
     "pmin": _parallel(np.minimum),
     "pmax": _parallel(np.maximum),
-    "mean": _statistic(lambda values: np.mean(values, dtype=np.longdouble)),
+    "mean": _statistic(accurate_mean),
     "median": _statistic(np.median),
     "sd": _statistic(lambda values: np.std(values, ddof=1)),
     "min": _statistic(np.min),

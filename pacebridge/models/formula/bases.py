@@ -18,6 +18,7 @@ from pacebridge.core.notes import note
 from pacebridge.models.formula.arithmetic import FALSE, TRUE, quantiles
 from pacebridge.models.formula.memory import Memory
 from pacebridge.models.formula.vector import Vector, matrix_vector, number_vector
+from pacebridge.numerics.r_mean import accurate_mean
 
 _MOST_COLUMNS = 100
 
@@ -40,7 +41,7 @@ def _scale(x: Vector, center: Vector = TRUE, scale: Vector = TRUE, *, _memory: M
         middle, spread = center.number, scale.number
         if center.kind == "logical" and middle:
             # In R's precision, so that a constant is exactly 0/0 and not rounding magnified.
-            middle = float(known.sum(dtype=np.longdouble) / len(known))
+            middle = accurate_mean(known)
         if scale.kind == "logical":
             rest = known - middle
             spread = float(np.sqrt(rest @ rest / max(len(known) - 1, 1))) if spread else 1.0
