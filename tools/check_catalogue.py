@@ -156,6 +156,9 @@ def page(measured):
 
 <!-- Written by tools/check_catalogue.py. -->
 
+Is my clock here, and have its scores been checked? Find its row, and give the name in the first column to
+[`score`](scoring.md), as in `pacebridge score betas.csv --clock horvath`.
+
 {len(PUBLISHED)} predictors go by a name: {len(BUNDLED)} are bundled, `pacebridge clocks add all` downloads {downloads}, and
 {len(PUBLISHED) - len(BUNDLED) - downloads} need the authors' file. {len(measured)} have been compared with another package's recorded scores.
 [Clocks](clocks.md) explains how to add them, and their rules. `pacebridge clocks list` gives the full citations.
@@ -163,12 +166,12 @@ def page(measured):
 The plausible ranges are our own wide bounds, and not the authors'. The largest difference is in the
 clock's own unit, over all the scores compared.
 
-| Clock | Measures | Tissue | Unit, plausible range | Probes | Paper | Source | Terms | Oracle and data | Scores | Largest difference |
+| Clock | Measures | Tissue | Unit, plausible range | Probes | Paper | Source | Terms | Compared with | Scores | Largest difference |
 |---|---|---|---|--:|---|---|---|---|--:|--:|
 {"".join(rows)}
-## Oracles
+## What the scores were compared with
 
-| Oracle | Data | Limits |
+| Package | Data | Limits |
 |---|---|---|
 | methylCIPHERv2 0.1.0 in R 4.5.3, without calibration | Real: extracts of GSE55763 and GSE286313, and three gestational samples. Simulated: 8 samples of 20,636 probes around blood's means | Only scores with no absent probe, since it leaves most such probes out where we fill them. The downloaded clocks take their weights from it too, so they agree on the procedure, and could share a wrong weight. The bundled McCartney weights have fewer digits than its own |
 | pyaging's notebooks, built on the authors' full rotation | Seeded normal draws | Four decimals. The draws are not betas, so they test the weights, intercept and transform. No real sample was compared |
