@@ -1,6 +1,10 @@
 """Runs independent tasks on this machine's cores, or on a Dask cluster."""
 
-from collections.abc import Callable, Iterator, Sequence
+import os
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextvars import copy_context
 from functools import cached_property
 from importlib.util import find_spec
 from typing import Annotated, TypeVar
@@ -61,6 +65,19 @@ def run_tasks(
     else:
         answers = (function(shared, task) for task in tasks)
     return list(track(answers, label, len(tasks)))
+
+
+def map_ahead(function: Callable[[Task], Answer], tasks: Iterable[Task]) -> Iterator[Answer]:
+    """`map`, with the next few answers being worked out in threads, and no more held than those."""
+    threads = min(4, os.cpu_count() or 1)
+    with ThreadPoolExecutor(threads) as pool:
+        started: deque[Future[Answer]] = deque()
+        for task in tasks:
+            started.append(pool.submit(copy_context().run, function, task))
+            if len(started) > threads:
+                yield started.popleft().result()
+        while started:
+            yield started.popleft().result()
 
 
 def _in_threads(

@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 import polars as pl
+import pyarrow as pa
 
 from pacebridge.core.arrays import Floats
 from pacebridge.core.errors import InputError, opt
@@ -15,7 +16,7 @@ BETA_GAPS = (*NUMBER_GAPS, "none")
 
 
 def parse_cells(
-    column: pl.Series | list[str],
+    column: pa.Array | list[str],
     width: int,
     place: Callable[[int, int], str],
     reading: BetaReading,

@@ -7,6 +7,9 @@ from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
+import pyarrow as pa
+import pyarrow.compute as pc
+
 from pacebridge.core.errors import InputError
 from pacebridge.io.betas.grid import PREVIEW
 from pacebridge.io.betas.probes import is_probe, mostly_probes
@@ -48,10 +51,24 @@ class Layout(NamedTuple):
     def values(self, fields: list[str]) -> list[str]:
         return fields[:-1] if self.naming < 0 else fields[self.naming + 1 :]
 
+    def names(self, lines: pa.Array) -> pa.Array:
+        """Each line's name, unquoted and trimmed; empty if it has none, or nothing else."""
+        mark = rf"\x{{{ord(self.delimiter):x}}}"
+        field = rf' *(?:(?:"[^"]*")+ *|[^" {mark}][^{mark}]*)?'
+        pattern = rf"^(?:{field}{mark}){{{self.naming}}}(?P<name>{field}){mark}"
+        if self.naming < 0:
+            pattern = rf"{mark}(?P<name>{field})[\r\n]*$"
+        found = pc.struct_field(pc.extract_regex(lines, pattern), "name")
+        names = pc.utf8_trim_whitespace(found.fill_null(""))
+        if (quoted := pc.starts_with(names, '"')).true_count:
+            inner = pc.replace_substring(pc.utf8_slice_codeunits(names, 1, -1), '""', '"')
+            names = pc.if_else(quoted, pc.utf8_trim_whitespace(inner), names)
+        return names
+
 
 def split_fields(line: str, delimiter: str) -> list[str]:
     """The fields of one line, unquoted and trimmed."""
-    line = line.strip() if delimiter == " " else line.rstrip("\n")
+    line = line.strip() if delimiter == " " else line.rstrip("\r\n")
     if '"' not in line and delimiter != " ":
         return list(map(str.strip, line.split(delimiter)))
     try:

@@ -1,39 +1,37 @@
-"""Delimited text. Lines are chosen by their first field, and only the chosen ones are parsed."""
+"""Delimited text. Lines are chosen by their names, and only the chosen ones are parsed."""
 
 import re
 from collections.abc import Iterator
 from contextlib import closing
-from functools import cache, cached_property
-from itertools import chain, islice
+from functools import cached_property
+from itertools import chain
 from pathlib import Path
-from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-import polars as pl
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from pacebridge.core.arrays import Floats, Ints
 from pacebridge.core.errors import InputError
-from pacebridge.io.betas.decimals import parse_cells
-from pacebridge.io.betas.grid import Grid, Tiles
+from pacebridge.core.parallel import map_ahead
+from pacebridge.io.betas.decimals import BETA_GAPS, parse_cells
+from pacebridge.io.betas.grid import TILE_VALUES, Grid, Tiles
 from pacebridge.io.betas.matrix_layout import find_layout, split_fields
-from pacebridge.io.betas.probes import Wanted, as_names
+from pacebridge.io.betas.probes import Wanted, as_names, positions
 from pacebridge.io.betas.records import BetaReading
 from pacebridge.io.files.geo import TABLE_END
-from pacebridge.io.files.text import read_lines
+from pacebridge.io.files.text import read_blocks
 
+WORTH_COMPILING = 100_000_000
+"""The bytes of wanted lines that repay loading numba."""
+_BYTES_A_VALUE = 4
 _BLANK = re.compile(r'[\s;,|"]*$')
-_BATCH_CHARACTERS = 6_000_000
-
-
-class _Row(NamedTuple):
-    number: int
-    name: str
-    line: str
-    values: slice
 
 
 class TextGrid(Grid):
+    """Its lines travel in Arrow batches, with the columns number, name and line."""
+
     pads_columns = True
 
     def __init__(self, path: Path, reading: BetaReading) -> None:
@@ -44,7 +42,8 @@ class TextGrid(Grid):
 
     @cached_property
     def rows(self) -> "pd.Index[str]":  # type: ignore[override]  # it is writeable
-        return as_names([row.name for row in self._scan(None)])
+        names = [_names(batch) for batch in self._scan(_BYTES_A_VALUE * TILE_VALUES)]
+        return names[0].append(names[1:])
 
     def first_rows(self) -> list[str]:
         return self._layout.first_rows
@@ -53,67 +52,73 @@ class TextGrid(Grid):
         return self._path.stat().st_size // self._layout.line_length
 
     def tiles(self, wanted: Wanted, columns: Ints, size: int, reading: BetaReading) -> Tiles:
-        first_row = 0
-        for batch in _batches(self._scan(wanted), max(1, size // len(self.columns))):
-            names = pd.Index([row.name for row in batch], dtype="str")
-            yield self._parse(batch, columns, reading), names, first_row, 0
-            first_row += len(batch)
+        def parse(task: tuple[pa.RecordBatch, bool]) -> tuple[Floats, "pd.Index[str]"]:
+            return self._parse(*task, columns, reading), _names(task[0])
 
-    def _scan(self, is_wanted: Wanted) -> Iterator[_Row]:
-        """The wanted rows. The last row is checked even if unwanted, lest the file be cut short."""
-        layout = self._layout
-        delimiter, named_first = layout.delimiter, layout.naming == 0
-        heading = layout.header[layout.naming]
-        last, ended = None, False
-        with closing(read_lines(self._path, self._encoding)) as lines:
-            for number, line in islice(enumerate(lines, 1), layout.lines_above, None):
-                # This loop meets every probe of the array, so an ordinary line takes few steps.
-                start = line.find(delimiter) + 1
-                name = line[: start - 1].strip()
-                if name[:1] == '"' == name[-1:] and name.count('"') == 2:
-                    name = name[1:-1].strip()
-                if not (named_first and start and name and name[0] not in '"!' and name != heading):
-                    ended |= line.lstrip('"').startswith(TABLE_END)
-                    if not (found := self._find_name(number, line)):
-                        continue
-                    name, values = found
-                else:
-                    values = slice(start, None)
-                last = number, name, line, values
-                if not is_wanted or is_wanted(name):
-                    yield _Row(*last)
+        first_row = 0
+        for values, names in map_ahead(parse, self._gather(wanted, _BYTES_A_VALUE * size)):
+            yield values, names, first_row, 0
+            first_row += len(names)
+
+    def _gather(self, wanted: Wanted, size: int) -> Iterator[tuple[pa.RecordBatch, bool]]:
+        """The wanted lines, about `size` bytes at a time, and whether they promise to be many."""
+        held: list[pa.RecordBatch] = []
+        seen = kept = given = 0
+        stored, are_many = self._path.stat().st_size, False
+        for batch in self._scan(size):
+            chosen = positions(_names(batch), wanted)
+            seen += batch.nbytes
+            if len(chosen):
+                held.append(batch if len(chosen) == len(batch) else batch.take(chosen))
+                kept += held[-1].nbytes
+            if kept - given > size // 2:
+                are_many |= kept * max(1, stored / seen) > WORTH_COMPILING
+                yield _joined(held), are_many
+                held, given = [], kept
+        if held:
+            yield _joined(held), are_many or kept > WORTH_COMPILING
+
+    def _scan(self, size: int) -> Iterator[pa.RecordBatch]:
+        """All rows. The last is checked even if unwanted, lest the file be cut short."""
+        layout, first, last, ended = self._layout, 1, None, False
+        with closing(read_blocks(self._path, self._encoding, size)) as blocks:
+            for block, bounds in blocks:
+                buffers = [None, pa.py_buffer(bounds), pa.py_buffer(block)]
+                lines = pa.Array.from_buffers(pa.large_string(), len(bounds) - 1, buffers)
+                numbers = np.arange(first, first := first + len(lines))
+                above = max(0, layout.lines_above + 1 - numbers[0])
+                numbers, lines = numbers[above:], lines[above:]
+                names = layout.names(lines)
+                batch = pa.record_batch([numbers, names, lines], ["number", "name", "line"])
+                is_odd = pc.is_in(names, pa.array(["", layout.header[layout.naming]]))
+                is_odd = pc.or_(is_odd, pc.starts_with(names, TABLE_END))
+                if is_odd.true_count:
+                    for number, line in _numbered(batch.filter(is_odd)):
+                        ended |= self._is_end(number, line)
+                    batch = batch.filter(pc.invert(is_odd))
+                if len(batch):
+                    yield (last := batch)
         if last:
-            self._fields(_Row(*last))
+            self._fields(*next(_numbered(last[-1:])))
         if layout.series_matrix and not ended:
             raise InputError(f"{self.origin} ends before its {TABLE_END} line. Download it again.")
 
-    def _find_name(self, number: int, line: str) -> tuple[str, slice] | None:
-        """An unusual line's name and where its values are, or None if it is no row."""
-        layout = self._layout
-        if _BLANK.match(line) or line.lstrip('"').startswith(TABLE_END):
-            return None
-        if layout.naming < 0:
-            end = line.rfind(layout.delimiter)
-            field, values = line[end + 1 :] if end >= 0 else "", slice(end)
-        elif leading := _leading_fields(layout.delimiter, layout.naming).match(line):
-            field, values = leading[1], slice(leading.end(), None)
-        else:
-            field, values = "", slice(0)
-        name = "".join(split_fields(field, layout.delimiter))
-        closed = layout.naming >= 0 or field.count('"') % 2 == 0
-        if closed and name not in ("", layout.header[layout.naming]):
-            return name, values
-        if split_fields(line, layout.delimiter) == layout.header:  # as joining files leaves it
-            return None
+    def _is_end(self, number: int, line: str) -> bool:
+        """Whether a line that is no row closes a series matrix. Only a few others may pass."""
+        if line.lstrip('"').startswith(TABLE_END):
+            return True
+        # Joining files leaves their headers.
+        if _BLANK.match(line) or split_fields(line, self._layout.delimiter) == self._layout.header:
+            return False
         raise InputError(
             f"{self.origin}, line {number:,}: {line[:30].rstrip()!r} is not a name followed by "
             "values. If the file is cut short, copy it again. If this is another table's header, "
             "give that table as a file of its own. Otherwise, mend or remove the line."
         )
 
-    def _fields(self, row: _Row) -> list[str]:
+    def _fields(self, number: int, line: str) -> list[str]:
         """A row's values, split with regard to quotes, which is slow."""
-        fields = self._layout.values(split_fields(row.line, self._layout.delimiter))
+        fields = self._layout.values(split_fields(line, self._layout.delimiter))
         width = len(self.columns)
         if len(fields) < width and not any(self.columns[len(fields) :]):
             return fields + [""] * (width - len(fields))
@@ -124,46 +129,57 @@ class TextGrid(Grid):
                 else "Look for a stray delimiter, such as a decimal comma, or a missing name."
             )
             raise InputError(
-                f"{self.origin}, line {row.number:,}: there are {len(fields):,} values, but the "
+                f"{self.origin}, line {number:,}: there are {len(fields):,} values, but the "
                 f"header names {width:,}. {way_out}"
             )
         return fields[:width]
 
-    def _parse(self, batch: list[_Row], columns: Ints, reading: BetaReading) -> Floats:
-        """Parse all the fields as one column, as polars is slow on thousands of columns."""
-        width = len(self.columns)
-        texts = pl.Series([row.line[row.values] for row in batch], dtype=pl.String)
-        fields = texts.str.strip_suffix("\n").str.split(self._layout.delimiter)
-        if (fields.list.len() == width).all():
-            cells = fields.explode()
+    def _parse(
+        self, batch: pa.RecordBatch, compiled: bool, columns: Ints, reading: BetaReading
+    ) -> Floats:
+        places = columns + self._layout.naming + 1
+        values, is_read = np.empty((len(batch), len(columns))), np.zeros(len(batch), bool)
+        if compiled:
+            from pacebridge.io.betas.plain_lines import as_words, read_plain
+
+            _, offsets, text = batch["line"].buffers()
+            starts = np.frombuffer(offsets, np.int64)[batch["line"].offset :].copy()
+            targets = np.full(len(self._layout.header), -1)
+            targets[places] = np.arange(len(columns))
+            marks = ord(self._layout.delimiter), reading.decimal != "point", as_words(BETA_GAPS)
+            text = np.frombuffer(memoryview(text).toreadonly(), np.uint8)
+            read_plain(text, starts, *marks, targets, values, is_read)
+        if not is_read.all():
+            values[~is_read] = self._parse_any(batch.filter(~is_read), columns, reading)
+        return values
+
+    def _parse_any(self, batch: pa.RecordBatch, columns: Ints, reading: BetaReading) -> Floats:
+        """Parse all the fields as one column, as libraries are slow on thousands of columns."""
+        layout = self._layout
+        fields = pc.split_pattern(pc.ascii_rtrim(batch["line"], "\r\n"), layout.delimiter)
+        width, left = len(layout.header), layout.naming + 1
+        are_even = (fields.value_lengths().to_numpy() == width).all()
+        if are_even and not pc.match_substring(batch["name"], layout.delimiter).true_count:
+            cells = fields.flatten()
         else:
-            cells = pl.Series(chain.from_iterable(map(self._fields, batch)), dtype=pl.String)
-        if len(columns) < width:
-            cells = cells.gather(np.add.outer(width * np.arange(len(batch)), columns).ravel())
+            width, left = len(self.columns), 0
+            cells = pa.array(chain.from_iterable(self._fields(*one) for one in _numbered(batch)))
+        cells = cells.take(np.add.outer(width * np.arange(len(batch)), left + columns).ravel())
 
         def place(row: int, column: int) -> str:
-            name = self.columns[columns[column]]
-            return f"{self.origin}, line {batch[row].number:,}, column {name!r}"
+            number, name = batch["number"][row].as_py(), self.columns[columns[column]]
+            return f"{self.origin}, line {number:,}, column {name!r}"
 
         return parse_cells(cells, len(columns), place, reading)
 
 
-@cache
-def _leading_fields(delimiter: str, naming: int) -> re.Pattern[str]:
-    """Matches a line up to its values, and captures the field that names it."""
-    mark = re.escape(delimiter)
-    field = rf' *+(?:"(?:[^"]|"")*" *?|(?!")[^{mark}]*)'
-    return re.compile(f"(?:{field}{mark}){{{naming}}}({field}){mark}")
+def _names(batch: pa.RecordBatch) -> "pd.Index[str]":
+    return pd.Index(batch["name"], dtype="str")
 
 
-def _batches(rows: Iterator[_Row], most_rows: int) -> Iterator[list[_Row]]:
-    batch: list[_Row] = []
-    characters = 0
-    for row in rows:
-        batch.append(row)
-        characters += len(row.line)
-        if len(batch) == most_rows or characters > _BATCH_CHARACTERS:
-            yield batch
-            batch, characters = [], 0
-    if batch:
-        yield batch
+def _numbered(batch: pa.RecordBatch) -> Iterator[tuple[int, str]]:
+    return zip(batch["number"].to_pylist(), batch["line"].to_pylist(), strict=True)
+
+
+def _joined(batches: list[pa.RecordBatch]) -> pa.RecordBatch:
+    return pa.Table.from_batches(batches).combine_chunks().to_batches()[0]

@@ -1,11 +1,15 @@
 """Files as text, whole or line by line: decompressed, within the limits, and decoded."""
 
-import io
+import codecs
 import math
 from collections.abc import Generator, Iterator
 from contextlib import suppress
+from itertools import pairwise
 from pathlib import Path
 
+import numpy as np
+
+from pacebridge.core.arrays import Ints
 from pacebridge.core.errors import InputError, opt
 from pacebridge.io.files import limits
 from pacebridge.io.files.limits import check_limit
@@ -56,19 +60,53 @@ def _encoding_of(raw: bytes) -> str:
 
 
 def read_lines(path: Path, encoding: str | None) -> Generator[str]:
-    """The lines of a file too large to hold, each with a line feed for its end, if it has one."""
-    with open_stream(path, shown=True) as stream:
-        text = io.TextIOWrapper(stream, encoding or "utf-8")
-        text._CHUNK_SIZE = 1 << 18  # type: ignore[attr-defined]
-        most = limits.MATRIX_LINE
-        try:
-            line = text.readline(most + 2).removeprefix("\ufeff")
-            while 0 < len(line) <= most:
-                yield line
-                line = text.readline(most + 1)
-        except UnicodeError:
-            raise not_text(path, encoding) from None
-        check_limit(len(line), most, "characters in one line", path)
+    """The lines of a file too large to hold, each ending in a line feed."""
+    for block, bounds in read_blocks(path, encoding, 1 << 16):
+        for start, end in pairwise(bounds.tolist()):
+            yield block[start:end].rstrip(b"\r\n").decode() + "\n"
+
+
+def read_blocks(path: Path, encoding: str | None, size: int) -> Generator[tuple[bytes, Ints]]:
+    """About `size` bytes of whole lines at a time, in UTF-8, with where they start and end.
+
+    Each line keeps its ending, and the last is given one.
+    """
+    waiting: list[bytes | memoryview] = []
+    for piece in _in_utf8(path, encoding, size):
+        # A carriage return at the very end may yet be followed by a line feed.
+        if cut := piece.rfind(b"\n") + 1 or piece.rfind(b"\r", 0, -1) + 1:
+            block, waiting = b"".join([*waiting, memoryview(piece)[:cut]]), []
+            yield block, _line_bounds(block, path)
+        waiting.append(piece[cut:])
+        check_limit(sum(map(len, waiting)), limits.MATRIX_LINE, "characters in one line", path)
+    if any(waiting):
+        block = b"".join([*waiting, b"\n"])
+        yield block, _line_bounds(block, path)
+
+
+def _in_utf8(path: Path, encoding: str | None, size: int) -> Iterator[bytes]:
+    decoder, is_first = codecs.getincrementaldecoder(encoding or "utf-8")(), True
+    try:
+        with open_stream(path, shown=True) as stream:
+            while piece := stream.read(size):
+                if encoding or not piece.isascii() or decoder.getstate()[0]:
+                    piece = decoder.decode(piece).encode()
+                yield piece.removeprefix(codecs.BOM_UTF8) if is_first else piece
+                is_first = False
+        yield decoder.decode(b"", final=True).encode()
+    except UnicodeError:
+        raise not_text(path, encoding) from None
+
+
+def _line_bounds(block: bytes, path: Path) -> Ints:
+    text = np.frombuffer(block, np.uint8)
+    ends = np.flatnonzero(text == ord("\n"))
+    if b"\r" in block:
+        returns = np.flatnonzero(text == ord("\r"))
+        ends = np.union1d(ends, returns[text.take(returns + 1, mode="clip") != ord("\n")])
+    bounds = np.append(0, ends + 1)
+    check_limit(np.diff(bounds).max() - 1, limits.MATRIX_LINE, "characters in one line", path)
+    return bounds
 
 
 def not_text(path: Path, encoding: str | None) -> InputError:
