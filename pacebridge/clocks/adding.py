@@ -14,7 +14,7 @@ from pacebridge.clocks.source_layouts import open_source
 from pacebridge.clocks.store import NAME, added_names, store
 from pacebridge.clocks.trained import Scale, on_scale
 from pacebridge.core.errors import InputError, name_some
-from pacebridge.core.home import require_writable_home
+from pacebridge.core.home import require_writable_home, user_path
 from pacebridge.core.progress import progress
 from pacebridge.io.outputs.atomic import digest
 from pacebridge.io.r_files.rfiles import is_r_file
@@ -130,7 +130,7 @@ def _pinned(names: list[str], pinned: str, given: object) -> list[Clock]:
     source = SOURCES[pinned]
     given = source.url if given is None else given
     if isinstance(given, str | os.PathLike):
-        path = Path(given).expanduser()
+        path = user_path(given)
         if is_url(given) or (path.is_file() and is_r_file(path)):
             command = f"clocks add {ALL if names[1:] else names[0]}"
             with pinned_file(given, source.sha256, name_some(names, 3), command) as file:
@@ -154,7 +154,7 @@ def _read(names: list[str], path: Path, layout: str) -> list[Clock]:
 
 
 def _source_that_is(given: object) -> str:
-    path = Path(given).expanduser() if isinstance(given, str | os.PathLike) else None
+    path = user_path(given) if isinstance(given, str | os.PathLike) else None
     sha256 = digest(path) if path and path.is_file() else None
     for name, source in SOURCES.items():
         if source.sha256 == sha256:

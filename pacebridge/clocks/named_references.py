@@ -10,7 +10,7 @@ import pandas as pd
 
 from pacebridge.clocks.pinned_files import github_url, pinned_file
 from pacebridge.core.errors import InputError, name_some
-from pacebridge.core.home import home, require_writable_home
+from pacebridge.core.home import home, require_writable_home, user_path
 from pacebridge.io.outputs.atomic import atomic_file
 from pacebridge.io.r_files.rfiles import read_r_frame
 
@@ -50,7 +50,7 @@ def locate(source: object, use: Use) -> object:
     if not isinstance(source, str):
         return source
     if source not in names_for(use):
-        if Path(source).suffix or Path(source).expanduser().exists():
+        if Path(source).suffix or user_path(source).exists():
             return source
         raise InputError(
             f"{source!r} is neither a file nor one of {name_some(names_for(use), len(REFERENCES))}."

@@ -7,6 +7,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from pacebridge.core.errors import InputError
+from pacebridge.core.home import user_path
 from pacebridge.core.progress import progress
 from pacebridge.io.outputs.atomic import digest
 
@@ -28,7 +29,7 @@ def pinned_file(given: str | PathLike[str], sha256: str, what: str, command: str
         "name."
     )
     if not is_url(given):
-        if not (path := Path(given).expanduser()).is_file():
+        if not (path := user_path(given)).is_file():
             raise InputError(f"There is no file {given}.")
         if digest(path) != sha256:
             raise wrong

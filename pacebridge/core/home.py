@@ -1,4 +1,4 @@
-"""Where pacebridge keeps what it installs: the private R, and added clocks."""
+"""The user's home folder, and pacebridge's own in it, for the private R and added clocks."""
 
 import os
 from contextlib import suppress
@@ -12,10 +12,22 @@ _NOWHERE = Path("/nonexistent/pacebridge")
 """Stands in where the user has no home folder, or may not enter it."""
 
 
+def user_path(given: str | os.PathLike[str]) -> Path:
+    """With ~ spelt out."""
+    try:
+        return Path(given).expanduser()
+    except RuntimeError:
+        if os.path.lexists(given):  # a file's own name may begin with ~
+            return Path(given)
+        raise InputError(
+            f"{given} starts in a home folder that is not known. Give its full path."
+        ) from None
+
+
 def home() -> Path:
     """For reading. It need not exist."""
     if chosen := os.environ.get("PACEBRIDGE_HOME"):
-        return Path(os.path.expanduser(chosen)).absolute()  # noqa: PTH111 - it never fails
+        return user_path(chosen).absolute()
     # Without a home folder, platformdirs raises RuntimeError or, in older versions, keeps the ~.
     with suppress(RuntimeError, PermissionError):
         if (folder := user_cache_path("pacebridge")).is_absolute():

@@ -2,12 +2,12 @@
 
 from dataclasses import dataclass
 from os import PathLike
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
 from pacebridge.core.errors import InputError, opt
+from pacebridge.core.home import user_path
 from pacebridge.core.notes import note
 from pacebridge.core.options import BetasInput, ModelInput, StageOptions
 from pacebridge.core.papers import EPM
@@ -46,7 +46,7 @@ def read(options: PredictOptions) -> NewSamples:
 
 
 def _read_sites(model: object) -> pd.DataFrame:
-    if isinstance(model, str | PathLike) and (folder := Path(model).expanduser()).is_dir():
+    if isinstance(model, str | PathLike) and (folder := user_path(model)).is_dir():
         model = load_result(folder)
     if isinstance(model, Result):
         if model.stage != "epm":

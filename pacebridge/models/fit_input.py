@@ -13,6 +13,7 @@ from pydantic import JsonValue
 from xxhash import xxh3_128
 
 from pacebridge.core.errors import InputError, name_some, opt
+from pacebridge.core.home import user_path
 from pacebridge.core.notes import add_note, collect_notes, note
 from pacebridge.io.files.table_layout import ROW_NAMES
 from pacebridge.io.reading import GAP_WORDS, TableReading
@@ -39,9 +40,7 @@ class FitInput:
         self,
     ) -> dict[str, object]:
         """With the path of an R file, so that R can read that itself."""
-        path = (
-            Path(self.source).expanduser() if isinstance(self.source, str | os.PathLike) else Path()
-        )
+        path = user_path(self.source) if isinstance(self.source, str | os.PathLike) else Path()
         is_r = (
             self.as_r_reads and path.suffix.lower() in (".rds", ".rda", ".rdata") and path.is_file()
         )

@@ -12,6 +12,7 @@ from pydantic import Field
 
 from pacebridge.core.arrays import Floats
 from pacebridge.core.errors import InputError, PacebridgeError, name_some
+from pacebridge.core.home import user_path
 from pacebridge.core.options import Names, Options, Pairs
 from pacebridge.io.outputs.results import MARKER
 from pacebridge.parity.allowances import Allowances
@@ -153,9 +154,9 @@ def compare(
 
 def _steps(source: object) -> dict[str, Path]:
     """A study's steps, if this is the folder of one."""
-    if not isinstance(source, str | PathLike) or (Path(source).expanduser() / MARKER).exists():
+    if not isinstance(source, str | PathLike) or (user_path(source) / MARKER).exists():
         return {}
-    folders = sorted(Path(source).expanduser().glob("steps/[!.]*/"))
+    folders = sorted(user_path(source).glob("steps/[!.]*/"))
     # A step that is gone leaves its folder behind if the user had put something in it.
     return {one.name: one for one in folders if (one / MARKER).exists() or any(one.glob("*.csv"))}
 

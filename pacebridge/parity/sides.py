@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from pacebridge.core.errors import InputError
+from pacebridge.core.home import user_path
 from pacebridge.core.result import Result
 from pacebridge.io.files.streams import split_name
 from pacebridge.io.outputs.atomic import TABLE_SUFFIXES
@@ -37,7 +38,7 @@ def open_side(source: object) -> Side:
         return Side(_tables_of(source), source)
     if not isinstance(source, str | PathLike):
         return Side({"table": ComparedTable(source, "the table")})
-    path = Path(source).expanduser()
+    path = user_path(source)
     if path.name == MARKER or (path / MARKER).is_file():
         return open_side(load_result(path))
     if path.is_dir():

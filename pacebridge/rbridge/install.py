@@ -11,7 +11,7 @@ import rattler
 from filelock import FileLock
 
 from pacebridge.core.errors import InputError, RMissingError
-from pacebridge.core.home import home
+from pacebridge.core.home import home, require_writable_home
 from pacebridge.core.progress import progress
 from pacebridge.rbridge.conda_forge import choose_packages, download_packages, left_out
 from pacebridge.rbridge.cran import download_sources
@@ -42,6 +42,7 @@ def install_r(
     for source in sources:
         if not source.exists():
             raise InputError(f"There is no R source package at {source}.")
+    require_writable_home()
     home().mkdir(parents=True, exist_ok=True)
     with progress("Installing R (about 2 GB)"), FileLock(home() / "r.lock"):
         stop_worker()

@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from pacebridge.core.errors import InputError
+from pacebridge.core.home import user_path
 from pacebridge.datasets import dataset
 from pacebridge.io.outputs.atomic import StrPath
 from pacebridge.study import saved_study
@@ -30,7 +31,7 @@ def init_study(file: StrPath = "study.toml") -> Path:
     >>> pacebridge.init_study().name
     'study.toml'
     """
-    path = Path(file).expanduser()
+    path = user_path(file)
     path = path if path.suffix and not path.is_dir() else path / "study.toml"
     place_files(path.parent, {path.name: template("study.toml")}, keep_changed=False)
     return path
@@ -51,7 +52,7 @@ def run_demo(output: StrPath = DEMO_FOLDER, *, tell: Tell = quiet) -> Path:
     >>> import pacebridge
     >>> page = pacebridge.run_demo("pacebridge-demo")  # doctest: +SKIP
     """
-    folder = Path(output).expanduser()
+    folder = user_path(output)
     record = folder / saved_study.COLLECTION
     if folder.exists() and not record.exists() and (folder.is_file() or any(folder.glob("[!.]*"))):
         raise InputError(

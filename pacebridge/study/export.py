@@ -8,6 +8,7 @@ from importlib.metadata import version
 from pathlib import Path
 
 from pacebridge.core.errors import InputError, in_study
+from pacebridge.core.home import user_path
 from pacebridge.core.notes import collect_notes
 from pacebridge.core.r_source import literal
 from pacebridge.core.result import Result
@@ -57,7 +58,7 @@ def export_r(
     """
     study = open_study(file)
     path = study.file.path
-    folder = path.with_name(f"{path.stem}-r") if output is None else Path(output).expanduser()
+    folder = path.with_name(f"{path.stem}-r") if output is None else user_path(output)
     if folder.resolve().is_relative_to(results_folder(file, results).resolve()):
         raise InputError(f"Cannot write the R project in {folder}, which is for the results.")
     check_destination(f"{folder}/", study.input_paths())

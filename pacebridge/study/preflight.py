@@ -12,6 +12,7 @@ import pandas as pd
 from pacebridge.clocks.catalogue import load_clocks
 from pacebridge.clocks.clock import Clock
 from pacebridge.core.errors import InputError
+from pacebridge.core.home import user_path
 from pacebridge.core.notes import collect_notes
 from pacebridge.io.outputs.atomic import StrPath
 from pacebridge.io.tables.table import checking_missing_values, read_table
@@ -43,7 +44,7 @@ class Study:
 
 
 def open_study(path: StrPath) -> Study:
-    mistakes = Mistakes(path := Path(path).expanduser())
+    mistakes = Mistakes(path := user_path(path))
     file = read_study_file(path, mistakes)
     planner = Planner(file, mistakes)
     roles, unsound = {}, set()

@@ -13,6 +13,7 @@ from filelock import FileLock, Timeout
 
 from pacebridge.clocks.catalogue import load_clocks
 from pacebridge.core.errors import InputError, in_study
+from pacebridge.core.home import user_path
 from pacebridge.core.options import StageOptions
 from pacebridge.core.parallel import Parallel
 from pacebridge.core.result import Result
@@ -102,8 +103,8 @@ def verify_study(
 
 
 def results_folder(file: StrPath, output: StrPath | None = None) -> Path:
-    path = Path(file).expanduser()
-    return path.with_name(f"{path.stem}-results") if output is None else Path(output).expanduser()
+    path = user_path(file)
+    return path.with_name(f"{path.stem}-results") if output is None else user_path(output)
 
 
 def execute(

@@ -15,6 +15,7 @@ import pandas as pd
 from pydantic import BaseModel, Field
 
 from pacebridge.core.errors import InputError
+from pacebridge.core.home import user_path
 from pacebridge.core.labels import Labels
 from pacebridge.core.result import Result
 from pacebridge.io.outputs.atomic import StrPath, atomic_file
@@ -110,7 +111,7 @@ def load_studies(folder: StrPath) -> list[SavedStudy]:
     >>> [step.name for step in pacebridge.load_studies(folder)[0].steps]
     ['age-trend']
     """
-    path = Path(folder).expanduser()
+    path = user_path(folder)
     if (path / COLLECTION).is_file():
         names = read_record(Collection, path / COLLECTION).studies
         return [load_study(path / name) for name in names]
@@ -195,5 +196,5 @@ def write_report(folder: StrPath, include_ids: bool = False, all_figures: bool =
     """
     from pacebridge.report.page import write_page
 
-    path = Path(folder).expanduser()
+    path = user_path(folder)
     return write_page(load_studies(path), path, include_ids, all_figures)

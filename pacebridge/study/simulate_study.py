@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 
 from pacebridge.core.errors import InputError
+from pacebridge.core.home import user_path
 from pacebridge.io.outputs.atomic import StrPath
 from pacebridge.pace.simulate_biomarkers import EXAM_YEARS, PACE_SD, simulate_biomarkers
 from pacebridge.study.placing import place_files, template
@@ -50,7 +51,7 @@ def simulate_study(folder: StrPath, *, seed: int = 1) -> Path:
     >>> pacebridge.simulate_study("simulated").name
     'simulated.toml'
     """
-    target = Path(folder).expanduser()
+    target = user_path(folder)
     place_files(target, study_files(seed), keep_changed=False)
     return target / "simulated.toml"
 

@@ -11,6 +11,7 @@ from typing import Annotated, Any, TypeVar
 from pydantic import BeforeValidator, Field
 
 from pacebridge.core.errors import InputError
+from pacebridge.core.home import user_path
 from pacebridge.core.labels import Labels
 from pacebridge.core.options import Names, Options
 from pacebridge.core.stage import Engine
@@ -102,10 +103,10 @@ class StudyFile:
     def locate(self, name: str) -> Path:
         """A study that was written on Windows may part its folders with backslashes."""
         folder = self.path.parent.absolute()
-        as_written = folder / Path(name).expanduser()
+        as_written = folder / user_path(name)
         if os.path.lexists(as_written):
             return as_written
-        return folder / Path(name.replace("\\", "/")).expanduser()
+        return folder / user_path(name.replace("\\", "/"))
 
 
 def read_study_file(path: Path, mistakes: Mistakes) -> StudyFile:

@@ -4,13 +4,13 @@ import re
 from collections.abc import Collection, Iterator
 from functools import cached_property
 from os import PathLike
-from pathlib import Path
 from statistics import fmean
 
 import numpy as np
 import pandas as pd
 
 from pacebridge.core.errors import InputError, name_some, opt
+from pacebridge.core.home import user_path
 from pacebridge.core.notes import note
 from pacebridge.io.betas.file_grids import open_file
 from pacebridge.io.betas.frame_grids import array_grid, open_array, open_frame
@@ -39,7 +39,7 @@ class Part:
     def __init__(
         self, item: object, origin: str, reading: BetaReading, expected: Collection[str] | None
     ) -> None:
-        kept = Path(item).expanduser().absolute() if isinstance(item, str | PathLike) else item
+        kept = user_path(item).absolute() if isinstance(item, str | PathLike) else item
         self._given = kept, origin, reading, expected
         grid, reading = _open(item, origin, reading)
         self.grid, self.origin = grid, grid.origin
@@ -165,7 +165,7 @@ def _open(item: object, origin: str, reading: BetaReading) -> tuple[Grid, BetaRe
             "and frames carry their own names."
         )
     if isinstance(item, str | PathLike):
-        return open_file(Path(item).expanduser(), reading), reading
+        return open_file(user_path(item), reading), reading
     return open_frame(item, origin), reading
 
 

@@ -17,6 +17,7 @@ from itertools import count
 from pathlib import Path
 
 from pacebridge.core.errors import InputError
+from pacebridge.core.home import user_path
 from pacebridge.core.termination import orderly_termination
 from pacebridge.io.files.streams import split_name
 from pacebridge.io.outputs import windows
@@ -33,7 +34,7 @@ StrPath = str | os.PathLike[str]
 
 def names_folder(path: StrPath) -> bool:
     """Whether an output is a folder, rather than one file."""
-    given = Path(path).expanduser()
+    given = user_path(path)
     return given.is_dir() or not given.suffix[1:2].isalpha() or str(path).endswith(("/", os.sep))
 
 
@@ -135,7 +136,7 @@ def set_aside(edited: Path, place: Path, move: Callable[[Path, Path], object]) -
 
 
 def _resolve(path: StrPath) -> Path:
-    given = Path(path).expanduser()
+    given = user_path(path)
     for cause in filter(None, map(windows.objection, given.parts[bool(given.anchor) :])):
         raise InputError(f"Cannot write to {path}: {cause}. Choose another name.")
     return given.resolve()
@@ -150,7 +151,7 @@ def _paths(inputs: Iterable[object]) -> Iterator[Path]:
         if isinstance(source, list | tuple):
             yield from _paths(source)
         elif isinstance(source, str | os.PathLike):
-            yield split_name(Path(source).expanduser())[0]
+            yield split_name(user_path(source))[0]
 
 
 def _same(first: Path, second: Path) -> bool:

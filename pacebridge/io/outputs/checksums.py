@@ -17,6 +17,7 @@ from pydantic import JsonValue
 from xxhash import xxh3_128
 
 from pacebridge.core.errors import InputError
+from pacebridge.core.home import user_path
 from pacebridge.core.progress import progress
 from pacebridge.core.result import Result
 from pacebridge.io.columns.column import as_cells
@@ -49,7 +50,7 @@ def fingerprint(source: object) -> JsonValue:
 
 
 def _of_name(source: str | os.PathLike[str]) -> JsonValue:
-    named = Path(source).expanduser()
+    named = user_path(source)
     path = split_name(named)[0]
     try:
         if os.path.isfile(path):  # noqa: PTH113 - unlike Path's, it takes any text

@@ -14,6 +14,7 @@ from pandas.api.extensions import ExtensionArray
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from pacebridge.core.errors import InputError
+from pacebridge.core.home import user_path
 from pacebridge.core.notes import Kind, Note
 from pacebridge.core.result import Result, Scalar
 from pacebridge.io.columns.column import as_text
@@ -79,9 +80,9 @@ class _Description(_Record):
 
 def save_result(result: Result, folder: StrPath) -> Path:
     """Write the folder, whole or not at all. A report of what it held before is removed."""
-    with atomic_folder(folder, MARKER, _checksums(Path(folder).expanduser())) as draft:
+    with atomic_folder(folder, MARKER, _checksums(user_path(folder))) as draft:
         _write_result(result, draft)
-    discard_report(Path(folder).expanduser())
+    discard_report(user_path(folder))
     return Path(folder)
 
 
@@ -153,7 +154,7 @@ def _write_result(result: Result, folder: Path) -> None:
 
 def load_result(folder: StrPath) -> Result:
     """Read a saved result. Nothing in it is run."""
-    path = Path(folder).expanduser()
+    path = user_path(folder)
     path = path.parent if path.name == MARKER else path
     if not (path / MARKER).exists():
         cause = f"it has no {MARKER}" if path.is_dir() else "there is no such folder"

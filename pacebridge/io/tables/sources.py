@@ -10,6 +10,7 @@ import pandas as pd
 import polars as pl
 
 from pacebridge.core.errors import InputError
+from pacebridge.core.home import user_path
 from pacebridge.core.result import Result
 from pacebridge.io.columns.column import as_cells, as_text
 from pacebridge.io.files import limits
@@ -28,7 +29,7 @@ _PATH = r".*[/\\]"
 def open_source(source: object, reading: TableReading, role: str) -> tuple[Grid, str]:
     """The columns, and what messages should call them."""
     if isinstance(source, str | os.PathLike):
-        path = Path(source).expanduser()
+        path = user_path(source)
         try:
             return _open_path(path, reading), path.name or str(path)
         except OSError as error:
