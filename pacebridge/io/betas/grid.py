@@ -68,7 +68,9 @@ class TypedGrid(Grid):
         chosen, width = positions(self.rows, wanted), len(columns)
         height = max(1, size // (width if self.in_memory else len(self.columns)))
         if self.by_column:
-            height, width = len(self.rows), max(1, 4 * size // len(self.rows))
+            # Of long columns a tile holds more, since each tile has a cost for each row.
+            height = len(self.rows)
+            width = max(1, size // height, min(8, 4 * size // height))
         slab = height * self.tiles_at_once
         corners = list(product(range(0, len(chosen), slab), range(0, len(columns), width)))
         steps = corners if self.in_memory else track(corners, "Reading betas", len(corners))

@@ -92,11 +92,12 @@ def open_stream(path: Path, shown: bool = False) -> Iterator["io.BufferedReader[
         with bar as advance, io.BufferedReader(_Watched(path), _BUFFER) as stored:
             stored.raw.advance = advance
             content = _unzip(path, stored) if stored.peek(4).startswith(b"PK\3\4") else stored
-            for marks, decompress in _DECOMPRESSORS.items():
+            # Twice, since a deposited .rds.gz may be a gzip of what R had already compressed.
+            for marks, decompress in [*_DECOMPRESSORS.items()] * 2:
                 if content.peek(8).startswith(marks):
-                    content = io.BufferedReader(decompress(content), _BUFFER)
-            if shown and content is not stored:
-                content = io.BufferedReader(_ReadAhead(content), _BUFFER)
+                    content = decompress(content)
+            if content is not stored:
+                content = io.BufferedReader(_ReadAhead(content) if shown else content, _BUFFER)
             with content:
                 yield content
     except (OSError, EOFError, zipfile.BadZipFile, *_DAMAGE) as error:
@@ -107,7 +108,7 @@ def open_stream(path: Path, shown: bool = False) -> Iterator["io.BufferedReader[
         ) from None
 
 
-def _unzip(path: Path, stored: "io.BufferedReader[Any]") -> "io.BufferedReader[Any]":
+def _unzip(path: Path, stored: "io.BufferedReader[Any]") -> Any:
     """The one file in an archive. A workbook is an archive too, and is left as it is."""
     archive = zipfile.ZipFile(stored)
     if {"[Content_Types].xml", "mimetype"} & set(archive.namelist()):
@@ -122,5 +123,4 @@ def _unzip(path: Path, stored: "io.BufferedReader[Any]") -> "io.BufferedReader[A
     # zipfile would unpack the other methods without any bound on memory.
     if files[0].flag_bits & 1 or files[0].compress_type not in (0, zipfile.ZIP_DEFLATED):
         raise InputError(f"{path} has a password or an unusual compression. Unpack it first.")
-    member: Any = archive.open(files[0])
-    return io.BufferedReader(member, _BUFFER)
+    return archive.open(files[0])
