@@ -8,11 +8,11 @@ validation:
   anchors: warn
 nav:
   - index.md
+  - usage.md
   - Tutorials:
       - tutorials/geo.md
       - tutorials/porting.md
       - tutorials/clock.md
-  - usage.md
   - Methods:
       - qc.md
       - scoring.md
