@@ -6,22 +6,26 @@ They add up across samples too, so sets that are made of a few folds need only t
 """
 
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from itertools import groupby, islice
 from typing import Literal
 
 import numpy as np
 import pandas as pd
+from threadpoolctl import threadpool_limits
 
 from pacebridge.clocks.cohort_blocks import BLOCK_VALUES
 from pacebridge.clocks.panel import Panel, mixes_arrays
 from pacebridge.core.arrays import Bools, Floats
 from pacebridge.core.errors import InputError, name_some
-from pacebridge.io.betas import BetaSource, cut_suffix
+from pacebridge.core.parallel import map_ahead
+from pacebridge.io.betas import BetaSource, Chunk, cut_suffix
 
 Criterion = Literal["pearson", "covariance", "variance"]
 FEWEST_VALUES = 3
 _CONSTANT = 1e-12
 """A variance below this, of betas or of standardised ages, is rounding error."""
-_BLOCK = 20_000
+_BLOCK, _IN_CACHE, _FEWEST_SAMPLES = 20_000, 120_000, 16
 
 
 def select_sites(
@@ -48,11 +52,13 @@ def select_sites(
             for first in range(0, len(probes), _BLOCK):
                 some = slice(first, first + _BLOCK)
                 of_sets = np.ascontiguousarray(sums[some].transpose(1, 0, 2)) @ in_sets
-                scores = pd.DataFrame(_scores(of_sets, criterion, needed), index=probes[some])
-                leaders = [_contenders(pd.concat([*leaders, scores]), count)]
-        return leaders[0].sort_index(), seen[0].append(seen[1:])
+                leaders.append(pd.DataFrame(_scores(of_sets, criterion, needed), probes[some]))
+                if sum(map(len, leaders[1:])) > _BLOCK:
+                    leaders = [_contenders(pd.concat(leaders), count)]
+        return _contenders(pd.concat(leaders), count).sort_index(), seen[0].append(seen[1:])
 
-    by_name, ids = rank(_site_sums(source, design))
+    with threadpool_limits(1):
+        by_name, ids = rank(_site_sums(source, design))
     if mixes_arrays(ids):
         by_name, _ = rank([_stem_sums(source, ids, design)])
     names, scores_by_set = by_name.index.to_numpy(), by_name.to_numpy().T
@@ -75,20 +81,26 @@ def _site_sums(source: BetaSource, design: Floats) -> Iterator[tuple["pd.Index[s
     """Probes with their finished sums. A tile that holds every sample is finished at once."""
     waiting: pd.DataFrame | None = None
     first_sample = 0
+
+    def summed(chunk: Chunk) -> tuple[Chunk, Floats]:
+        own = design[first_sample + chunk.first_sample :][: len(chunk.samples)]
+        return chunk, _sums(chunk.values, own)
+
     for part in source.parts:
         names: list[pd.Index[str]] = []
         named = 0
         open_sums: dict[int, Floats] = {}
-        for chunk in part.chunks():
+        for chunk, sums in map_ahead(summed, _by_block(_widened(part.chunks()))):
             if chunk.first_probe == named:
                 names.append(chunk.probes)
                 named += len(chunk.probes)
-            start = first_sample + chunk.first_sample
-            tile_design = design[start : start + len(chunk.samples)]
             if len(chunk.samples) == len(design):
-                yield chunk.probes, _sums(chunk.values, tile_design)
+                yield chunk.probes, sums
             else:
-                _accumulate(open_sums, chunk.first_probe, chunk.values, tile_design)
+                block, start = divmod(chunk.first_probe, _BLOCK)
+                if block not in open_sums:
+                    open_sums[block] = np.zeros((_BLOCK, *sums.shape[1:]))
+                open_sums[block][start : start + len(sums)] += sums
         probes = names[0].append(names[1:])
         _refuse_repeats(probes, part.origin)
         if len(source.parts) == 1:
@@ -119,28 +131,42 @@ def _stem_sums(
     return stems[panel.order], sums
 
 
-def _accumulate(blocks: dict[int, Floats], first: int, values: Floats, design: Floats) -> None:
-    """Add a tile's sums to those of its probes, which are kept in blocks of a fixed length."""
-    last = first + len(values)
-    for block in range(first // _BLOCK, (last - 1) // _BLOCK + 1):
-        offset = block * _BLOCK
-        start, stop = max(first, offset), min(last, offset + _BLOCK)
-        if block not in blocks:
-            blocks[block] = np.zeros((_BLOCK, 6, design.shape[2]))
-        sums = _sums(values[start - first : stop - first], design)
-        blocks[block][start - offset : stop - offset] += sums
+def _widened(chunks: Iterator[Chunk]) -> Iterator[Chunk]:
+    """Joins narrow tiles side by side, as their sums would be larger than their values."""
+    for _, run in groupby(chunks, lambda chunk: (chunk.first_probe, len(chunk.probes))):
+        tiles = iter(run)
+        for first in tiles:
+            beside = [first, *islice(tiles, (_FEWEST_SAMPLES - 1) // len(first.samples))]
+            values = np.vstack([one.values.T for one in beside]).T if beside[1:] else first.values
+            samples = first.samples.append([one.samples for one in beside[1:]])
+            yield replace(first, values=values, samples=samples)
+
+
+def _by_block(chunks: Iterator[Chunk]) -> Iterator[Chunk]:
+    """Cuts the tiles where one block of probes ends and the next begins."""
+    for chunk in chunks:
+        top = chunk.first_probe
+        for start in range(-(top % _BLOCK), len(chunk.probes), _BLOCK):
+            some = slice(max(0, start), start + _BLOCK)
+            values, probes = chunk.values[some], chunk.probes[some]
+            yield replace(chunk, values=values, probes=probes, first_probe=top + some.start)
 
 
 def _sums(values: Floats, design: Floats) -> Floats:
     """Probes by the six sums by sets. `design` is samples by (1, t, t²) by sets."""
-    powers = design.reshape(len(design), -1)
-    gaps = np.isnan(values)
-    if gaps.any():
-        of_ages, values = ~gaps @ powers, np.where(gaps, 0, values)
-    else:
-        of_ages = np.broadcast_to(powers.sum(axis=0), (len(values), powers.shape[1]))
-    of_values = values @ design[:, :2].reshape(len(design), -1)
-    return np.hstack([of_ages, of_values, values**2 @ design[:, 0]]).reshape(len(values), 6, -1)
+    powers, sets = design.reshape(len(design), -1), design.shape[2]
+    sums = np.empty((len(values), 6 * sets))
+    sums[:, : 3 * sets] = powers.sum(axis=0)
+    step = max(_FEWEST_SAMPLES, _IN_CACHE // len(design))
+    for start in range(0, len(values), step):
+        some, out = values[start : start + step].copy("K"), sums[start : start + step]
+        missing = np.isnan(some)
+        np.copyto(some, 0, where=missing)
+        partial = missing.any(axis=1)
+        out[partial, : 3 * sets] = ~missing[partial] @ powers
+        out[:, 3 * sets : 5 * sets] = some @ powers[:, : 2 * sets]
+        out[:, 5 * sets :] = np.square(some, out=some) @ powers[:, :sets]
+    return sums.reshape(len(values), 6, sets)
 
 
 def _scores(sums: Floats, criterion: Criterion, needed: Floats) -> Floats:

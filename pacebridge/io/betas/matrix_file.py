@@ -9,13 +9,21 @@ from statistics import fmean
 import numpy as np
 import pandas as pd
 
+from pacebridge.core.arrays import Bools
 from pacebridge.core.errors import InputError, name_some, opt
 from pacebridge.core.home import user_path
 from pacebridge.core.notes import note
 from pacebridge.io.betas.file_grids import open_file
 from pacebridge.io.betas.frame_grids import array_grid, open_array, open_frame
 from pacebridge.io.betas.grid import PREVIEW, Grid, some
-from pacebridge.io.betas.probes import Wanted, is_probe, matcher, positions, restore_case
+from pacebridge.io.betas.probes import (
+    Wanted,
+    are_probes,
+    is_probe,
+    matcher,
+    positions,
+    restore_case,
+)
 from pacebridge.io.betas.records import BetaReading, Betas, Chunk
 from pacebridge.io.betas.scales import FROM_SIGNALS, as_betas
 
@@ -113,10 +121,12 @@ class Part:
         tiles = self._by_probe if self._probes_in_rows else self._by_sample
         others: dict[str, None] = {}
 
-        def is_illumina(name: str) -> bool:
-            return is_probe(name) or bool(others.setdefault(name))
+        def are_illumina(names: "pd.Index[str]") -> Bools:
+            if not (found := are_probes(names)).all():
+                others.update(dict.fromkeys(names[~found].tolist()))
+            return found
 
-        every = is_illumina if self._is_illumina() else None
+        every = are_illumina if self._is_illumina() else None
         chunks = tiles(every if wanted is None else matcher(wanted), size)
         for chunk in as_betas(chunks, self._reading, self.origin):
             self._check_named(chunk.probes, "probe")
@@ -146,7 +156,7 @@ class Part:
         if not len(columns):
             return
         all_probes, rows = headings[columns], self.grid.rows[np.array(list(self._betas))]
-        chosen = None if len(rows) == len(self.grid.rows) else frozenset(rows).__contains__
+        chosen = None if len(rows) == len(self.grid.rows) else lambda names: names.isin(rows)
         for values, _, top, left in self.grid.tiles(chosen, columns, size, self._reading):
             probes = some(all_probes, left, values.shape[1])
             yield Chunk(values.T, probes, some(self.samples, top, len(values)), top, left)
@@ -179,8 +189,8 @@ def _find_probes(grid: Grid, expected: Collection[str] | None) -> str | None:
     in_rows = fmean(map(is_probe, rows))
     in_columns = fmean(map(is_probe, _spread(columns)))
     if in_rows == in_columns and expected is not None:
-        in_rows = fmean(map(matcher(expected), rows))
-        in_columns = len(positions(columns, matcher(expected))) / len(columns)
+        in_rows = fmean(matcher(expected)(pd.Index(rows, dtype="str")))
+        in_columns = fmean(matcher(expected)(columns))
     if in_rows == in_columns:
         return None
     return "rows" if in_rows > in_columns else "columns"

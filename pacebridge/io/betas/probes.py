@@ -7,14 +7,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from pacebridge.core.arrays import Ints
+from pacebridge.core.arrays import Bools, Ints
 
 # EPICv2 and MSA add the strand, the conversion, the chemistry and a replicate number.
 _SUFFIX = re.compile(r"_[TB][CON]\d{2,3}$")
 _PROBE = re.compile(r"cg\d{5}|C[Gg]\d{8}|[Cc][Hh]\.\w+\.\d+|rs[1-9]\d{5}|nv[-.]GRCh|ctl_\d{8}")
 
 
-Wanted = Callable[[str], bool] | None
+Wanted = Callable[["pd.Index[str]"], Bools] | None
 """The test of which names to read; None stands for all."""
 
 
@@ -29,6 +29,10 @@ def is_probe(name: str) -> bool:
     return _PROBE.match(name) is not None
 
 
+def are_probes(names: "pd.Index[str]") -> Bools:
+    return np.asarray(names.str.match(f"(?:{_PROBE.pattern})"))
+
+
 def mostly_probes(names: Sequence[str]) -> bool:
     return 2 * sum(map(is_probe, names)) > len(names)
 
@@ -41,17 +45,24 @@ def restore_case(probes: "pd.Index[str]") -> "pd.Index[str]":
     return lower.str.replace(r"^C[Hh](\.\w+\.\d)", r"ch\1", regex=True)
 
 
-def matcher(probes: Collection[str]) -> Callable[[str], bool]:
-    """The test of whether an ID is among these, as it stands or without its suffix."""
+def matcher(probes: Collection[str]) -> Callable[["pd.Index[str]"], Bools]:
+    """The test of which IDs are among these, as they stand or without their suffixes."""
     wanted = frozenset(probes)
-    return lambda probe: probe in wanted or ("_" in probe and cut_suffix(probe) in wanted)
+
+    def test(ids: "pd.Index[str]") -> Bools:
+        names = ids.tolist()
+        found = np.fromiter(map(wanted.__contains__, names), bool, len(names))
+        if "_" in "".join(names):
+            stems = ids.str.replace(_SUFFIX.pattern, "", regex=True).tolist()
+            found |= np.fromiter(map(wanted.__contains__, stems), bool, len(names))
+        return found
+
+    return test
 
 
 def positions(probes: "pd.Index[str]", wanted: Wanted) -> Ints:
     """Where the wanted probes stand."""
-    if wanted is None:
-        return np.arange(len(probes))
-    return np.flatnonzero(np.fromiter(map(wanted, probes.tolist()), bool, len(probes)))
+    return np.arange(len(probes)) if wanted is None else np.flatnonzero(wanted(probes))
 
 
 def as_names(labels: Iterable[Any]) -> "pd.Index[str]":

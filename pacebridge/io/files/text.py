@@ -1,6 +1,7 @@
 """Files as text, whole or line by line: decompressed, within the limits, and decoded."""
 
 import codecs
+import io
 import math
 from collections.abc import Generator, Iterator
 from contextlib import suppress
@@ -99,12 +100,12 @@ def _in_utf8(path: Path, encoding: str | None, size: int) -> Iterator[bytes]:
 
 
 def _line_bounds(block: bytes, path: Path) -> Ints:
-    text = np.frombuffer(block, np.uint8)
-    ends = np.flatnonzero(text == ord("\n"))
+    ends = np.cumsum(list(map(len, io.BytesIO(block))))
     if b"\r" in block:
-        returns = np.flatnonzero(text == ord("\r"))
-        ends = np.union1d(ends, returns[text.take(returns + 1, mode="clip") != ord("\n")])
-    bounds = np.append(0, ends + 1)
+        text = np.frombuffer(block, np.uint8)
+        after = np.flatnonzero(text == ord("\r")) + 1
+        ends = np.union1d(ends, after[text.take(after, mode="clip") != ord("\n")])
+    bounds = np.append(0, ends)
     check_limit(np.diff(bounds).max() - 1, limits.MATRIX_LINE, "characters in one line", path)
     return bounds
 
