@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Callable, Iterable
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -102,9 +103,7 @@ def _pandas_grid(origin: str, frame: pd.DataFrame) -> TypedGrid:
         return part.to_numpy(np.float64 if numeric else object)
 
     text = (at for at, dtype in enumerate(frame.dtypes.tolist()) if dtype.kind in "OU")
-    grid = frame_grid(origin, frame.columns, text, lambda chosen: frame.iloc[:, chosen], take)
-    grid.tiles_at_once = 8
-    return grid
+    return _in_columns(frame_grid(origin, frame.columns, text, lambda at: frame.iloc[:, at], take))
 
 
 def _polars_grid(origin: str, frame: Any) -> TypedGrid:
@@ -116,8 +115,14 @@ def _polars_grid(origin: str, frame: Any) -> TypedGrid:
         lambda rows, columns: frame[:, as_slice(columns)][rows].to_numpy(),
         has_index=False,
     )
-    grid.tiles_at_once = 8
-    return grid
+    return _in_columns(grid)
+
+
+def _in_columns(grid: TypedGrid) -> TypedGrid:
+    """Each take from a frame has a cost for each column, so a column is visited seldom."""
+    if len(grid.columns) > len(grid.rows):
+        return replace(grid, by_column=True)
+    return replace(grid, tiles_at_once=8)
 
 
 def array_grid(origin: str, values: Any, rows: Iterable[Any], columns: Iterable[Any]) -> TypedGrid:

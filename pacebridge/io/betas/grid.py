@@ -60,7 +60,7 @@ class TypedGrid(Grid):
     take: Take
     in_memory: bool = True
     by_column: bool = False
-    """Whether the file stores whole columns, so that a few are read at a time."""
+    """Whether it stores whole columns, so that a few are read at a time."""
     tiles_at_once: int = 1
     """More than 1 where each take has a cost for each column."""
 
