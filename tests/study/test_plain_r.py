@@ -75,10 +75,11 @@ def test_every_kind_of_regression(project):
 def test_the_manuals_study_of_nhanes(project, reference_data):
     file = reference_data / "nhanes_dnam_600.csv.gz"
     (project.folder / file.name).symlink_to(file)
-    study = re.search(r"```toml\n(.*?)```", (ROOT / "docs/reports.md").read_text(), re.S)[1]
+    page = (ROOT / "docs/reports.md").read_text("utf-8")
+    study = re.search(r"```toml\n(title.*?)```", page, re.S)[1]
     # Two of its clocks, for speed. The names of the others take one more line.
     study = re.sub(r'(scores = \[(?:"\w+", ){2})[^]]*', r"\1", study)
-    project.write(study.partition("[labels")[0])
+    project.write(study)
     lines, agreeing = exported(project)
     assert len(lines) + 1 < 150
     assert "    fit <- svycoxph(Surv(followup_years, died) ~ z + age + sex, design)" in lines
