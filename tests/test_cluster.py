@@ -1,7 +1,10 @@
 """A real Dask scheduler, with worker processes on loopback, gives the serial results."""
 
 import os
-import signal
+import subprocess
+import sys
+import threading
+import time
 from pathlib import Path
 
 import numpy as np
@@ -10,7 +13,8 @@ import pytest
 from distributed import Client, LocalCluster, WorkerPlugin
 
 import pacebridge
-from pacebridge.core.errors import FitError
+from pacebridge.core import cluster as ours
+from pacebridge.core.errors import FitError, InputError
 from pacebridge.core.parallel import Parallel, run_tasks
 from tests.pace.cohorts import small_panel
 
@@ -27,7 +31,7 @@ class DieInMidRun(WorkerPlugin):
                 Path(self.mark).touch(exist_ok=False)
             except FileExistsError:
                 return
-            os.kill(os.getpid(), signal.SIGKILL)
+            os._exit(1)
 
 
 @pytest.fixture(scope="module")
@@ -82,8 +86,86 @@ def test_large_data_travel_without_a_warning(client, recwarn):
     assert not [warning for warning in recwarn if "large graph" in str(warning.message)]
 
 
+def test_a_scheduler_with_another_version_is_refused(client, monkeypatch):
+    monkeypatch.setattr(ours, "RELEASE", "99.0")
+    with pytest.raises(InputError, match=r"scheduler .* has pacebridge .* this is pacebridge 99"):
+        run_tasks(pow, 2, [1], Parallel(scheduler=client.scheduler.address), "")
+
+
+def test_one_worker_with_another_version_is_refused(client):
+    def pose_as(release):
+        import pacebridge.core.release
+
+        pacebridge.core.release.RELEASE = release
+
+    client.wait_for_workers(2)
+    odd = min(client.nthreads())
+    client.run(pose_as, "0.0.1", workers=[odd])
+    try:
+        with pytest.raises(InputError, match=f"worker at '{odd}' has pacebridge 0.0.1"):
+            run_tasks(pow, 2, [1], Parallel(scheduler=client.scheduler.address), "")
+    finally:
+        client.run(pose_as, ours.RELEASE, workers=[odd])
+
+
 def test_a_task_that_kills_every_worker_is_one_message(client, monkeypatch):
     monkeypatch.setattr(client.cluster.scheduler, "allowed_failures", 0)
     where = Parallel(scheduler=client.scheduler.address)
     with pytest.raises(FitError, match="more memory"):
-        run_tasks(lambda ending, _: os.kill(os.getpid(), ending), signal.SIGKILL, [1], where, "")
+        run_tasks(lambda status, _: os._exit(status), 1, [1], where, "")
+
+
+LONE_SCHEDULER = """
+import asyncio, sys
+from distributed import Scheduler
+
+class Uninstalled:
+    def find_spec(self, name, *_):
+        if name == "pacebridge" and sys.argv[1] == "bare":
+            raise ModuleNotFoundError(f"No module named {name!r}", name=name)
+
+async def serve():
+    on_loopback = {"host": "127.0.0.1", "port": 0, "dashboard_address": "127.0.0.1:0"}
+    async with Scheduler(dashboard=False, **on_loopback) as scheduler:
+        print(scheduler.address, flush=True)
+        await scheduler.finished()
+
+sys.meta_path.insert(0, Uninstalled())
+asyncio.run(serve())
+"""
+
+
+@pytest.fixture
+def lone(request):
+    """A scheduler in a process of its own, with no workers, and its address."""
+    command = [sys.executable, "-c", LONE_SCHEDULER, request.param]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
+        try:
+            yield process, process.stdout.readline().strip()
+        finally:
+            process.kill()
+
+
+@pytest.mark.parametrize("lone", ["bare"], indirect=True)
+def test_a_scheduler_without_pacebridge_is_refused(lone):
+    with pytest.raises(InputError, match="does not have pacebridge"):
+        run_tasks(pow, 2, [1], Parallel(scheduler=lone[1]), "")
+
+
+@pytest.mark.parametrize("lone", ["sound"], indirect=True)
+def test_workers_that_do_not_return_and_then_a_killed_scheduler(lone, monkeypatch, caplog):
+    process, address = lone
+    monkeypatch.setattr(ours, "_POLL_SECONDS", 0.05)
+    monkeypatch.setattr(ours, "_RESTART_SECONDS", 0.1)
+    with pytest.raises(FitError, match="none came back"):
+        list(ours.on_cluster(pow, 2, [1], address, approved={"a worker of the last batch"}))
+
+    def kill_during_the_wait():
+        while "no workers yet" not in caplog.text and process.poll() is None:
+            time.sleep(0.05)
+        process.kill()
+
+    threading.Thread(target=kill_during_the_wait, daemon=True).start()
+    with pytest.raises(FitError, match=r"scheduler at .* stopped"):
+        run_tasks(pow, 2, [1], Parallel(scheduler=address), "")
+    assert "Traceback" not in caplog.text

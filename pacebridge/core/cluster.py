@@ -1,15 +1,17 @@
 """Runs tasks on a Dask cluster, and says what went wrong with one that cannot finish them."""
 
+import asyncio
 import logging
 import pkgutil
 import time
 import warnings
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import CancelledError
+from concurrent.futures import CancelledError, wait
 from contextlib import contextmanager, suppress
 from typing import Any, TypeVar
 
 from distributed import Client, Future, KilledWorker
+from distributed.comm import CommClosedError
 
 from pacebridge.core.errors import FitError, InputError, PacebridgeError
 from pacebridge.core.release import RELEASE
@@ -22,6 +24,7 @@ _SILENCE_SECONDS = 60.0
 """A scheduler that takes longer to answer is on a machine that has stopped."""
 _RESTART_SECONDS = 30.0
 """How long workers have to come back once all are gone."""
+_LOST = CancelledError, CommClosedError, ConnectionError, TimeoutError
 _ASK_RELEASE = pkgutil.resolve_name, "pacebridge.core.release:RELEASE"
 """A call that any Python can unpickle."""
 
@@ -121,14 +124,24 @@ class _Watched:
         return set(self._client.sync(scheduler.ncores, callback_timeout=_SILENCE_SECONDS))
 
     def result(self, future: "Future[Answer]") -> Answer:
-        while not future.done():
-            with suppress(TimeoutError):
-                future.exception(timeout=_POLL_SECONDS)  # waits, and fetches no answer
-            if not future.done():
+        """Unlike `future.result()`, it notices if the cluster goes while it waits or fetches."""
+
+        async def fetch() -> Answer:
+            while not future.done():  # cancelled while it waits, `gather` would log a traceback
+                await asyncio.sleep(0.005)
+            answer: Answer = await self._client.gather(future, asynchronous=True)
+            return answer
+
+        loop: Any = self._client.loop
+        fetching = asyncio.run_coroutine_threadsafe(fetch(), loop.asyncio_loop)
+        try:
+            while not wait([fetching], _POLL_SECONDS).done:
                 self.check_workers()
-        if future.status == "error":
-            self.check_workers()  # a worker with another pacebridge may be the cause
-        return future.result()
+            if fetching.exception():
+                self.check_workers()  # a worker with another pacebridge may be the cause
+            return fetching.result()
+        finally:
+            fetching.cancel()
 
     @contextmanager
     def explained(self) -> Iterator[None]:
@@ -142,8 +155,7 @@ class _Watched:
                 "Give the workers more memory, or see in their logs whether one lacks pacebridge."
             ) from None
         except Exception as error:
-            is_lost = isinstance(error, CancelledError | ConnectionError | TimeoutError)
-            if is_lost or self._client.status != "running":
+            if isinstance(error, _LOST) or self._client.status != "running":
                 raise FitError(
                     f"The Dask scheduler at {self._address!r} stopped, or cancelled the work. "
                     "See its log, start it, and run this again."
