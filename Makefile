@@ -27,7 +27,7 @@ fixtures: r
 	$(BIN)/python tools/rscript.py fixtures/record.R $(CASES)
 
 # All of them, or some: make bench STAGES="epm cox". ARGS=--quick uses small data.
-STAGES ?= start pace epm score formats train cox reliability models report
+STAGES ?= start pace epm score formats text_files train cox reliability models report
 bench: .venv/developing r
 	$(BIN)/pip install --quiet --group bench
 	for stage in $(STAGES); do $(BIN)/python benchmarks/$$stage.py $(ARGS) || exit; done

@@ -155,7 +155,8 @@ def read_plain(
     for row in range(len(is_read)):
         at = starts[row]
         for field in range(len(places)):
-            if places[field] >= 0 and _byte(text, at) == _ZERO and _byte(text, at + 1) == bare_mark:
+            is_zero = places[field] >= 0 and _byte(text, at) == _ZERO
+            if is_zero and (_byte(text, at + 1) == _POINT or _byte(text, at + 1) == bare_mark):
                 # Nearly every beta: with no sign or quote to wait for, it is read much sooner.
                 end, m, dropped = _many_digits(text, at + 2, 0)
                 value = _rounded(m, dropped + at + 2 - end, dropped)

@@ -3,9 +3,9 @@
 import codecs
 import io
 import math
-from collections.abc import Generator, Iterator
+from collections.abc import Generator, Iterable, Iterator
 from contextlib import suppress
-from itertools import pairwise
+from itertools import chain, pairwise
 from pathlib import Path
 
 import numpy as np
@@ -100,14 +100,16 @@ def _in_utf8(path: Path, encoding: str | None, size: int) -> Iterator[bytes]:
 
 
 def _line_bounds(block: bytes, path: Path) -> Ints:
-    ends = np.cumsum(list(map(len, io.BytesIO(block))))
+    lines: Iterable[bytes] = io.BytesIO(block)
     if b"\r" in block:
-        text = np.frombuffer(block, np.uint8)
-        after = np.flatnonzero(text == ord("\r")) + 1
-        ends = np.union1d(ends, after[text.take(after, mode="clip") != ord("\n")])
-    bounds = np.append(0, ends)
-    check_limit(np.diff(bounds).max() - 1, limits.MATRIX_LINE, "characters in one line", path)
-    return bounds
+        # splitlines is too slow for the lines that do not need it.
+        lines = chain.from_iterable(
+            line.splitlines(keepends=True) if b"\r" in line.removesuffix(b"\r\n") else [line]
+            for line in lines
+        )
+    lengths = np.array([0, *map(len, lines)])
+    check_limit(lengths.max() - 1, limits.MATRIX_LINE, "characters in one line", path)
+    return lengths.cumsum()
 
 
 def not_text(path: Path, encoding: str | None) -> InputError:
