@@ -1,5 +1,5 @@
 # The Epigenetic Pacemaker's model: beta[i, j] = start[i] + rate[i] * e[j] + noise.
-# Matrices are sites by samples, with NA for a gap.
+# Matrices are sites by samples, with NA for a missing value.
 source("probes.R", local = TRUE)
 
 unit <- function(x) {
@@ -7,7 +7,7 @@ unit <- function(x) {
   x / sqrt(sum(x^2))
 }
 
-# Each site's regression on e, over its observed samples. `filled` has zeros in the gaps.
+# Each site's regression on e, over its observed samples. `filled` has zeros for missing values.
 regress_sites <- function(filled, observed, e) {
   of_ages <- observed %*% cbind(1, e, e^2)
   of_betas <- filled %*% cbind(1, e)
@@ -16,7 +16,7 @@ regress_sites <- function(filled, observed, e) {
   list(rate = unname(rate), start = unname(of_betas[, 1] - rate * of_ages[, 2]) / unname(n))
 }
 
-# The paper's conditional EM: least squares for the sites and for the ages in turn. Without gaps
+# The paper's conditional EM: least squares for the sites and for the ages in turn. With none missing
 # it is power iteration, so where it crawls the SVD gives its limit.
 alternate <- function(filled, observed, ages, tolerance, most_steps) {
   complete <- all(observed == 1)

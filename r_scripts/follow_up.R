@@ -1,7 +1,7 @@
 # Times to an event: the rows of cox and hazards.
 source("exposures.R", local = TRUE)
 
-# Without the rows that end no later than they start, which Surv() treats as gaps.
+# Without the rows that end no later than they start, which Surv() makes missing.
 followed_rows <- function(rows, time, entry, label) {
   followed <- rows[[time]] - entry > sqrt(.Machine$double.eps) * max(1, abs(rows[[time]]))
   if (!any(followed)) {

@@ -91,7 +91,7 @@ pb_train <- function(betas, samples, outcome, covariates = NULL, reference = NUL
 
 # The data ----
 
-# list(x, means, samples): samples by probes without gaps, the probes' observed means, and the
+# list(x, means, samples): samples by probes with none missing, the probes' observed means, and the
 # samples' rows of the sheet.
 complete_cohort <- function(betas, samples, columns, min_observed, normalise) {
   probes <- unique(sub("_[TB][CON][0-9]{2,3}$", "", rownames(betas)))

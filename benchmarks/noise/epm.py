@@ -127,7 +127,7 @@ TRENDS = {
 }
 NOISE = {
     "noise, 40 samples, 1,000 of 50,000 probes": (noise(40, probes=50_000), {"permutations": 19}),
-    "noise with 3 shared factors, skewed ages, 10% gaps; 60 samples, 100 of 1,000 probes": (
+    "noise with 3 shared factors, skewed ages, 10% missing; 60 samples, 100 of 1,000 probes": (
         noise(60, skewed=True, factors=3, gaps=0.1),
         SELECTED,
     ),

@@ -72,7 +72,7 @@ def methylation(
     probes: int = 2000,
     seed: Seed = 1,
 ) -> None:
-    """Blood methylation that carries a pace, age, sex and cell mix.
+    """Blood methylation that reflects a pace, age, sex and cell mix.
 
     Parameters
     ----------

@@ -105,7 +105,7 @@ class Result:
 
 
 def show(value: object) -> str:
-    """A value for the eye: six significant digits, and R's NA for a gap."""
+    """A value for the eye: six significant digits, and R's NA for a missing one."""
     if value is None or value is pd.NA or value != value:
         return "NA"
     return f"{value:.6g}" if isinstance(value, float) else str(value)

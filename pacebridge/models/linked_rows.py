@@ -7,7 +7,7 @@ from pacebridge.core.arrays import Ints
 
 
 def linked(labels: pd.DataFrame) -> Ints:
-    """Rows that share a label in any column are one group. A gap is shared with no one."""
+    """Rows that share a label in any column are one group. A missing label links no rows."""
     from scipy.sparse import coo_array
     from scipy.sparse.csgraph import connected_components
 

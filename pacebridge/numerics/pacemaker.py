@@ -31,12 +31,12 @@ _CACHED_VALUES = 100_000
 
 @dataclass(frozen=True)
 class Centred:
-    """Sites by samples, with each site's mean taken out and zeros in the gaps."""
+    """Sites by samples, with each site's mean taken out and zeros for missing values."""
 
     values: Floats
     means: Floats
     observed: Floats | None
-    """1 for a value and 0 for a gap; None if there are no gaps."""
+    """1 for a value and 0 for a missing one; None if none is missing."""
 
     @classmethod
     def of(cls, betas: Floats) -> "Centred":
@@ -81,7 +81,7 @@ class Pacemaker:
 
 
 def fit_pacemaker(betas: Floats, ages: Floats) -> Pacemaker:
-    """Fit sites by samples, with NaN for gaps. Each site must be observed at two ages or more."""
+    """Fit sites by samples, with NaN where missing. Each site needs values at two ages or more."""
     data, clock = Centred.of(betas), unit(ages)
     direction, steps, converged = search(data, clock, _TOLERANCE, _MOST_STEPS)
     if not converged:

@@ -36,7 +36,7 @@ class ClockNull:
     observed: Floats | None
     counts: Ints
     units: Floats
-    """u: a row for each site, or one for all if there are no gaps."""
+    """u: a row for each site, or one for all if no value is missing."""
     slopes: Floats
     squares: Floats
     """‖r‖²."""

@@ -28,7 +28,7 @@ _EXTRA_STEPS = 2**11
 
 
 def exact_sums(values: Floats, axis: int) -> Floats:
-    """`high` and `low`, stacked, of the sums along an axis. Gaps count as zero."""
+    """`high` and `low`, stacked, of the sums along an axis. NaN counts as zero."""
     low = values.copy(order="K")
     low[np.isnan(low)] = 0
     high = low + _SPLIT

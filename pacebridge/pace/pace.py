@@ -66,9 +66,7 @@ _FROM_SLOPES = (
 
 def tolerances(result: Result) -> tuple[Tolerance, ...]:
     of_slopes = slopes_tolerances.tolerances(result)
-    carried = Tolerance(
-        _FROM_SLOPES, of_slopes[0].limit, "largest", "It carries the slopes' error."
-    )
+    carried = Tolerance(_FROM_SLOPES, of_slopes[0].limit, "largest", "It follows from the slopes.")
     return (*of_slopes, carried, *scale.TOLERANCES, *prepare.TOLERANCES)
 
 

@@ -74,7 +74,7 @@ def rows_by_tolerance(
 def differences(
     ours: pd.Series, theirs: pd.Series, tolerance: Tolerance, their_table: pd.DataFrame
 ) -> Floats:
-    """Cell by cell, in the tolerance's unit. Unequal text, or a gap on one side, is infinite."""
+    """Cell by cell, in the tolerance's unit. Unequal text, or one side missing, is infinite."""
     both_gaps = ours.isna().to_numpy() & theirs.isna().to_numpy()
     if not (_is_number(ours) and _is_number(theirs)):
         equal = ours.astype("str").to_numpy() == theirs.astype("str").to_numpy()

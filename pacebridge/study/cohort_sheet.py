@@ -27,7 +27,7 @@ class Join:
     task: str
     table: str
     ids: pd.Series
-    """For each row, its ID as the result spells it, or a gap. Named `sample` or `id`."""
+    """For each row, its ID as the result spells it, or missing. Named `sample` or `id`."""
     values: pd.DataFrame
 
 
@@ -129,7 +129,7 @@ class Rows:
         return ids.where(self._selected)
 
     def join(self, earlier: Task, result: Result) -> Join:
-        """Rows that the result lacks get gaps, and each stage then drops and counts them."""
+        """Rows that the result lacks get missing values, and each stage drops and counts them."""
         assert earlier.stage.joined
         name, task = earlier.stage.joined.table, earlier.name
         ids = result[name].iloc[:, 0]

@@ -1,4 +1,4 @@
-"""Chooses the samples and probes to train on, and fills their gaps and, on request, normalises."""
+"""Chooses the samples and probes to train on, fills missing betas and, on request, normalises."""
 
 from dataclasses import dataclass
 
@@ -90,7 +90,7 @@ def _well_observed(observed: Bools, share: float) -> tuple[Bools, Bools]:
 
 
 def _means(betas: Floats, to_last_bit: bool) -> Floats:
-    """A filled gap's last bit makes or breaks a tie, or gives a constant probe a variance."""
+    """A filled beta's last bit makes or breaks a tie, or gives a constant probe a variance."""
     if not to_last_bit:
         return np.asarray(betas.mean(axis=1))
     starts = range(0, len(betas), _PROBES_AT_ONCE)

@@ -172,7 +172,7 @@ def _open(item: object, origin: str, reading: BetaReading) -> tuple[Grid, BetaRe
     if reading.probe_names or reading.sample_names:
         raise InputError(
             "probe_names and sample_names are for a bare numpy array. Leave them out, as files "
-            "and frames carry their own names."
+            "and frames have their own names."
         )
     if isinstance(item, str | PathLike):
         return open_file(user_path(item), reading), reading

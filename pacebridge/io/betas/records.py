@@ -33,7 +33,7 @@ class BetaReading(TableReading):
 
 @dataclass(frozen=True, eq=False)
 class Betas:
-    """Methylation fractions, probes by samples, with NaN for a gap."""
+    """Methylation fractions, probes by samples, with NaN where missing."""
 
     values: Floats
     probes: "pd.Index[str]"
