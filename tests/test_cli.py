@@ -12,6 +12,7 @@ from pacebridge.stages import LISTINGS, find_stage
 from tests.recorded import FIXTURES
 
 PANEL = FIXTURES / "slopes/leave_one_out/panel.csv"
+unix = pytest.mark.skipif(sys.platform == "win32", reason="there, the R engine is refused outright")
 
 
 @pytest.mark.parametrize("command", LISTINGS)
@@ -61,6 +62,7 @@ def test_bad_input_exits_2_and_writes_nothing(cli, tmp_path, arguments, message)
     assert not list(tmp_path.iterdir())
 
 
+@unix
 def test_without_r_the_r_engine_exits_3(cli, tmp_path, monkeypatch):
     monkeypatch.setenv("PACEBRIDGE_HOME", str(tmp_path))
     monkeypatch.setattr("pacebridge.rbridge.runtime.find_spec", lambda name: None)
@@ -70,6 +72,7 @@ def test_without_r_the_r_engine_exits_3(cli, tmp_path, monkeypatch):
     assert "R engine: not ready" in cli("doctor").out
 
 
+@unix
 def test_r_is_not_installed_under_a_path_with_a_space(cli, tmp_path, monkeypatch):
     monkeypatch.setenv("PACEBRIDGE_HOME", str(tmp_path / "my files"))
     finished = cli("r", "install")

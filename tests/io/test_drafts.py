@@ -83,7 +83,7 @@ def test_a_draft_is_removed_once_its_run_is_killed_and_not_before(tmp_path, monk
         assert partial(tmp_path) == live
 
     with monkeypatch.context() as elsewhere:
-        elsewhere.setattr(drafts.platform, "node", lambda: "another machine")
+        elsewhere.setattr(drafts.socket, "gethostname", lambda: "another machine")
         write(tmp_path / "table.csv")
         assert partial(tmp_path) == live
     write(tmp_path / "other.csv")

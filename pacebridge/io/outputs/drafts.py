@@ -6,10 +6,10 @@ by a run that was killed.
 """
 
 import os
-import platform
 import re
 import secrets
 import shutil
+import socket
 import stat
 import sys
 import time
@@ -87,4 +87,4 @@ def remove(path: Path) -> None:
 
 
 def _host() -> str:
-    return f"{zlib.crc32(os.fsencode(platform.node())):08x}"
+    return f"{zlib.crc32(os.fsencode(socket.gethostname())):08x}"
