@@ -1,14 +1,21 @@
 PYTHON ?= python3
 BIN := .venv/bin
+INSTALL := $(BIN)/uv pip install --quiet --python $(BIN)/python
 
-.PHONY: demo test lint docs generated fixtures bench noise wheel-check r
+# uv leaves each module to be compiled when it is first imported, and the tests start many Pythons.
+unexport PYTHONDONTWRITEBYTECODE
+
+.PHONY: demo test lint docs generated fixtures bench noise wheel-check lowest r
 
 demo: .venv/installed
 	$(BIN)/pacebridge demo
 
 # One thread each, since the tests already run on every core.
+test lowest wheel-check: export OMP_NUM_THREADS = 1
+test lowest wheel-check: export OPENBLAS_NUM_THREADS = 1
+
 test: .venv/developing r
-	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -n auto --dist loadfile
+	$(BIN)/pytest -n auto --dist loadfile --no-loadscope-reorder
 
 lint: .venv/developing
 	$(BIN)/ruff check .
@@ -29,7 +36,7 @@ fixtures: r
 # All of them, or some: make bench STAGES="epm cox". ARGS=--quick uses small data.
 STAGES ?= start pace epm score formats text_files train cox reliability models report
 bench: .venv/developing r
-	$(BIN)/pip install --quiet --group bench
+	$(INSTALL) --group bench
 	for stage in $(STAGES); do $(BIN)/python benchmarks/$$stage.py $(ARGS) || exit; done
 
 # All of them, or some: make noise STAGES=epm. ARGS=--quick makes few runs.
@@ -40,15 +47,21 @@ noise: .venv/developing
 wheel-check: .venv/developing
 	bash tools/check_wheel.sh
 
-r: .venv/installed
+# The usual tests, or others: make lowest TESTS=tests/io
+lowest: .venv/developing
+	bash tools/check_lowest.sh $(TESTS)
+
+r: .venv/developing
 	$(BIN)/pacebridge r install
 
-.venv/installed: pyproject.toml
+$(BIN)/pip:
 	$(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet --upgrade "pip>=25.1"
-	$(BIN)/pip install --quiet --editable .
+
+.venv/installed: pyproject.toml | $(BIN)/pip
+	$(BIN)/pip install --quiet --disable-pip-version-check --editable .
 	touch $@
 
-.venv/developing: .venv/installed
-	$(BIN)/pip install --quiet --editable ".[anndata,dask]" --group dev
-	touch $@
+.venv/developing: pyproject.toml | $(BIN)/pip
+	$(BIN)/pip install --quiet --disable-pip-version-check uv
+	$(INSTALL) --editable ".[anndata,dask]" --group dev
+	touch $@ .venv/installed

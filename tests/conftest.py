@@ -1,4 +1,7 @@
+import gc
 import os
+import time
+from collections import Counter
 from pathlib import Path
 from typing import NamedTuple
 
@@ -18,6 +21,49 @@ settings.register_profile(
     suppress_health_check=[HealthCheck.too_slow, HealthCheck.function_scoped_fixture],
 )
 settings.load_profile("seeded")
+
+# On the tests' small data, R would spend longer compiling our scripts than running them.
+os.environ.setdefault("R_ENABLE_JIT", "0")
+
+SLOW_FILES = (
+    "tests/test_fixtures.py",
+    "tests/training/test_against_glmnet.py",
+    "tests/test_docs.py",
+    "tests/pace/test_known_answers.py",
+    "tests/study/test_demo.py",
+    "tests/report/test_page.py",
+    "tests/io/test_table_limits.py",
+    "tests/io/test_table_properties.py",
+    "tests/study/test_real_data.py",
+    "tests/test_cluster.py",
+    "tests/test_new_stage.py",
+    "tests/test_verify.py",
+)
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_collection(session):
+    """xdist refuses to run if its workers disagree on the tests' names. Each collects on a day
+    of its own, so that a name that holds the time fails always, and not now and then.
+    """
+    worker = getattr(session.config, "workerinput", {"workerid": "gw0"})["workerid"]
+    now, ahead = time.time, 86_400 * int(worker.removeprefix("gw"))
+    try:
+        with pytest.MonkeyPatch.context() as patch:
+            patch.setattr(time, "time", lambda: now() + ahead)
+            return (yield)
+    finally:
+        ahead = 0  # for a module that has kept the function
+        gc.freeze()  # or every full collection would walk all that was imported
+
+
+def pytest_collection_modifyitems(items):
+    """Long files first, so that the workers end together."""
+    files = {item: item.nodeid.partition("::")[0] for item in items}
+    sizes, ranks = Counter(files.values()), {file: at for at, file in enumerate(SLOW_FILES)}
+    items.sort(
+        key=lambda item: (ranks.get(files[item], len(ranks)), -sizes[files[item]], files[item])
+    )
 
 
 def pytest_runtest_setup(item):

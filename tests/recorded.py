@@ -25,7 +25,9 @@ def load_case(name, **changes):
 
 def read_recorded(path, types):
     dtypes = {column: R_TYPES[kind] for column, kind in types.items()}
-    table = pd.read_csv(path, dtype=dtypes, keep_default_na=False, na_values=[""])
+    # Numbers as text first, since before 3.1 pandas' own parser does not round correctly.
+    as_read = {column: "str" if kind == "float64" else kind for column, kind in dtypes.items()}
+    table = pd.read_csv(path, dtype=as_read, keep_default_na=False, na_values=[""]).astype(dtypes)
     # R quotes empty text, and not a missing value. Only polars tells the two apart.
     cells = pl.read_csv(path, infer_schema=False)
     for column in (column for column, kind in types.items() if kind == "character"):

@@ -30,7 +30,7 @@ def test_every_option_is_a_documented_flag_and_keyword(cli, command):
 
 def test_piped_output_is_the_functions_table_at_full_precision(cli):
     finished = cli("slopes", PANEL, "--model", "linear")
-    printed = pd.read_csv(io.StringIO(finished.out), dtype={"id": str})
+    printed = pd.read_csv(io.StringIO(finished.out), dtype={"id": str}, engine="pyarrow")
     pd.testing.assert_frame_equal(
         printed, pacebridge.fit_slopes(PANEL, model="linear").table, check_exact=True
     )

@@ -24,7 +24,10 @@ _LEAST_SHARE, _LARGER = 0.5, 1.25
 @cache
 def bundled_clock(name: str) -> Clock:
     entry = PUBLISHED[name]
-    table = pd.read_csv(DATA / "weights" / f"{name}.csv", index_col="probe")
+    # As text first, since before 3.1 pandas' own parser does not round correctly.
+    table = pd.read_csv(DATA / "weights" / f"{name}.csv", index_col="probe", dtype=str).astype(
+        float
+    )
     fill = table["fill"] if "fill" in table else no_probes()
     return _following(entry, Clock(name, table["weight"], entry.intercept or 0.0), fill)
 

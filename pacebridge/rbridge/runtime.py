@@ -33,7 +33,9 @@ class Runtime:
         if self.prefix:
             foreign = ("R_", "RPY2_", "PYTHON", "LD_LIBRARY_PATH")
             variables = {
-                name: value for name, value in variables.items() if not name.startswith(foreign)
+                name: value
+                for name, value in variables.items()
+                if not name.startswith(foreign) or name == "R_ENABLE_JIT"  # it changes no answer
             }
             variables["R_HOME"] = str(self.prefix / "lib" / "R")
             variables["R_LIBS_USER"] = str(self.prefix / "lib" / "R" / "library")
