@@ -49,12 +49,8 @@ class LinearSums:
                 filled.append((columns, terms[present]))
                 left_out.append((columns[out[present]], np.ones((out & present).sum())))
                 absent.append((terms[~present].sum(), out[~present].sum()))
-        self._w, q = self._matrix(linear), self._matrix(squared)
-        self._squared = np.unique(q.indices)
-        self._q = csr_array(
-            (q.data, self._squared.searchsorted(q.indices), q.indptr),
-            (len(clocks), len(self._squared)),
-        )
+        self._squared = np.unique(np.concatenate([columns for columns, _ in squared]))
+        self._w, self._q = self._matrix(linear), self._matrix(squared)[:, self._squared]
         self._f, self._left_out = self._matrix(filled), self._matrix(left_out)
         self._absent, self._absent_out = np.reshape(np.transpose(absent), (2, len(clocks), -1, 1))
         sizes = [(len(one.scoring), one.clock.intercept) for one, _ in clocks]

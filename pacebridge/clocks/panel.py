@@ -73,7 +73,8 @@ def _inverse(order: Ints) -> Ints:
 
 def stacked_probes(sets: Sequence["pd.Index[str]"]) -> "pd.Index[str]":
     """One after the other, in one piece, from which taking is quick."""
-    return pd.Index(pa.concat_arrays([_arrow(one) for one in sets]), dtype="str")
+    stacked: pd.Index[str] = pd.Index(pa.concat_arrays(list(map(_arrow, sets))), dtype="str")
+    return stacked
 
 
 def _arrow(ids: "pd.Index[str]") -> pa.Array:

@@ -113,7 +113,7 @@ def read(options: ScoreOptions) -> ScoreData:
     refuse_unstated_scale(clocks)
     standardises = any(clock.standardises for clock in clocks)
     landmarks, section = landmarks_for(clocks), cross_section() if standardises else no_probes()
-    probes = stacked_probes([clock.probes for clock in clocks]).factorize()[1]
+    probes = pd.Index(stacked_probes([clock.probes for clock in clocks]).array.unique())
     wanted = with_stems(probes.append([landmarks.index, section.index]).tolist())
     calibration = None
     if options.calibrate is not None:
