@@ -1,4 +1,4 @@
-"""Times cox, hazards, poisson and multinomial beside R, on simulated cohorts."""
+"""Times cox, hazards, poisson, multinomial and associate beside R, on simulated cohorts."""
 
 from timing import beside_script, header, is_quick, measure_r, measure_stage, row
 
@@ -12,6 +12,7 @@ OUTCOMES = {
     "hazards": FOLLOW_UP,
     "poisson": {"outcome": "diseases"},
     "multinomial": {"outcome": "cognition"},
+    "associate": {"exposure": "cognition"},
 }
 
 PLAIN_COXPH = (

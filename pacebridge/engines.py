@@ -21,8 +21,8 @@ from pacebridge.core.options import StageOptions
 from pacebridge.core.progress import progress
 from pacebridge.core.result import Result, Scalar
 from pacebridge.core.stage import AnyStage, CrossCheck, Engine, Output
-from pacebridge.io.outputs.checksums import fingerprint
-from pacebridge.io.tables.table import checking_missing_values
+from pacebridge.io.outputs.checksums import fingerprint, fingerprint_of_read
+from pacebridge.io.tables.table import Table, checking_missing_values
 
 version = cache(metadata.version)
 
@@ -41,15 +41,9 @@ class Job:
     def read(cls, stage: AnyStage, options: StageOptions) -> "Job":
         # A study has checked these against all its tables.
         declared = () if IN_STUDY.get() else getattr(options, "missing_value", ())
-        with collect_notes() as notes, checking_missing_values(declared):
+        with collect_notes() as notes, checking_missing_values(declared) as opened:
             data = stage.read(options)
-        return cls(
-            stage,
-            options,
-            data,
-            notes,
-            _start_checksums(options, stage.checksum and stage.checksum(data)),
-        )
+        return cls(stage, options, data, notes, _start_checksums(options, opened))
 
     def run_native(self, *, last_use: bool = False) -> Result:
         """After its `last_use`, the job's data may be spoiled."""
@@ -126,18 +120,28 @@ def _threads(jobs: int | None) -> AbstractContextManager[object]:
     return limits
 
 
-def _start_checksums(options: StageOptions, known: object) -> Future[dict[str, object]]:
+def _start_checksums(
+    options: StageOptions, opened: list[tuple[object, Table]]
+) -> Future[dict[str, object]]:
     """Beside the work, since hashing a large matrix takes about as long as scoring it."""
-    sources = {name: getattr(options, name) for name in options.inputs()}
+    given = {name: getattr(options, name) for name in options.inputs()}
+    sources = {name: one for name, one in given.items() if one is not None}
+    sheets: dict[str, object] = {
+        name: fingerprint_of_read(one, tables)
+        for name, one in sources.items()
+        if options.inputs()[name].kind == "sheet"
+        and isinstance(one, pd.DataFrame)
+        and (tables := [table for source, table in opened if source is one])
+    }
     checksums: Future[dict[str, object]] = Future()
-    if known is not None:
-        checksums.set_result(dict.fromkeys(sources, known))
+    if len(sheets) == len(sources):
+        checksums.set_result(sheets)
         return checksums
 
     def compute() -> None:
         try:
             checksums.set_result(
-                {name: fingerprint(one) for name, one in sources.items() if one is not None}
+                {name: sheets.get(name) or fingerprint(one) for name, one in sources.items()}
             )
         except Exception as error:
             checksums.set_exception(error)
@@ -148,15 +152,10 @@ def _start_checksums(options: StageOptions, known: object) -> Future[dict[str, o
 
 def _plain(table: pd.DataFrame) -> pd.DataFrame:
     """Labels as text and rows numbered from zero, whichever engine made the table."""
-    if factors := [
-        name
-        for name, dtype in zip(table, table.dtypes, strict=True)
-        if isinstance(dtype, pd.CategoricalDtype)
-    ]:
-        table = table.astype(dict.fromkeys(factors, "str"))
-    numbered = isinstance(table.index, pd.RangeIndex) and table.index.equals(
-        pd.RangeIndex(len(table))
-    )
+    if any(isinstance(kind, pd.CategoricalDtype) for kind in table.dtypes.tolist()):
+        table = table.astype(dict.fromkeys(table.select_dtypes("category"), "str"))
+    index = table.index
+    numbered = isinstance(index, pd.RangeIndex) and (index.start, index.step) == (0, 1)
     return table if numbered else table.reset_index(drop=True)
 
 

@@ -98,6 +98,17 @@ def test_help_loads_no_heavy_library():
     assert not {"numpy", "pandas", "pydantic", "polars"} & set(printed.stdout.split())
 
 
+def test_a_small_model_loads_no_library_that_it_does_not_use():
+    program = "import sys; from pacebridge.cli.main import main; print(main(), *sys.modules)"
+    call = ["fit", "lm(value ~ years)", PANEL]
+    printed = subprocess.run(
+        [sys.executable, "-c", program, *call], capture_output=True, text=True, check=True
+    )
+    status, *loaded = printed.stdout.splitlines()[-1].split()
+    unused = {"rich", "joblib", "numba", "matplotlib", "scipy.stats", "numpy.f2py.rules"}
+    assert (status, unused & {*loaded}) == ("0", set())
+
+
 def test_a_lone_matrix_is_not_called_missing(cli):
     assert "epm takes BETAS and then SAMPLES" in cli("epm", PANEL, "--age", "age").err
 

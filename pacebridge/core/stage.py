@@ -100,8 +100,6 @@ class Stage(Generic[Settings, Data]):
     """The R function's data arguments, where they are not the fields of what `read` returns."""
     plain_r: Callable[[Data, Settings, Result], PlainR | None] | None = None
     """For `export-r`, the calls that give the main numbers; None where only its script can."""
-    checksum: Callable[[Data], Any] | None = None
-    """A quicker fingerprint of its one input, from what `read` made of it; None for the usual."""
     overwrites_data: bool = False
     """Whether `native` works in the arrays that `read` made, to spare a copy of large ones."""
 

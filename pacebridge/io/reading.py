@@ -13,6 +13,7 @@ GAP_WORDS = ("", ".", "NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NaT", "
 """Among labels, letter case counts: Na is sodium."""
 NUMBER_GAPS = sorted({*map(str.lower, GAP_WORDS), "n.a."})
 """Among numbers it does not, so these are compared with the cell in lower case."""
+TRUTH = {"true": "1", "false": "0"}
 
 
 class TableReading(Options):

@@ -13,7 +13,6 @@ import pandas as pd
 
 from pacebridge.core.errors import InputError
 from pacebridge.io.columns.column import as_text
-from pacebridge.io.columns.labels import refuse_rounded
 from pacebridge.io.tables.table import Table
 from pacebridge.models.formula.scope import FUNCTIONS
 from pacebridge.models.formula.syntax import Call, Constant, Name, Node, names_in, walk
@@ -88,7 +87,7 @@ def read_as_used(table: Table, name: str, uses: Uses, is_group: bool = False) ->
             return table.typed(name, as_number=True)
     if as_number:
         if is_group:
-            refuse_rounded(table.column(name))
+            table.refuse_rounded(name)
         return table.typed(name, as_number=not (is_term or uses.texts))
     is_group = is_group or uses.roles == {"group"}
     return (table.groups if is_group else table.typed)(name)

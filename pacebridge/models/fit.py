@@ -113,7 +113,6 @@ STAGE = Stage(
     result=Fit,
     plain_r=lambda _data, _options, result: plain_fit(result),
     r_data=FitInput.for_r,
-    checksum=FitInput.checksum,
     tables={
         "coefficients": "Each term's estimate, error, test and interval, as in `broom::tidy`.",
         "model": "The model's statistics, as `broom::glance` has them.",

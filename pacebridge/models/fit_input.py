@@ -7,24 +7,18 @@ from dataclasses import dataclass
 from difflib import get_close_matches
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
-from pydantic import JsonValue
-from xxhash import xxh3_128
 
 from pacebridge.core.errors import InputError, name_some, opt
 from pacebridge.core.home import user_path
 from pacebridge.core.notes import add_note, collect_notes, note
 from pacebridge.io.files.table_layout import ROW_NAMES
-from pacebridge.io.reading import GAP_WORDS, TableReading
+from pacebridge.io.reading import TableReading
 from pacebridge.io.tables.table import Table, read_table
 from pacebridge.models.column_uses import Uses, find_uses, read_as_used
 from pacebridge.models.formula.scope import CONSTANTS, Scope
-from pacebridge.models.formula.syntax import Call, Name, is_call, is_syntactic, names_in, walk
+from pacebridge.models.formula.syntax import Call, is_call, is_syntactic, names_in, walk
 from pacebridge.models.model_call import ModelCall
-
-_NUMBERS = tuple(map(np.dtype, ("float64", "int64", "int32", "int16", "int8", "bool")))
-_WORD = re.compile(r"[A-Za-z][ -~]*|[0-9]{1,9}")
 
 
 @dataclass(frozen=True)
@@ -49,19 +43,6 @@ class FitInput:
             "r_file": str(path.absolute()) if is_r else None,
         }
 
-    def checksum(self) -> JsonValue:
-        """Of the columns used, for a frame, which may have thousands of others."""
-        if not isinstance(self.source, pd.DataFrame):
-            return None
-        state = xxh3_128()
-        for name in self.columns:
-            column = self.scope.evaluate(Name(name))
-            state.update(
-                repr((name, column.kind, column.labels, column.ordered, column.contrasts)).encode()
-            )
-            state.update(np.ascontiguousarray(column.values).data)
-        return {"type": "DataFrame", "shape": list(self.source.shape), "xxh3": state.hexdigest()}
-
 
 def read_fit_input(
     call: ModelCall, source: object, reading: TableReading, cluster: str | None
@@ -69,17 +50,10 @@ def read_fit_input(
     names, needed = ([*one, *filter(None, [cluster])] for one in (call.names, call.needed))
     as_r_reads = not reading.missing_value and reading.letter_case != "ignore"
     leading = call.fitter.leading_columns(call.arguments)
-    if (
-        isinstance(source, pd.DataFrame)
-        and not leading
-        and as_r_reads
-        and (ready := _as_it_is(source, names, needed))
-    ):
-        return ready
     table = read_table(source, reading)
     own = [name for name in table.columns if name != ROW_NAMES]
     labels = source.index.names if isinstance(source, pd.DataFrame) else ()
-    dot = [name for name in own if "." in names and name not in labels]
+    dot = [name for name in own if name not in labels] if "." in names else []
     columns = {name: name for name in [*own[:leading], *dot]}
     for name in names:
         if (found := _column(table, name)) is not None:
@@ -88,36 +62,15 @@ def read_fit_input(
             columns[name] = found
         elif name in needed and name not in (*CONSTANTS, "."):
             raise _no_column(table, name)
-    frame = typed_frame(table, columns, source, call, *own[:leading], cluster or "")
-    return FitInput(Scope(frame), list(columns), source, as_r_reads)
-
-
-def _as_it_is(frame: pd.DataFrame, names: Sequence[str], needed: Sequence[str]) -> FitInput | None:
-    """A frame of ordinary numbers and words leaves the reader nothing to convert or remark on."""
-    header = frame.columns
-    if frame.attrs or not len(frame) or not header.is_unique or header.nlevels > 1:
-        return None
-    used = [name for name in dict.fromkeys(names) if name in header]
-    if not {*used, *CONSTANTS}.issuperset(needed) or set(names) & set(frame.index.names):
-        return None
-    scope = Scope(frame.copy(deep=False))
-    for name in used:
-        values = frame[name]
-        if not (
-            isinstance(values.dtype, pd.CategoricalDtype | pd.StringDtype)
-            or values.dtype in _NUMBERS
-        ):
-            return None
-        column = scope.adopt(name, values)
-        if column.is_labelled:
-            plain = all(
-                _WORD.fullmatch(one) and one.strip() not in GAP_WORDS for one in column.labels
-            )
-            if not plain or (column.kind == "text" and any(map(str.isdigit, column.labels))):
-                return None
-        elif (np.abs(column.values) >= 2**53).any():
-            return None
-    return FitInput(scope, used, frame)
+    by_name = not (leading or dot)  # otherwise the other columns, and their order, would count
+    if isinstance(source, pd.DataFrame) and by_name and _can_stay(table, columns, source):
+        scope = Scope(source.copy(deep=False))
+        for name, values, _ in table.columns_read():
+            assert isinstance(values, pd.Series)
+            scope.adopt(name, values)
+    else:
+        scope = Scope(typed_frame(table, columns, source, call, *own[:leading], cluster or ""))
+    return FitInput(scope, list(columns), source, as_r_reads)
 
 
 def _column(table: Table, name: str) -> str | None:
@@ -159,6 +112,7 @@ def typed_frame(
     table: Table, columns: Mapping[str, str], source: object, call: ModelCall, *groups: str
 ) -> pd.DataFrame:
     """`columns` has the table's name for each of ours. A pandas `source` gives its index."""
+    index = source.index if isinstance(source, pd.DataFrame) else pd.RangeIndex(len(table))
     groups += tuple(call.grouping)
     uses = find_uses([call.call])
     for name in columns if "." in uses else ():
@@ -167,8 +121,19 @@ def typed_frame(
         name: _as_r_has_it(table, column, uses[name], name in groups)
         for name, column in columns.items()
     }
-    index = source.index if isinstance(source, pd.DataFrame) else pd.RangeIndex(len(table))
     return with_contrasts(typed | _in_seconds(typed, call), index)
+
+
+def _can_stay(table: Table, columns: Mapping[str, str], frame: pd.DataFrame) -> bool:
+    """Whether the frame has these columns under these names, and the reader would change none."""
+    return (
+        not frame.attrs
+        and frame.columns.nlevels == 1
+        and all(
+            ours == theirs and ours in frame.columns and table.is_plain(ours)
+            for ours, theirs in columns.items()
+        )
+    )
 
 
 def _as_r_has_it(table: Table, name: str, uses: Uses, is_group: bool) -> pd.Series:

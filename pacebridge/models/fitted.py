@@ -78,7 +78,7 @@ def correlation_table(model: Model, covariance: Covariance) -> pd.DataFrame:
     with np.errstate(all="ignore"):
         error = np.sqrt(np.diag(covariance.matrix))
         correlation = covariance.matrix[first, second] / (error[first] * error[second])
-    return quick_frame({"term": terms.copy(), "other": others.copy()}, {"correlation": correlation})
+    return quick_frame({"term": terms, "other": others}, {"correlation": correlation})
 
 
 @lru_cache(maxsize=8)

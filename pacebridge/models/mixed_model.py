@@ -144,11 +144,11 @@ class MixedModel(Model):
             names += term.design.names
             levels += term.grouping.labels * len(modes)
             values += list(modes)
-        column = np.repeat(np.arange(len(values)), list(map(len, values)))
+        sizes = list(map(len, values))
         texts = {
-            "group": text_array(groups).take(column),
-            "term": text_array(names).take(column),
-            "level": pd.array(levels, dtype="str"),
+            "group": text_array(groups, sizes),
+            "term": text_array(names, sizes),
+            "level": text_array(levels),
         }
         return quick_frame(texts, {"estimate": np.concatenate(values)})
 

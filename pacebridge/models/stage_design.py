@@ -19,7 +19,7 @@ from pacebridge.models.formula.model_frame import ModelFrame, model_frame
 from pacebridge.models.formula.scope import Scope
 from pacebridge.models.formula.syntax import Call, Name, Node, is_call
 from pacebridge.models.formula.vector import Vector, labelled, number_vector
-from pacebridge.models.levels import as_labelled_factor, is_number
+from pacebridge.models.levels import is_number, labelled_codes
 from pacebridge.models.model import frame_for_prediction, note_aliased
 from pacebridge.models.stage_terms import StageTerms
 from pacebridge.numerics.aliasing import independent_columns
@@ -58,11 +58,11 @@ class StageScope(Scope):
 
     def _factor(self, column: str, key: str, is_bare: bool) -> Vector:
         values, first = self.table[column], self.reference.get(column)
-        made = as_labelled_factor(values, None if key in self.learnt else first)
-        levels = self.learnt.setdefault(key, list(made.categories))
+        codes, labels = labelled_codes(values, None if key in self.learnt else first)
+        levels = self.learnt.setdefault(key, labels)
         if len(levels) == 1:
             return number_vector(np.ones(len(values)))
-        factor = labelled("factor", made.codes.astype(np.intp), list(made.categories))
+        factor = labelled("factor", codes, labels)
         if first is not None or not isinstance(values.dtype, pd.CategoricalDtype):
             return factor
         whole = is_bare and len(levels) == len(values.cat.categories)

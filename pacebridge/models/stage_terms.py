@@ -5,8 +5,10 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from difflib import get_close_matches
 from functools import cached_property, lru_cache, reduce
+from itertools import compress
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from pacebridge.core.errors import InputError, name_some, opt
@@ -66,7 +68,8 @@ def model_terms(
     columns: Iterable[Any], leading: Iterable[str | None], texts: Iterable[str]
 ) -> StageTerms:
     """The terms of `texts`, after the `leading` columns that are given."""
-    return _model_terms(tuple(columns), tuple(filter(None, leading)), tuple(texts))
+    names = columns.columns.tolist() if isinstance(columns, pd.DataFrame) else columns
+    return _model_terms(tuple(names), tuple(filter(None, leading)), tuple(texts))
 
 
 def table_terms(table: Table, texts: Sequence[str]) -> StageTerms:
@@ -152,18 +155,18 @@ def complete_rows(
 ) -> pd.DataFrame:
     """The terms' columns and these, in the rows that have them. `model` is its name in messages."""
     columns = list(columns)
-    used = table[list(dict.fromkeys([*terms.columns, *columns]))]
-    missing = used.isna()
-    if spared := [name for name in used if name not in (*terms.needed, *columns)]:
-        missing = missing.drop(columns=spared)
-    complete = ~missing.any(axis="columns")
-    if complete.all():
+    names = list(dict.fromkeys([*terms.columns, *columns]))
+    places = np.array([table.columns.get_loc(name) for name in names])
+    used = table.take(places, axis="columns")  # by name, it takes five times as long
+    missing = used.isna().to_numpy() & [name in (*terms.needed, *columns) for name in names]
+    if not missing.any():
         return used
-    where = name_some(sorted(missing.columns[missing.any()]), 10)
+    complete = ~missing.any(axis=1)
+    where = name_some(sorted(compress(names, missing.any(axis=0))), 10)
     if not complete.any():
         raise InputError(f"No row is complete for {model}: values are missing in {where}.")
     note.dropped(
         f"For {model}, {(~complete).sum()} of {len(used)} rows were dropped "
         f"for missing values in {where}."
     )
-    return used[complete]
+    return used.loc[complete]

@@ -39,6 +39,16 @@ class Curve:
     def survival(self) -> Floats:
         return np.cumprod(1 - _share(self.events, self.events + self.survivors), dtype=np.float64)
 
+    def at_events(self) -> dict[str, Floats | Ints]:
+        """A row for each event time, as `summary(survfit(...))` gives."""
+        shown = self.events > 0
+        return {
+            "time": self.time[shown],
+            "at_risk": self.at_risk[shown].astype(int),
+            "events": self.events[shown].astype(int),
+            "survival": self.survival[shown],
+        }
+
     def before(self, times: Floats) -> Floats:
         """S just before each of the times."""
         return np.append(1.0, self.survival)[np.searchsorted(self.time, times)]
@@ -92,16 +102,7 @@ def product_limit(follow_up: FollowUp, weights: Floats | None = None) -> Curve:
 
 
 def kaplan_meier(follow_up: FollowUp) -> pd.DataFrame:
-    """A row for each event time, as `summary(survfit(...))` gives."""
-    curve = product_limit(follow_up)
-    shown = curve.events > 0
-    columns = {
-        "time": curve.time[shown],
-        "at_risk": curve.at_risk[shown].astype(int),
-        "events": curve.events[shown].astype(int),
-        "survival": curve.survival[shown],
-    }
-    return pd.DataFrame(columns, copy=False)
+    return pd.DataFrame(product_limit(follow_up).at_events(), copy=False)
 
 
 @np.errstate(all="ignore")

@@ -14,9 +14,10 @@ import pandas as pd
 
 from pacebridge.core.arrays import Floats
 from pacebridge.core.errors import PacebridgeError
+from pacebridge.core.frames import Columns
 from pacebridge.core.notes import collect_notes, note
 from pacebridge.validation.survey_sample import Sample
-from pacebridge.validation.tidy_tables import keyed, tidy
+from pacebridge.validation.tidy_tables import keyed, tidy_columns
 
 _SAME = 1e-7  # an error that is only rounding, as where two models rank everyone alike
 
@@ -31,7 +32,7 @@ class Ranking:
 
 
 def added(whole: Ranking, covariates: Ranking, sample: Sample) -> dict[str, float]:
-    found = _differences([whole, covariates], sample).iloc[0]
+    found = {name: x[0] for name, x in _differences([whole, covariates], sample).items()}
     return {
         "added_concordance": found["estimate"],
         "added_concordance_std_error": found["std_error"],
@@ -46,7 +47,7 @@ def comparisons(
     refit: Callable[[str, pd.Index], Ranking],
     sample: Sample,
     label: str,
-) -> pd.DataFrame:
+) -> Columns:
     """Every pair of scores, on the rows that all their models use."""
     rows = reduce(pd.Index.intersection, (one.rows for one in rankings.values()))
     shared = list(rankings.values())
@@ -62,15 +63,15 @@ def comparisons(
         found = _differences(shared, sample)
     else:
         note.caution(f"For {label}, too few rows have every score, so no two are compared.")
-        found = tidy(*np.full((2, len(first)), np.nan))
+        found = tidy_columns(*np.full((2, len(first)), np.nan))
     scores = np.array(list(rankings))
-    return keyed(found, score=scores[first], other=scores[second]).assign(n=len(rows))
+    return keyed(found, score=scores[first], other=scores[second]) | {"n": len(rows)}
 
 
-def _differences(rankings: list[Ranking], sample: Sample) -> pd.DataFrame:
+def _differences(rankings: list[Ranking], sample: Sample) -> Columns:
     values = np.array([one.concordance for one in rankings])
     influence = np.column_stack([one.influence - rankings[0].influence for one in rankings])
     v, df = sample.covariance(influence, rankings[0].rows)
     a, b = np.triu_indices(len(values), 1)
     errors = np.sqrt(np.maximum(v[a, a] + v[b, b] - 2 * v[a, b], 0))
-    return tidy(values[a] - values[b], np.where(errors > _SAME, errors, np.nan), df)
+    return tidy_columns(values[a] - values[b], np.where(errors > _SAME, errors, np.nan), df)

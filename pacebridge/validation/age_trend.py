@@ -23,7 +23,13 @@ from pacebridge.validation.regression_tolerances import LEAST_SQUARES
 from pacebridge.validation.score_values import refuse_constant
 from pacebridge.validation.subgroups import Fitted, side_by_side, subgroups
 from pacebridge.validation.survey_sample import Sample, SurveyOptions, sample_of, with_design
-from pacebridge.validation.tidy_tables import Tables, each_score, keyed, with_q_values
+from pacebridge.validation.tidy_tables import (
+    Parts,
+    each_score,
+    keyed,
+    some_rows,
+    with_q_values,
+)
 from pacebridge.validation.validation_input import read_columns, refuse_roles
 
 _POINTS = 21
@@ -51,7 +57,7 @@ def read(options: AgeTrendOptions) -> pd.DataFrame:
 def native(table: pd.DataFrame, options: AgeTrendOptions) -> Output:
     sample = sample_of(table, options)
 
-    def each_group(table: pd.DataFrame, score: str, options: AgeTrendOptions) -> Tables:
+    def each_group(table: pd.DataFrame, score: str, options: AgeTrendOptions) -> Parts:
         groups = subgroups(table, options.by, f"'{score}'")
         fits = {group: _trend(rows, score, label, sample, options) for group, rows, label in groups}
         return side_by_side(fits, sample)
@@ -64,8 +70,8 @@ def _trend(
 ) -> Fitted:
     terms = model_terms(table, [options.age], options.adjust)
     rows = complete_rows(table, terms, [score], label)
-    refuse_constant(rows[score])
-    values, ages = rows[score].to_numpy(), rows[options.age].to_numpy()
+    refuse_constant(scores := rows[score])
+    values, ages = scores.to_numpy(), rows[options.age].to_numpy()
     design = build_design(terms, rows, options.reference)
     if not design.kept[1]:
         raise InputError(f"'{options.age}' does not vary among the rows that have {label}.")
@@ -74,8 +80,9 @@ def _trend(
     line = np.tile(np.average(design.matrix, 0, weights), (_POINTS, 1))
     line[:, 1] = np.linspace(ages.min(), ages.max(), _POINTS)
     contrasts = np.vstack([np.eye(len(design.names)), line])
-    fit = fit_score(design.matrix, rows[score], contrasts, sample, person, label)
-    coefficients, trend = fit.found[:-_POINTS], fit.found[-_POINTS:].drop(columns=["p_value", "df"])
+    fit = fit_score(design.matrix, scores, contrasts, sample, person, label)
+    trend = some_rows(fit.found, slice(-_POINTS, None))
+    del trend["p_value"], trend["df"]
     statistic, p_value = np.nan, np.nan
     if not sample.is_survey:
         statistic, p_value = _reset(design.matrix, values, fit.residuals, person)
@@ -84,7 +91,8 @@ def _trend(
                 f"The RESET test of {label} needs more distinct fitted values, or more rows."
             )
     spread = np.cov(ages, values, aweights=weights)
-    slope = coefficients.iloc[[1]].assign(
+    slope = dict(
+        some_rows(fit.found, slice(1, 2)),
         r=spread[0, 1] / np.sqrt(spread[0, 0] * spread[1, 1]),
         reset_statistic=statistic,
         reset_p_value=p_value,
@@ -93,9 +101,9 @@ def _trend(
     )
     tables = {
         "estimates": slope,
-        "coefficients": keyed(coefficients, term=design.names),
+        "coefficients": keyed(some_rows(fit.found, slice(-_POINTS)), term=design.names),
         "trend": keyed(trend, age=line[:, 1]),
-        "points": pd.DataFrame({"age": ages, "value": values}),
+        "points": {"age": ages, "value": values},
     }
     return Fitted(tables, rows.index, lambda: fit.influence[:, [1]])
 

@@ -11,6 +11,7 @@ from pydantic import Field
 from pacebridge.core import roles
 from pacebridge.core.arrays import Bools
 from pacebridge.core.errors import InputError, opt
+from pacebridge.core.frames import quick_frame, text_array
 from pacebridge.core.notes import note
 from pacebridge.core.options import Names
 from pacebridge.core.stage import Output, Stage
@@ -35,7 +36,9 @@ from pacebridge.validation.subgroups import (
 )
 from pacebridge.validation.survey_sample import Sample, SurveyOptions, sample_of, with_design
 from pacebridge.validation.tidy_tables import (
+    Parts,
     Tables,
+    as_tables,
     each_score,
     keyed,
     stack_tables,
@@ -69,7 +72,7 @@ def read(options: AssociateOptions) -> pd.DataFrame:
 def native(table: pd.DataFrame, options: AssociateOptions) -> Output:
     sample = sample_of(table, options)
 
-    def each_exposure(table: pd.DataFrame, score: str, options: AssociateOptions) -> Tables:
+    def each_exposure(table: pd.DataFrame, score: str, options: AssociateOptions) -> Parts:
         refuse_constant(table[score])
         sd = (residualise(table[score], table[options.age]) if options.age else table[score]).std()
         return stack_tables(
@@ -102,7 +105,7 @@ def _regress(
         fits[group] = _fit(
             _estimable(part, own, name), own, chosen[score], sd, sample, options, name
         )
-    tables = side_by_side(fits, sample)
+    tables = as_tables(side_by_side(fits, sample))
     if options.by:
         found, correlation = tables["estimates"], correlation_of(list(fits.values()), sample)
         joint = interaction_test(found, correlation, len(found) // len(fits))
@@ -163,7 +166,7 @@ def _fit(
     person = repeated_people(sample.table, score.to_frame(), options, label)
     cluster = np.arange(len(score)) if person is None else person
     fit = fit_score(design.matrix, score, np.eye(len(names)), sample, cluster, label)
-    found = fit.found[own]
+    found = quick_frame(fit.found)[own]
     per_sd = (found[_SCALED] / sd).add_suffix("_per_sd")
     estimates = found.join(per_sd).assign(score_sd=sd, n=len(score))
     fitted = Fitted({}, score.index, lambda: fit.influence[:, own])
@@ -172,12 +175,11 @@ def _fit(
         "joint_p_value": wald_test(found, correlation_of([fitted], sample), np.eye(len(found))),
         "clusters": count_clusters(None if sample.is_survey else person),
     }
+    against = text_array(list(compress(design.references(), own)))
     tables = {
-        "estimates": keyed(estimates, term=list(compress(names, own))).assign(
-            against=pd.Series(list(compress(design.references(), own)), estimates.index, "str")
-        ),
+        "estimates": keyed(estimates, term=list(compress(names, own))) | {"against": against},
         "coefficients": keyed(fit.found, term=names),
-        "models": pd.DataFrame([checks]),
+        "models": checks,
     }
     return replace(fitted, tables=tables)
 

@@ -41,7 +41,7 @@ def with_ids(frame: pd.DataFrame, table: Table, options: RowOptions) -> pd.DataF
     if name is None or name in frame:
         return frame
     ids = table.as_written(name)
-    if not options.independent_rows:
+    if not (options.independent_rows or table.is_plain(name)):
         refuse_rounded(table, ids)
     return frame.assign(**{name: ids})
 
@@ -81,7 +81,7 @@ def repeated_people(
     name = id_column(table.columns, options)
     if name is None:
         return None
-    person, known = table[name].loc[rows.index].factorize()
+    person, known = table[name].reindex(rows.index).array.factorize()
     blank = person < 0
     person[blank] = len(known) + np.arange(blank.sum())
     if person.max() + 1 == len(rows):

@@ -12,6 +12,7 @@ from scipy.special import chdtrc
 from pacebridge.core import roles
 from pacebridge.core.arrays import Bools, Floats, Ints
 from pacebridge.core.errors import InputError, opt
+from pacebridge.core.frames import Columns, quick_frame
 from pacebridge.core.notes import note
 from pacebridge.core.options import Names
 from pacebridge.core.papers import FRAMINGHAM_PACE
@@ -50,7 +51,15 @@ from pacebridge.validation.regression_tolerances import ratio_tolerances
 from pacebridge.validation.score_curves import score_curves
 from pacebridge.validation.subgroups import Fitted, side_by_side, subgroups
 from pacebridge.validation.survey_sample import Sample, numbered, sample_of
-from pacebridge.validation.tidy_tables import Tables, keyed, tidy, with_q_values, with_ratio
+from pacebridge.validation.tidy_tables import (
+    Parts,
+    keyed,
+    some_rows,
+    tidy,
+    tidy_columns,
+    with_q_values,
+    with_ratio,
+)
 
 _MANY_CLUSTERS = 50
 _SWAPS = "Nearly equal risks can swap places."
@@ -83,13 +92,14 @@ def native(table: pd.DataFrame, options: CoxOptions) -> Output:
     sample, options = sample_of(table, options, options.cluster), options.within_groups()
     rankings: dict[tuple[int, str | None], dict[str, Ranking]] = defaultdict(dict)
 
-    def each_group(table: pd.DataFrame, score: str, position: int, options: CoxOptions) -> Tables:
+    def each_group(table: pd.DataFrame, score: str, position: int, options: CoxOptions) -> Parts:
         table, unit = as_exposure(table, score, options)
         label, fits, parts = f"{score!r} and {options.event[position]!r}", {}, []
         for group, rows, name in subgroups(table, options.by, label):
             parts.append(part := _analysis(rows, score, position, name, sample, options))
             fits[group], rankings[position, group][score] = _regress(part, unit, sample, options)
-        return side_by_side(fits, sample) | _curves(parts, table[score], position, sample, options)
+        curves = _curves(parts, table[score], position, sample, options)
+        return {**side_by_side(fits, sample), **curves}
 
     def compared(position: int, group: str | None) -> pd.DataFrame:
         def refit(score: str, rows: pd.Index) -> Ranking:
@@ -100,7 +110,8 @@ def native(table: pd.DataFrame, options: CoxOptions) -> Output:
         outcome = options.event[position]
         label = repr(outcome) + ("" if group is None else f" where {options.by!r} is {group!r}")
         found = comparisons(rankings[position, group], refit, sample, label)
-        return keyed(found, outcome=outcome, **({} if group is None else {"group": group}))
+        keys = {} if group is None else {"group": group}
+        return quick_frame(keyed(found, outcome=outcome, **keys))
 
     tables = each_model(each_group, sample.table, options, options.event).tables
     if len(options.scores) > 1:
@@ -169,13 +180,15 @@ def _analysis(
     sets = everyone = RiskSets(follow_up, stratum, weights)
 
     informative = informative_rows(rows, terms, event, options.reference, label)
+    used = rows
     if not informative.all():
+        used = rows[informative]
         sets = RiskSets(
             follow_up[informative],
             None if stratum is None else stratum[informative],
             None if weights is None else weights[informative],
         )
-    model = build_model(terms, rows[informative], options, label, sets.stratum)
+    model = build_model(terms, used, options, label, sets.stratum)
     person = dependent_people(table, rows, position, options, label, options.cluster)
     cluster = person
     if options.cluster is not None:
@@ -199,10 +212,13 @@ def _regress(
     def influence() -> Floats:
         return fit.likelihood.sandwich(fit.covariance).influence(model.back[1:])
 
+    found: pd.DataFrame | Columns
     if sample.is_survey:
         found = sample.tidy(beta, influence(), used, model.label)
     elif cluster is None:
-        found = tidy(beta, np.sqrt(np.diag(back @ fit.covariance @ back.T))).assign(df=np.nan)
+        found = tidy_columns(beta, np.sqrt(np.diag(back @ fit.covariance @ back.T))) | {
+            "df": np.nan
+        }
     else:
         found = _clustered(beta, fit.likelihood.sandwich(fit.covariance), model, cluster, options)
     coefficients, ranking = with_ratio(found, "hazard_ratio"), part.ranking(beta)
@@ -215,9 +231,9 @@ def _regress(
         **added(ranking, part.ranking(part.without_score()), sample),
     }
     tables = {
-        "estimates": coefficients[:1].assign(**counts, **unit),
+        "estimates": some_rows(coefficients, slice(1)) | counts | unit,
         "coefficients": keyed(coefficients, term=model.design.names[1:]),
-        "models": pd.DataFrame([counts | checks]),
+        "models": counts | checks,
     }
     return Fitted(tables, used, lambda: influence()[:, :1]), ranking
 
@@ -245,13 +261,14 @@ def _proportionality(fit: CoxFit, part: _Analysis, sample: Sample) -> dict[str, 
 
 def _curves(
     parts: list[_Analysis], score: pd.Series, position: int, sample: Sample, options: CoxOptions
-) -> Tables:
+) -> Parts:
     """Of all subgroups together."""
-    rows, cluster = pd.concat([part.rows for part in parts]), parts[0].cluster
+    rows = pd.concat([part.rows for part in parts]) if options.by else parts[0].rows
+    cluster = parts[0].cluster
     if sample.is_survey or options.by:
         units = sample.units_of(rows.index)
         cluster = units if units.max() + 1 < len(rows) else None
-    z, weights = z_score(score).loc[rows.index].to_numpy(), sample.weights_of(rows.index)
+    z, weights = z_score(score).reindex(rows.index).to_numpy(), sample.weights_of(rows.index)
     return score_curves(_follow_up(rows, position, options), z, weights, cluster)
 
 

@@ -31,8 +31,8 @@ from pacebridge.validation.score_values import refuse_constant, residualise
 from pacebridge.validation.subgroups import Fitted, side_by_side, subgroups
 from pacebridge.validation.survey_sample import Sample, SurveyOptions, sample_of
 from pacebridge.validation.tidy_tables import (
+    Parts,
     Settings,
-    Tables,
     each_score,
     keyed,
     stack_tables,
@@ -69,25 +69,26 @@ def as_exposure(
     refuse_constant(values)
     if options.age is not None:
         values = residualise(values, table[options.age])
-    exposed = pd.DataFrame({**table, score: z_score(values) if options.standardise else values})
-    exposed.attrs = table.attrs
+    exposed = table.copy(deep=False)
+    exposed[score] = z_score(values) if options.standardise else values
     unit = "per SD" if options.standardise else "per unit"
     return exposed, {"unit": unit, "score_sd": values.std()}
 
 
 def z_score(values: pd.Series) -> pd.Series:
-    return values.sub(values.mean()).div(values.std())
+    z = (values.to_numpy() - values.mean()) / values.std()
+    return pd.Series(z, values.index, name=values.name, copy=False)
 
 
 def each_model(
-    fit: Callable[[pd.DataFrame, str, int, Settings], Tables],
+    fit: Callable[[pd.DataFrame, str, int, Settings], Parts],
     table: pd.DataFrame,
     options: Settings,
     outcomes: Sequence[str],
 ) -> Output:
     """Fit each score to each outcome, which `fit` is given by its position."""
 
-    def each_outcome(table: pd.DataFrame, score: str, options: Settings) -> Tables:
+    def each_outcome(table: pd.DataFrame, score: str, options: Settings) -> Parts:
         return stack_tables(
             {
                 name: keyed(found, outcome=outcome)
@@ -111,7 +112,7 @@ def each_exposure(
     """As `each_model`, in each subgroup. `fit` is also given a label, the unit and the sample."""
     sample = sample_of(table, options)
 
-    def each_group(table: pd.DataFrame, score: str, position: int, options: Exposure) -> Tables:
+    def each_group(table: pd.DataFrame, score: str, position: int, options: Exposure) -> Parts:
         table, unit = as_exposure(table, score, options)
         groups = subgroups(table, options.by, f"{score!r} and {outcomes[position]!r}")
         fits = {
@@ -155,7 +156,7 @@ def informative_rows(
     Such a level has a coefficient of −∞, so a fit to the other rows gives the limit that the other
     coefficients tend to. Its rows are still in the analysis, with a risk of zero, and are counted.
     """
-    happened = rows[outcome] > 0
+    happened = rows[outcome].to_numpy() > 0
     if not happened.any():
         raise InputError(
             f"There are no events for {label}: {outcome!r} is 0 in all {len(rows)} rows used. "
@@ -176,7 +177,8 @@ def informative_rows(
             )
         else:
             continue
-        eventless = ~values.isin(values[happened].unique()).to_numpy()
+        codes = values.factorize(use_na_sentinel=False)[0]
+        eventless = (np.bincount(codes, happened) == 0)[codes]
         if not eventless.any():
             continue
         levels = list(as_labelled_factor(values[eventless]).categories)
@@ -195,7 +197,8 @@ def informative_rows(
 
 
 def _binary(values: pd.Series) -> bool:
-    return bool(((values == values.min()) | (values == values.max())).all())
+    x = values.to_numpy(float)
+    return bool(((x == x.min()) | (x == x.max())).all())
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,6 @@
 """Times to an event: the options and the rows of cox and hazards. `follow_up.R` is its twin."""
 
 from collections.abc import Iterable
-from copy import copy
 from typing import Annotated, Self
 
 import numpy as np
@@ -69,7 +68,7 @@ def read_follow_up(
         own[name] = table.numbers(name)
     for name in options.time if options.entry is None else ():
         table.column(name).refuse(
-            own[name] < 0,
+            own[name].to_numpy() < 0,
             f"is a negative time. Remove the row, or give {opt('missing_value')} if it marks a "
             "missing value.",
         )
@@ -123,12 +122,10 @@ def _refuse_blank_survivors(
     table: Table, events: pd.Series, times: pd.Series, options: FollowUpOptions
 ) -> None:
     """A column of causes of death is blank for the living. Without them, everyone would die."""
-    uncoded = copy(table)  # a stated code for unknown is not a blank
-    uncoded.reading = options.model_copy(update={"missing_value": ()})
     name, blank = str(events.name), events.isna()
     if not blank.any():
         return
-    written = uncoded.as_written(name)
+    written = table.without_stated_codes().as_written(name)  # a code for unknown is not a blank
     if (events == 0).any():
         if options.event_value is None or written.str.lower().isin(_SURVIVED).any():
             return

@@ -33,7 +33,7 @@ from pacebridge.validation.follow_up import (
 )
 from pacebridge.validation.regression_tolerances import ratio_tolerances
 from pacebridge.validation.score_values import refuse_constant
-from pacebridge.validation.tidy_tables import Tables, keyed
+from pacebridge.validation.tidy_tables import Parts, keyed
 
 PACES = (0.5, 0.75, 1.0, 1.25, 1.5)
 _POINTS = 100
@@ -74,7 +74,7 @@ def native(table: pd.DataFrame, options: HazardsOptions) -> Output:
     return each_model(_fit, table, options, options.event)
 
 
-def _fit(table: pd.DataFrame, score: str, position: int, options: HazardsOptions) -> Tables:
+def _fit(table: pd.DataFrame, score: str, position: int, options: HazardsOptions) -> Parts:
     time, event = options.time_of(position), options.event[position]
     label = f"{score!r} and {event!r}"
     refuse_constant(table[score])

@@ -6,16 +6,17 @@ import numpy as np
 import pandas as pd
 
 from pacebridge.core.arrays import Floats, Ints
+from pacebridge.core.frames import Columns
 from pacebridge.numerics.least_squares import least_squares
 from pacebridge.validation.clusters import refuse_few, robust_tidy
 from pacebridge.validation.score_values import refuse_exact_fit
 from pacebridge.validation.survey_sample import Sample
-from pacebridge.validation.tidy_tables import tidy
+from pacebridge.validation.tidy_tables import keyed, tidy_columns
 
 
 @dataclass(frozen=True, eq=False)
 class LinearFit:
-    found: pd.DataFrame
+    found: Columns
     """A tidy table of the contrasts."""
     influence: Floats
     """Rows by contrasts."""
@@ -39,10 +40,10 @@ def fit_score(
     estimates, sandwich = contrasts @ fit.coefficients, fit.sandwich(matrix)
     influence = sandwich.influence(contrasts @ fit.root)
     if sample.is_survey:
-        found = sample.tidy(estimates, influence, score.index, label)
+        found = keyed(sample.tidy(estimates, influence, score.index, label))
     elif cluster is None:
-        found = tidy(estimates, fit.std_errors(contrasts, df), df).assign(df=float(df))
+        found = tidy_columns(estimates, fit.std_errors(contrasts, df), df) | {"df": float(df)}
     else:
         refuse_few(cluster, label)
-        found = robust_tidy(estimates, sandwich, contrasts @ fit.root, cluster, label)
+        found = keyed(robust_tidy(estimates, sandwich, contrasts @ fit.root, cluster, label))
     return LinearFit(found, influence, fit.residuals)

@@ -9,6 +9,7 @@ from pydantic import model_validator
 from pacebridge.core import roles
 from pacebridge.core.arrays import Floats
 from pacebridge.core.errors import InputError
+from pacebridge.core.frames import quick_frame
 from pacebridge.core.notes import note
 from pacebridge.core.options import Names
 from pacebridge.core.papers import FRAMINGHAM_PACE
@@ -107,11 +108,13 @@ def _fit(
     else:
         found = coefficient_table(fit, back, label, person, likelihood.sandwich)
     ratios = with_ratio(found, "relative_risk_ratio")
-    coefficients = keyed(
-        ratios,
-        level=[level for level in levels for _ in range(size)],
-        reference=reference,
-        term=model.design.names * len(levels),
+    coefficients = quick_frame(
+        keyed(
+            ratios,
+            level=[level for level in levels for _ in range(size)],
+            reference=reference,
+            term=model.design.names * len(levels),
+        )
     )
     estimates = coefficients[SCORE::size].drop(columns="term")
     tables = {

@@ -52,7 +52,7 @@ from pacebridge.validation.plain_regressions import plain_regression
 from pacebridge.validation.regression_tolerances import ratio_tolerances
 from pacebridge.validation.subgroups import Fitted
 from pacebridge.validation.survey_sample import Sample, with_design
-from pacebridge.validation.tidy_tables import keyed, tidy, with_ratio
+from pacebridge.validation.tidy_tables import Parts, keyed, some_rows, tidy, with_ratio
 from pacebridge.validation.validation_input import read_columns
 
 
@@ -155,12 +155,11 @@ def _fit(
     }
     if sample.is_survey:
         checks = dict.fromkeys(checks, np.nan)
-    effect = with_ratio(coefficients.loc[[SCORE], :"df"], "rate_ratio").assign(**sizes)
+    own = some_rows(coefficients, slice(SCORE, SCORE + 1))
+    usual = {name: own[name] for name in coefficients.loc[:, :"df"].columns}
     limits = [name for name in coefficients.columns if "conf_" in name]
-    tables = {
-        "estimates": effect.join(coefficients.drop(columns=effect.columns, errors="ignore")).assign(
-            **unit
-        ),
+    tables: Parts = {
+        "estimates": with_ratio(usual, "rate_ratio") | sizes | own | unit,
         "coefficients": keyed(coefficients.drop(columns=limits), term=model.design.names),
         "models": pd.DataFrame([sizes | checks]),
     }

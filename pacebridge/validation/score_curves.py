@@ -7,12 +7,12 @@ its band and the number at risk, so that a figure shows nobody's time.
 from math import floor, log10
 
 import numpy as np
-import pandas as pd
 
 from pacebridge.core.arrays import Floats, Ints
-from pacebridge.numerics.kaplan_meier import kaplan_meier, pointwise_interval, product_limit
+from pacebridge.core.frames import Columns, text_array
+from pacebridge.numerics.kaplan_meier import Curve, pointwise_interval, product_limit
 from pacebridge.numerics.risk_sets import FollowUp
-from pacebridge.validation.tidy_tables import Tables, keyed, stack_tables
+from pacebridge.validation.tidy_tables import Parts, keyed
 
 POINTS_A_TICK = 10
 _MOST_TICKS = 6
@@ -20,7 +20,7 @@ _MOST_TICKS = 6
 
 def score_curves(
     follow_up: FollowUp, z: Floats, weights: Floats | None = None, cluster: Ints | None = None
-) -> Tables:
+) -> Parts:
     """For the paper's groups, which are cut half an SD from the mean. Only `curves` is weighted."""
     z = z.round(9)  # so that rounding cannot move a score that lies on a cut
     groups = {"low": z < -0.5, "middle": np.abs(z) <= 0.5, "high": z > 0.5}
@@ -29,26 +29,26 @@ def score_curves(
     )
     if cluster is None and weights is not None:
         cluster = np.arange(len(z))
-    tables = []
+    tables: dict[str, dict[str, Columns]] = {"groups": {}, "survival": {}, "curves": {}}
     for group, chosen in groups.items():
         if not chosen.any():
             continue
         own = follow_up[chosen]
-        counts = {"n": chosen.sum(), "events": own.event.sum(), "last_time": own.time.max()}
-        curve = _read_off(
-            own,
-            grid,
-            None if weights is None else weights[chosen],
-            None if cluster is None else cluster[chosen],
-        )
-        tables.append(
-            {
-                "groups": pd.DataFrame({"group": [group], **counts}),
-                "survival": keyed(kaplan_meier(own), group=group),
-                "curves": keyed(curve, group=group),
-            }
-        )
-    return stack_tables(tables)
+        curve = product_limit(own)
+        counts = {"n": [chosen.sum()], "events": [own.event.sum()], "last_time": [own.time.max()]}
+        tables["groups"][group], tables["survival"][group] = counts, curve.at_events()
+        if weights is not None:
+            curve = product_limit(own, weights[chosen])
+        units = None if cluster is None else cluster[chosen]
+        tables["curves"][group] = _read_off(curve, own, grid, units)
+    return {name: _by_group(parts) for name, parts in tables.items()}
+
+
+def _by_group(parts: dict[str, Columns]) -> Columns:
+    names = next(iter(parts.values()))
+    sizes = [len(next(iter(part.values()))) for part in parts.values()]
+    stacked = {name: np.concatenate([part[name] for part in parts.values()]) for name in names}
+    return keyed(stacked, group=text_array([*parts], sizes))
 
 
 def round_times(start: float, end: float) -> Floats:
@@ -62,10 +62,7 @@ def round_times(start: float, end: float) -> Floats:
     return np.asarray(times[times <= end])
 
 
-def _read_off(
-    follow_up: FollowUp, grid: Floats, weights: Floats | None, cluster: Ints | None
-) -> pd.DataFrame:
-    curve = product_limit(follow_up, weights)
+def _read_off(curve: Curve, follow_up: FollowUp, grid: Floats, cluster: Ints | None) -> Columns:
     error = curve.greenwood() if cluster is None else curve.jackknife(cluster)
     at = np.searchsorted(curve.time, grid, "right")
     survival, error = np.append(1, curve.survival)[at], np.append(0, error)[at]
@@ -75,6 +72,10 @@ def _read_off(
         entered = np.searchsorted(np.sort(follow_up.entry), grid)
         entered[0] = (follow_up.entry == grid[0]).sum()
     at_risk = entered - np.searchsorted(np.sort(follow_up.time), grid)
-    return pd.DataFrame(
-        {"time": grid, "at_risk": at_risk, "survival": survival, "conf_low": low, "conf_high": high}
-    )
+    return {
+        "time": grid,
+        "at_risk": at_risk,
+        "survival": survival,
+        "conf_low": low,
+        "conf_high": high,
+    }

@@ -31,7 +31,8 @@ def is_constant(values: ArrayLike) -> bool:
 
 
 def refuse_constant(score: pd.Series) -> None:
-    if is_constant(score.dropna()):
+    values = score.to_numpy(float)
+    if is_constant(values[~np.isnan(values)]):
         raise InputError(
             f"The score {score.name!r} does not vary. Leave it out.", column=str(score.name)
         )

@@ -31,7 +31,7 @@ from pacebridge.core.errors import InputError, opt
 from pacebridge.core.notes import note
 from pacebridge.io.tables.table import Table
 from pacebridge.models.levels import as_labelled_factor
-from pacebridge.validation.tidy_tables import Tables, keyed, stack_tables
+from pacebridge.validation.tidy_tables import Parts, as_tables, keyed, stack_tables
 from pacebridge.validation.validation_input import ValidationOptions
 
 if TYPE_CHECKING:
@@ -62,7 +62,7 @@ class SubgroupOptions(ValidationOptions):
 
 @dataclass(frozen=True, eq=False)
 class Fitted:
-    tables: Tables
+    tables: Parts
     rows: pd.Index
     influence: Callable[[], Floats]
     """Those rows by the rows of `estimates`."""
@@ -95,13 +95,15 @@ def subgroups(
         yield group, table[groups.codes == code], f"{label} where {by!r} is {group!r}"
 
 
-def side_by_side(fits: Mapping[str | None, Fitted], sample: "Sample") -> Tables:
+def side_by_side(fits: Mapping[str | None, Fitted], sample: "Sample") -> Parts:
     """The subgroups' tables, with the test of interaction for each effect that several have."""
     if None in fits:
         return fits[None].tables
-    tables = stack_tables(
-        {name: keyed(table, group=group) for name, table in fit.tables.items()}
-        for group, fit in fits.items()
+    tables = as_tables(
+        stack_tables(
+            {name: keyed(table, group=group) for name, table in fit.tables.items()}
+            for group, fit in fits.items()
+        )
     )
     found, p_values = tables["estimates"], np.full(len(tables["estimates"]), np.nan)
     correlation = correlation_of(list(fits.values()), sample)

@@ -101,7 +101,7 @@ class Sample:
         return None if self.weights is None else self.weights.loc[rows].to_numpy()
 
     def units_of(self, rows: pd.Index) -> Ints:
-        return np.asarray(pd.factorize(self._units.loc[rows])[0], dtype=np.intp)
+        return np.asarray(pd.factorize(self._units.reindex(rows))[0], dtype=np.intp)
 
     def covariance(self, influence: Floats, rows: pd.Index) -> tuple[Floats, float]:
         """Of the estimates that have these columns of influences, with its degrees of freedom."""

@@ -17,7 +17,7 @@ import pandas as pd
 
 from pacebridge.core.arrays import Floats, Ints
 from pacebridge.core.errors import FitError, InputError, opt
-from pacebridge.core.frames import quick_frame
+from pacebridge.core.frames import Columns, quick_frame
 from pacebridge.core.notes import note
 from pacebridge.core.papers import FRAMINGHAM_PACE
 from pacebridge.core.stage import CrossCheck, Output, Stage
@@ -35,7 +35,7 @@ from pacebridge.numerics.mixed.fit_mixed import MixedDesign
 from pacebridge.numerics.robust_covariance import Cr2
 from pacebridge.validation.clusters import number_people
 from pacebridge.validation.score_values import is_constant, refuse_constant
-from pacebridge.validation.tidy_tables import Tables, each_score, keyed, tidy
+from pacebridge.validation.tidy_tables import Parts, each_score, keyed, tidy
 from pacebridge.validation.trial_input import TrialOptions, follow_up_order, read
 
 _EXACT = 1e-24  # the residuals' squares, as a share of the changes'
@@ -78,7 +78,7 @@ def native(table: pd.DataFrame, options: TrialOptions) -> Output:
     return Output(each_score(_effects, table, options))
 
 
-def _effects(table: pd.DataFrame, score: str, options: TrialOptions) -> Tables:
+def _effects(table: pd.DataFrame, score: str, options: TrialOptions) -> Parts:
     data = _changes(table, score, options)
     cells = _cells(data, score)
     design, names, means = _design(data, options)
@@ -140,7 +140,7 @@ def _fit_change(design: Floats, data: Changes) -> _Fit:
     return _Fit(fit.coefficients, fit.root, variances, *mixed_cr2(fit, data.person))
 
 
-def _labelled(table: pd.DataFrame, cells: pd.DataFrame) -> pd.DataFrame:
+def _labelled(table: pd.DataFrame, cells: pd.DataFrame) -> Columns:
     return keyed(table, visit=cells["visit"].array, arm=cells["arm"].array)
 
 

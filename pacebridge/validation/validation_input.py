@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Mapping
 from typing import Annotated
 
+import numpy as np
 import pandas as pd
 from pydantic import field_validator
 
@@ -11,7 +12,6 @@ from pacebridge.core.errors import InputError, name_some, opt
 from pacebridge.core.notes import note
 from pacebridge.core.options import Names, Pairs, Private, SheetInput, StageOptions
 from pacebridge.io.columns.ages import is_named_age
-from pacebridge.io.columns.labels import refuse_rounded
 from pacebridge.io.reading import TableReading
 from pacebridge.io.tables.table import Table
 from pacebridge.models.column_uses import find_uses, read_as_used
@@ -80,7 +80,7 @@ def read_columns(
             **{name: read_as_used(table, name, uses[name]) for name in by_code},
         }
     )
-    for name in frame.columns.difference(list(options.scores)):
+    for name in sorted({*frame.columns.tolist()} - {*options.scores}):
         if name == options.age or (is_named_age(name) and is_number(frame[name])):
             table.ages(name)
     _check_factors(table, frame, terms, options.reference, factors)
@@ -101,11 +101,12 @@ def _check_factors(
     reference: Iterable[str],
     others: Iterable[str],
 ) -> None:
-    days = with_days(frame, frame.columns)
+    days = with_days(frame, terms.columns)
     factors = [name for one in terms.terms.variables if (name := factor_column(one, days))]
     for column in factors:
-        refuse_rounded(table.column(column))
-        levels, rows = frame[column].nunique(), frame[column].count()
+        table.refuse_rounded(column)
+        codes, distinct = frame[column].array.factorize()
+        levels, rows = len(distinct), np.count_nonzero(codes >= 0)
         size = f"As a factor, {column!r} has {levels:,} levels in {rows:,} rows"
         if levels == rows > _FEW_LEVELS:
             raise InputError(

@@ -48,7 +48,7 @@ from pacebridge.validation.subgroups import (
     with_subgroups,
 )
 from pacebridge.validation.survey_sample import Sample
-from pacebridge.validation.tidy_tables import Tables, each_score, keyed, tidy, with_q_values
+from pacebridge.validation.tidy_tables import Parts, each_score, keyed, tidy, with_q_values
 from pacebridge.validation.validation_input import (
     read_columns,
     refuse_repeats,
@@ -108,7 +108,7 @@ def native(table: pd.DataFrame, options: WithinOptions) -> Output:
     return Output(with_q_values(each_score(_each_group, table, options.within_groups())), summary)
 
 
-def _each_group(table: pd.DataFrame, score: str, options: WithinOptions) -> Tables:
+def _each_group(table: pd.DataFrame, score: str, options: WithinOptions) -> Parts:
     """Subgroups share the SD, and the time at which the slope of a curve is taken."""
     powers = [quoted(options.time), f"I({quoted(options.time)}^2)"][: 1 + options.quadratic]
     terms = model_terms(table, [], [*powers, *options.adjust])
@@ -169,7 +169,7 @@ def _change(
         people=len(sizes),
     )
     paths = {"person": person[order] + 1, "time": times[order], "value": values[order]}
-    tables = {
+    tables: Parts = {
         "estimates": main,
         "coefficients": keyed(found.iloc[1:], term=names),
         "trend": _trend(times, values, fit.coefficients[:powers]),

@@ -5,6 +5,7 @@ import numpy as np
 import pandas as pd
 import polars as pl
 
+import pacebridge
 from pacebridge.core.result import Result
 from pacebridge.io.outputs.checksums import fingerprint
 
@@ -67,3 +68,21 @@ def test_the_layout_in_memory_does_not_count():
 def test_a_series_with_other_labels_is_another_input():
     weights = pd.Series([0.5, 2.0], ["cg1", "cg2"])
     assert fingerprint(weights) != fingerprint(weights.set_axis(["cg2", "cg1"]))
+
+
+def test_a_frame_of_people_is_known_by_the_columns_that_were_read():
+    frame = pd.DataFrame({"y": [1, 3, 2, 5, 4, 9.0], "x": [1, 2, 3, 4, 5, 7], "unused": 0})
+    frame["site"] = ["a", "ab", "b", "a", "ab", "b"]
+
+    def checksum(table):
+        return pacebridge.fit("lm(y ~ x + site)", table).provenance["inputs"]["table"]["xxh3"]
+
+    sliced = pd.concat([frame[::-1], frame])[len(frame) :]
+    assert checksum(frame) == checksum(frame.assign(unused=1)) == checksum(sliced)
+    changed = [
+        frame.assign(x=[1, 2, 3, 4, 5, 8]),
+        frame.assign(site=["aa", "b", "b", "aa", "b", "b"]),
+        frame.assign(site=["a", "ab", "b", "a", "ab", None]),
+        *(frame.assign(site=pd.Categorical(frame["site"], ordered=way)) for way in (True, False)),
+    ]
+    assert len({checksum(table) for table in [frame, *changed]}) == len(changed) + 1

@@ -8,11 +8,8 @@ import re
 from typing import Literal
 
 import numpy as np
-import polars as pl
 
-from pacebridge.core.arrays import Floats
-from pacebridge.io.columns.column import Column
-from pacebridge.io.columns.numbers import read_numbers
+from pacebridge.core.arrays import Bools, Floats
 
 LONGEST_LIFE = 125
 _CONCEPTION = -0.8
@@ -28,15 +25,12 @@ _AGE = re.compile(
 """A name that is plainly an age's, once in lower case and without separators. GrimAge is not."""
 
 
-def read_ages(column: Column) -> Floats:
-    ages = read_numbers(column)
+def impossible_ages(ages: Floats) -> Bools:
+    not_years = (ages < _CONCEPTION) | (ages > LONGEST_LIFE)
+    if not not_years.any():
+        return not_years
     values, counts = np.unique(ages[~np.isnan(ages)], return_counts=True)
-    if len(values) > 1 and (values[0] < _CONCEPTION or values[-1] > LONGEST_LIFE):
-        column.refuse_strays(
-            pl.Series(np.isin(ages, _strays(values, counts / counts.sum()))),
-            "cannot be an age: it is far from all the others, and is no age in years.",
-        )
-    return ages
+    return np.isin(ages, _strays(values, counts / counts.sum()) if len(values) > 1 else [])
 
 
 def _strays(values: Floats, shares: Floats) -> Floats:

@@ -3,18 +3,21 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import date
+from functools import cached_property
 from typing import Self
 
 import numpy as np
 import pandas as pd
 import polars as pl
 
+from pacebridge.core.arrays import Bools
 from pacebridge.core.errors import InputError, name_some, opt
+from pacebridge.io.columns.plain import are_words
 from pacebridge.io.reading import GAP_WORDS, TableReading
 
-TRUTH = {"true": "1", "false": "0"}
 WHOLE_NUMBER = r"^(-?[0-9]+)[.,]0+$"
 _LONGEST_SHOWN = 60
+_MOST_WORDS = 1000
 
 
 @dataclass(frozen=True)
@@ -51,6 +54,14 @@ class Column:
     def is_text(self) -> bool:
         return self.cells.dtype in (pl.String, pl.Enum)
 
+    @cached_property
+    def is_words(self) -> bool:
+        if not self.is_text:
+            return False
+        kind = self.cells.dtype
+        distinct = kind.categories if isinstance(kind, pl.Enum) else self.cells.unique()
+        return len(distinct) < _MOST_WORDS and are_words(distinct.drop_nulls().to_list())
+
     def without_missing(self) -> Self:
         """With nulls for the values that the source, or the user, declares to mean missing."""
         words, labels = self.reading.missing_value, self.declared.labels
@@ -82,11 +93,11 @@ class Column:
         text = self.cells.cast(pl.String).str.strip_chars()
         return replace(self, cells=blank(text, text.is_in(self.missing_words)), missing_words=())
 
-    def refuse(self, wrong: pl.Series | pd.Series, cause: str) -> None:
+    def refuse(self, wrong: pl.Series | pd.Series | Bools, cause: str) -> None:
         """Raise for the first wrong cell, if any. `cause` continues what its value begins."""
         if not wrong.any():
             return
-        row = as_cells(wrong).arg_true()[0]
+        row = as_cells(pl.Series(wrong) if isinstance(wrong, np.ndarray) else wrong).arg_true()[0]
         value, place = self.cells[row], self.place(row)
         shown = "the cell" if value is None else repr(str(value)[:_LONGEST_SHOWN])
         message = f"In {self.origin}, {place}, column {self.name!r}: {shown} {cause}"
@@ -151,6 +162,8 @@ def as_cells(values: pd.Series | pl.Series) -> pl.Series:
 
 
 def _from_pandas(values: pd.Series) -> pl.Series:
+    if isinstance(values.dtype, np.dtype) and values.dtype.kind in "biu" and values.dtype.isnative:
+        return pl.Series(values.to_numpy())
     if isinstance(values.dtype, pd.CategoricalDtype):
         levels = [as_text(level) for level in values.cat.categories]
         codes = pl.Series(values.cat.codes.to_numpy(np.int64))

@@ -3,11 +3,13 @@
 from collections import Counter, defaultdict
 from dataclasses import replace
 
+import numpy as np
 import polars as pl
 
 from pacebridge.core.errors import InputError, name_some, opt
 from pacebridge.core.notes import note
-from pacebridge.io.columns.column import TRUTH, WHOLE_NUMBER, Column, as_text, blank
+from pacebridge.io.columns.column import WHOLE_NUMBER, Column, as_text, blank
+from pacebridge.io.reading import TRUTH
 
 ROUNDED_ID = r"^[0-9](?:[.,][0-9]+)?E\+(?:0?[89]|[1-9][0-9])$"
 _SEXES = {
@@ -75,10 +77,9 @@ def refuse_rounded(column: Column) -> None:
     """A spreadsheet writes long IDs as 2.00E+11, and so merges them."""
     cells, cause = column.cells, "is an ID that was rounded as a number. Export it again, as text."
     if cells.dtype.is_float():
-        column.refuse(
-            cells.fill_nan(0).abs() >= 2 ** (24 if cells.dtype == pl.Float32 else 53), cause
-        )
-    elif column.is_text:
+        is_long = np.abs(cells.to_numpy()) >= 2 ** (24 if cells.dtype == pl.Float32 else 53)
+        column.refuse(is_long, cause)
+    elif column.is_text and not column.is_words:
         column.refuse(cells.cast(pl.String).str.contains(ROUNDED_ID), cause)
 
 
@@ -106,6 +107,10 @@ def read_sex(column: Column) -> pl.Series:
 
 def read_events(column: Column, value: str | None) -> pl.Series:
     """1 where the cell is `value`, and 0 elsewhere. Without one, it must be 0/1 or logical."""
+    if value is None and column.cells.dtype.is_numeric():
+        numbers = column.cells.cast(pl.Float64)
+        if np.isin(numbers.to_numpy(), (0, 1)).sum() == len(numbers) - numbers.null_count():
+            return numbers
     text = as_written(column if value else replace(column, is_coded=False))
     held = name_some(text.drop_nulls().unique().sort(), _MOST_LISTED)
     unknown = f"means unknown, give {opt('missing_value')} {column.name}=VALUE."

@@ -8,10 +8,11 @@ from pacebridge.core.arrays import Floats
 from pacebridge.core.errors import name_some, opt
 from pacebridge.core.notes import note
 from pacebridge.io.columns.ages import is_named_age
-from pacebridge.io.columns.column import TRUTH, Column, as_text
+from pacebridge.io.columns.column import Column, as_text
 from pacebridge.io.columns.dates import read_dates, share_of_dates
 from pacebridge.io.columns.labels import read_labels, refuse_rounded
 from pacebridge.io.columns.numbers import holds_numbers, read_numbers, time_unit
+from pacebridge.io.reading import TRUTH
 
 _NAMED_AS_ID = re.compile(r"(?i:sentrix|barcode|slide|chip|(\b|_)id$)|[a-z]I[Dd]$")
 
@@ -35,7 +36,9 @@ def read_typed(column: Column, as_number: bool = False) -> pl.Series | Floats:
         return (per_year * (when.year() - 1960) + within).cast(pl.Float64)
     if cells.dtype in (pl.Date, pl.Datetime):
         return read_dates(column)
-    return _from_text(column, as_number) if cells.dtype == pl.String else read_labels(column)
+    if cells.dtype == pl.String and not column.is_words:
+        return _from_text(column, as_number)
+    return read_labels(column)
 
 
 def _from_text(column: Column, as_number: bool) -> pl.Series | Floats:

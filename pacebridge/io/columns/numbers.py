@@ -6,8 +6,8 @@ import polars as pl
 from pacebridge.core.arrays import Floats
 from pacebridge.core.errors import opt
 from pacebridge.core.notes import note
-from pacebridge.io.columns.column import TRUTH, Column, blank, readings_needed, without_marks
-from pacebridge.io.reading import NUMBER_GAPS
+from pacebridge.io.columns.column import Column, blank, readings_needed, without_marks
+from pacebridge.io.reading import NUMBER_GAPS, TRUTH
 
 _BEYOND_LIMIT = r"^[<>≤≥]=?\s*"
 _SPACING = r"[ '’\u00a0\u2009\u202f]"

@@ -7,12 +7,14 @@ SHA-256, which anyone can repeat. The rest gets XXH3, since SHA-256 would take a
 import dataclasses
 import json
 import os
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import polars as pl
+import pyarrow as pa
+from pandas.api.extensions import ExtensionArray
 from pydantic import JsonValue
 from xxhash import xxh3_128
 
@@ -49,6 +51,24 @@ def fingerprint(source: object) -> JsonValue:
     return described | {"xxh3": _digest(source)}
 
 
+def fingerprint_of_read(frame: pd.DataFrame, tables: Iterable[Table]) -> JsonValue:
+    """Of the columns that these tables have read from a frame, which may have thousands more."""
+    state = xxh3_128()
+    for table in tables:
+        for name, column, stated in table.columns_read():
+            values = column.values if isinstance(column, pd.Series) else column
+            state.update(f"{name!r}{stated}".encode())
+            if isinstance(values, pd.Categorical):
+                state.update(f"{values.categories.tolist()}{values.ordered}".encode())
+                values = values.codes
+            if isinstance(values, np.ndarray) and values.dtype.kind in "biuf":
+                state.update(values.dtype.str.encode())
+                state.update(np.ascontiguousarray(values).data)
+            else:
+                state.update(_digest(values).encode())
+    return {"type": type(frame).__name__, "shape": list(frame.shape), "xxh3": state.hexdigest()}
+
+
 def _of_name(source: str | os.PathLike[str]) -> JsonValue:
     named = user_path(source)
     path = split_name(named)[0]
@@ -77,6 +97,9 @@ def _digest(value: object) -> str:
 
 def _parts(value: object) -> object:
     """What stands for a value that JSON lacks: its parts or, for a large one, its digest."""
+    if isinstance(value, np.ndarray):
+        is_plain = value.dtype.kind in "biufmM"
+        return _of_array(value) if is_plain else [value.shape, pd.Series(value.ravel())]
     if isinstance(value, pd.DataFrame):
         is_matrix = set(value.dtypes) in ({np.dtype("f8")}, {np.dtype("f4")})
         columns = _of_columns(value) if is_matrix else [as_cells(one) for _, one in value.items()]
@@ -88,14 +111,15 @@ def _parts(value: object) -> object:
         return [[level.name, as_cells(pd.Series(level))] for level in levels]
     if isinstance(value, pd.Series):
         return [value.index, as_cells(value)]
+    if isinstance(value, pd.arrays.ArrowStringArray):
+        return _of_text(pa.array(value))
+    if isinstance(value, ExtensionArray):
+        return as_cells(pd.Series(value))
     if isinstance(value, pl.Series):
         if (cells := as_cells(value)).dtype.is_float():
             return cells.to_numpy()
         text = cells.rename("cells").to_frame().write_ndjson()
         return [str(cells.dtype), xxh3_128(text.encode()).hexdigest()]
-    if isinstance(value, np.ndarray):
-        is_plain = value.dtype.kind in "biufmM"
-        return _of_array(value) if is_plain else [value.shape, pd.Series(value.ravel())]
     if isinstance(value, Mapping):
         return list(value.items())
     if dataclasses.is_dataclass(value):
@@ -110,6 +134,17 @@ def _of_columns(frame: pd.DataFrame) -> list[str]:
     step = max(_FEWEST_COLUMNS, _BLOCK_BYTES // max(1, 8 * len(frame)))
     starts = range(0, frame.shape[1], step)
     return [_of_array(frame.iloc[:, start : start + step].to_numpy().T) for start in starts]
+
+
+def _of_text(cells: pa.Array | pa.ChunkedArray) -> list[object]:
+    """Where each cell ends, which are missing, and the characters."""
+    whole = cells.combine_chunks() if isinstance(cells, pa.ChunkedArray) else cells
+    present = whole.drop_null() if whole.null_count else whole
+    _, offsets, characters = present.cast(pa.large_string()).buffers()
+    ends = np.frombuffer(offsets, np.int64)[present.offset :][: len(present) + 1]
+    text = memoryview(characters or b"")[ends[0] : ends[-1]]
+    missing = np.asarray(whole.is_null()) if whole.null_count else None
+    return [ends - ends[0], missing, xxh3_128(text).hexdigest()]
 
 
 def _of_array(array: np.ndarray) -> str:

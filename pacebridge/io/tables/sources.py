@@ -1,7 +1,6 @@
 """Opens whatever was given as a table: a file in any format, a frame or a result."""
 
 import os
-import re
 import stat
 from dataclasses import replace
 from pathlib import Path
@@ -97,7 +96,7 @@ def _read_arrow(path: Path, kind: str) -> pd.DataFrame:
 
 def with_array_names(grid: Grid) -> Grid:
     """With the names that minfi and sesame give the samples of an Illumina sample sheet."""
-    at = {re.sub(r"[\s_]", "", name.lower()): n for n, name in enumerate(grid.names)}
+    at = {"".join(name.lower().replace("_", "").split()): n for n, name in enumerate(grid.names)}
 
     def text(name: str) -> pl.Series:
         cells = as_cells(grid.column(at[name])).cast(pl.String)
@@ -109,6 +108,8 @@ def with_array_names(grid: Grid) -> Grid:
             added["Sentrix_Name"] = text(chip) + "_" + text(position)
     if "basename" in at and "basenameend" not in at and text("basename").str.contains(_PATH).any():
         added["Basename_End"] = text("basename").str.replace(_PATH, "")
+    if not added:
+        return grid
     width, cells = len(grid.names), list(added.values())
     return replace(
         grid,
@@ -121,10 +122,15 @@ def _from_result(result: Result) -> Grid:
     return replace(_from_pandas(result.table), verbatim=True)
 
 
+def _as_name(key: object) -> str:
+    return " ".join(map(as_text, key if isinstance(key, tuple) else [key]))
+
+
 def _from_pandas(frame: pd.DataFrame) -> Grid:
-    attrs, frame = frame.attrs, pd.DataFrame(frame)  # or pandas would copy them for each column
+    if (attrs := frame.attrs) or type(frame) is not pd.DataFrame:
+        frame = pd.DataFrame(frame)  # or pandas would copy what it adds for each column
     keys = frame.columns.tolist()
-    names = [" ".join(map(as_text, key if isinstance(key, tuple) else [key])) for key in keys]
+    names = [key if isinstance(key, str) else _as_name(key) for key in keys]
     levels = {}
     for level, name in enumerate(frame.index.names):
         values, shown = frame.index.get_level_values(level), as_text(name or ROW_NAMES)

@@ -4,29 +4,34 @@ import re
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from contextvars import ContextVar
+from copy import copy
 from dataclasses import replace
 from difflib import get_close_matches
-from functools import cache, cached_property, lru_cache
+from functools import cache, lru_cache, partial
+from typing import Any, Self
 from unicodedata import normalize
 
+import numpy as np
 import pandas as pd
 import polars as pl
+from pandas.api.extensions import ExtensionArray
 from pydantic import JsonValue
 
 from pacebridge.core.arrays import Floats
 from pacebridge.core.errors import InputError, name_some, opt
 from pacebridge.io.columns import labels as text
-from pacebridge.io.columns.ages import read_ages
+from pacebridge.io.columns.ages import impossible_ages
 from pacebridge.io.columns.column import Column, Declared, as_cells
 from pacebridge.io.columns.dates import read_dates, share_of_dates
 from pacebridge.io.columns.meaning import read_typed
 from pacebridge.io.columns.numbers import read_numbers
+from pacebridge.io.columns.plain import if_plain
 from pacebridge.io.files.table_layout import ROW_NAMES, Grid
 from pacebridge.io.reading import GAP_WORDS, TableReading
 from pacebridge.io.tables.sources import open_source, with_array_names
 from pacebridge.io.tables.summary_rows import LAST_ROWS, SUMMARY_LABEL, is_summary
 
-_columns_read: ContextVar[set[str]] = ContextVar("columns")
+_opened: ContextVar[list[tuple[object, "Table"]]] = ContextVar("tables")
 
 
 def read_table(source: object, reading: TableReading, role: str = "table") -> "Table":
@@ -38,21 +43,24 @@ def read_table(source: object, reading: TableReading, role: str = "table") -> "T
         raise InputError(f"There are no rows of data in {origin}.")
     table = Table(with_array_names(grid), origin, reading)
     table.refuse_stray_rows()
-    _columns_read.get(set()).update(map(_fold, table.columns))
+    _opened.get([]).append((source, table))
     return table
 
 
 @contextmanager
-def checking_missing_values(words: Iterable[str]) -> Iterator[None]:
-    """Refuse a missing value written COLUMN=VALUE, unless the block reads a table that has it."""
-    columns: set[str] = set()
-    token = _columns_read.set(columns)
+def checking_missing_values(words: Iterable[str]) -> Iterator[list[tuple[object, "Table"]]]:
+    """Refuse a missing value written COLUMN=VALUE, unless the block reads a table that has it.
+
+    Yields a list, which gains each source that the block opens, with its table.
+    """
+    opened: list[tuple[object, Table]] = []
+    token = _opened.set(opened)
     try:
-        yield
+        yield opened
     finally:
-        _columns_read.reset(token)
+        _opened.reset(token)
     for column in (word.rpartition("=")[0] for word in words):
-        if column[:1].isalnum() and _fold(column) not in columns:
+        if column[:1].isalnum() and not any(table.has(column) for _, table in opened):
             cause = f"{opt('missing_value')} names the column {column!r}, which no table has."
             raise InputError(f"{cause} Correct its name.", column=column, option="missing_value")
 
@@ -68,6 +76,20 @@ class Table:
         self.columns = [name for name in grid.names if name]
         self._grid = grid
         self.reading = reading
+        self._held: dict[str, pd.Series | pl.Series] = {}
+        self._plain: dict[str, Floats | ExtensionArray | None] = {}
+        self._read: dict[str, Column] = {}
+        self._neighbours = cache(partial(_neighbours, grid))
+
+    def without_stated_codes(self) -> Self:
+        """As it would be read with no `missing_value`."""
+        table = copy(self)
+        table.reading, table._read = self.reading.model_copy(update={"missing_value": ()}), {}
+        return table
+
+    def columns_read(self) -> list[tuple[str, pd.Series | pl.Series, dict[str, Any]]]:
+        """Those asked for so far, in order of name, as the source holds and describes them."""
+        return [(name, self._held[name], self._stated(name)) for name in sorted(self._held)]
 
     def __len__(self) -> int:
         return self._grid.length
@@ -107,14 +129,20 @@ class Table:
 
     def numbers(self, name: str) -> pd.Series:
         """Finite doubles, with NaN where a value is missing. TRUE is 1."""
-        return _series(read_numbers(self.column(name)), name)
+        return _series(self._numbers(name), name)
 
     def ages(self, name: str) -> pd.Series:
         """Numbers in any unit, none of which is a code such as -999 or otherwise impossible."""
-        return _series(read_ages(self.column(name)), name)
+        ages = self._numbers(name)
+        if (impossible := impossible_ages(ages)).any():
+            cause = "cannot be an age: it is far from all the others, and is no age in years."
+            self.column(name).refuse_strays(pl.Series(impossible), cause)
+        return _series(ages, name)
 
     def labels(self, name: str) -> pd.Series:
         """Text. A factor stays one, with its levels in their order."""
+        if isinstance(plain := self._if_plain(name), ExtensionArray):
+            return _series(plain.copy(), name)
         column = self.column(name)
         return _series(text.read_labels(column), name, column.declared)
 
@@ -124,6 +152,8 @@ class Table:
         A factor has its unused levels too, and any contrasts in `attrs["contrasts"]`.
         With `as_number`, value labels give way to their codes, and "6 months" is 6.
         """
+        if (plain := self._if_plain(name)) is not None:
+            return _series(plain.copy(), name)
         column = self.column(name)
         if as_number and column.is_coded:
             column = replace(column, is_coded=False, declared=Declared())
@@ -131,7 +161,7 @@ class Table:
 
     def groups(self, name: str) -> pd.Series:
         """As `typed`, for a column whose values are levels even if they are numbers or dates."""
-        text.refuse_rounded(self.column(name))
+        self.refuse_rounded(name)
         try:
             values = self.typed(name)
         except InputError:  # 0, 1, 2 and 3+ are no numbers, but they are levels
@@ -159,6 +189,8 @@ class Table:
 
     def as_written(self, name: str) -> pd.Series:
         """Text, with nothing merged or checked."""
+        if isinstance(plain := self._if_plain(name), pd.arrays.ArrowStringArray):
+            return _series(plain.copy(), name)
         return _series(text.as_written(self.column(name).tidied()), name)
 
     def select(
@@ -169,6 +201,15 @@ class Table:
         for names, read in ((numbers, self.numbers), (labels, self.labels), (typed, self.typed)):
             columns |= {name: read(name) for name in names if name not in columns}
         return pd.DataFrame(columns, index=pd.RangeIndex(len(self)))
+
+    def is_plain(self, name: str) -> bool:
+        """Whether it is a frame's ordinary numbers or words, which reading leaves as they are."""
+        return self._if_plain(name) is not None
+
+    def refuse_rounded(self, name: str) -> None:
+        """Refuse long IDs that were rounded as numbers."""
+        if not self.is_plain(name):
+            text.refuse_rounded(self.column(name))
 
     def refuse_shared(self, options: object, *names: str) -> None:
         """Refuse a column that two of these options name."""
@@ -211,26 +252,54 @@ class Table:
     def _stored(self, name: str) -> pd.Series | pl.Series:
         return self._grid.column(self._grid.names.index(name))
 
+    def _hold(self, found: str) -> pd.Series | pl.Series:
+        if found not in self._held:
+            self._held[found] = self._stored(found)
+        return self._held[found]
+
+    def _stated(self, found: str) -> dict[str, Any]:
+        attrs = self._grid.attrs
+        return {
+            key: attrs[key][found]
+            for key in ("labels", "missing", "contrasts", "periods")
+            if key in attrs and isinstance(attrs[key], Mapping) and found in attrs[key]
+        }
+
+    def _if_plain(self, name: str) -> Floats | ExtensionArray | None:
+        grid, reading = self._grid, self.reading
+        if grid.interpreted or grid.verbatim or reading.missing_value or reading.letter_case:
+            return None
+        if name not in self._plain:
+            values = self._hold(found := self.find(name))
+            if isinstance(values, pl.Series) or self._stated(found):
+                return None
+            self._plain[name] = if_plain(values)
+        return self._plain[name]
+
+    def _numbers(self, name: str) -> Floats:
+        plain = self._if_plain(name)
+        return plain.copy() if isinstance(plain, np.ndarray) else read_numbers(self.column(name))
+
     def _matches(self, name: str) -> list[str]:
-        exact = [column for column in self.columns if column == name]
+        exact = [name] * self.columns.count(name)
         return exact or [column for column in self.columns if _fold(column) == _fold(name)]
 
     def column(self, name: str) -> Column:
-        found, grid = self.find(name), self._grid
-        values = self._stored(found)
-        stated = {
-            key: by_column[found]
-            for key in ("labels", "missing", "contrasts", "periods")
-            if isinstance(by_column := grid.attrs.get(key), Mapping) and found in by_column
-        }
+        if (found := self.find(name)) not in self._read:
+            self._read[found] = self._column(found)
+        return self._read[found]
+
+    def _column(self, found: str) -> Column:
+        """It must not refer to the table that keeps it, or both would wait for the collector."""
+        grid, values, stated = self._grid, self._hold(found), self._stated(found)
         is_object = isinstance(values, pd.Series) and values.dtype.kind == "O"
         column = Column(
             found,
             as_cells(values),
             self.origin,
-            self.place,
+            lambda row: grid.place(int(row)),
             self.reading.for_column(lambda column: _fold(column) == _fold(found)),
-            lambda: self._neighbours,
+            self._neighbours,
             grid.decimal_commas,
             Declared(**stated, ordered=is_object and getattr(values.dtype, "ordered", False)),
             # Numbers among words, as `read_excel` leaves them, have no type to keep.
@@ -244,12 +313,12 @@ class Table:
             return column
         return (column.tidied() if column.interpreted else column).without_missing()
 
-    @cached_property
-    def _neighbours(self) -> pl.Series:
-        positions = range(min(len(self._grid.names), 200))
-        columns = (as_cells(self._grid.column(position).head(1000)) for position in positions)
-        texts = [cells for cells in columns if cells.dtype == pl.String]
-        return pl.concat([pl.Series(dtype=pl.String), *texts]).drop_nulls().str.strip_chars()
+
+def _neighbours(grid: Grid) -> pl.Series:
+    positions = range(min(len(grid.names), 200))
+    columns = (as_cells(grid.column(position).head(1000)) for position in positions)
+    texts = [cells for cells in columns if cells.dtype == pl.String]
+    return pl.concat([pl.Series(dtype=pl.String), *texts]).drop_nulls().str.strip_chars()
 
 
 @lru_cache(4096)
@@ -257,7 +326,9 @@ def _fold(name: str) -> str:
     return re.sub(r"[\s_]+", "", normalize("NFC", name)).casefold()
 
 
-def _series(cells: pl.Series | Floats, name: str, declared: Declared | None = None) -> pd.Series:
+def _series(
+    cells: pl.Series | Floats | ExtensionArray, name: str, declared: Declared | None = None
+) -> pd.Series:
     if not isinstance(cells, pl.Series):
         return pd.Series(cells, name=name, copy=False)
     if declared and isinstance(cells.dtype, pl.Enum):

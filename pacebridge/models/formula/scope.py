@@ -54,9 +54,9 @@ class Scope:
                 self._values[node.text] = self._compute(node)
         return self._values[node.text]
 
-    def adopt(self, name: str, column: pd.Series) -> Vector:
+    def adopt(self, name: str, column: pd.Series) -> None:
         """Keep a column that the caller has taken from the table already."""
-        return self._values.setdefault(Name(name).text, column_vector(column))
+        self._values[Name(name).text] = column_vector(column)
 
     def chosen(self, subset: Node) -> Ints:
         """The positions that R's `subset` picks: by a condition, or by row numbers."""
