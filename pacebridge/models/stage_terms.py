@@ -169,4 +169,4 @@ def complete_rows(
         f"For {model}, {(~complete).sum()} of {len(used)} rows were dropped "
         f"for missing values in {where}."
     )
-    return used.loc[complete]
+    return used.take(np.flatnonzero(complete))
