@@ -13,7 +13,7 @@ from rattler.exceptions import ConfigError, GatewayError, InvalidChannelError, S
 from pacebridge.core.errors import RMissingError
 from pacebridge.core.progress import progress
 from pacebridge.rbridge.packages import ENGINE_SPECS, PACKAGE_SPECS, SPECS, Platform
-from pacebridge.rbridge.transfer import Download, configuration, download_all
+from pacebridge.rbridge.transfer import Download, configuration, download_all, finish
 
 INDEX_SECONDS = 120.0
 _OLDEST_SYSTEM = {
@@ -30,7 +30,7 @@ def choose_packages(channel: str, platform: Platform | None = None) -> list[Repo
             TemporaryDirectory(ignore_cleanup_errors=True) as index,
         ):
             solving = _solve(channel, platform, Path(index))
-            return asyncio.run(asyncio.wait_for(solving, INDEX_SECONDS))
+            return finish(asyncio.wait_for(solving, INDEX_SECONDS))
     except SolverError as error:
         raise RMissingError(f"{channel} has no R for this platform: {error}") from None
     except ConfigError as error:
@@ -88,6 +88,5 @@ def download_packages(records: Sequence[RepoDataRecord], folder: Path) -> list[P
         )
         for record in records
     ]
-    folder.mkdir(parents=True, exist_ok=True)
-    asyncio.run(download_all(downloads, "Downloading R"))
+    download_all(downloads, "Downloading R")
     return [one.path for one in downloads]

@@ -1,6 +1,5 @@
 """Downloads source packages from CRAN. It needs no R."""
 
-import asyncio
 import gzip
 import re
 import zlib
@@ -45,6 +44,5 @@ def _index(download: Download) -> str:
 
 
 def _fetch(download: Download) -> Path:
-    download.path.parent.mkdir(parents=True, exist_ok=True)
-    asyncio.run(download_all([download], f"Downloading {download.path.name} from CRAN"))
+    download_all([download], f"Downloading {download.path.name} from CRAN")
     return download.path

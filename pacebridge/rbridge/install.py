@@ -19,6 +19,7 @@ from pacebridge.rbridge.offline import NO_BUILD, Carried, open_folder
 from pacebridge.rbridge.packages import CONDA_PACKAGES, SPECS
 from pacebridge.rbridge.runtime import CRAN_ONLY, READY, SCRIPTS, private_runtime, require_unix
 from pacebridge.rbridge.session import stop_worker
+from pacebridge.rbridge.transfer import finish
 
 _BEGUN = "pacebridge-installing"
 _LIBRARY = "lib/R/library"
@@ -107,7 +108,7 @@ def _link(archives: Sequence[Path], prefix: Path, unpacked: Path) -> None:
     begun.touch()
     (prefix / READY).unlink(missing_ok=True)
     try:
-        asyncio.run(link())
+        finish(link())
     except Exception as error:  # py-rattler's errors share no base class
         raise RMissingError(f"R could not be unpacked into {prefix}: {error}") from None
     begun.write_text(json.dumps(SPECS))

@@ -2,15 +2,18 @@
 
 import asyncio
 import hashlib
-from collections.abc import Sequence
+import time
+from collections.abc import Coroutine, Sequence
 from pathlib import Path
-from typing import BinaryIO, NamedTuple
+from typing import Any, BinaryIO, NamedTuple, TypeVar
 
 from rattler import Client, Config
 from rattler.package_streaming import download_to_writer
 
 from pacebridge.core.errors import RMissingError
 from pacebridge.core.progress import progress
+
+T = TypeVar("T")
 
 STALL_SECONDS = 20.0
 PAUSES = (0.0, 0.5, 2.0)
@@ -38,8 +41,23 @@ def configuration() -> Config:
     return Config.load_from_default_locations("pacebridge")
 
 
-async def download_all(downloads: Sequence[Download], label: str) -> None:
+def finish(work: Coroutine[Any, Any, T]) -> T:
+    """Run py-rattler's work to its end."""
+    try:
+        return asyncio.run(work)
+    except BaseException:
+        time.sleep(0.2)  # its cancelled tasks still report back, and panic if Python has ended
+        raise
+
+
+def download_all(downloads: Sequence[Download], label: str) -> None:
     """A file that is there already, with the right checksum, is kept."""
+    for download in downloads:
+        download.path.parent.mkdir(parents=True, exist_ok=True)
+    finish(_download_all(downloads, label))
+
+
+async def _download_all(downloads: Sequence[Download], label: str) -> None:
     # The client's retries end once the headers are in, and its time-out would cut a slow download.
     client = Client.from_config(configuration(), max_retries=0)
     turn = asyncio.Semaphore(_AT_ONCE)
