@@ -67,6 +67,16 @@ def run_tasks(
     return list(track(answers, label, len(tasks)))
 
 
+def one_ahead(items: Iterator[Task]) -> Iterator[Task]:
+    """The items, none of them None, with the next one being made in a thread."""
+    with ThreadPoolExecutor(1) as pool:
+        item, context = next(items, None), copy_context()
+        while item is not None:
+            coming = pool.submit(lambda: context.run(lambda: next(items, None)))
+            yield item
+            item = coming.result()
+
+
 def map_ahead(function: Callable[[Task], Answer], tasks: Iterable[Task]) -> Iterator[Answer]:
     """`map`, with the next few answers being worked out in threads, and no more held than those."""
     threads = min(4, os.cpu_count() or 1)

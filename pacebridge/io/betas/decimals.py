@@ -4,7 +4,6 @@ from collections.abc import Callable
 
 import numpy as np
 import polars as pl
-import pyarrow as pa
 
 from pacebridge.core.arrays import Floats
 from pacebridge.core.errors import InputError, opt
@@ -16,7 +15,7 @@ BETA_GAPS = (*NUMBER_GAPS, "none")
 
 
 def parse_cells(
-    column: pa.Array | list[str],
+    column: pl.Series | list[str],
     width: int,
     place: Callable[[int, int], str],
     reading: BetaReading,

@@ -55,7 +55,7 @@ class Layout(NamedTuple):
         """Each line's name, unquoted and trimmed; empty if it has none, or nothing else."""
         mark = rf"\x{{{ord(self.delimiter):x}}}"
         field = rf' *(?:(?:"[^"]*")+ *|[^" {mark}][^{mark}]*)?'
-        pattern = rf"^(?:{field}{mark}){{{self.naming}}}(?P<name>{field}){mark}"
+        pattern = f"^{(field + mark) * self.naming}(?P<name>{field}){mark}"
         if self.naming < 0:
             pattern = rf"{mark}(?P<name>{field})[\r\n]*$"
         found = pc.struct_field(pc.extract_regex(lines, pattern), "name")

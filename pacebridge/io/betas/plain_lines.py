@@ -63,7 +63,9 @@ def _many_digits(text: _Bytes, at: int, m: int) -> tuple[int, int, int]:
         for place in range(8):
             eight |= _byte(text, at + place) << 8 * place
         eight ^= _ZERO * _EACH
-        count = trailing_zeros((eight | eight + 118 * _EACH) & _HIGH_BITS) >> 3
+        # Adding 118 sets the high bit of a byte above 9. Only an unsigned sum may overflow.
+        raised = np.int64(np.uint64(eight) + np.uint64(118 * _EACH))
+        count = trailing_zeros((eight | raised) & _HIGH_BITS) >> 3  # type: ignore[call-arg]
         if count == 0 or m >= _POWERS[np.uint64(18 - count)]:
             break
         eight <<= 64 - 8 * count
@@ -80,7 +82,7 @@ def _rounded(m: int, e: int, dropped: int) -> float:
     """NaN where it is not sure."""
     a = float(m)
     if m < 10**15 and -22 <= e <= 0:
-        return a / _TENS[_FURTHEST - e, 0]
+        return a / float(_TENS[_FURTHEST - e, 0])
     if abs(e) > _FURTHEST:
         return np.nan
     b, b_rest = _TENS[_FURTHEST + e, 0], _TENS[_FURTHEST + e, 1]

@@ -4,17 +4,18 @@ import re
 from collections.abc import Iterator
 from contextlib import closing
 from functools import cached_property
-from itertools import chain
 from pathlib import Path
+from typing import ClassVar
 
 import numpy as np
 import pandas as pd
+import polars as pl
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from pacebridge.core.arrays import Floats, Ints
 from pacebridge.core.errors import InputError
-from pacebridge.core.parallel import map_ahead
+from pacebridge.core.parallel import map_ahead, one_ahead
 from pacebridge.io.betas.decimals import BETA_GAPS, parse_cells
 from pacebridge.io.betas.grid import TILE_VALUES, Grid, Tiles
 from pacebridge.io.betas.matrix_layout import find_layout, split_fields
@@ -23,7 +24,7 @@ from pacebridge.io.betas.records import BetaReading
 from pacebridge.io.files.geo import TABLE_END
 from pacebridge.io.files.text import read_blocks
 
-WORTH_COMPILING = 100_000_000
+WORTH_COMPILING = 150_000_000
 """The bytes of wanted lines that repay loading numba."""
 _BYTES_A_VALUE = 4
 _BLANK = re.compile(r'[\s;,|"]*$')
@@ -33,6 +34,8 @@ class TextGrid(Grid):
     """Its lines travel in Arrow batches, with the columns number, name and line."""
 
     pads_columns = True
+    parsed: ClassVar[float] = 0
+    """The bytes that this process has parsed in all files, or can expect to."""
 
     def __init__(self, path: Path, reading: BetaReading) -> None:
         self.origin, self._path = str(path), path.resolve()
@@ -43,7 +46,7 @@ class TextGrid(Grid):
     @cached_property
     def rows(self) -> "pd.Index[str]":  # type: ignore[override]  # it is writeable
         names = [_names(batch) for batch in self._scan(_BYTES_A_VALUE * TILE_VALUES)]
-        return names[0].append(names[1:])
+        return self.columns[:0].append(names)
 
     def first_rows(self) -> list[str]:
         return self._layout.first_rows
@@ -61,22 +64,27 @@ class TextGrid(Grid):
             first_row += len(names)
 
     def _gather(self, wanted: Wanted, size: int) -> Iterator[tuple[pa.RecordBatch, bool]]:
-        """The wanted lines, about `size` bytes at a time, and whether they promise to be many."""
+        """The wanted lines, about `size` bytes at a time, and whether numba will pay for itself."""
         held: list[pa.RecordBatch] = []
         seen = kept = given = 0
-        stored, are_many = self._path.stat().st_size, False
-        for batch in self._scan(size):
+        stored, before = self._path.stat().st_size, TextGrid.parsed
+
+        def task() -> tuple[pa.RecordBatch, bool]:
+            TextGrid.parsed = max(TextGrid.parsed, before + kept * max(1, stored / seen))
+            joined = pa.Table.from_batches(held).combine_chunks().to_batches()[0]
+            return joined, TextGrid.parsed > WORTH_COMPILING
+
+        for batch in one_ahead(self._scan(size)):
             chosen = positions(_names(batch), wanted)
             seen += batch.nbytes
             if len(chosen):
                 held.append(batch if len(chosen) == len(batch) else batch.take(chosen))
                 kept += held[-1].nbytes
             if kept - given > size // 2:
-                are_many |= kept * max(1, stored / seen) > WORTH_COMPILING
-                yield _joined(held), are_many
+                yield task()
                 held, given = [], kept
         if held:
-            yield _joined(held), are_many or kept > WORTH_COMPILING
+            yield task()
 
     def _scan(self, size: int) -> Iterator[pa.RecordBatch]:
         """All rows. The last is checked even if unwanted, lest the file be cut short."""
@@ -154,17 +162,17 @@ class TextGrid(Grid):
         return values
 
     def _parse_any(self, batch: pa.RecordBatch, columns: Ints, reading: BetaReading) -> Floats:
-        """Parse all the fields as one column, as libraries are slow on thousands of columns."""
+        """Parse all the fields as one column, as polars is slow on thousands of columns."""
         layout = self._layout
-        fields = pc.split_pattern(pc.ascii_rtrim(batch["line"], "\r\n"), layout.delimiter)
+        fields = pl.Series(batch["line"]).str.strip_chars_end("\r\n").str.split(layout.delimiter)
         width, left = len(layout.header), layout.naming + 1
-        are_even = (fields.value_lengths().to_numpy() == width).all()
+        are_even = (fields.list.len() == width).all()
         if are_even and not pc.match_substring(batch["name"], layout.delimiter).true_count:
-            cells = fields.flatten()
+            cells = fields.explode()
         else:
             width, left = len(self.columns), 0
-            cells = pa.array(chain.from_iterable(self._fields(*one) for one in _numbered(batch)))
-        cells = cells.take(np.add.outer(width * np.arange(len(batch)), left + columns).ravel())
+            cells = pl.Series([cell for one in _numbered(batch) for cell in self._fields(*one)])
+        cells = cells.gather(np.add.outer(width * np.arange(len(batch)), left + columns).ravel())
 
         def place(row: int, column: int) -> str:
             number, name = batch["number"][row].as_py(), self.columns[columns[column]]
@@ -174,12 +182,9 @@ class TextGrid(Grid):
 
 
 def _names(batch: pa.RecordBatch) -> "pd.Index[str]":
-    return pd.Index(batch["name"], dtype="str")
+    names: pd.Index[str] = pd.Index(batch["name"], dtype="str")
+    return names
 
 
 def _numbered(batch: pa.RecordBatch) -> Iterator[tuple[int, str]]:
     return zip(batch["number"].to_pylist(), batch["line"].to_pylist(), strict=True)
-
-
-def _joined(batches: list[pa.RecordBatch]) -> pa.RecordBatch:
-    return pa.Table.from_batches(batches).combine_chunks().to_batches()[0]

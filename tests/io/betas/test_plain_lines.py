@@ -1,6 +1,8 @@
 """The compiled reader against Python's float(), and against the reader of any line."""
 
 import re
+import subprocess
+import sys
 from decimal import Decimal
 from itertools import pairwise
 
@@ -114,3 +116,10 @@ def test_lines_are_the_same_wherever_the_blocks_are_cut(write, encoding):
             for start, end in pairwise(bounds)
         ]
         assert lines == ["Zoë\r\n", "\r\n", "a\r", "b\n", "\n", "€\r", "\r\n", "last\n"]
+
+
+def test_a_small_file_does_not_load_numba(write):
+    reading = "pacebridge.io.betas.open_betas(sys.argv[1]).read()"
+    code = f"import sys, pacebridge.io.betas; {reading}; print(*sys.modules)"
+    loaded = subprocess.check_output([sys.executable, "-c", code, write(as_text(FRAME))], text=True)
+    assert "numba" not in loaded.split()
