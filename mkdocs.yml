@@ -42,5 +42,6 @@ nav:
       - files.md
       - matrices.md
       - scale.md
+      - offline.md
       - speed.md
 extra_css: [site.css]
