@@ -56,7 +56,7 @@ class Column:
 
     @cached_property
     def is_words(self) -> bool:
-        if not self.is_text:
+        if not self.is_text or ((first := self.cells.first()) and not are_words([str(first)])):
             return False
         kind = self.cells.dtype
         distinct = kind.categories if isinstance(kind, pl.Enum) else self.cells.unique()

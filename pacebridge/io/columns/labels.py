@@ -184,7 +184,9 @@ def _spelling_key(labels: pl.Series, keep_case: bool, are_ids: bool) -> pl.Serie
     if keep_case:
         return spaced
     lower = spaced.str.to_lowercase()
-    words = set(lower) - _NO_SEX
+    if are_ids:
+        return lower
+    words = set(lower.to_list()) - _NO_SEX
     # Among the sites A to M these are no sexes, and beside men and women, a boy is a third kind.
     only_sexes = words <= _SEXES.keys() and not words & _CHILDREN
-    return lower.replace(_SEXES) if only_sexes and not are_ids else lower
+    return lower.replace(_SEXES) if only_sexes else lower

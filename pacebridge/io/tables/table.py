@@ -29,7 +29,7 @@ from pacebridge.io.columns.plain import if_plain
 from pacebridge.io.files.table_layout import ROW_NAMES, Grid
 from pacebridge.io.reading import GAP_WORDS, TableReading
 from pacebridge.io.tables.sources import open_source, with_array_names
-from pacebridge.io.tables.summary_rows import LAST_ROWS, SUMMARY_LABEL, is_summary
+from pacebridge.io.tables.summary_rows import SUMMARY_LABEL, summary_row
 
 _opened: ContextVar[list[tuple[object, "Table"]]] = ContextVar("tables")
 
@@ -239,12 +239,12 @@ class Table:
             is_plain = not (values.dtype.is_nested() or values.dtype in (pl.Duration, pl.Binary))
             return (values if is_plain else values.is_null()).cast(pl.String).str.strip_chars()
 
-        for row in range(len(self))[-LAST_ROWS:]:
-            if is_summary(row, cells, len(self._grid.names) - start, interpreted):
-                label = cells(0)[row] or ""
-                what = "this row" if label in GAP_WORDS else repr(label)
-                cause = f"{what} looks like a summary of the rows above. Remove it, or if it is"
-                raise self.refusal(row, None, f"{cause} data, move it to the top.")
+        row = summary_row(len(self), cells, len(self._grid.names) - start, interpreted)
+        if row is not None:
+            label = cells(0)[row] or ""
+            what = "this row" if label in GAP_WORDS else repr(label)
+            cause = f"{what} looks like a summary of the rows above. Remove it, or if it is"
+            raise self.refusal(row, None, f"{cause} data, move it to the top.")
         second = self._grid.names.index(names[1]) - start
         for row in ((cells(0) == names[0]) & (cells(second) == names[1])).arg_true():
             raise self.refusal(row, None, "the header is repeated. Remove that row.")

@@ -4,6 +4,7 @@ import re
 import struct
 import warnings
 import zipfile
+from functools import lru_cache
 from pathlib import Path
 from typing import IO
 from xml.etree.ElementTree import iterparse
@@ -20,6 +21,7 @@ from pacebridge.io.files.table_layout import Grid, column_names, count_remarks
 Rows = dict[int, list[object]]
 """Those that are not blank, by the number that the sheet shows."""
 _ODS = "{urn:oasis:names:tc:opendocument:xmlns:table:1.0}"
+_REPEATED = f"{_ODS}number-columns-repeated"
 _XLS_EXTENT = re.compile(rb"(?s)\0\x02\x0e\0(..\0\0..[\0\1]\0.\0.[\0\1])\0\0")
 
 
@@ -61,20 +63,25 @@ def _check_sheet(xml: IO[bytes], origin: str) -> bool:
     for _, row in iterparse(xml):
         if row.tag.endswith(("}row", "}table-row")):
             height = int(row.get("r") or height + int(row.get(f"{_ODS}number-rows-repeated", 1)))
-            at = 0
+            at, is_used = 0, False
             for cell in row:
-                at += int(cell.get(f"{_ODS}number-columns-repeated", 1))
-                letters = reversed(cell.get("r", "").rstrip("0123456789"))
-                at = sum((ord(letter) - 64) * 26**n for n, letter in enumerate(letters)) or at
+                letters = cell.get("r", "").rstrip("0123456789")
+                at = _column_number(letters) or at + int(cell.get(_REPEATED, 1))
                 if len(cell) or any(key.endswith("}value-type") for key in cell.attrib):
-                    width = max(width, at)
+                    width, is_used = max(width, at), True
                     if len(cell) and cell[0].tag.endswith("}f") and cell.get("t") != "str":
                         unsaved |= not cell.findtext("{*}v")
-                    limits.check_limit(height * width, limits.WORKBOOK_CELLS, "cells", origin)
+            if is_used:
+                limits.check_limit(height * width, limits.WORKBOOK_CELLS, "cells", origin)
             row.clear()
         elif row.tag == f"{_ODS}table":
             height = width = 0
     return unsaved
+
+
+@lru_cache(2**14)
+def _column_number(letters: str) -> int:
+    return sum((ord(letter) - 64) * 26**n for n, letter in enumerate(reversed(letters)))
 
 
 def _check_xls(path: Path) -> None:
