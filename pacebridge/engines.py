@@ -4,7 +4,6 @@ import platform
 import threading
 from collections.abc import Mapping
 from concurrent.futures import Future
-from contextlib import AbstractContextManager, nullcontext
 from copy import deepcopy
 from dataclasses import dataclass, fields
 from functools import cache
@@ -18,6 +17,7 @@ import scipy
 from pacebridge.core.errors import IN_STUDY, InputError
 from pacebridge.core.notes import Note, collect_notes
 from pacebridge.core.options import StageOptions
+from pacebridge.core.parallel import limited_by
 from pacebridge.core.progress import progress
 from pacebridge.core.result import Result, Scalar
 from pacebridge.core.stage import AnyStage, CrossCheck, Engine, Output
@@ -41,15 +41,18 @@ class Job:
     def read(cls, stage: AnyStage, options: StageOptions) -> "Job":
         # A study has checked these against all its tables.
         declared = () if IN_STUDY.get() else getattr(options, "missing_value", ())
-        with collect_notes() as notes, checking_missing_values(declared) as opened:
+        with (
+            collect_notes() as notes,
+            checking_missing_values(declared) as opened,
+            limited_by(options),
+        ):
             data = stage.read(options)
         return cls(stage, options, data, notes, _start_checksums(options, opened))
 
     def run_native(self, *, last_use: bool = False) -> Result:
         """After its `last_use`, the job's data may be spoiled."""
         data = deepcopy(self.data) if self.stage.overwrites_data and not last_use else self.data
-        jobs = getattr(self.options, "jobs", None)
-        with collect_notes() as notes, _threads(jobs):
+        with collect_notes() as notes, limited_by(self.options):
             output = self.stage.native(data, self.options)
         versions = {library.__name__: library.__version__ for library in (np, scipy, pd)}
         return self._result("native", output, notes, versions)
@@ -109,15 +112,6 @@ def run_stage(stage: AnyStage, options: StageOptions, engine: Engine = "native")
         raise InputError(f"The engine is 'native' or 'r', not {engine!r}.")
     job = Job.read(stage, options)
     return job.run_native(last_use=True) if engine == "native" else job.run_in_r()
-
-
-def _threads(jobs: int | None) -> AbstractContextManager[object]:
-    if not jobs:
-        return nullcontext()
-    from threadpoolctl import threadpool_limits
-
-    limits: AbstractContextManager[object] = threadpool_limits(jobs)
-    return limits
 
 
 def _start_checksums(

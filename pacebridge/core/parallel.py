@@ -4,7 +4,8 @@ import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextvars import copy_context
+from contextlib import contextmanager
+from contextvars import ContextVar, copy_context
 from functools import cached_property
 from importlib.util import find_spec
 from typing import Annotated, TypeVar
@@ -18,6 +19,7 @@ from pacebridge.core.progress import track
 Shared = TypeVar("Shared")
 Task = TypeVar("Task")
 Answer = TypeVar("Answer")
+_JOBS = ContextVar[int | None]("jobs", default=None)
 
 
 class Parallel(Options):
@@ -39,6 +41,22 @@ class Parallel(Options):
     def _approved_workers(self) -> set[str]:
         """Kept from one batch of a run's tasks to the next."""
         return set()
+
+
+@contextmanager
+def limited_by(options: Options) -> Iterator[None]:
+    """In the block, BLAS and `map_ahead` keep to the `jobs` that the user has asked for."""
+    if not (jobs := getattr(options, "jobs", None)):
+        yield
+        return
+    from threadpoolctl import threadpool_limits
+
+    token = _JOBS.set(jobs)
+    try:
+        with threadpool_limits(jobs):
+            yield
+    finally:
+        _JOBS.reset(token)
 
 
 def run_tasks(
@@ -79,7 +97,7 @@ def one_ahead(items: Iterator[Task]) -> Iterator[Task]:
 
 def map_ahead(function: Callable[[Task], Answer], tasks: Iterable[Task]) -> Iterator[Answer]:
     """`map`, with the next few answers being worked out in threads, and no more held than those."""
-    threads = min(4, os.cpu_count() or 1)
+    threads = min(4, _JOBS.get() or os.cpu_count() or 1)
     with ThreadPoolExecutor(threads) as pool:
         started: deque[Future[Answer]] = deque()
         for task in tasks:
