@@ -43,9 +43,9 @@ def time_scoring(clock, described, samples, folder, environment):
         output = folder / f"scores_{digits}"
         command = [PACEBRIDGE, "score", path, "--clock", NAME, "--output", output]
         ours = measure_command(*command, environment=environment)
-        expected = pacebridge.score(betas, clock=clock).table[clock.name]
-        found = pacebridge.load(output).table[NAME]
-        np.testing.assert_allclose(found, expected, rtol=1e-12)
+        expected = pacebridge.score(betas, clock=clock).table["score"]
+        found = pacebridge.load(output).table["score"]
+        np.testing.assert_allclose(found, expected, rtol=1e-12, equal_nan=False)
         row(f"`score`, {described}", betas, digits, path, ours)
 
 

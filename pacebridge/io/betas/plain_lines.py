@@ -25,9 +25,19 @@ _FURTHEST, _FULL = 99, 10**17
 _EXACT = [Fraction(10) ** power for power in range(-_FURTHEST, _FURTHEST + 1)]
 _TENS = np.array([(float(ten), float(ten - Fraction(float(ten)))) for ten in _EXACT])
 _LF, _CR, _QUOTE, _PLUS, _COMMA, _MINUS, _POINT, _ZERO, _E = b'\n\r"+,-.0e'
-_LOWER_CASE, _NO_WORD, _EACH = 32, 1, 0x0101010101010101
-_HIGH_BITS = ~(127 * _EACH)
+_LOWER_CASE, _NO_WORD = 32, 1
 _POWERS = 10 ** np.arange(19)
+# Arithmetic on eight bytes at once overflows, which is defined only for unsigned integers.
+_ZEROS, _PAST_NINE, _HIGH_BITS = (np.uint64(0x0101010101010101 * one) for one in (_ZERO, 118, 128))
+_MERGES = np.array(
+    [
+        (10 << 8 | 1, 8, 0x00FF00FF00FF00FF),
+        (100 << 16 | 1, 16, 0x0000FFFF0000FFFF),
+        (10_000 << 32 | 1, 32, 0x00000000FFFFFFFF),
+    ],
+    np.uint64,
+)
+"""The factors, shifts and masks that merge digits into pairs, fours and an eight."""
 # Nothing here allocates, and counting references to the arrays would take most of the time.
 _inner = register_jitable(error_model="numpy", _nrt=False, forceinline=True)
 
@@ -59,19 +69,17 @@ def _digits(text: _Bytes, at: int, m: int) -> tuple[int, int, int]:
 def _many_digits(text: _Bytes, at: int, m: int) -> tuple[int, int, int]:
     """As `_digits`, with up to eight at a time, in the bytes of one integer."""
     while at + 8 <= len(text):
-        eight = 0
+        eight = np.uint64(0)
         for place in range(8):
-            eight |= _byte(text, at + place) << 8 * place
-        eight ^= _ZERO * _EACH
-        # Adding 118 sets the high bit of a byte above 9. Only an unsigned sum may overflow.
-        raised = np.int64(np.uint64(eight) + np.uint64(118 * _EACH))
-        count = trailing_zeros((eight | raised) & _HIGH_BITS) >> 3  # type: ignore[call-arg]
+            eight |= np.uint64(_byte(text, at + place)) << np.uint64(8 * place)
+        eight ^= _ZEROS
+        count = np.int64(trailing_zeros((eight | eight + _PAST_NINE) & _HIGH_BITS)) >> 3  # type: ignore[call-arg]
         if count == 0 or m >= _POWERS[np.uint64(18 - count)]:
             break
-        eight <<= 64 - 8 * count
-        pairs = eight * (10 << 8 | 1) >> 8 & 0x00FF00FF00FF00FF
-        fours = pairs * (100 << 16 | 1) >> 16 & 0x0000FFFF0000FFFF
-        at, m = at + count, m * _POWERS[np.uint64(count)] + (fours * (10_000 << 32 | 1) >> 32)
+        eight <<= np.uint64(64 - 8 * count)
+        for step in range(3):
+            eight = eight * _MERGES[step, 0] >> _MERGES[step, 1] & _MERGES[step, 2]
+        at, m = at + count, m * _POWERS[np.uint64(count)] + np.int64(eight)
         if count < 8:
             return at, m, 0
     return _digits(text, at, m)
