@@ -23,8 +23,10 @@ where = {{ site = "a" }}
 @pytest.fixture(scope="module")
 def folder(tmp_path_factory):
     folder, guide = tmp_path_factory.mktemp("copy"), (ROOT / "CONTRIBUTING.md").read_text("utf-8")
+    # The last two are caches that another process is in the middle of writing.
+    left = shutil.ignore_patterns("*.gz", "*.pyc.*", "*.tmp.*")
     for part in ("pacebridge", "r_scripts"):
-        shutil.copytree(ROOT / part, folder / part, ignore=shutil.ignore_patterns("*.gz"))
+        shutil.copytree(ROOT / part, folder / part, ignore=left)
     files = re.findall(r"\*\*, `((?:pacebridge|r_scripts)/\S+)`.*?```\w+\n(.*?)```", guide, re.S)
     assert len(files) == 4
     for name, code in files:
