@@ -29,7 +29,8 @@ pb_cells <- function(betas, reference, method = "cp", total = "free", min_covera
     refuse("No sample has enough of the reference's probes. Use a reference made for this array.")
   }
   if (any(failed)) {
-    note("dropped", sum(failed), " of ", length(failed), " samples have too few of the reference's probes.")
+    note("dropped", counted(sum(failed), "sample(s) has/have", of = length(failed)),
+         " too few of the reference's probes.")
   }
   sums <- rowSums(fits[, colnames(means), drop = FALSE])
   status <- rep("ok", ncol(betas))
@@ -39,8 +40,8 @@ pb_cells <- function(betas, reference, method = "cp", total = "free", min_covera
   fits[status != "ok", colnames(means)] <- NA
   poor <- sum(status != "ok" & !failed)
   if (poor) {
-    note("caution", count(poor), " of ", count(length(failed)), " samples are no mixture of the reference's cells, ",
-         "so have no fractions. Check that the reference is of their tissue. To fit them anyway, raise ",
+    note("caution", counted(poor, "sample(s) is/are", of = length(failed)), " no mixture of the reference's cells: ",
+         "no fractions are given. Check that the reference is of the same tissue. To fit anyway, raise ",
          opt("max_rmse"), " and give ", opt("total"), " one.")
   }
   list(tables = list(fractions = data.frame(

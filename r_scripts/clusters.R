@@ -23,8 +23,8 @@ repeated_people <- function(table, rows, id, independent_rows, label, cluster = 
   remedy <- "The errors allow for that."
   if (independent_rows) remedy <- "Each row was counted as another person."
   if (independent_rows && !is.null(cluster)) remedy <- paste0("Errors are clustered on '", cluster, "' alone.")
-  note("info", "For ", label, ", the ", nrow(rows), " rows come from ", length(unique(person)),
-       " people, by '", id, "'. ", remedy)
+  note("info", "For ", label, ", the ", nrow(rows), " rows come from ",
+       counted(length(unique(person)), "person/people"), ", by '", id, "'. ", remedy)
   if (!independent_rows) person
 }
 

@@ -25,6 +25,17 @@ opt <- function(name) {
 # A count for a message: 12,345.
 count <- function(number) formatC(number, format = "d", big.mark = ",")
 
+# Words that agree with a count: agreed(1, "row(s) was/were") is "row was".
+agreed <- function(number, words, replace = gsub) {
+  replace("(\\w+)/(\\w+)|\\((s)\\)", if (number == 1) "\\1" else "\\2\\3", words, perl = TRUE)
+}
+
+# The count too: "1 row was", or "1 of 20 rows was". Keep users' text out of `words`.
+counted <- function(number, words, of = NULL) {
+  if (!is.null(of)) words <- sub("^(the )?", paste0("of \\1", count(of), " "), agreed(of, words, sub))
+  paste(count(number), agreed(number, words))
+}
+
 # A factor of the levels in use: in a factor's own order, else numeric, else by code points.
 # factor() alone would sort by locale.
 as_factor <- function(x) {

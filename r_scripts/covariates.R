@@ -137,7 +137,7 @@ with_statistics <- function(call, rows, functions) {
 note_aliased <- function(terms, cause = "constant, or aliased with other terms") {
   if (!length(terms)) return()
   counts <- table(factor(terms, unique(terms)))
-  listed <- paste0("'", names(counts), "' (", counts, ifelse(counts > 1, " columns)", " column)"))
+  listed <- paste0("'", names(counts), "' (", vapply(counts, counted, "", "column(s)"), ")")
   note("aliased", "Dropped as ", cause, ": ", toString(listed), ".")
 }
 

@@ -119,11 +119,11 @@ refuse_islands <- function(observed) {
 
 note_left_out <- function(kept, what, prefix = "") {
   fate <- c(
-    sites = "are absent or constant, or have too few values, and were left out.",
-    samples = "have too few of the sites, and get no epigenetic age."
+    sites = "is/are absent or constant, or has/have too few values, and was/were left out.",
+    samples = "has/have too few of the sites, and so no epigenetic age."
   )
   if (!all(kept)) {
-    note("dropped", prefix, count(sum(!kept)), " of the ", count(length(kept)), " ", what, " ", fate[[what]])
+    note("dropped", prefix, counted(sum(!kept), paste("the", sub("s$", "(s)", what), fate[[what]]), of = length(kept)))
   }
 }
 

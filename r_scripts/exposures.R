@@ -53,9 +53,9 @@ informative_rows <- function(rows, terms, outcome, reference, label) {
       refuse("For ", label, ", the reference level '", first, "' of '", column,
              "' has no events. Give ", opt("reference"), " another level.")
     }
-    note("separation", "For ", label, ", ", sum(eventless), " of ", nrow(rows), " rows have a level of '",
-         column, "' with no events (", length(levels), " of its levels). Their fitted ",
-         "risk is zero (separation), and such a level gets no coefficient.")
+    note("separation", "For ", label, ", ", counted(sum(eventless), "row(s) has/have", of = nrow(rows)),
+         " a level of '", column, "' with no events (", length(levels), " of its levels). The fitted ",
+         "risk there is zero (separation), and such a level gets no coefficient.")
     keep <- keep & !eventless
   }
   keep

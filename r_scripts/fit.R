@@ -41,8 +41,12 @@ pb_fit <- function(table, call, r_file = NULL, vcov = NULL, cluster = NULL, lone
   fit <- eval(call, scope)
 
   found <- model$tidy(fit)
-  if (length(dropped <- na.action(fit))) note("dropped", length(dropped), " rows were dropped for missing values.")
-  if (anyNA(found$estimate)) note("aliased", sum(is.na(found$estimate)), " columns were dropped as aliased.")
+  if (length(dropped <- na.action(fit))) {
+    note("dropped", counted(length(dropped), "row(s) was/were"), " dropped for missing values.")
+  }
+  if (anyNA(found$estimate)) {
+    note("aliased", counted(sum(is.na(found$estimate)), "column(s) was/were"), " dropped as aliased.")
+  }
   if (!is.null(vcov) || !is.null(cluster)) {
     if (is.null(model$robust)) refuse("A robust covariance is not supported for ", name, "().")
     groups <- if (!is.null(cluster)) eval(call$data, scope)[cluster]

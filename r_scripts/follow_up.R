@@ -8,8 +8,8 @@ followed_rows <- function(rows, time, entry, label) {
     refuse("For ", label, ", no row's '", time, "' is later than its entry. Check both.")
   }
   if (!all(followed)) {
-    note("dropped", "For ", label, ", ", sum(!followed), " of ", nrow(rows),
-         " rows were dropped for having no time at risk.")
+    note("dropped", "For ", label, ", ", counted(sum(!followed), "row(s) was/were", of = nrow(rows)),
+         " dropped for having no time at risk.")
   }
   rows[followed, , drop = FALSE]
 }
@@ -19,8 +19,9 @@ followed_rows <- function(rows, time, entry, label) {
 dependent_people <- function(person, y, label) {
   cases <- person[y[, "status"] == 1]
   if (anyDuplicated(cases)) {
-    note("caution", "For ", label, ", ", length(cases), " events are counted, but ", length(unique(cases)),
-         " people had the event. That is right for replicates of a baseline sample, or events that recur. ",
+    note("caution", "For ", label, ", ", length(cases), " events are counted, but ",
+         counted(length(unique(cases)), "person/people"),
+         " had the event. That is right for replicates of a baseline sample, or events that recur. ",
          "If the rows are visits, the estimate is biased: keep the baseline rows, or give episodes with ",
          opt("entry"), ", and the event in the last alone.")
   }

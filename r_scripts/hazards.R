@@ -42,7 +42,7 @@ pb_hazards <- function(table, scores, time, event, adjust = NULL, age = NULL, re
 require_distinct_knots <- function(event_times, k, label) {
   knots <- quantile(log(event_times), seq(0, 1, length.out = k + 2))
   if (length(unique(event_times)) < k + 2 || min(diff(knots)) < 1e-8) {
-    refuse("For ", label, ", the event times are too few or too tied for ", k, " inner knots. ",
+    refuse("For ", label, ", the event times are too few or too tied for ", counted(k, "inner knot(s)"), ". ",
            "Give fewer ", opt("knots"), ".", option = "knots")
   }
 }

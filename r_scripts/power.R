@@ -41,8 +41,9 @@ spread_of_visits <- function(table, score, terms, plan) {
   rows <- first[!is.na(after), ]
   if (nrow(rows) < 3) refuse("Fewer than three people have '", score, "' at both visits.")
   if (anyNA(after)) {
-    note("dropped", "Of ", nrow(first), " people with a baseline of '", score, "', ", sum(is.na(after)),
-         " lack the follow-up. The designs allow only for the loss that ", opt("dropout"), " states.")
+    note("dropped", "Of ", nrow(first), " people with a baseline of '", score, "', ",
+         counted(sum(is.na(after)), "lacks/lack"),
+         " the follow-up. The designs allow only for the loss that ", opt("dropout"), " states.")
   }
   refuse_constant(rows[[score]], score)
   build_design(terms, rows, plan$reference)  # for its notes and refusals
@@ -81,7 +82,8 @@ design_for_people <- function(people, effect, power, spread, plan) {
   design <- \(effect) design_of(c(control, people - control), effect, spread, plan)
   error <- design(1)$std_error
   if (is.null(error)) {
-    refuse("A trial of ", people, " people leaves too few to analyse. Raise ", opt("people"), ".", option = "people")
+    refuse("A trial of ", counted(people, "person/people"), " leaves too few to analyse. Raise ", opt("people"), ".",
+           option = "people")
   }
   if (!is.na(effect)) return(design(effect))
   design(uniroot(\(effect) design(effect)$power - power, c(0, 4 * error), extendInt = "upX", tol = 1e-12 * error)$root)
@@ -123,8 +125,8 @@ pb_power <- function(table = NULL, scores = NULL, effect = NULL, difference = NU
   if (!is.null(table)) {
     df <- min(found$tables$scores$pilot_df)
     factors <- sprintf("%.2f", df / qchisq(c(0.975, 0.025), df))
-    note("caution", "The pilot leaves ", df, " degrees of freedom, so a trial may need from ", factors[1], " to ",
-         factors[2], " times as many people as it suggests (95% interval).")
+    note("caution", "The pilot leaves ", counted(df, "degree(s)"), " of freedom, so a trial may need from ",
+         factors[1], " to ", factors[2], " times as many people as it suggests (95% interval).")
   }
   if (min(found$tables$designs[c("control", "treated")]) * (1 - dropout) < 10) {
     note("caution", "With fewer than 10 people analysed in an arm, the power is approximate.")

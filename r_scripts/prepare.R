@@ -50,8 +50,8 @@ pb_prepare <- function(table, people = NULL, id = "id", time = "years", time_uni
   cleaned <- lapply(biomarkers, clean)
   counts <- stack_rows(lapply(cleaned, `[[`, "count"))
   if (!any(counts$included)) {
-    refuse("No biomarker was measured twice on more than ", min_per_sex,
-           " people of each sex. Lower ", opt("min_per_sex"), ".")
+    refuse("No biomarker was measured twice on more than ", counted(min_per_sex, "person/people"),
+           " of each sex. Lower ", opt("min_per_sex"), ".")
   }
   kept <- lapply(cleaned[counts$included], `[[`, "rows")
   reference <- choose_reference(stack_rows(kept), standardise, reference_ages)

@@ -79,8 +79,8 @@ pb_qc <- function(betas, reference, sex_probes, samples = NULL, sample = NULL, i
   }
   unproven <- sum(!is.na(dna$own) & dna$identity == "not checked")
   if (unproven) {
-    note("caution", unproven, " samples match no other of their own person, but the probes cannot show ",
-         "that their DNA differs. They are not flagged.")
+    note("caution", counted(unproven, "sample(s) matches/match no other of its/their"),
+         " own person, but the probes cannot show that the DNA differs. That raises no flag.")
   }
   if (nrow(dna$pairs) && !anyDuplicated(na.omit(person))) {
     note("info", "Some samples have the same DNA. If they are replicates, give ", opt("samples"),

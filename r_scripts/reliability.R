@@ -23,7 +23,7 @@ icc_by_lme4 <- function(fit, model, boot) {
 
 check_freedom <- function(samples, score) {
   df <- c(samples[2, "Df"], samples[2, "Res.Df"])
-  left <- paste0("For '", score, "', the covariates leave ", df[1], " degrees of freedom between ",
+  left <- paste0("For '", score, "', the covariates leave ", counted(df[1], "degree(s)"), " of freedom between ",
                  "samples and ", df[2], " between replicates")
   if (min(df) < 1) refuse(left, ", so there is no ICC. Give ", opt("adjust"), " fewer terms or levels.")
   if (min(df) < 10) note("caution", left, ", so the ICC is less certain than its interval suggests.")

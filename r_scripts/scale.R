@@ -25,8 +25,8 @@ pb_scale <- function(slopes, people, id = "id", sex = NULL, age = NULL, event = 
   everyone$status[is.na(everyone$slope)] <- "no slope"
   eligible <- everyone$status == "ok"
   if (sum(eligible) < 2) {
-    refuse("Only ", sum(eligible), " of ", nrow(everyone), " people have a slope, a sex and enough ",
-           "repeated biomarkers. Lower ", opt("min_share"), ".", option = "min_share")
+    refuse("Only ", counted(sum(eligible), "person/people has/have", of = nrow(everyone)),
+           " a slope, a sex and enough repeated biomarkers. Lower ", opt("min_share"), ".", option = "min_share")
   }
   by_span <- is.null(follow_up) && !is.null(event)
   if (by_span) follow_up <- median(slopes$span[eligible])

@@ -93,9 +93,12 @@ score_clock <- function(clock, betas, people, supplied, impute, min_coverage, no
   for (rule in names(failures)) status[which(status == "ok" & failures[[rule]])] <- rule
   for (rule in setdiff(status, "ok")) {
     kept <- rule %in% c("unlike", "part", "filled", "range")
-    note(if (kept) "caution" else "dropped", clock$name, ": ", sum(status == rule), " of ", length(status),
-         " samples have ", if (kept) "a doubtful" else "no", " score: ", STATUSES[[rule]], ".",
-         if (kept && rule != "range" && !as_published) " They are left out of by_sample and the residuals.")
+    note(if (kept) "caution" else "dropped", clock$name, ": ",
+         counted(sum(status == rule), "sample(s) has/have ", of = length(status)),
+         if (kept) "a doubtful" else "no", " score: ", STATUSES[[rule]], ".",
+         if (kept && rule != "range" && !as_published) {
+           agreed(sum(status == rule), " It/They is/are left out of by_sample and the residuals.")
+         })
   }
 
   if (!is.null(rules$as_published) && !normalises(clock)) {
@@ -112,8 +115,8 @@ score_clock <- function(clock, betas, people, supplied, impute, min_coverage, no
   }
   unsupplied <- sum(missing > 0 & fills[[impute]]$fill_source == "clock reference" & !probes %in% supplied$probe)
   if (!is.null(supplied) && isTRUE(clock$blood_fill) && unsupplied) {
-    note("caution", clock$name, ": ", count(unsupplied), " of ", count(length(probes)), " scoring probes took blood ",
-         "medians, since ", opt("fill"), " has no value for them.")
+    note("caution", clock$name, ": ", counted(unsupplied, "scoring probe(s)", of = length(probes)),
+         " took blood medians, since ", opt("fill"), " has no value for ", agreed(unsupplied, "it/them."))
   }
 
   weight <- replace(numeric(length(probes)), scoring, clock$weights$value)
@@ -159,16 +162,16 @@ weigh <- function(x, left_out, clock) {
 
 remark_on_scoring_probes <- function(clock, impute, absent, sparse, replaced) {
   say <- function(which, ...) {
-    counts <- prettyNum(c(sum(which), length(which)), big.mark = ",")
-    if (any(which)) note("changed", clock$name, ": ", counts[1], " of ", counts[2], " scoring probes ", ...)
+    words <- paste0("scoring probe(s) ", ...)
+    if (any(which)) note("changed", clock$name, ": ", counted(sum(which), words, of = length(which)))
   }
-  say(absent, "are absent, or blank in every sample.")
-  say(sparse & !absent, "are missing in many samples. ", if (any(replaced)) {
-    "The published rules replace them in every sample; see imputation_shift."
+  say(absent, "is/are absent, or blank in every sample.")
+  say(sparse & !absent, "is/are missing in many samples. ", if (any(replaced)) {
+    "The published rules replace it/them in every sample; see imputation_shift."
   } else if (normalises(clock) && impute == "cohort") {
-    paste0("Only the missing betas were filled; ", opt("as_published"), " replaces them in every sample.")
+    paste0("Only the missing betas were filled; ", opt("as_published"), " replaces it/them in every sample.")
   } else {
-    "The table `probes` has their fill values."
+    "The table `probes` has its/their fill value(s)."
   })
 }
 

@@ -8,7 +8,8 @@ pb_slopes <- function(panel, id = "id", biomarker = "biomarker", years = "years"
                       evaluate_at = NULL, challenge = FALSE, as_published = FALSE) {
   rows <- na.omit(setNames(panel[c(id, biomarker, years, value)], c("id", "biomarker", "years", "value")))
   if (nrow(rows) < nrow(panel)) {
-    note("dropped", nrow(panel) - nrow(rows), " of ", nrow(panel), " rows were dropped for a missing value.")
+    note("dropped", counted(nrow(panel) - nrow(rows), "row(s) was/were", of = nrow(panel)),
+         " dropped for a missing value.")
   }
   as_met <- function(x) factor(as.character(x), unique(as.character(x)))
   rows <- transform(rows, id = as_factor(as.character(id)), biomarker = as_met(biomarker), t = years / 5)
@@ -202,7 +203,8 @@ refuse_uninformative <- function(rows, times) {
 
 refuse_thin_design <- function(rows, times, model, leave_one_out) {
   if (ncol(times) < 2 + leave_one_out) {
-    refuse("This model needs at least ", 2 + leave_one_out, " biomarkers, and there are ", ncol(times), ".")
+    refuse("This model needs at least ", 2 + leave_one_out, " biomarkers, and there ", agreed(ncol(times), "is/are "),
+           ncol(times), ".")
   }
   constant <- names(which(tapply(rows$value, rows$biomarker, \(x) all(x == x[1]))))
   if (length(constant)) refuse("Biomarker '", constant[1], "' has only one value. Leave it out.")
@@ -210,7 +212,7 @@ refuse_thin_design <- function(rows, times, model, leave_one_out) {
   followed <- sum(rowSums(times >= needed) > 0)
   if (followed < 10) {
     refuse("Too few visits: the ", model, " model needs at least 10 people with ", needed,
-           " measurements of a biomarker, and there are ", followed, ". ",
+           " measurements of a biomarker, and there ", agreed(followed, "is/are "), followed, ". ",
            if (model == "quadratic") paste0("Use ", opt("model"), " linear.") else "Pace of Aging needs three visits.")
   }
 }

@@ -9,7 +9,10 @@ within_groups <- function(adjust, by) setdiff(adjust, c(by, sprintf("factor(%s)"
 each_group <- function(table, by, label, fit) {
   if (is.null(by)) return(list(fit(table, label)))
   groups <- as_labelled_factor(table[[by]], by)
-  if (anyNA(groups)) note("dropped", sum(is.na(groups)), " of ", nrow(table), " rows have no '", by, "', and are in no subgroup.")
+  if (anyNA(groups)) {
+    note("dropped", counted(sum(is.na(groups)), "row(s) has/have", of = nrow(table)), " no '", by,
+         "', and so no subgroup.")
+  }
   sapply(levels(groups), simplify = FALSE, \(group) fit(table[groups %in% group, , drop = FALSE], group_label(label, by, group)))
 }
 

@@ -14,8 +14,8 @@ sample_of <- function(table, weights, psu, survey_strata, lonely_psu, id, indepe
   design <- survey::svydesign(~unit, strata = ~stratum, weights = ~w, nest = TRUE, data = placed)
   kept <- placed$w > 0
   if (!all(kept)) {
-    note("dropped", sum(!kept), " of ", nrow(table), " rows have no weight above zero, or lie outside the ",
-         "selection. They are left out, and their PSUs stay in the design.")
+    note("dropped", counted(sum(!kept), "row(s) has/have no weight above zero, or lies/lie", of = nrow(table)),
+         " outside the selection. Such rows are left out, and their PSUs stay in the design.")
   }
   list(table = table[kept, , drop = FALSE], units = numbered(placed[kept, -2]), design = design[kept, ],
        weights = placed$w[kept] / mean(placed$w[kept]), lonely_psu = lonely_psu)

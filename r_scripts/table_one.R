@@ -16,8 +16,8 @@ pb_table_one <- function(table, columns, categorical = NULL, skewed = NULL, by =
   found <- stack_rows(lapply(columns, function(name) {
     x <- people[[name]]
     coded <- name %in% categorical || !is.numeric(x) || all(x %in% c(0, 1, NA))
-    counted <- coded && !all(is.na(x)) && !name %in% skewed
-    cells <- if (counted) level_counts(x, name, members, w, min_count) else summaries(x, members, w, min_count)
+    is_counted <- coded && !all(is.na(x)) && !name %in% skewed
+    cells <- if (is_counted) level_counts(x, name, members, w, min_count) else summaries(x, members, w, min_count)
     data.frame(variable = name, cells[1], group = groups$group, cells[-1])
   }))
   if (anyNA(found$n)) {
@@ -33,7 +33,7 @@ described_people <- function(table, by, weights, id, age) {
     if (aged) table <- table[order(table[[age]]), , drop = FALSE]
     later <- duplicated(table[[id]], incomparables = NA)
     if (any(later)) {
-      note("dropped", count(sum(later)), " of ", count(nrow(table)), " rows repeat a person, so each person's ",
+      note("dropped", counted(sum(later), "row(s) repeats/repeat", of = nrow(table)), " a person, so each person's ",
            if (aged) "youngest" else "first", " row is described.")
     }
     table <- table[!later, , drop = FALSE]
@@ -42,7 +42,8 @@ described_people <- function(table, by, weights, id, age) {
     kept <- !is.na(table[[name]])
     if (identical(name, weights)) kept <- kept & table[[name]] > 0
     if (!all(kept)) {
-      note("dropped", count(sum(!kept)), " of ", count(nrow(table)), " people are left out, since they have no '", name, "'.")
+      note("dropped", counted(sum(!kept), "person/people is/are", of = nrow(table)), " left out, since they have no '",
+           name, "'.")
     }
     table <- table[kept, , drop = FALSE]
   }

@@ -113,8 +113,8 @@ complete_cohort <- function(betas, samples, columns, min_observed, normalise) {
   good <- rowSums(observed[, good_probes, drop = FALSE]) / max(sum(good_probes), 1) >= min_observed
   good_probes <- good_probes & colSums(observed[good, , drop = FALSE]) > 0
   if (!any(good) || sum(good_probes) < 2) {
-    refuse("Too little is left to train on: ", count(nrow(x)), " samples have the outcome and the ",
-           "covariates, and ", count(sum(good_probes)), " probes are observed in ",
+    refuse("Too little is left to train on: ", counted(nrow(x), "sample(s) has/have"), " the outcome and the ",
+           "covariates, and ", counted(sum(good_probes), "probe(s) is/are"), " observed in ",
            round(100 * min_observed), "% of them. Check the sample sheet, or lower ", opt("min_observed"), ".")
   }
   left_out(good_probes, "probes", "too many missing betas")
@@ -189,8 +189,8 @@ draw_splits <- function(together, folds, seed, bags, bag_fraction) {
   units <- max(unit)
   if (units < folds) {
     grouped <- units < length(unit)
-    refuse("There are ", units, if (grouped) " groups" else " samples", " to train on, ",
-           "fewer than the ", folds, " folds. Add samples, or lower ", opt("folds"), ".",
+    refuse("There ", agreed(units, "is/are "), counted(units, if (grouped) "group(s)" else "sample(s)"),
+           " to train on, fewer than the ", folds, " folds. Add samples, or lower ", opt("folds"), ".",
            if (grouped) paste0(" Check the columns of ", opt("group"), " and ", opt("id"), ", which is `id` by default."))
   }
   set.seed(seed)
@@ -267,8 +267,8 @@ check_splits <- function(x, design, y, splits) {
 
 check_subset <- function(design, y, what) {
   if (length(y) < ncol(design) + 3) {
-    refuse("There are only ", length(y), " samples in ", what, ", which is too few. Add samples, ",
-           "use fewer covariates, or raise ", opt("bag_fraction"), ".")
+    refuse("There ", agreed(length(y), "is/are"), " only ", counted(length(y), "sample(s)"), " in ", what,
+           ", which is too few. Add samples, use fewer covariates, or raise ", opt("bag_fraction"), ".")
   }
   if (all(y == y[1])) refuse("The outcome is constant in ", what, ". Choose a column that varies.")
   columns <- cbind(design, y)

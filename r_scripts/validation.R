@@ -23,8 +23,8 @@ complete_rows <- function(table, terms, columns, model) {
   if (all(complete)) return(used)
   where <- name_some(sort(names(needed)[vapply(needed, anyNA, TRUE)], method = "radix"))
   if (!any(complete)) refuse("No row is complete for ", model, ": values are missing in ", where, ".")
-  note("dropped", "For ", model, ", ", sum(!complete), " of ", nrow(used),
-       " rows were dropped for missing values in ", where, ".")
+  note("dropped", "For ", model, ", ", counted(sum(!complete), "row(s) was/were", of = nrow(used)),
+       " dropped for missing values in ", where, ".")
   used[complete, , drop = FALSE]
 }
 

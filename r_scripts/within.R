@@ -76,7 +76,8 @@ pb_within <- function(table, scores, id, time, quadratic = FALSE, adjust = NULL,
              "age-trend is for one row a person.")
     }
     if (once <- sum(tabulate(person) == 1)) {
-      note("info", once, " of ", max(person), " people have ", label, " once, and so show no change.")
+      note("info", counted(once, "person/people has/have", of = max(person)), " ", label,
+           " once, which shows no change.")
     }
     x <- within_columns(build_design(terms, rows, reference), person)
     if (!identical(colnames(x)[seq_along(powers)], powers)) {

@@ -14,6 +14,7 @@ from pacebridge.clocks.adding import adding, chosen_names
 from pacebridge.clocks.catalogue import clock_probes, export_clock, list_clocks
 from pacebridge.clocks.published import PUBLISHED
 from pacebridge.clocks.trained import Scale
+from pacebridge.core.counts import counted
 from pacebridge.core.notes import collect_notes
 from pacebridge.io.outputs.atomic import check_destination
 from pacebridge.io.outputs.write import write_table
@@ -76,7 +77,7 @@ def add(
         if terms := _terms_of(names):
             say(f"Citations and terms of use:\n{terms}")
         for clock in adding(names, source, trained_on):
-            size = f"{len(clock.weights):,} scoring probes"
+            size = f"{counted(len(clock.weights), 'scoring probe(s)')}"
             say(f"Added {clock.name}: {size}, checksum {clock.checksum}")
     if not names:
         say("They have all been added already.")

@@ -68,7 +68,8 @@ def _command(stage: AnyStage) -> Callable[..., None]:
         if not (verify or strict):
             deliver(run_stage(stage, options, engine), output)
             return
-        from pacebridge.parity.verify import insist, verdict, verify_stage
+        from pacebridge.parity.differences import verdict
+        from pacebridge.parity.verify import insist, verify_stage
 
         result = verify_stage(stage, options, engine)
         show_parity(result["parity"])

@@ -68,7 +68,8 @@ def verify(file: StudyFile, /, *, output: Results = None, strict: StrictFlag = F
 
     The results are saved as by run, and the report gains the table of differences.
     """
-    from pacebridge.parity.verify import ParityError, insist, verdict
+    from pacebridge.parity.differences import verdict
+    from pacebridge.parity.verify import ParityError, insist
     from pacebridge.study.runner import verify_study
 
     try:

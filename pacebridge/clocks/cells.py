@@ -21,6 +21,7 @@ from pacebridge.clocks.named_references import REFERENCES, locate, names_for
 from pacebridge.clocks.panel import Panel
 from pacebridge.clocks.probe_tables import probe_column
 from pacebridge.core.arrays import Floats
+from pacebridge.core.counts import counted
 from pacebridge.core.errors import FitError, InputError, name_some, opt
 from pacebridge.core.notes import note
 from pacebridge.core.options import BetasInput, Input, StageOptions
@@ -131,7 +132,8 @@ def native(data: CellsData, options: CellsOptions) -> Output:
         )
     if failed.any():
         note.dropped(
-            f"{failed.sum():,} of {len(failed):,} samples have too few of the reference's probes."
+            f"{counted(failed.sum(), 'sample(s) has/have', of=len(failed))} too few of the "
+            "reference's probes."
         )
     types = list(reference)
     faults = {
@@ -142,9 +144,9 @@ def native(data: CellsData, options: CellsOptions) -> Output:
     status = np.select(list(faults.values()), list(faults), "ok")
     if poor := int((~failed & (status != "ok")).sum()):
         note.caution(
-            f"{poor:,} of {len(failed):,} samples are no mixture of the reference's cells, so have "
-            "no fractions. Check that the reference is of their tissue. To fit them anyway, raise "
-            f"{opt('max_rmse')} and give {opt('total')} one."
+            f"{counted(poor, 'sample(s) is/are', of=len(failed))} no mixture of the reference's "
+            "cells: no fractions are given. Check that the reference is of the same tissue. To "
+            f"fit anyway, raise {opt('max_rmse')} and give {opt('total')} one."
         )
     fractions.loc[status != "ok", types] = np.nan
     fractions.insert(0, "sample", source.samples)
@@ -210,7 +212,10 @@ def _joined_columns(options: CellsOptions) -> list[str]:
 
 def _doubts(result: Result) -> list[str]:
     counts = result["fractions"].query("status != 'ok'")["status"].value_counts(sort=False)
-    return [f"{count:,} samples have no fractions: {status}." for status, count in counts.items()]
+    return [
+        f"{counted(count, 'sample(s) has/have')} no fractions: {status}."
+        for status, count in counts.items()
+    ]
 
 
 def _citations(result: Result) -> list[str]:

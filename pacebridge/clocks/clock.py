@@ -9,6 +9,7 @@ import pandas as pd
 
 from pacebridge.clocks.published import RULES, About, Rules, Transform
 from pacebridge.core.arrays import Floats
+from pacebridge.core.counts import counted
 from pacebridge.core.errors import InputError, name_some
 from pacebridge.io.betas.scales import RANGES
 
@@ -144,7 +145,10 @@ class Clock:
         return {**self.plain(), **series, "checksum": self.checksum}
 
     def __repr__(self) -> str:
-        return f"Clock({self.name!r}, {len(self.weights):,} probes, {self.rules.name} rules)"
+        return (
+            f"Clock({self.name!r}, {counted(len(self.weights), 'probe(s)')}, {self.rules.name} "
+            "rules)"
+        )
 
 
 def by_probe_for_r(values: "pd.Series[float]") -> dict[str, object]:

@@ -9,6 +9,7 @@ from pacebridge.clocks.qc_identity import COPIES, NOT_CHECKED, Identities, ident
 from pacebridge.clocks.qc_input import QcData, QcOptions, read
 from pacebridge.clocks.qc_measures import Measures, take_census
 from pacebridge.core.arrays import Bools, Floats, Ints
+from pacebridge.core.counts import counted
 from pacebridge.core.errors import opt
 from pacebridge.core.notes import note
 from pacebridge.core.result import Scalar
@@ -137,8 +138,8 @@ def _remark(samples: pd.DataFrame, identities: Identities, named: bool) -> None:
     unproven = samples["own_similarity"].notna() & (samples["identity"] == NOT_CHECKED)
     if unproven.any():
         note.caution(
-            f"{unproven.sum():,} samples match no other of their own person, but the probes "
-            "cannot show that their DNA differs. They are not flagged."
+            f"{counted(unproven.sum(), 'sample(s) matches/match no other of its/their')} own "
+            "person, but the probes cannot show that the DNA differs. That raises no flag."
         )
     if len(identities.pairs) and not named:
         note.info(

@@ -108,7 +108,9 @@ class _Model:
     def _in_order(self, name: str, probes_name: str) -> "pd.Series[float]":
         values, probes = self._numbers(name), self._vector(probes_name)
         if len(values) != len(probes):
-            raise self._refusal(f"has {len(values):,} {name} for {len(probes):,} {probes_name}")
+            raise self._refusal(
+                f"has {name} of length {len(values):,}, and {probes_name} of length {len(probes):,}"
+            )
         return pd.Series(values, probes, dtype=float)
 
     def _by_name(self, name: str, probes_name: str) -> "pd.Series[float]":

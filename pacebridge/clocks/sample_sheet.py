@@ -4,6 +4,7 @@ import re
 
 import pandas as pd
 
+from pacebridge.core.counts import agreed, counted
 from pacebridge.core.errors import InputError, name_some, opt
 from pacebridge.core.notes import collect_notes, note
 from pacebridge.io.columns.ages import UNITS_IN_A_YEAR
@@ -30,8 +31,8 @@ def read_sheet(
         rows = match_samples(samples.tolist(), sheet, id_column)
     if (unmatched := int((rows < 0).sum())) > 0:
         note.dropped(
-            f"{unmatched:,} of {len(rows):,} samples are not in {sheet.origin}, so have no "
-            f"{lacking}."
+            f"{counted(unmatched, 'sample(s) is/are', of=len(rows))} not in {sheet.origin}, so "
+            f"{agreed(unmatched, 'has/have')} no {lacking}."
         )
     matched = pd.DataFrame(columns, range(len(sheet))).iloc[rows[rows >= 0]].reset_index(drop=True)
     matched.insert(0, id_column or "sample", samples[rows >= 0], allow_duplicates=True)

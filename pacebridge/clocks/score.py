@@ -27,6 +27,7 @@ from pacebridge.clocks.scorer import Scoring, score_cohort
 from pacebridge.clocks.trained import by_published_rules, refuse_unstated_scale
 from pacebridge.clocks.whole_array import cross_section, part_of_array
 from pacebridge.core import roles
+from pacebridge.core.counts import counted
 from pacebridge.core.errors import InputError, name_some, opt
 from pacebridge.core.notes import note
 from pacebridge.core.options import (
@@ -186,7 +187,7 @@ def _sheet(
         columns = read_covariates(sheet, options.adjust) | columns
     matched = read_sheet(sheet, samples, options.sample, columns, "age")
     if ageless := int(matched.iloc[:, 1:][age].isna().sum()):
-        note.dropped(f"The age is missing for {ageless:,} of {len(samples):,} samples.")
+        note.dropped(f"The age is missing for {counted(ageless, 'sample(s)', of=len(samples))}.")
     return matched
 
 

@@ -9,6 +9,7 @@ from pacebridge.clocks.imputation import SOURCES
 from pacebridge.clocks.score_tables import Scores
 from pacebridge.clocks.statuses import WORDS, Status
 from pacebridge.core.arrays import Bools
+from pacebridge.core.counts import agreed, counted
 from pacebridge.core.errors import InputError, name_some, opt
 from pacebridge.core.notes import Kind, add_note, note
 from pacebridge.core.result import Result
@@ -49,22 +50,23 @@ class _Remarks:
     """Gathers what is said of several clocks, to say it once."""
 
     def __init__(self) -> None:
-        self._said: dict[tuple[Kind, str], dict[str, list[str]]] = {}
+        self._said: dict[tuple[Kind, str], dict[tuple[int, int], list[str]]] = {}
 
     def add(self, kind: Kind, clock: str, which: Bools, text: str) -> None:
+        """`text` is in the form that `counted` takes."""
         if which.any():
-            share = f"{which.sum():,} of {len(which):,}"
+            share = int(which.sum()), len(which)
             self._said.setdefault((kind, text), {}).setdefault(share, []).append(clock)
 
     def say(self) -> None:
         for (kind, text), shares in self._said.items():
             named = [(", ".join(clocks), share) for share, clocks in shares.items()]
             if len(named) > _ONE_BY_ONE:
-                listed = "; ".join(f"{clocks}: {share}" for clocks, share in named)
-                add_note(kind, f"Some {text} ({listed}.)")
+                listed = "; ".join(f"{clocks}: {n:,} of {total:,}" for clocks, (n, total) in named)
+                add_note(kind, f"Some {agreed(2, text)} ({listed}.)")
             else:
-                for clocks, share in named:
-                    add_note(kind, f"{clocks}: {share} {text}")
+                for clocks, (n, total) in named:
+                    add_note(kind, f"{clocks}: {counted(n, text, of=total)}")
 
 
 def remark(
@@ -75,9 +77,9 @@ def remark(
         clock, required = scores.clock, scores.scored.requirements
         for status in map(Status, np.unique(scores.status[scores.status != Status.OK]).tolist()):
             kept = status >= Status.UNLIKE_METHYLATION
-            text = f"samples have {'a doubtful' if kept else 'no'} score: {WORDS[status]}."
+            text = f"sample(s) has/have {'a doubtful' if kept else 'no'} score: {WORDS[status]}."
             if kept and status != Status.IMPLAUSIBLE and not as_published:
-                text += " They are left out of by_sample and the residuals."
+                text += " It/They is/are left out of by_sample and the residuals."
             text += f" {_way_out(status, supplied is not None)}" * (status >= Status.NO_FILL)
             remarks.add("caution" if kept else "dropped", clock.name, scores.status == status, text)
         if required.panel.suffixed and clock.rules.suffixed_threshold:
@@ -96,7 +98,7 @@ def remark(
                 _on_unsupplied(scores, supplied, remarks)
         if clock.normalises:
             thin = scores.scored.survey.background_coverage < _THIN_BACKGROUND
-            text = "samples were normalised on under 80% of the background."
+            text = "sample(s) was/were normalised on under 80% of the background."
             remarks.add("caution", clock.name, thin & ~np.isnan(scores.values), text)
     remarks.say()
 
@@ -106,18 +108,18 @@ def _on_scoring_probes(scores: Scores, remarks: _Remarks) -> None:
     fills = scored.fills[scored.impute]
     absent = scores.missing[scoring] == scored.survey.passed.sum()
     remarks.add(
-        "changed", clock.name, absent, "scoring probes are absent, or blank in every sample."
+        "changed", clock.name, absent, "scoring probe(s) is/are absent, or blank in every sample."
     )
     if fills.replaced[scoring].any():
-        treatment = "The published rules replace them in every sample; see imputation_shift."
+        treatment = "The published rules replace it/them in every sample; see imputation_shift."
     elif clock.normalises and scored.impute == "cohort":
         treatment = (
-            f"Only the missing betas were filled; {opt('as_published')} replaces them in every "
+            f"Only the missing betas were filled; {opt('as_published')} replaces it/them in every "
             "sample."
         )
     else:
-        treatment = "The table `probes` has their fill values."
-    text = f"scoring probes are missing in many samples. {treatment}"
+        treatment = "The table `probes` has its/their fill value(s)."
+    text = f"scoring probe(s) is/are missing in many samples. {treatment}"
     remarks.add("changed", clock.name, fills.sparse[scoring] & ~absent, text)
 
 
@@ -139,7 +141,7 @@ def _on_unsupplied(scores: Scores, supplied: "pd.Series[float]", remarks: _Remar
         scores.missing > 0
     )
     lacking = by_blood[scoring] & ~scores.clock.weights.index.isin(supplied.index)
-    text = f"scoring probes took blood medians, since {opt('fill')} has no value for them."
+    text = f"scoring probe(s) took blood medians, since {opt('fill')} has no value for it/them."
     remarks.add("caution", scores.clock.name, lacking, text)
 
 
@@ -152,7 +154,7 @@ def doubts(result: Result) -> list[str]:
         first = rows.iloc[0]
         fate = "left out" if pd.isna(wide.loc[first["sample"], first["clock"]]) else "kept"
         said.append(
-            f"scores of {rows['sample'].nunique():,} samples, by "
+            f"scores of {counted(rows['sample'].nunique(), 'sample(s)')}, by "
             f"{name_some(rows['clock'].unique())}, are doubtful and were {fate}: {status}."
         )
     return said

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from pacebridge.core.arrays import Floats
+from pacebridge.core.counts import counted
 from pacebridge.core.errors import InputError, name_some
 from pacebridge.core.notes import note
 from pacebridge.io.columns.labels import refuse_rounded
@@ -73,7 +74,8 @@ def residuals(
     complete = sheet[needed].notna().all(axis=1).to_numpy()
     if lacking := (sheet[age].notna() & ~complete).sum():
         note.dropped(
-            f"{lacking:,} of {len(complete):,} samples have no residual, as they lack a covariate."
+            f"{counted(lacking, 'sample(s) has/have', of=len(complete))} no residual, for lack of "
+            "a covariate."
         )
     alike: dict[bytes, list[str]] = {}
     for name, values in scores.items():

@@ -7,6 +7,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import LogLocator
 
 from pacebridge.core.arrays import Floats
+from pacebridge.core.counts import counted
 from pacebridge.core.result import Result
 from pacebridge.epm.curvature import mean_paces
 from pacebridge.epm.significance import LEVEL
@@ -108,7 +109,7 @@ def permutations(result: Result) -> Figure | None:
         axes.set_xscale("log")
         axes.xaxis.set(major_locator=LogLocator(subs=(1, 3)), major_formatter="{x:,g}")
         axes.tick_params(axis="x", which="minor", labelbottom=False)  # they would overlap
-    axes.hist(null, bins=20, color=BLUE, label=f"{len(null):,} permutations")
+    axes.hist(null, bins=20, color=BLUE, label=f"{counted(len(null), 'permutation(s)')}")
     axes.axvline(observed, color=VERMILION, label=f"Observed: {observed:,.1f}")
     axes.set(xlabel="Likelihood ratio statistic", ylabel="Permutations")
     axes.set_title(f"Pacemaker against clock: {show_p(p_value)}")

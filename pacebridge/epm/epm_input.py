@@ -11,6 +11,7 @@ from pydantic import Field
 
 from pacebridge.clocks.panel import mixes_arrays, with_stems
 from pacebridge.core import roles
+from pacebridge.core.counts import counted
 from pacebridge.core.errors import InputError, opt
 from pacebridge.core.named_matrix import NamedMatrix
 from pacebridge.core.notes import note
@@ -84,8 +85,8 @@ def read_ages(source: BetaSource, options: CohortOptions) -> pd.DataFrame:
     place = f"column {options.age!r} of {sheet.origin}"
     if ages.count() < FEWEST_VALUES:
         raise InputError(
-            f"Only {ages.count()} of the matrix's samples have an age in {place}. The pacemaker "
-            f"needs at least {FEWEST_VALUES}: check the column, or add samples."
+            f"There is an age in {place} for only {ages.count()} of the matrix's samples. The "
+            f"pacemaker needs at least {FEWEST_VALUES}: check the column, or add samples."
         )
     if ages.nunique() == 1:
         raise InputError(
@@ -93,7 +94,10 @@ def read_ages(source: BetaSource, options: CohortOptions) -> pd.DataFrame:
             f"different ages: check that {opt('age')} names the right column."
         )
     if unknown := int((ages.isna() & (rows >= 0)).sum()):
-        note.dropped(f"{unknown:,} of the {len(ages):,} samples have no age, and were left out.")
+        note.dropped(
+            f"{counted(unknown, 'the sample(s) has/have no age, and was/were', of=len(ages))} left "
+            "out."
+        )
     columns: list[pd.Series] = [pd.Series(names, name="sample", dtype="str"), ages]
     person = options.id or "id"
     if (options.id or sheet.has(person)) and person not in ("sample", options.age):

@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from pacebridge.core.arrays import Bools, Floats
+from pacebridge.core.counts import agreed, counted
 from pacebridge.core.errors import InputError, opt
 from pacebridge.core.notes import note
 from pacebridge.epm.selection import FEWEST_VALUES
@@ -25,8 +26,9 @@ class Usable(NamedTuple):
     def note_left_out(self, prefix: str = "") -> None:
         if not self.sites.all():
             note.dropped(
-                f"{prefix}{np.sum(~self.sites):,} of the {len(self.sites):,} sites are absent or "
-                "constant, or have too few values, and were left out."
+                f"{prefix}{np.sum(~self.sites):,} of the {len(self.sites):,} sites "
+                f"{agreed(np.sum(~self.sites), 'is/are absent or constant, or has/have')} too few "
+                f"values, and {agreed(np.sum(~self.sites), 'was/were')} left out."
             )
         note_thin_samples(~self.samples, prefix)
 
@@ -34,8 +36,8 @@ class Usable(NamedTuple):
 def note_thin_samples(thin: Bools, prefix: str = "") -> None:
     if thin.any():
         note.dropped(
-            f"{prefix}{thin.sum():,} of the {len(thin):,} samples have too few of the sites, and "
-            "get no epigenetic age."
+            f"{prefix}{counted(thin.sum(), 'the sample(s) has/have', of=len(thin))} too few of the "
+            "sites, and so no epigenetic age."
         )
 
 

@@ -13,6 +13,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from pacebridge.core.arrays import Bools, Floats
+from pacebridge.core.counts import counted
 from pacebridge.core.errors import InputError, name_some
 from pacebridge.core.progress import track
 from pacebridge.core.result import Result
@@ -59,7 +60,9 @@ class Glmnet(Result):
                 raise InputError(f"`newx` lacks the columns {name_some(absent)}.")
             newx = newx.rename(columns=str)[names]
         if (x := _numbers(newx, "newx", 2)).shape[1] != len(names):
-            raise InputError(f"`newx` has {x.shape[1]} columns, and the fit has {len(names)}.")
+            raise InputError(
+                f"`newx` has {counted(x.shape[1], 'column(s)')}, and the fit has {len(names)}."
+            )
         values = weights[0] + x @ weights[1:]
         if isinstance(coefficients, pd.Series):
             return pd.Series(values, index)
@@ -168,7 +171,8 @@ class _Job:
         rows, width = matrix.shape
         if rows != len(outcome):
             raise InputError(
-                f"`x` has {rows} rows, and `y` {len(outcome)} values. A row is a sample."
+                f"`x` has {counted(rows, 'row(s)')}, and `y` {counted(len(outcome), 'value(s)')}. "
+                "A row is a sample."
             )
         named = isinstance(x, pd.DataFrame)
         names = (

@@ -6,6 +6,7 @@ from typing import Annotated
 import numpy as np
 
 from pacebridge.core.arrays import Floats
+from pacebridge.core.counts import counted
 from pacebridge.core.errors import InputError
 from pacebridge.core.notes import note
 from pacebridge.models.formula.arguments import match_arguments
@@ -56,8 +57,9 @@ def outcome_of(frame: ModelFrame, family: Family, weights: Floats | None) -> Out
     counts = family.name.endswith("poisson")
     if wrong := np.sum(y < 0 if counts else y <= family.limits[0]):
         raise InputError(
-            f"The outcome is {'negative' if counts else 'zero or negative'} in {wrong} rows, which "
-            f"the {family.name} family does not allow. Look for codes of missing values."
+            f"The outcome is {'negative' if counts else 'zero or negative'} in "
+            f"{counted(wrong, 'row(s)')}, which the {family.name} family does not allow. Look for "
+            "codes of missing values."
         )
     return Outcome(y, weights)
 

@@ -13,6 +13,7 @@ import pandas as pd
 from pandas.api.extensions import ExtensionArray
 
 from pacebridge.core.arrays import Floats, Ints
+from pacebridge.core.counts import agreed, counted
 from pacebridge.core.errors import InputError, name_some, opt
 from pacebridge.core.frames import quick_frame, text_array
 from pacebridge.core.result import Result
@@ -53,7 +54,10 @@ class Live:
         if isinstance(labels, pd.Series) and not labels.index.equals(table.index):
             labels = labels.reindex(table.index)
         if len(labels) != len(table):
-            raise InputError(f"There are {len(labels)} cluster labels for {len(table)} rows.")
+            raise InputError(
+                f"There {agreed(len(labels), 'is/are')} {counted(len(labels), 'cluster label(s)')} "
+                f"for {len(table)} rows."
+            )
         numbers = pd.Series(labels).iloc[frame.positions].factorize()[0]
         if numbers.min() < 0 or numbers.max() < 1:
             cause = (

@@ -12,6 +12,7 @@ import pandas as pd
 from scipy.special import chdtrc
 
 from pacebridge.core.arrays import Floats, Ints
+from pacebridge.core.counts import counted
 from pacebridge.core.errors import InputError
 from pacebridge.core.frames import quick_frame, text_array
 from pacebridge.core.notes import note
@@ -171,9 +172,10 @@ class MixedModel(Model):
             codes = term.grouping.codes if new is None else term.grouping.find(frame)
             if unseen is None and (codes < 0).any():
                 raise InputError(
-                    f"In {(codes < 0).sum()} rows, {term.grouping.name} is missing or has a level "
-                    "that the fit did not see. Give allow_new_levels=True to predict them without "
-                    'its effects, or re_form="NA" to leave out all random effects.'
+                    f"In {counted((codes < 0).sum(), 'row(s)')}, {term.grouping.name} is missing "
+                    "or has a level that the fit did not see. Give allow_new_levels=True to "
+                    'predict them without its effects, or re_form="NA" to leave out all random '
+                    "effects."
                 )
             modes = self.solution.modes[self.terms.index(term)]
             effects = np.where(codes < 0, unseen or 0.0, modes[:, codes])

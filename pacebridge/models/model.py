@@ -14,6 +14,7 @@ import pandas as pd
 from scipy.special import stdtr, stdtrit
 
 from pacebridge.core.arrays import Bools, Floats, Ints
+from pacebridge.core.counts import counted
 from pacebridge.core.errors import InputError
 from pacebridge.core.frames import quick_frame
 from pacebridge.core.notes import note
@@ -188,7 +189,7 @@ def note_aliased(
 ) -> None:
     """Given each dropped column's term. A level is never named, since it may be a person's ID."""
     if counts := Counter(terms):
-        listed = (f"{term!r} ({n} column{'s' * (n > 1)})" for term, n in counts.items())
+        listed = (f"{term!r} ({counted(n, 'column(s)')})" for term, n in counts.items())
         note.aliased(f"Dropped as {cause}: {', '.join(listed)}.")
 
 

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from pacebridge.core.arrays import Ints
+from pacebridge.core.counts import counted
 from pacebridge.core.errors import InputError
 from pacebridge.core.notes import note
 from pacebridge.models.formula.model_frame import ModelFrame
@@ -71,8 +72,9 @@ class Panel:
         earlier, later = panel.successive
         if repeats := np.sum(panel.time[earlier] == panel.time[later]):
             raise InputError(
-                f"{repeats} rows repeat another's {index[0].text} and {index[1].text}. Give an "
-                f'`index` that tells them apart, or index = "{index[0].text}" to number the rows.'
+                f"{counted(repeats, 'row(s) repeats/repeat')} another's {index[0].text} and "
+                f"{index[1].text}. Give an `index` that tells them apart, or "
+                f'index = "{index[0].text}" to number the rows.'
             )
         return panel
 

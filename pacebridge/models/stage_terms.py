@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from pacebridge.core.counts import counted
 from pacebridge.core.errors import InputError, name_some, opt
 from pacebridge.core.notes import note
 from pacebridge.io.tables.table import Table
@@ -166,7 +167,7 @@ def complete_rows(
     if not complete.any():
         raise InputError(f"No row is complete for {model}: values are missing in {where}.")
     note.dropped(
-        f"For {model}, {(~complete).sum()} of {len(used)} rows were dropped "
-        f"for missing values in {where}."
+        f"For {model}, {counted((~complete).sum(), 'row(s) was/were', of=len(used))} dropped for "
+        f"missing values in {where}."
     )
     return used.take(np.flatnonzero(complete))

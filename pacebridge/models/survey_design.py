@@ -67,8 +67,9 @@ class SurveyDesign:
         for node in self.variables:
             if count := scope[node].missing.sum():
                 raise InputError(
-                    f"{node.text} is missing in {count} rows, and a design needs all its values. "
-                    f"If those rows were not sampled, give data = subset(d, !is.na({node.text}))."
+                    f"{node.text} is missing in {count:,} of the rows, and a design needs all its "
+                    "values. If those rows were not sampled, give data = subset(d, "
+                    f"!is.na({node.text}))."
                 )
         frame = ModelFrame(scope, Terms(None, (), False, ()), {}, np.arange(len(scope)))
         stages = self._stages(frame)

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from pacebridge.core.arrays import Ints
+from pacebridge.core.counts import counted
 from pacebridge.core.errors import InputError
 from pacebridge.models.formula.model_frame import ModelFrame, finite
 from pacebridge.models.formula.scope import Scope
@@ -46,8 +47,8 @@ def follow_up_of(frame: ModelFrame, timefix: bool) -> FollowUp:
         follow_up = follow_up.merged()
     if follow_up.entry is not None and (brief := follow_up.entry == follow_up.time).any():
         raise InputError(
-            f"In {brief.sum()} rows the start and the stop differ only by rounding. Leave those "
-            "rows out, or give timefix = FALSE."
+            f"In {counted(brief.sum(), 'row(s)')} the start and the stop differ only by rounding. "
+            "Leave those rows out, or give timefix = FALSE."
         )
     return follow_up
 

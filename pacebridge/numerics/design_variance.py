@@ -16,6 +16,7 @@ from typing import Literal
 import numpy as np
 
 from pacebridge.core.arrays import Bools, Floats, Ints
+from pacebridge.core.counts import counted
 from pacebridge.core.errors import InputError, opt
 
 Lonely = Literal["fail", "remove", "certainty", "adjust", "average"]
@@ -59,9 +60,10 @@ class Sampling:
         alone = (n == 1) & (left >= _CENSUS)
         if alone.any() and (lonely == "fail" or (lonely == "average" and alone.all())):
             raise InputError(
-                f"{alone.sum()} of {len(n)} strata have only one PSU, which shows no variance. If "
-                "rows were left out before the design was made, keep them, and subset the design. "
-                f"Otherwise merge strata, or give {opt('lonely_psu')}, such as adjust.",
+                f"{counted(alone.sum(), 'stratum/strata has/have', of=len(n))} only one PSU, which "
+                "shows no variance. If rows were left out before the design was made, keep them, "
+                f"and subset the design. Otherwise merge strata, or give {opt('lonely_psu')}, such "
+                "as adjust.",
                 option="lonely_psu",
             )
         totals = _sums(values, unit)

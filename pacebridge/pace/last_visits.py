@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from pacebridge.core.counts import agreed
 from pacebridge.core.errors import InputError, name_some
 from pacebridge.core.notes import note
 from pacebridge.io.columns.ages import LONGEST_LIFE, UNITS_IN_A_YEAR
@@ -30,9 +31,10 @@ def check_last_visits(lives: Lives, unit: float | None, way_out: str) -> None:
     late = _seen_later(lives, unit)
     if (risen := late & lives.dead).any():
         raise InputError(
-            f"{risen.sum():,} of the {lives.dead.sum():,} people who died have a visit after their "
-            f"time in column {lives.ends.name!r}, such as {name_some(lives.ids[risen], 6)}. "
-            f"{way_out} Otherwise, correct those times, or leave out those visits or people."
+            f"{risen.sum():,} of the {lives.dead.sum():,} people who died "
+            f"{agreed(risen.sum(), 'has/have')} a visit after their time in column "
+            f"{lives.ends.name!r}, such as {name_some(lives.ids[risen], 6)}. {way_out} Otherwise, "
+            "correct those times, or leave out those visits or people."
         )
     if late.any():
         note.caution(

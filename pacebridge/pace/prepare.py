@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 
+from pacebridge.core.counts import counted
 from pacebridge.core.errors import InputError, name_some, opt
 from pacebridge.core.notes import note
 from pacebridge.core.papers import FRAMINGHAM_PACE
@@ -34,8 +35,9 @@ def prepare(data: Measurements, options: PrepareOptions) -> Output:
             cleaned[name] = rows
     if not cleaned:
         raise InputError(
-            f"No biomarker was measured twice on more than {options.min_per_sex} people of each "
-            f"sex. Lower {opt('min_per_sex')}."
+            "No biomarker was measured twice on more than "
+            f"{counted(options.min_per_sex, 'person/people')} of each sex. Lower "
+            f"{opt('min_per_sex')}."
         )
     reference = choose_reference(cleaned, options)
     panels, references = [], []
@@ -113,8 +115,8 @@ def _clean(
     included = not options.min_per_sex or bool((twice > options.min_per_sex).all())
     if included and kept.empty:
         raise InputError(
-            f"Biomarker {name!r} has no usable value: {len(measured):,} were given, and "
-            f"{len(complete) - len(valid):,} of them have no logarithm. Leave it out."
+            f"Biomarker {name!r} has no usable value: {counted(len(measured), 'was/were')} given, "
+            f"and {counted(len(complete) - len(valid), 'has/have')} no logarithm. Leave it out."
         )
     return kept, {
         "biomarker": name,

@@ -14,6 +14,7 @@ import numpy as np
 import pandas as pd
 
 from pacebridge.core.arrays import Floats
+from pacebridge.core.counts import counted
 from pacebridge.core.errors import InputError, opt
 from pacebridge.core.notes import note
 from pacebridge.core.papers import FRAMINGHAM_PACE
@@ -44,8 +45,8 @@ def scale(cohort: Cohort, options: ScalingOptions) -> Output:
     eligible = everyone[everyone["status"] == "ok"]
     if len(eligible) < 2:
         raise InputError(
-            f"Only {len(eligible)} of {len(everyone):,} people have a slope, a sex and enough "
-            f"repeated biomarkers. Lower {opt('min_share')}."
+            f"Only {counted(len(eligible), 'person/people has/have', of=len(everyone))} a slope, a "
+            f"sex and enough repeated biomarkers. Lower {opt('min_share')}."
         )
     years = options.follow_up or (float(eligible["span"].median()) if options.event else None)
     models: list[tuple[object, ...]] = []

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from pacebridge.core import roles
+from pacebridge.core.counts import agreed, counted
 from pacebridge.core.errors import FitError, InputError, name_some, opt
 from pacebridge.core.notes import note
 from pacebridge.core.options import StageOptions, TableInput
@@ -85,7 +86,9 @@ def native(panel: pd.DataFrame, options: SlopesOptions) -> Output:
 def fit_panel(given: pd.DataFrame, options: ModelOptions) -> Output:
     panel = given.dropna()
     if dropped := len(given) - len(panel):
-        note.dropped(f"{dropped:,} of {len(given):,} rows were dropped for a missing value.")
+        note.dropped(
+            f"{counted(dropped, 'row(s) was/were', of=len(given))} dropped for a missing value."
+        )
     people = as_factor(panel["id"].astype("str"))
     participant, ids = people.codes.astype(np.intp), people.categories
     biomarker, names = pd.factorize(panel["biomarker"].astype("str"))
@@ -195,7 +198,10 @@ def _refuse_thin_design(
     """`times` counts the distinct times in each cell."""
     needed = 3 if options.leave_one_out else 2
     if (found := panel["biomarker"].nunique()) < needed:
-        raise InputError(f"This model needs at least {needed} biomarkers, and there are {found}.")
+        raise InputError(
+            f"This model needs at least {needed} biomarkers, and there {agreed(found, 'is/are')} "
+            f"{found}."
+        )
     distinct = panel.groupby("biomarker", observed=True)["value"].nunique()
     if len(constant := distinct.index[distinct < 2]):
         raise InputError(f"Biomarker {name_some(constant)} has only one value. Leave it out.")
@@ -207,7 +213,8 @@ def _refuse_thin_design(
         )
         raise InputError(
             f"Too few visits: the {options.model} model needs at least {_FEWEST_FOLLOWED} people "
-            f"with {degree + 2} measurements of a biomarker, and there are {followed}. {way_out}"
+            f"with {degree + 2} measurements of a biomarker, and there "
+            f"{agreed(followed, 'is/are')} {followed}. {way_out}"
         )
 
 

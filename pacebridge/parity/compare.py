@@ -16,7 +16,7 @@ from pacebridge.core.home import user_path
 from pacebridge.core.options import Names, Options, Pairs
 from pacebridge.io.outputs.results import MARKER
 from pacebridge.parity.allowances import Allowances
-from pacebridge.parity.differences import AGREES, DIFFERS, NOT_CHECKED, Finding
+from pacebridge.parity.differences import DIFFERS, NOT_CHECKED, Finding, verdict
 from pacebridge.parity.matching import Match, match
 from pacebridge.parity.rules import Rules
 from pacebridge.parity.sides import SUMMARY, Side, open_side
@@ -59,12 +59,7 @@ class Comparison:
         return int((self.columns["status"] == status).sum())
 
     def verdict(self) -> str:
-        total, unchecked = len(self.columns), self._count(NOT_CHECKED)
-        rest = f" Not checked: {unchecked}." if unchecked else ""
-        if self:
-            return f"{self._count(AGREES)} of {total} quantities agree.{rest}"
-        names = name_some(self.columns["quantity"][self.columns["status"] == DIFFERS])
-        return f"{self._count(DIFFERS)} of {total} quantities DIFFER: {names}.{rest}"
+        return verdict(self.columns, against="")
 
     def remarks(self) -> list[str]:
         """How the tables were matched, what one side lacks, and the worst cells."""

@@ -9,6 +9,7 @@ import pandas as pd
 from pandas.api.types import is_bool_dtype, is_numeric_dtype
 
 from pacebridge.core.arrays import Bools, Floats
+from pacebridge.core.counts import counted
 from pacebridge.core.result import Result, Scalar
 from pacebridge.core.tolerance import Tolerance
 
@@ -32,6 +33,25 @@ class Finding(NamedTuple):
         return cls(quantity, np.nan, np.nan, "", status, reason)
 
 
+def verdict(findings: pd.DataFrame, against: str = "R") -> str:
+    """The closing line of `verify` and `compare`. What was not checked never reads as agreement."""
+    status = findings["status"]
+    differing, unchecked = findings["quantity"][status == DIFFERS], sum(status == NOT_CHECKED)
+    compared, other = len(findings) - unchecked, f" with {against}" * bool(against)
+    kind = "compared " * bool(unchecked)
+    if not compared:
+        lacking = counted(unchecked, "quantity/quantities was/were")
+        return f"Nothing was compared{other}: {lacking} not checked."
+    if len(differing):
+        found = counted(len(differing), f"{kind}quantity/quantities DIFFERS/DIFFER", of=compared)
+        found += f" from {against}" * bool(against) + f": {', '.join(differing[:5])}"
+        found += ", …" * (len(differing) > 5)
+    else:
+        found = "The " if compared == 1 else "All "
+        found += counted(compared, f"{kind}quantity/quantities agrees/agree") + other
+    return f"{found}." + f" Another {counted(unchecked, 'was/were')} not checked." * bool(unchecked)
+
+
 def compare_results(
     ours: Result, theirs: Result, tolerances: Sequence[Tolerance], unchecked: Sequence[str] = ()
 ) -> pd.DataFrame:
@@ -47,7 +67,9 @@ def compare_results(
             elif column not in mine or column not in other:
                 findings.append(_mismatch(quantity, "Only one side has this quantity."))
             elif len(mine) != len(other):
-                findings.append(_mismatch(quantity, f"{len(mine)} rows against {len(other)}."))
+                findings.append(
+                    _mismatch(quantity, f"{counted(len(mine), 'row(s)')} against {len(other)}.")
+                )
             else:
                 findings.extend(_judge(quantity, column, mine, other, tolerances))
     return pd.DataFrame(findings)

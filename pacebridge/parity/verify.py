@@ -10,7 +10,7 @@ from pacebridge.core.options import StageOptions
 from pacebridge.core.result import Result
 from pacebridge.core.stage import AnyStage, Engine
 from pacebridge.engines import Job
-from pacebridge.parity.differences import AGREES, DIFFERS, NOT_CHECKED, compare_results
+from pacebridge.parity.differences import DIFFERS, NOT_CHECKED, compare_results, verdict
 from pacebridge.rbridge.calls import has_package, r_versions
 
 
@@ -52,18 +52,6 @@ def verify_stage(stage: AnyStage, options: StageOptions, engine: Engine = "nativ
         tables=result.tables | {"parity": parity},
         notes=[*result.notes, *remarks, *warnings],
     )
-
-
-def verdict(parity: pd.DataFrame) -> str:
-    """The closing line. What was not checked never counts as agreement."""
-    agreeing, differing, unchecked = (
-        parity[parity["status"] == status] for status in (AGREES, DIFFERS, NOT_CHECKED)
-    )
-    rest = f" {len(unchecked)} were not checked." if len(unchecked) else ""
-    if len(differing):
-        names = ", ".join(differing["quantity"].head(5)) + (", …" if len(differing) > 5 else "")
-        return f"{len(differing)} of {len(parity)} quantities DIFFER from R: {names}.{rest}"
-    return f"{len(agreeing)} of {len(parity)} quantities agree with R.{rest}"
 
 
 def insist(parity: pd.DataFrame, strict: bool = False) -> None:

@@ -6,6 +6,7 @@ from typing import Any
 import pandas as pd
 from markupsafe import Markup
 
+from pacebridge.core.counts import agreed, counted
 from pacebridge.core.labels import level_label
 from pacebridge.core.result import Result
 from pacebridge.figures.effects import decimals_for
@@ -71,4 +72,4 @@ def software(steps: Iterable[Step]) -> dict[str, str]:
 FILTERS: dict[str, Callable[..., Any]] = {
     function.__name__: function
     for function in (number, p_value, ratio, reported, bullets, listed, rows, settings, software)
-} | {"level": level_label, "capitalised": capitalised}
+} | {"level": level_label, "capitalised": capitalised, "counted": counted, "agreed": agreed}

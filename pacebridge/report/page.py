@@ -13,7 +13,7 @@ from pacebridge.core.result import Result
 from pacebridge.figures.print_table import PrintTable
 from pacebridge.io.outputs.results import save_report
 from pacebridge.io.outputs.write import csv_text
-from pacebridge.parity.verify import verdict
+from pacebridge.parity.differences import verdict
 from pacebridge.report import formats
 from pacebridge.report.contents import SavedStudy
 from pacebridge.report.gallery import Gallery, is_large

@@ -116,7 +116,7 @@ def effects_table(effects: Effects) -> PrintTable:
 
 def _counted(counts: str) -> str:
     events, _, n = counts.rpartition(" / ")
-    return f"n = {n}" + f", {events} events" * bool(events)
+    return f"n = {n}" + f", {events} event" * bool(events) + "s" * (events not in ("", "1"))
 
 
 def _lower(text: str) -> str:

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from pacebridge.core.arrays import Bools, Ints
+from pacebridge.core.counts import counted
 from pacebridge.core.errors import InputError, name_some
 from pacebridge.core.notes import collect_notes, note
 from pacebridge.core.result import Result
@@ -64,7 +65,7 @@ class Rows:
         if not passes.any():
             raise InputError(f"No row of {self.table.origin} meets all of `where`.")
         note.info(
-            f"{passes.sum():,} of the {self._selected.sum():,} rows were selected by "
+            f"{counted(passes.sum(), 'the row(s) was/were', of=self._selected.sum())} selected by "
             f"{' and '.join(self.waiting)}, from an earlier step."
         )
         return np.isin(np.arange(len(self.table)), self.kept[passes])
@@ -88,7 +89,9 @@ class Rows:
             raise InputError(f"No row of {self.table.origin} meets all of `where`.")
         if where:
             shown = "; ".join(f"{name} is {self._shown(name, where[name])}" for name in where)
-            note.info(f"{kept.sum():,} of the {len(kept):,} rows were selected: {shown}.")
+            note.info(
+                f"{counted(kept.sum(), 'the row(s) was/were', of=len(kept))} selected: {shown}."
+            )
         return kept
 
     def _shown(self, column: str, labels: tuple[str, ...]) -> str:
@@ -139,7 +142,8 @@ class Rows:
         wanted = rows[self._selected]
         if lacking := int((wanted < 0).sum()):
             note.dropped(
-                f"{lacking:,} of the {len(wanted):,} rows have no match in the result of {task}."
+                f"{counted(lacking, 'the row(s) has/have', of=len(wanted))} no match in the result "
+                f"of {task}."
             )
         for doubt in doubts(result) if (doubts := earlier.stage.joined.doubts) else ():
             note.caution(f"In the result of {task}, {doubt}")

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from pacebridge.core.arrays import Bools, Floats
+from pacebridge.core.counts import agreed, counted
 from pacebridge.core.errors import InputError, name_some, opt
 from pacebridge.models.levels import is_number
 from pacebridge.models.stage_design import StageDesign, factor_column, whole_design
@@ -43,8 +44,9 @@ def check_subset(covariates: Covariates, outcome: Floats, used: Bools, what: str
     matrix = covariates.matrix[used]
     if len(matrix) < matrix.shape[1] + 3:
         raise InputError(
-            f"There are only {len(matrix)} samples in {what}, which is too few. Add samples, use "
-            f"fewer covariates, or raise {opt('bag_fraction')}."
+            f"There {agreed(len(matrix), 'is/are')} only {counted(len(matrix), 'sample(s)')} in "
+            f"{what}, which is too few. Add samples, use fewer covariates, or raise "
+            f"{opt('bag_fraction')}."
         )
     if np.ptp(outcome[used]) == 0:
         raise InputError(f"The outcome is constant in {what}. Choose a column that varies.")

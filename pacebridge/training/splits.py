@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from pacebridge.core.arrays import Bools
+from pacebridge.core.counts import agreed, counted
 from pacebridge.core.errors import InputError, opt
 from pacebridge.core.notes import note
 from pacebridge.models.linked_rows import linked
@@ -28,10 +29,10 @@ def draw_splits(samples: pd.DataFrame, options: TrainOptions) -> Splits:
     groups = int(group.max()) + 1
     if groups < options.folds:
         check = f" Check the columns of {opt('group')} and {opt('id')}, which is `id` by default."
-        kind, way_out = ("samples", "") if groups == len(group) else ("groups", check)
+        kind, way_out = ("sample(s)", "") if groups == len(group) else ("group(s)", check)
         raise InputError(
-            f"There are {groups} {kind} to train on, fewer than the {options.folds} folds. Add "
-            f"samples, or lower {opt('folds')}.{way_out}"
+            f"There {agreed(groups, 'is/are')} {counted(groups, kind)} to train on, fewer than the "
+            f"{options.folds} folds. Add samples, or lower {opt('folds')}.{way_out}"
         )
     fold = RRandom(options.seed).folds(groups, options.folds)[group]
     size = int(options.bag_fraction * groups)

@@ -4,6 +4,7 @@ import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, PercentFormatter, StrMethodFormatter
 
+from pacebridge.core.counts import counted
 from pacebridge.core.result import Result, show
 from pacebridge.figures.style import BLUE, GREY, VERMILION, caption, literal, new_figure
 
@@ -60,7 +61,7 @@ def importance(result: Result) -> Figure:
     above.plot(np.append(0, ranks), np.append(0, total), color=BLUE)
     above.plot(ranks[half], total[half], "o", color=BLUE)
     above.annotate(
-        f"{ranks[half]:,} of {len(shares):,} probes carry half",
+        f"{counted(ranks[half], 'probe(s) carries/carry', of=len(shares))} half",
         (ranks[half], total[half]),
         (10, -10),
         textcoords="offset points",

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from pacebridge.core.counts import counted
 from pacebridge.core.errors import InputError, name_some, opt
 from pacebridge.core.notes import note
 from pacebridge.io.betas import Betas, cut_suffix, open_betas
@@ -47,8 +48,9 @@ def read(options: TrainOptions) -> TrainingData:
         betas = Betas(betas.values[kept], betas.probes[kept], betas.samples)
     if len(betas.probes) < 2:
         raise InputError(
-            f"{source.origin} has {len(betas.probes)} probes that pass the filters, and a clock "
-            "needs 2 at least. Check that the lists and the matrix use the same probe IDs."
+            f"{source.origin} has {counted(len(betas.probes), 'probe(s) that passes/pass')} the "
+            "filters, and a clock needs 2 at least. Check that the lists and the matrix use the "
+            "same probe IDs."
         )
     if wanted is not None or excluded:
         note.info(f"{len(betas.probes):,} probes of the matrix passed the probe filters.")

@@ -7,6 +7,7 @@ import pandas as pd
 
 from pacebridge.clocks.panel import Panel
 from pacebridge.core.arrays import Bools, Floats
+from pacebridge.core.counts import counted
 from pacebridge.core.errors import InputError, opt
 from pacebridge.core.notes import note
 from pacebridge.io.betas import cut_suffix
@@ -55,9 +56,10 @@ def complete_cohort(data: TrainingData, options: TrainOptions) -> Cohort:
     good_probes, good_samples = _well_observed(observed, min_observed)
     if not good_samples.any() or good_probes.sum() < 2:
         raise InputError(
-            f"Too little is left to train on: {len(samples):,} samples have the outcome and the "
-            f"covariates, and {good_probes.sum():,} probes are observed in {min_observed:.0%} of "
-            f"them. Check the sample sheet, or lower {opt('min_observed')}."
+            f"Too little is left to train on: {counted(len(samples), 'sample(s) has/have')} the "
+            f"outcome and the covariates, and {counted(good_probes.sum(), 'probe(s) is/are')} "
+            f"observed in {min_observed:.0%} of them. Check the sample sheet, or lower "
+            f"{opt('min_observed')}."
         )
     _note_left_out(good_probes, "probes", "too many missing betas")
     _note_left_out(good_samples, "samples", "too many missing betas")

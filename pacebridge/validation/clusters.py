@@ -7,6 +7,7 @@ import pandas as pd
 
 from pacebridge.core import roles
 from pacebridge.core.arrays import Floats, Ints
+from pacebridge.core.counts import counted
 from pacebridge.core.errors import InputError, opt
 from pacebridge.core.notes import note
 from pacebridge.io.columns.labels import ROUNDED_ID
@@ -92,7 +93,10 @@ def repeated_people(
         if cluster is not None:
             remedy = f"Errors are clustered on {cluster!r} alone."
     people = person.max() + 1
-    note.info(f"For {label}, the {len(rows)} rows come from {people} people, by {name!r}. {remedy}")
+    note.info(
+        f"For {label}, the {len(rows)} rows come from {counted(people, 'person/people')}, by "
+        f"{name!r}. {remedy}"
+    )
     return None if options.independent_rows else np.asarray(person, dtype=np.intp)
 
 

@@ -11,6 +11,7 @@ import pandas as pd
 
 from pacebridge.core import roles
 from pacebridge.core.arrays import Bools, Floats, Ints
+from pacebridge.core.counts import counted
 from pacebridge.core.errors import FitError, InputError, name_some, opt
 from pacebridge.core.notes import note
 from pacebridge.core.stage import Output
@@ -188,9 +189,9 @@ def informative_rows(
                 f"events. Give {opt('reference')} another level."
             )
         note.separation(
-            f"For {label}, {eventless.sum()} of {len(rows)} rows have a level of "
-            f"{column!r} with no events ({len(levels)} of its levels). Their fitted risk "
-            "is zero (separation), and such a level gets no coefficient."
+            f"For {label}, {counted(eventless.sum(), 'row(s) has/have', of=len(rows))} a level of "
+            f"{column!r} with no events ({len(levels)} of its levels). The fitted risk there is "
+            "zero (separation), and such a level gets no coefficient."
         )
         keep &= ~eventless
     return keep

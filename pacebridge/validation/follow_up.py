@@ -9,6 +9,7 @@ from pydantic import model_validator
 
 from pacebridge.core import roles
 from pacebridge.core.arrays import Ints
+from pacebridge.core.counts import counted
 from pacebridge.core.errors import InputError, opt
 from pacebridge.core.notes import note
 from pacebridge.core.options import Names, PythonOnly
@@ -112,9 +113,9 @@ def _refuse_visits(
         always, never = (shares == 1).sum(), (shares == 0).sum()
         if min(always, never) >= _NO_CHANCE and always + never == len(shares):
             raise InputError(
-                f"In {table.origin}, {event!r} marks every episode of {always:,} people and never "
-                "only some of a person's, so one event would count several times. Mark it in each "
-                "person's last episode alone."
+                f"In {table.origin}, {event!r} marks every episode of "
+                f"{counted(always, 'person/people')} and never only some of a person's, so one "
+                "event would count several times. Mark it in each person's last episode alone."
             )
 
 
@@ -155,10 +156,10 @@ def dependent_people(
     cases = person[rows[options.event[position]] == 1]
     if (people := len(np.unique(cases))) < len(cases):
         note.caution(
-            f"For {label}, {len(cases)} events are counted, but {people} people had the event. "
-            "That is right for replicates of a baseline sample, or events that recur. If the rows "
-            "are visits, the estimate is biased: keep the baseline rows, or give episodes with "
-            f"{opt('entry')}, and the event in the last alone."
+            f"For {label}, {len(cases)} events are counted, but {counted(people, 'person/people')} "
+            "had the event. That is right for replicates of a baseline sample, or events that "
+            "recur. If the rows are visits, the estimate is biased: keep the baseline rows, or "
+            f"give episodes with {opt('entry')}, and the event in the last alone."
         )
     if options.entry is None:
         return person
@@ -178,6 +179,6 @@ def followed_rows(
     if not followed.any():
         raise InputError(f"For {label}, no row's {time!r} is later than its entry. Check both.")
     if not followed.all():
-        dropped = f"{(~followed).sum()} of {len(rows)} rows were dropped"
+        dropped = f"{counted((~followed).sum(), 'row(s) was/were', of=len(rows))} dropped"
         note.dropped(f"For {label}, {dropped} for having no time at risk.")
     return rows[followed]

@@ -8,6 +8,7 @@ from pydantic import Field, field_validator
 
 from pacebridge.core import roles
 from pacebridge.core.arrays import Floats
+from pacebridge.core.counts import counted
 from pacebridge.core.errors import FitError, InputError, opt
 from pacebridge.core.notes import note
 from pacebridge.core.options import Numbers
@@ -118,8 +119,8 @@ def _knots(event_times: Floats, inner: int, label: str) -> Floats:
     knots = place_knots(event_times, inner)
     if len(np.unique(event_times)) < len(knots) or np.diff(knots).min() < 1e-8:
         raise InputError(
-            f"For {label}, the event times are too few or too tied for {inner} inner knots. Give "
-            f"fewer {opt('knots')}."
+            f"For {label}, the event times are too few or too tied for "
+            f"{counted(inner, 'inner knot(s)')}. Give fewer {opt('knots')}."
         )
     return knots
 

@@ -7,6 +7,7 @@ from typing import Any
 import pandas as pd
 from scipy.special import chdtri
 
+from pacebridge.core.counts import counted
 from pacebridge.core.errors import InputError, opt
 from pacebridge.core.notes import note
 from pacebridge.core.stage import Output, Stage
@@ -32,8 +33,8 @@ def native(data: PowerInput, options: PowerOptions) -> Output:
         df = scores["pilot_df"].min()
         low, high = df / chdtri(df, [0.025, 0.975])
         note.caution(
-            f"The pilot leaves {df:.0f} degrees of freedom, so a trial may need from {low:.2f} to "
-            f"{high:.2f} times as many people as it suggests (95% interval)."
+            f"The pilot leaves {counted(df, 'degree(s)')} of freedom, so a trial may need from "
+            f"{low:.2f} to {high:.2f} times as many people as it suggests (95% interval)."
         )
     if designs[["control", "treated"]].to_numpy().min() * (1 - options.dropout) < _FEW:
         note.caution(f"With fewer than {_FEW} people analysed in an arm, the power is approximate.")
@@ -51,7 +52,8 @@ def _designs(spread: Spread, options: PowerOptions) -> Iterator[dict[str, float]
     sizes = [trial.split(people) for people in options.people]
     if few := [sum(arms) for arms in sizes if not trial.can_analyse(arms)]:
         raise InputError(
-            f"A trial of {few[0]} people leaves too few to analyse. Raise {opt('people')}.",
+            f"A trial of {counted(few[0], 'person/people')} leaves too few to analyse. Raise "
+            f"{opt('people')}.",
             option="people",
         )
     if not sizes:

@@ -14,6 +14,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from pacebridge.core.counts import counted
 from pacebridge.core.errors import InputError, opt
 from pacebridge.core.notes import note
 from pacebridge.models.stage_design import build_design
@@ -101,8 +102,9 @@ def _of_visits(pilot: pd.DataFrame, score: str, options: PowerOptions) -> Spread
         raise InputError(f"Fewer than three people have '{score}' at both visits.")
     if len(rows) < len(first):
         note.dropped(
-            f"Of {len(first)} people with a baseline of '{score}', {len(first) - len(rows)} lack "
-            f"the follow-up. The designs allow only for the loss that {opt('dropout')} states."
+            f"Of {len(first)} people with a baseline of '{score}', "
+            f"{counted(len(first) - len(rows), 'lacks/lack')} the follow-up. The designs allow "
+            f"only for the loss that {opt('dropout')} states."
         )
     refuse_constant(rows[score])
     before = rows[score].to_numpy()

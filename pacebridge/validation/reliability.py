@@ -9,6 +9,7 @@ from scipy.special import fdtrc
 
 from pacebridge.core import roles
 from pacebridge.core.arrays import Floats
+from pacebridge.core.counts import counted
 from pacebridge.core.errors import InputError, opt
 from pacebridge.core.notes import note
 from pacebridge.core.papers import FRAMINGHAM_PACE
@@ -132,8 +133,8 @@ def _f_test(values: Floats, groups: Groups) -> float:
 
 def _check_freedom(groups: Groups, score: str) -> None:
     left = (
-        f"For '{score}', the covariates leave {groups.between_df} degrees of freedom between "
-        f"samples and {groups.within_df} between replicates"
+        f"For '{score}', the covariates leave {counted(groups.between_df, 'degree(s)')} of freedom "
+        f"between samples and {groups.within_df} between replicates"
     )
     fewest = min(groups.between_df, groups.within_df)
     if fewest < 1:

@@ -27,6 +27,7 @@ from scipy.special import chdtrc, fdtrc
 
 from pacebridge.core import roles
 from pacebridge.core.arrays import Floats
+from pacebridge.core.counts import counted
 from pacebridge.core.errors import InputError, opt
 from pacebridge.core.notes import note
 from pacebridge.io.tables.table import Table
@@ -75,7 +76,8 @@ def with_subgroups(frame: pd.DataFrame, table: Table, options: SubgroupOptions) 
     if not 1 < (count := groups.nunique()) <= groups.count() / 3:
         raise InputError(
             f"{opt('by')} needs a column of two or more subgroups, each with enough rows for a "
-            f"model, but {by!r} has {count:,} different values in {groups.count():,} rows.",
+            f"model, but {by!r} has {counted(count, 'different value(s)')} in {groups.count():,} "
+            "rows.",
             column=by,
         )
     return frame.assign(**{by: groups})
@@ -90,7 +92,9 @@ def subgroups(
         return
     groups = as_labelled_factor(table[by])
     if lacking := groups.isna().sum():
-        note.dropped(f"{lacking} of {len(table)} rows have no {by!r}, and are in no subgroup.")
+        note.dropped(
+            f"{counted(lacking, 'row(s) has/have', of=len(table))} no {by!r}, and so no subgroup."
+        )
     for code, group in enumerate(groups.categories):
         yield group, table[groups.codes == code], f"{label} where {by!r} is {group!r}"
 

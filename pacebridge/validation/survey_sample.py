@@ -17,6 +17,7 @@ from pydantic import model_validator
 
 from pacebridge.core import roles
 from pacebridge.core.arrays import Floats, Ints
+from pacebridge.core.counts import counted
 from pacebridge.core.errors import InputError, opt
 from pacebridge.core.notes import note
 from pacebridge.io.tables.table import Table
@@ -136,9 +137,10 @@ def sample_of(table: pd.DataFrame, options: SurveyOptions, cluster: str | None =
     unit = pd.factorize(stratum * len(table) + own)[0]
     weighted = (table[options.weights] > 0).to_numpy()
     if not weighted.all():
+        unweighted = "row(s) has/have no weight above zero, or lies/lie outside the selection"
         note.dropped(
-            f"{(~weighted).sum()} of {len(table)} rows have no weight above zero, or lie outside "
-            "the selection. They are left out, and their PSUs stay in the design."
+            f"{counted((~weighted).sum(), unweighted, of=len(table))}. Such rows are left out, and "
+            "their PSUs stay in the design."
         )
     kept, weights = table[weighted], table[options.weights][weighted]
     return Sample(

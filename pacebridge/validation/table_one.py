@@ -15,6 +15,7 @@ from pydantic import Field, model_validator
 
 from pacebridge.core import roles
 from pacebridge.core.arrays import Bools, Floats, Ints
+from pacebridge.core.counts import agreed, counted
 from pacebridge.core.errors import InputError, opt
 from pacebridge.core.notes import note
 from pacebridge.core.options import Names, SheetInput, StageOptions
@@ -131,15 +132,15 @@ def _people(table: pd.DataFrame, options: TableOneOptions) -> pd.DataFrame:
         later = table[person].duplicated() & table[person].notna()
         if later.any():
             note.dropped(
-                f"{later.sum():,} of {len(table):,} rows repeat a person, so each person's "
-                f"{'youngest' if aged else 'first'} row is described."
+                f"{later.sum():,} of {len(table):,} rows {agreed(later.sum(), 'repeats/repeat')} a "
+                f"person, so each person's {'youngest' if aged else 'first'} row is described."
             )
         table = table[~later]
     for name in filter(None, [options.by, options.weights]):
         kept = table[name] > 0 if name == options.weights else table[name].notna()
         if not kept.all():
-            left_out = f"{(~kept).sum():,} of {len(table):,} people"
-            note.dropped(f"{left_out} are left out, since they have no {name!r}.")
+            left_out = counted((~kept).sum(), "person/people is/are", of=len(table))
+            note.dropped(f"{left_out} left out, since they have no {name!r}.")
         table = table[kept]
     return table
 
@@ -239,11 +240,11 @@ def _plain_r(table: pd.DataFrame, options: TableOneOptions, result: Result) -> P
         kept &= table[options.weights] > 0
     if result["groups"]["n"][0] != kept.sum() or not shown.all() or (found["level"] == RARE).any():
         return None
-    counted = list(found["variable"][found["level"].notna()].unique())
+    coded = list(found["variable"][found["level"].notna()].unique())
     if (found[found["level"].notna()].groupby("variable")["level"].nunique() < 2).any():
         return None
     arguments = [f"d[{literal(options.columns)}]"]
-    arguments += [f"counted = {literal(counted)}"] if counted else []
+    arguments += [f"counted = {literal(coded)}"] if coded else []
     given = {"by": options.by, "weights": options.weights}
     arguments += [f"{key} = d[[{literal(name)}]]" for key, name in given.items() if name]
     libraries = ["survey"] if options.weights else []

@@ -14,6 +14,7 @@ import pandas as pd
 
 from pacebridge.core import roles
 from pacebridge.core.arrays import Floats, Ints
+from pacebridge.core.counts import counted
 from pacebridge.core.errors import InputError, opt
 from pacebridge.core.notes import note
 from pacebridge.core.papers import FRAMINGHAM_PACE
@@ -152,7 +153,10 @@ def _change(
             f"{opt('time')}; age-trend is for one row a person."
         )
     if once := (sizes == 1).sum():
-        note.info(f"{once} of {len(sizes)} people have {label} once, and so show no change.")
+        note.info(
+            f"{counted(once, 'person/people has/have', of=len(sizes))} {label} once, which shows "
+            "no change."
+        )
     fit, matrix, names = _fit_within(build_design(terms, rows, options.reference), values, person)
     if names[:powers] != terms.plain(terms.terms.labels[:powers]):
         raise InputError(f"'{options.time}' varies too little within people for this model.")

@@ -19,7 +19,7 @@ tidy_plm <- function(fit) {
   size <- plm::pdim(fit)$nT
   variance <- fit$ercomp$sigma2
   groups <- c(idios = "idiosyncratic", id = "individual", time = "time")[names(variance)]
-  if (any(fit$aliased)) note("aliased", sum(fit$aliased), " columns were dropped as aliased.")
+  if (any(fit$aliased)) note("aliased", counted(sum(fit$aliased), "column(s) was/were"), " dropped as aliased.")
   list(
     estimate = coef(fit), covariance = vcov(fit), df = if (is.null(variance)) df.residual(fit) else Inf,
     model = list(

@@ -60,7 +60,7 @@ def test_a_gap_takes_the_mean_of_the_samples_that_pass(engine):
     assert result.table["coverage"].tolist() == pytest.approx([1, 1, 1, 1, 0.8, 0.6])
     assert result.table["imputation_shift"][4] == pytest.approx(0.25 - 0.9)
     assert result.table["status"][5] == "too few scoring probes observed"
-    assert "sum: 1 of 6 samples have no score: too few scoring probes observed." in result.notes
+    assert "sum: 1 of 6 samples has no score: too few scoring probes observed." in result.notes
 
 
 def test_a_linear_clock_keeps_what_was_observed_and_never_fills_with_zero(engine):

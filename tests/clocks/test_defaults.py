@@ -21,7 +21,7 @@ def test_an_observed_scoring_beta_is_never_replaced(engine):
     # Observed, A is third and B fourth: 0.4 + 7. Filled with 0.85, A is last and B third: 0.9 + 4.
     kept = score(data, clock=clock, engine=engine)
     assert kept.table["score"].tolist() == pytest.approx([107.4, 104.9])
-    assert any("--as-published replaces them" in note for note in kept.notes)
+    assert any("--as-published replaces it" in note for note in kept.notes)
     published = score(data, clock=clock, as_published=True, engine=engine)
     assert published.table["score"].tolist() == pytest.approx([104.9, 104.9])
 
@@ -42,7 +42,7 @@ def test_a_masked_row_is_noted_as_an_absent_one_is(engine):
         score(one, clock=LINEAR, engine=engine) for one in (data[1:], data[1:].reindex(data.index))
     )
     assert masked.notes == dropped.notes
-    assert masked.notes == ["sum: 1 of 5 scoring probes are absent, or blank in every sample."]
+    assert masked.notes == ["sum: 1 of 5 scoring probes is absent, or blank in every sample."]
 
 
 def test_a_code_is_no_age_for_residuals():

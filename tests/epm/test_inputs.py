@@ -131,7 +131,7 @@ def test_unusable_betas_are_refused(cohort, fit, engine, change, options, messag
     ("columns", "flags", "message"),
     [
         ({"age": 50}, [], "Every sample has the age 50 in column 'age' of samples.csv"),
-        ({"age": [1, 2] + [None] * 28}, [], "Only 2 of the matrix's samples have an age"),
+        ({"age": [1, 2] + [None] * 28}, [], "for only 2 of the matrix's samples"),
         ({"sample": [f"x{n}" for n in range(30)]}, [], "holds even half of the samples' names"),
         ({}, ["--sample", "barcode"], "There is no column 'barcode'"),
         ({}, ["--folds", 31], "30 samples cannot be cross-validated in 31 folds"),

@@ -19,7 +19,7 @@ def rows(ids, offered, **options):
 def test_rows_follow_ids_and_the_absent_are_counted_but_not_named():
     with collect_notes() as notes:
         assert rows(["c", "a", "z", "c"], ["a", "b", "c"]) == [2, 0, -1, 2]
-    assert notes == ["1 of the 3 participants are not in the people data frame, and were left out."]
+    assert notes == ["1 of the 3 participants is not in the people data frame, and was left out."]
 
 
 def test_names_that_r_changed_on_either_side():

@@ -148,7 +148,7 @@ def test_a_two_by_two_table_gives_the_odds_ratio_and_its_error_by_hand():
         ("glm(y ~ x, Gamma)", "zero or negative in 2 rows"),
         ("glm(y ~ x, negative.binomial(2))", "family = negative.binomial"),
         ("glm(y ~ x, poisson(power(2)))", "link power"),
-        ("glm(y ~ x, poisson, start = 0)", "each of 2 coefficients"),
+        ("glm(y ~ x, poisson, start = 0)", "2 numbers, one for each"),
         ("glm(y ~ x, poisson, control = list(maxit = 5), epsilon = 1)", "R ignores"),
         ('glm(y ~ x, method = "brglmFit")', "not supported"),
         ('rlm(y ~ x, method = "MM")', "not supported"),

@@ -59,14 +59,14 @@ def test_what_one_side_lacks_is_never_passed_over():
     for ours, theirs in ((OURS, OURS[1:]), (OURS[1:], OURS), (OURS, pd.concat([OURS, OURS[:1]]))):
         assert "1 of the rows ('007')" in repr(fewer := compare(ours, theirs))
         assert not fewer
-        assert "Not checked: 1" in compare(ours, theirs, shared_rows=True).verdict()
+        assert "Another 1 was not checked" in compare(ours, theirs, shared_rows=True).verdict()
     narrower = compare(OURS, OURS.drop(columns="p_value").assign(z=1.0))
     assert statuses(narrower) == {
         "table.slope": "agrees",
         "table.p_value": "not checked",
         "table.z": "not checked",
     }
-    with pytest.raises(pacebridge.PacebridgeError, match="Not checked: 2"):
+    with pytest.raises(pacebridge.PacebridgeError, match="Another 2 were not checked"):
         narrower.insist(strict=True)
 
 

@@ -10,6 +10,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from pacebridge.core.arrays import Ints
+from pacebridge.core.counts import counted
 from pacebridge.core.errors import InputError
 from pacebridge.io.betas.grid import PREVIEW, Take, TypedGrid, as_slice
 from pacebridge.io.betas.probes import as_names, is_probe, mostly_probes
@@ -139,8 +140,9 @@ def array_grid(origin: str, values: Any, rows: Iterable[Any], columns: Iterable[
     grid = TypedGrid(origin, as_names(rows), as_names(columns), take)
     if values.shape != (len(grid.rows), len(grid.columns)):
         raise InputError(
-            f"{origin} has the shape {values.shape}, but there are names for {len(grid.rows):,} "
-            f"rows and {len(grid.columns):,} columns. Give one name for each."
+            f"{origin} has the shape {values.shape}, but there are names for "
+            f"{counted(len(grid.rows), 'row(s)')} and {counted(len(grid.columns), 'column(s)')}. "
+            "Give one name for each."
         )
     return grid
 

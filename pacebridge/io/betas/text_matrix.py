@@ -14,6 +14,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from pacebridge.core.arrays import Floats, Ints
+from pacebridge.core.counts import agreed, counted
 from pacebridge.core.errors import InputError
 from pacebridge.core.parallel import map_ahead, one_ahead
 from pacebridge.io.betas.decimals import BETA_GAPS, parse_cells
@@ -137,8 +138,8 @@ class TextGrid(Grid):
                 else "Look for a stray delimiter, such as a decimal comma, or a missing name."
             )
             raise InputError(
-                f"{self.origin}, line {number:,}: there are {len(fields):,} values, but the "
-                f"header names {width:,}. {way_out}"
+                f"{self.origin}, line {number:,}: there {agreed(len(fields), 'is/are')} "
+                f"{counted(len(fields), 'value(s)')}, but the header names {width:,}. {way_out}"
             )
         return fields[:width]
 

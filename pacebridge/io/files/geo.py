@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pandas as pd
 
+from pacebridge.core.counts import counted
 from pacebridge.core.errors import InputError
 from pacebridge.io.files.text import read_lines
 
@@ -40,8 +41,8 @@ def read_geo_samples(path: Path, encoding: str | None = None) -> pd.DataFrame:
         seen[name] += 1
         if len(cells) > count:
             raise InputError(
-                f"{path}: the line {_SAMPLE}{name} has {len(cells):,} entries for {count:,} "
-                "samples. Download the file again."
+                f"{path}: the line {_SAMPLE}{name} has {counted(len(cells), 'entry/entries')} for "
+                f"{counted(count, 'sample(s)')}. Download the file again."
             )
         for sample, cell in enumerate(cells):
             key, colon, value = cell.partition(": " if ": " in cell else ":")

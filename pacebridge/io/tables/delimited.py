@@ -8,6 +8,7 @@ import polars as pl
 import pyarrow as pa
 from pyarrow import csv as arrow_csv
 
+from pacebridge.core.counts import counted
 from pacebridge.core.errors import InputError
 from pacebridge.io.files import limits
 from pacebridge.io.files.header import HEAD_LINES, HEAD_ROWS, Row, find_head, split_rows
@@ -106,7 +107,7 @@ def _check_ragged(rows: Iterator[Row], width: int, origin: str) -> None:
             if len(row.cells) < width
             else "Put quotes around any cell that holds the separator."
         )
-        cause = f"the header has {width} cells, but this row {len(row.cells)}."
+        cause = f"the header has {counted(width, 'cell(s)')}, but this row {len(row.cells)}."
         raise InputError(f"In {origin}, line {row.line}: {cause} {way_out}")
 
 

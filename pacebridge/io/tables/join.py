@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from pacebridge.core.arrays import Ints
+from pacebridge.core.counts import agreed
 from pacebridge.core.errors import InputError, name_some, opt
 from pacebridge.core.notes import note
 from pacebridge.io.tables.table import Table
@@ -37,13 +38,14 @@ def match_ids(ids: Ids, table: Table, column: str, what: str) -> Ints:
             with suppress(InputError):
                 advice = advice or f"Name column {find_sample_column(wanted, table)!r} instead."
             raise InputError(
-                f"Only {len(wanted) - len(missing):,} of the {len(wanted):,} {what} are in column "
-                f"{column!r} of {table.origin}. Not found: {name_some(missing, 3)}. The column "
-                f"has {name_some(unused if len(unused) else offered, 3)}. {advice or _ADVICE}"
+                f"Only {len(wanted) - len(missing):,} of the {len(wanted):,} {what} "
+                f"{agreed(len(wanted) - len(missing), 'is/are')} in column {column!r} of "
+                f"{table.origin}. Not found: {name_some(missing, 3)}. The column has "
+                f"{name_some(unused if len(unused) else offered, 3)}. {advice or _ADVICE}"
             )
         note.dropped(
-            f"{len(missing):,} of the {len(wanted):,} {what} are not in {table.origin}, "
-            "and were left out."
+            f"{len(missing):,} of the {len(wanted):,} {what} {agreed(len(missing), 'is/are')} not "
+            f"in {table.origin}, and {agreed(len(missing), 'was/were')} left out."
         )
     return np.asarray(rows[codes], dtype=np.intp)
 

@@ -15,6 +15,7 @@ import pandas as pd
 from scipy.special import chdtrc
 
 from pacebridge.core.arrays import Bools, Floats, Ints
+from pacebridge.core.counts import counted
 from pacebridge.core.errors import FitError, InputError, name_some, opt
 from pacebridge.core.notes import note
 from pacebridge.core.tolerance import Tolerance
@@ -135,7 +136,9 @@ def cox_model(
     design, columns = _design(frame, strata)
     x, start = _covariates(design, columns, frame), None
     if init is not None and (start := frame.scope.evaluate(init).numbers).shape != x.shape[1:]:
-        raise InputError(f"`init` needs a number for each of the {x.shape[1]} coefficients.")
+        raise InputError(
+            f"`init` needs {counted(x.shape[1], 'number(s)')}, one for each coefficient."
+        )
     stratum = numbered(frame, *strata) if strata else None
     sets = RiskSets(follow_up_of(frame, control.timefix), stratum, weights, ties != "breslow")
     fit = fit_cox(sets, x, frame.offset(), control, start)
@@ -192,7 +195,9 @@ def _note_trouble(model: "CoxModel") -> None:
     if model.control.iter_max < 2:
         return
     if not fit.converged:
-        note.caution(f"The fit did not converge in iter.max = {model.control.iter_max} steps.")
+        note.caution(
+            f"The fit did not converge in iter.max = {counted(model.control.iter_max, 'step(s)')}."
+        )
     if fit.diverging.any():
         terms = name_some(dict.fromkeys(compress(model.column_terms, fit.diverging)))
         note.separation(f"A coefficient of {terms} may be infinite, as when a group has no events.")

@@ -14,6 +14,7 @@ import pandas as pd
 from scipy.special import chdtrc, fdtrc
 
 from pacebridge.core.arrays import Floats, Ints
+from pacebridge.core.counts import counted
 from pacebridge.core.errors import InputError
 from pacebridge.core.notes import note
 from pacebridge.core.progress import track
@@ -110,14 +111,18 @@ def glm(
 def fit_with_notes(problem: Glm, design: Design, start: Floats | None = None) -> GlmFit:
     """With a note for each of R's warnings, and for the separation that R passes over."""
     if start is not None and start.shape != (len(design.names),):
-        raise InputError(f"`start` needs a number for each of {len(design.names)} coefficients.")
+        raise InputError(
+            f"`start` needs {counted(len(design.names), 'number(s)')}, one for each coefficient."
+        )
     if not problem.outcome.weights.any():
         raise InputError("No row has any trials.")
     fit = problem.fit(start)
     if not fit.kept.all():
         note_aliased(compress(design.column_terms(), ~fit.kept))
     if not fit.converged:
-        note.caution(f"The fit did not converge in {problem.maxit} steps. Raise `maxit`.")
+        note.caution(
+            f"The fit did not converge in {counted(problem.maxit, 'step(s)')}. Raise `maxit`."
+        )
     if fit.halved:
         note.caution(
             "The fit stopped at the edge of the possible means, so its errors are unsound."

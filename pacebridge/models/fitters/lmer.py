@@ -10,6 +10,7 @@ import pandas as pd
 from scipy.special import ndtri
 
 from pacebridge.core.arrays import Floats
+from pacebridge.core.counts import counted
 from pacebridge.core.errors import InputError
 from pacebridge.core.progress import track
 from pacebridge.models.formula.arguments import bind, constant_of
@@ -117,8 +118,8 @@ def refuse_too_many(terms: Sequence[RandomTerm], rows: int, count_effects: bool 
         name, levels = term.grouping.name, len(term.grouping)
         if not 1 < levels < rows:
             raise InputError(
-                f"{name} has {levels} level{'s' * (levels > 1)} in {rows} rows. A grouping factor "
-                "needs two or more, and some level with several rows."
+                f"{name} has {counted(levels, 'level(s)')} in {counted(rows, 'row(s)')}. A "
+                "grouping factor needs two or more, and some level with several rows."
             )
         if count_effects and (count := levels * len(term.design.names)) >= rows:
             raise InputError(

@@ -14,6 +14,7 @@ from typing import Annotated, Literal
 import numpy as np
 
 from pacebridge.core.arrays import Floats, Ints
+from pacebridge.core.counts import counted
 from pacebridge.core.errors import InputError, name_some
 from pacebridge.core.notes import note
 from pacebridge.models.family_argument import word_of
@@ -94,7 +95,7 @@ def rlm(
         )
     fit = huber(x, y, maxit, acc, chosen, None if scale_est == "MAD" else k2)
     if not fit.converged:
-        note.caution(f"The fit did not converge in {maxit} steps. Raise `maxit`.")
+        note.caution(f"The fit did not converge in {counted(maxit, 'step(s)')}. Raise `maxit`.")
     if fit.scale <= 1e-10 * np.abs(y).max():
         note.caution("Most rows are fitted perfectly, so the errors and p-values mean nothing.")
     return ResistantModel(

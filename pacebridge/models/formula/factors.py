@@ -7,6 +7,7 @@ from itertools import pairwise
 import numpy as np
 
 from pacebridge.core.arrays import Floats
+from pacebridge.core.counts import agreed, counted
 from pacebridge.core.errors import InputError, name_some
 from pacebridge.models.formula.arithmetic import FALSE, TRUE
 from pacebridge.models.formula.memory import Memory
@@ -22,7 +23,10 @@ def _texts(x: Vector) -> list[str]:
 def _renamed(factor: Vector, labels: Vector) -> Vector:
     """Levels that get the same label become one."""
     if len(names := _texts(labels)) != len(factor.labels):
-        raise InputError(f"there are {len(names)} labels for {len(factor.labels)} levels.")
+        raise InputError(
+            f"there {agreed(len(names), 'is/are')} {counted(len(names), 'label(s)')} for "
+            f"{counted(len(factor.labels), 'level(s)')}."
+        )
     return replace(factor, labels=tuple(names)).with_levels(dict.fromkeys(names))
 
 

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from pacebridge.core.arrays import Floats, Ints
+from pacebridge.core.counts import counted
 from pacebridge.core.errors import InputError, name_some
 from pacebridge.core.notes import note
 from pacebridge.models.formula.scope import Scope
@@ -74,8 +75,8 @@ class ModelFrame:
 def finite(values: Floats, node: Node) -> Floats:
     if np.isinf(values).any():
         raise InputError(
-            f"{node.text} is infinite in {np.isinf(values).sum()} rows, as the logarithm of zero "
-            "is. Change the term, or leave those rows out with `subset`."
+            f"{node.text} is infinite in {counted(np.isinf(values).sum(), 'row(s)')}, as the "
+            "logarithm of zero is. Change the term, or leave those rows out with `subset`."
         )
     return values
 
@@ -100,7 +101,8 @@ def model_frame(
         if incomplete.all():
             raise InputError(f"No row is complete: values are missing in {where}.")
         note.dropped(
-            f"{incomplete.sum()} of {len(rows)} rows were dropped for missing values in {where}."
+            f"{counted(incomplete.sum(), 'row(s) was/were', of=len(rows))} dropped for missing "
+            f"values in {where}."
         )
         rows = rows[~incomplete]
     if not len(rows):

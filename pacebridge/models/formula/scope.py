@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from pacebridge.core.arrays import Ints
+from pacebridge.core.counts import counted
 from pacebridge.core.errors import InputError
 from pacebridge.models.formula import arithmetic, bases, factors, survival_terms
 from pacebridge.models.formula.arguments import match_arguments
@@ -43,8 +44,8 @@ class Scope:
         value = self.evaluate(node)
         if len(value) != len(self):
             raise InputError(
-                f"{node.text} has {len(value)} value{'s' * (len(value) != 1)}, and there are "
-                f"{len(self)} rows. It must be made of columns."
+                f"{node.text} has {counted(len(value), 'value(s)')} for "
+                f"{counted(len(self), 'row(s)')}. It must be made of columns."
             )
         return value
 

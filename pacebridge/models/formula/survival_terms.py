@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from pacebridge.core.arrays import Floats
+from pacebridge.core.counts import counted
 from pacebridge.core.errors import InputError
 from pacebridge.core.notes import note
 from pacebridge.models.formula.arithmetic import FALSE
@@ -39,7 +40,10 @@ def _surv(
     if kind == "right":
         return matrix_vector(np.array([*times, status]).T, ("time", "status"))
     if (empty := times[0] >= times[1]).any():
-        note.caution(f"In {_memory.call}, {empty.sum()} rows stop no later than they start: NA.")
+        note.caution(
+            f"In {_memory.call}, "
+            f"{counted(empty.sum(), 'row(s) stops/stop no later than it/they starts/start')}: NA."
+        )
     columns = np.array([np.where(empty, np.nan, times[0]), times[1], status])
     return matrix_vector(columns.T, ("start", "stop", "status"))
 
@@ -55,8 +59,8 @@ def _status(event: Vector, memory: Memory) -> Floats:
     if (invalid := (status != 0) & (status != 1) & ~event.missing).any():
         note.caution(
             f"In {memory.call}, {censored:.0f} is censored and {censored + 1:.0f} is an event, as "
-            f"in R, and {invalid.sum()} rows with another status are NA. To choose the event, "
-            "write a condition such as status == 1."
+            f"in R, and {counted(invalid.sum(), 'row(s) with another status is/are')} NA. To "
+            "choose the event, write a condition such as status == 1."
         )
         status[invalid] = np.nan
     return status

@@ -187,7 +187,7 @@ def test_further_gap_words_and_codes(read):
         ("probe,A,,C\ncg00000001,0.1,0.2,0.3\n", "column 3 has values but no name"),
         ("probe,A,B\ncg00000001,0.1,<0.2\n", "line 2, column 'B': '<0.2' is not a number"),
         ("probe,A,B\ncg00000001,0,1,0,2\n", "line 2: there are 4 values"),
-        ("probe,A,B\ncg00000001,0.1,0.2\ncg00000002,0.1", "line 3: there are 1 values"),
+        ("probe,A,B\ncg00000001,0.1,0.2\ncg00000002,0.1", "line 3: there is 1 value,"),
         ("probe,A,B\ncg00000001,0.1,0.2\ncg000", "line 3: 'cg000' is not a name"),
         ('probe,A\n"cg00000001,0.1\ncg00000002,0.2\n', "line 2"),
         ("probe,A\ncg00000001,0.1\nprobe,B\ncg00000001,0.2\n", "another table's header"),
