@@ -5,6 +5,8 @@ from timing import beside_script, header, is_quick, measure_r, measure_stage, ro
 import numpy as np
 import pandas as pd
 
+from pacebridge.numerics.compiled_later import CompiledLater
+
 MODEL = {"scores": "pace", "age": "age", "adjust": ["sex", "smoking", "bmi"]}
 FOLLOW_UP = {"time": "years", "event": "died"}
 OUTCOMES = {
@@ -57,6 +59,7 @@ def beside_coxph(size):
 
 if __name__ == "__main__":
     quick = is_quick(__doc__)
+    CompiledLater.patience = 0  # as after the first few fits of a process, which run without numba
     header()
     for size in (3_500,) if quick else (3_500, 35_000):
         for name, outcome in OUTCOMES.items():

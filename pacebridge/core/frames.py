@@ -24,7 +24,7 @@ def text_array(texts: Sequence[str | None], repeats: Sequence[int] | None = None
     """As pandas holds text. `repeats` says how many rows each text fills."""
     cells = pa.array(texts, pa.large_string())
     if repeats is not None:
-        cells = cells.take(np.arange(len(texts)).repeat(repeats))
+        cells = pa.concat_arrays([*map(pa.repeat, cells, repeats)]) if texts else cells
     return pd.arrays.ArrowStringArray(cells, dtype=TEXT)  # type: ignore[call-arg]
 
 

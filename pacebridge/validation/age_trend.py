@@ -14,7 +14,7 @@ from pacebridge.core.tolerance import Tolerance
 from pacebridge.io.tables.table import read_table
 from pacebridge.models.stage_design import build_design
 from pacebridge.models.stage_terms import complete_rows, model_terms
-from pacebridge.numerics.aliasing import ALIASING, independent_columns
+from pacebridge.numerics.aliasing import ALIASING
 from pacebridge.numerics.least_squares import least_squares
 from pacebridge.validation.clusters import count_clusters, repeated_people
 from pacebridge.validation.linear_scores import fit_score
@@ -121,14 +121,14 @@ def _reset(
     # The same test as with raw powers, which for a score near 1 are almost collinear.
     standard = (fitted - fitted.mean()) / fitted.std()
     wider = np.column_stack([design, standard**2, standard**3])
-    if not independent_columns(wider).all():
+    fit = least_squares(wider, residuals)
+    if not fit.kept.all():
         return np.nan, np.nan
     if person is not None:
         added = (least_squares(design, power).residuals for power in wider.T[-2:])
         scores = np.array([np.bincount(person, power * residuals) for power in added], float).T
         chi_square = len(scores) - least_squares(scores, np.ones(len(scores))).rss
         return chi_square / 2, float(chdtrc(2, chi_square))
-    fit = least_squares(wider, residuals)
     statistic = float(((residuals - fit.residuals) ** 2).sum() / 2 / (fit.rss / df))
     return statistic, fdtrc(2, df, statistic)
 

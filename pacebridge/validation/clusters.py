@@ -44,7 +44,7 @@ def with_ids(frame: pd.DataFrame, table: Table, options: RowOptions) -> pd.DataF
     ids = table.as_written(name)
     if not (options.independent_rows or table.is_plain(name)):
         refuse_rounded(table, ids)
-    return frame.assign(**{name: ids})
+    return frame.assign(**{name: ids.array})
 
 
 def id_column(columns: Iterable[str], options: RowOptions) -> str | None:
@@ -82,7 +82,8 @@ def repeated_people(
     name = id_column(table.columns, options)
     if name is None:
         return None
-    person, known = table[name].reindex(rows.index).array.factorize()
+    ids = table[name] if rows.index.equals(table.index) else table[name].loc[rows.index]
+    person, known = ids.array.factorize()
     blank = person < 0
     person[blank] = len(known) + np.arange(blank.sum())
     if person.max() + 1 == len(rows):

@@ -33,7 +33,7 @@ from pacebridge.numerics.mixed.one_way import (
 from pacebridge.numerics.mixed.simulation import simulate
 from pacebridge.numerics.r_random import LARGEST_SEED, RRandom
 from pacebridge.validation.score_values import refuse_constant
-from pacebridge.validation.tidy_tables import Tables, each_score
+from pacebridge.validation.tidy_tables import Tables, as_tables, each_score
 from pacebridge.validation.validation_input import ValidationOptions, read_columns, refuse_roles
 
 _MANY_SAMPLES = 30  # with fewer, the likelihood ratio is far from its χ²
@@ -75,7 +75,7 @@ def read(options: ReliabilityOptions) -> pd.DataFrame:
 
 
 def native(table: pd.DataFrame, options: ReliabilityOptions) -> Output:
-    return Output(each_score(_agreement, table, options))
+    return Output(as_tables(each_score(_agreement, table, options)))
 
 
 def _agreement(table: pd.DataFrame, score: str, options: ReliabilityOptions) -> Tables:

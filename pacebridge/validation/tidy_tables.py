@@ -22,13 +22,11 @@ Settings = TypeVar("Settings", bound=ValidationOptions)
 
 def each_score(
     fit: Callable[[pd.DataFrame, str, Settings], Parts], table: pd.DataFrame, options: Settings
-) -> Tables:
+) -> Parts:
     """The tables of every score's fit, with the score's name in front."""
-    return as_tables(
-        stack_tables(
-            {name: keyed(found, score=score) for name, found in fit(table, score, options).items()}
-            for score in track(options.scores, "Fitting models", len(options.scores))
-        )
+    return stack_tables(
+        {name: keyed(found, score=score) for name, found in fit(table, score, options).items()}
+        for score in track(options.scores, "Fitting models", len(options.scores))
     )
 
 
@@ -82,7 +80,7 @@ def stack_tables(models: Iterable[Parts]) -> Parts:
     }
 
 
-def with_q_values(tables: Tables) -> Tables:
+def with_q_values(parts: Parts) -> Tables:
     """Benjamini and Hochberg's, across each table of tests: q₍ᵢ₎ = min over j ≥ i of m·p₍ⱼ₎/j."""
 
     def q_values(p: Floats) -> Floats:
@@ -91,11 +89,12 @@ def with_q_values(tables: Tables) -> Tables:
         q[falling] = np.minimum.accumulate(p[falling] * count / np.arange(count, 0, -1))
         return q
 
-    return tables | {
-        name: table.assign(q_value=q_values(table["p_value"].to_numpy()))
-        for name, table in tables.items()
+    tests = {
+        name: keyed(part) | {"q_value": q_values(np.atleast_1d(part["p_value"]))}
+        for name, part in parts.items()
         if name in ("estimates", "comparisons")
     }
+    return as_tables({**parts, **tests})
 
 
 def with_ratio(table: pd.DataFrame | Columns, name: str) -> Columns:

@@ -35,7 +35,7 @@ from pacebridge.numerics.mixed.fit_mixed import MixedDesign
 from pacebridge.numerics.robust_covariance import Cr2
 from pacebridge.validation.clusters import number_people
 from pacebridge.validation.score_values import is_constant, refuse_constant
-from pacebridge.validation.tidy_tables import Parts, each_score, keyed, tidy
+from pacebridge.validation.tidy_tables import Parts, as_tables, each_score, keyed, tidy
 from pacebridge.validation.trial_input import TrialOptions, follow_up_order, read
 
 _EXACT = 1e-24  # the residuals' squares, as a share of the changes'
@@ -75,7 +75,7 @@ def native(table: pd.DataFrame, options: TrialOptions) -> Output:
         )
     table = table[listed]
     table[options.visit] = pd.Categorical(visits[listed].astype("str"), levels)
-    return Output(each_score(_effects, table, options))
+    return Output(as_tables(each_score(_effects, table, options)))
 
 
 def _effects(table: pd.DataFrame, score: str, options: TrialOptions) -> Parts:

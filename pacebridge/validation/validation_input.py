@@ -70,21 +70,19 @@ def read_columns(
         name for name in own if "number" in uses[name].roles and own[name].dtype == "category"
     ]
     _refuse_two_spellings(table, [*own, *numbers, *typed])
-    frame = with_contrasts(
-        {
-            **{name: table.numbers(name) for name in numbers},
-            **{
-                name: read_as_used(table, name, uses[name]) for name in typed if name not in numbers
-            },
-            **own,
-            **{name: read_as_used(table, name, uses[name]) for name in by_code},
-        }
-    )
-    for name in sorted({*frame.columns.tolist()} - {*options.scores}):
-        if name == options.age or (is_named_age(name) and is_number(frame[name])):
+    columns = {
+        **{name: table.numbers(name) for name in numbers},
+        **{name: read_as_used(table, name, uses[name]) for name in typed if name not in numbers},
+        **own,
+        **{name: read_as_used(table, name, uses[name]) for name in by_code},
+    }
+    for name in sorted({*columns} - {*options.scores}):
+        if name == options.age or (is_named_age(name) and is_number(columns[name])):
             table.ages(name)
-    _check_factors(table, frame, terms, options.reference, factors)
-    return with_days(frame, typed)
+    frame = with_contrasts(columns)
+    dated = [name for name in terms.columns if columns[name].dtype.kind == "M"]
+    _check_factors(table, with_days(frame, dated), terms, options.reference, factors)
+    return with_days(frame, [name for name in dated if name in typed])
 
 
 def _refuse_two_spellings(table: Table, names: Iterable[str]) -> None:
@@ -101,8 +99,7 @@ def _check_factors(
     reference: Iterable[str],
     others: Iterable[str],
 ) -> None:
-    days = with_days(frame, terms.columns)
-    factors = [name for one in terms.terms.variables if (name := factor_column(one, days))]
+    factors = [name for one in terms.terms.variables if (name := factor_column(one, frame))]
     for column in factors:
         table.refuse_rounded(column)
         codes, distinct = frame[column].array.factorize()
