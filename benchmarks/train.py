@@ -1,20 +1,26 @@
 """Times `train` beside default glmnet, on one thread, checks that they agree, and prints tables.
 
-    python benchmarks/train.py [--quick]
+    python benchmarks/train.py [--quick] [--only PART ...] [--keep FOLDER] [--adelie PYTHON]
 
-Both fit the elastic net and ridge with the full cross-validation curve and 100 bags, on simulated
+In the parts `net` and `ridge`, both fit the full cross-validation curve and 100 bags, on simulated
 data of FraminghamPACE's size. Times are CPU seconds. glmnet's covers its calls alone, on a matrix
 in memory. Our fit covers everything after the files are read; our command also starts Python,
 reads the CSV and writes the clock, and its peak memory is the one shown. glmnet takes minutes, over
-which a shared machine's speed drifts, so our fit is timed before, between and after its two models,
+which a shared machine's speed drifts, so our fit is timed before and after each of its models,
 each time in a new process, and the mean is shown. Where the environment chooses OpenBLAS's kernels,
 our side runs again with those that suit the processor.
+
+The parts `wide`, with ten times the probes and 12 GB of memory, and `tall`: each side fits one
+elastic-net path to all samples, and then we alone fit the curve and the bags. adelie needs numpy 1,
+so it is timed only if given a Python of its own.
 """
 
-from timing import is_quick, measure_r  # isort: skip
+from timing import measure_r  # isort: skip
 
+import argparse
 import multiprocessing
 import os
+import shutil
 import subprocess
 import sys
 import time
@@ -29,14 +35,16 @@ import pandas as pd
 from threadpoolctl import threadpool_info
 
 import pacebridge
+import train_large
 from pacebridge.engines import Job
 from pacebridge.numerics.r_random import RRandom
 from pacebridge.rbridge.calls import r_versions
 from pacebridge.training.train import STAGE
+from train_large import OPTIONS, for_peers, kept, simulate
 
 MODELS = {"Elastic net": 0.5, "Ridge": 0.0}
 WEIGHTS_WITHIN = {"Elastic net": 0.005, "Ridge": 0.1}
-OPTIONS = {"outcome": "outcome", "covariates": ["age", "sex"], "jobs": 1}
+PARTS = {"net": "Elastic net", "ridge": "Ridge", "wide": (2069, 144_650), "tall": (10_000, 5000)}
 FLAGS = ["--outcome", "outcome", "--covariates", "age", "--covariates", "sex", "--jobs", "1"]
 KERNEL_SETTINGS = ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE")
 
@@ -75,20 +83,17 @@ def in_child(environment, function, *arguments):
 
 def load_libraries() -> None:
     """The first time, this also compiles the loops."""
-    small = pacebridge.simulate_methylation(60, probes=60)
-    for alpha in MODELS.values():
+    small = pacebridge.simulate_methylation(400, probes=300)
+    for alpha in (*MODELS.values(), 1):
         pacebridge.train_clock(small.betas, small.samples, outcome="pace", alpha=alpha, bags=1)
 
 
 def write_cohort(folder: Path, samples: int, probes: int) -> None:
     import polars as pl
 
-    cohort = pacebridge.simulate_methylation(samples, probes=probes)
-    # A measured Pace of Aging has error; this much brings the hold-out R² near the paper's.
-    error = np.random.default_rng(0).normal(0, 0.16, samples)
-    sheet = cohort.samples.assign(outcome=cohort.samples["pace"] + error)
-    sheet.drop(columns="id").to_csv(folder / "samples.csv", index=False)
-    pl.from_pandas(cohort.betas.reset_index()).write_csv(folder / "betas.csv")
+    betas, sheet = simulate(samples, probes)
+    sheet.to_csv(folder / "samples.csv", index=False)
+    pl.from_pandas(betas.reset_index()).write_csv(folder / "betas.csv")
     load_libraries()
 
 
@@ -96,6 +101,7 @@ def time_command(environment, folder: Path, alpha: float, bags: int) -> tuple[fl
     """CPU seconds and peak gigabytes."""
     command = [sys.executable, "-m", "pacebridge", "train", "betas.csv", "samples.csv", *FLAGS]
     command += ["--alpha", str(alpha), "--bags", str(bags), "-o", f"clock-{alpha}"]
+    shutil.rmtree(folder / command[-1], ignore_errors=True)
     process = subprocess.Popen(
         command, cwd=folder, env=environment, stdout=DEVNULL, stderr=PIPE, text=True
     )
@@ -162,13 +168,14 @@ def compare(folder: Path, alpha: float, bags: int) -> dict[str, float]:
     ours = pacebridge.load(folder / f"clock-{alpha}")
     lambda_, weights = ours.summary["lambda"], ours["weights"]["weight"].to_numpy()
     job = read_job(folder, alpha=alpha, bags=1, lambda_=lambda_, patience=1)
-    sheet = job.data.samples
-    x = np.column_stack([sheet["age"], sheet["sex"] == "male", job.data.betas.values.T])
-    y, penalty = sheet["outcome"].to_numpy(), (np.arange(x.shape[1]) >= 2).astype(float)
-    given = {"x": x, "y": y, "alpha": alpha, "at": lambda_, "bags": bags, "penalty": penalty}
-    cv = measure_r(R_CV, packages=["glmnet"], steps=len(ours["cv"]), **given)
-    fits = measure_r(R_BAGS, packages=["glmnet"], fitting=True, **given)
-    subsetting = measure_r(R_BAGS, fitting=False, **given).seconds
+    given = for_peers(job.data.betas.values, job.data.samples)
+    x, y, given = given["x"], given["y"], given | {"alpha": alpha, "at": lambda_, "bags": bags}
+
+    def in_r(name: str, code: str, **more):
+        return kept(folder / f"{name}-{alpha}", measure_r, code, None, ["glmnet"], **given, **more)
+
+    cv, fits = in_r("cv", R_CV, steps=len(ours["cv"])), in_r("bags", R_BAGS, fitting=True)
+    subsetting = in_r("subsetting", R_BAGS, fitting=False).seconds
 
     theirs = fits.answer.to_numpy().reshape(bags, -1).T
     rows = RRandom(1).sample(len(y), int(0.9 * len(y)))
@@ -185,7 +192,9 @@ def compare(folder: Path, alpha: float, bags: int) -> dict[str, float]:
         "objective": higher / lower - 1,
     }
     if alpha and find_spec("sklearn"):
-        found["scikit-learn"], others = time_scikit_learn(x, y, lambda_, bags)
+        found["scikit-learn"], others = kept(
+            folder / "scikit-learn", time_scikit_learn, x, y, lambda_, bags
+        )
         found["scikit-learn weights"] = distance(others, weights[3:])
     return found
 
@@ -198,11 +207,11 @@ def time_fit_afresh(environment, folder: Path, alpha: float, bags: int) -> float
     return in_child(environment, time_fit, folder, alpha, bags)
 
 
-def time_each(timer, folder: Path, bags: int) -> dict[tuple[str, int], object]:
+def time_each(timer, models, folder: Path, bags: int) -> dict[tuple[str, int], object]:
     """The timer's answer for each model and environment."""
     return {
-        (model, number): timer(environment, folder, alpha, bags)
-        for model, alpha in MODELS.items()
+        (model, number): timer(environment, folder, MODELS[model], bags)
+        for model in models
         for number, environment in enumerate(environments())
     }
 
@@ -212,7 +221,8 @@ def print_times(glmnet: pd.Series, fits: pd.DataFrame, commands: pd.DataFrame) -
     used = [in_child(environment, kernels) for environment in environments()]
     print("| Model | Our kernels | glmnet, s | Our fit, s | Range | Ratio | Our command, s", end="")
     print(" | Ratio | Peak memory, GB |\n|---|---|--:|--:|--:|--:|--:|--:|--:|")
-    for label, models in [*((model, [model]) for model in MODELS), ("Both", [*MODELS])]:
+    both = [("Both", [*MODELS])] if len(glmnet) > 1 else []
+    for label, models in [*((model, [model]) for model in glmnet.index), *both]:
         for number, name in enumerate(used):
             rows, peer = [(model, number) for model in models], glmnet[models].sum()
             fit, command = fits.loc[rows].sum(), commands.loc[rows, "command"].sum()
@@ -223,10 +233,10 @@ def print_times(glmnet: pd.Series, fits: pd.DataFrame, commands: pd.DataFrame) -
             )
 
 
-def report(found: pd.DataFrame, our_net: float) -> bool:
+def report(found: pd.DataFrame, fits: pd.DataFrame) -> bool:
     """Prints how the answers compare, and returns whether the programs agree."""
     agrees = (found["steps"] <= 1) & (found["objective"] >= 0) & (found["correlation"] >= 0.9999)
-    agrees &= found["weights"] <= pd.Series(WEIGHTS_WITHIN)
+    agrees &= found["weights"] <= found.index.map(WEIGHTS_WITHIN)
     print("\n| Model | Lambda, steps apart | Weights apart | Predictions, r |", end="")
     print(" glmnet's objective above ours, bag 1 | Agrees |\n|---|--:|--:|--:|--:|---|")
     for model, row in found.iterrows():
@@ -236,10 +246,8 @@ def report(found: pd.DataFrame, our_net: float) -> bool:
         )
 
     print(f"\nR's subsetting of the bags took {found['subsetting'].sum():.1f} s, not counted.")
-    net = found.loc["Elastic net"]
-    if "scikit-learn" not in net:
-        print("\nscikit-learn is not installed, and was not timed.")
-    else:
+    if "scikit-learn" in found:
+        net, our_net = found.loc["Elastic net"], fits.loc["Elastic net", 0].mean()
         print(
             f"\nscikit-learn's elastic net took {net['scikit-learn']:.1f} s for the bags alone, "
             f"{net['scikit-learn'] / our_net:.1f} times our whole fit. It does not standardise "
@@ -248,28 +256,49 @@ def report(found: pd.DataFrame, our_net: float) -> bool:
     return bool(agrees.all())
 
 
-def main() -> int:
-    samples, probes, bags = (300, 1000, 10) if is_quick(__doc__) else (2069, 14465, 100)
-    print(
-        f"{samples:,} simulated samples by {probes:,} probes, {bags} bags, one thread. glmnet "
-        f"{r_versions(['glmnet'])['glmnet']} fits with its own compiled loops, in the environment "
-        f"as it is, where OpenBLAS takes the {kernels()} kernels.\n",
-        flush=True,
-    )
-    found = {}
-    with TemporaryDirectory() as name:
-        folder = Path(name)
-        # A child's peak memory starts at its parent's, so this process stays small until then.
-        in_child(dict(os.environ), write_cohort, folder, samples, probes)
-        commands = pd.DataFrame(time_each(time_command, folder, bags), ["command", "memory"]).T
-        runs = [time_each(time_fit_afresh, folder, bags)]
-        for model, alpha in MODELS.items():
-            print(f"Timing glmnet: {model.lower()}", file=sys.stderr)
-            found[model] = compare(folder, alpha, bags)
-            runs.append(time_each(time_fit_afresh, folder, bags))
+def paper_size(folder: Path, models: list[str], samples: int, probes: int, bags: int) -> bool:
+    print(f"\n{samples:,} samples by {probes:,} probes, {bags} bags.\n", flush=True)
+    # A child's peak memory starts at its parent's, so this process stays small until then.
+    in_child(dict(os.environ), write_cohort, folder, samples, probes)
+    commands = pd.DataFrame(time_each(time_command, models, folder, bags), ["command", "memory"]).T
+    found, runs = {}, [time_each(time_fit_afresh, models, folder, bags)]
+    for model in models:
+        print(f"Timing glmnet: {model.lower()}", file=sys.stderr)
+        found[model] = compare(folder, MODELS[model], bags)
+        runs.append(time_each(time_fit_afresh, models, folder, bags))
     peers, fits = pd.DataFrame(found).T, pd.concat(map(pd.Series, runs), axis=1)
     print_times(peers["glmnet"], fits, commands)
-    return 0 if report(peers, fits.loc["Elastic net", 0].mean()) else 1
+    return report(peers, fits)
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("--quick", action="store_true", help="small data only")
+    parser.add_argument("--only", nargs="+", choices=PARTS, default=[*PARTS])
+    parser.add_argument("--keep", help="a folder for the data and the peers' runs, to use again")
+    parser.add_argument("--adelie", help="a Python that has adelie")
+    asked = parser.parse_args()
+    print(
+        f"Simulated data, one thread. glmnet {r_versions(['glmnet'])['glmnet']} fits with its own "
+        f"loops, in the environment as it is, where OpenBLAS takes the {kernels()} kernels."
+    )
+    parts, agreed = [PARTS[name] for name in PARTS if name in asked.only], []
+    with TemporaryDirectory() as temporary:
+
+        def sized(*size: int) -> tuple[Path, int, int]:
+            samples, probes = (count // 10 if asked.quick else count for count in size)
+            folder = Path(asked.keep or temporary, f"{samples}x{probes}").absolute()
+            folder.mkdir(parents=True, exist_ok=True)
+            return folder, samples, probes
+
+        if models := [part for part in parts if part in MODELS]:
+            folder, *size = sized(2069, 14465)
+            agreed.append(paper_size(folder, models, *size, 10 if asked.quick else 100))
+        if sizes := [part for part in parts if part not in MODELS]:
+            load_libraries()
+            print(train_large.HEADER)
+            agreed += [train_large.row(*sized(*size), asked.adelie) for size in sizes]
+    return 0 if all(agreed) else 1
 
 
 if __name__ == "__main__":

@@ -9,7 +9,7 @@ from numba.core.dispatcher import Dispatcher
 
 from pacebridge.numerics import glmnet
 from pacebridge.numerics.glmnet import products
-from pacebridge.numerics.glmnet.factor import Factor
+from pacebridge.numerics.glmnet.partial import PartialFactor
 from pacebridge.numerics.glmnet.problem import Problem, Subset, combine_sparse, standardise
 
 SHAPES = [(1, 1), (4, 4), (7, 2), (9, 11), (10, 5), (128, 3), (301, 6)]
@@ -37,8 +37,12 @@ def test_thin_products_of_any_shape(precision, shape):
 def test_sparse_products_of_any_shape(precision, shape):
     z, v, w = whole_numbers(*shape)
     for wanted in (w > 0, w > -9, w > 9):
-        found = products.inner_at(z.astype(precision), v, wanted)
-        np.testing.assert_array_equal(found, v @ z.T * wanted)
+        problem, rough = Problem(z, np.empty((0, 37)), np.zeros(37), 0), precision == np.float32
+        chosen = [*map(np.flatnonzero, wanted)]
+        found = problem.inner_at(v, chosen, rough)
+        assert [*map(list, found)] == [*map(list, map(np.extract, wanted, v @ z.T))]
+        scores = problem.combine_at([*map(np.take, w, chosen)], chosen, rough)
+        np.testing.assert_array_equal(scores, (w * wanted) @ z)
         scores = combine_sparse(z.astype(precision), w * wanted)
         np.testing.assert_array_equal(scores, (w * wanted) @ z)
 
@@ -62,24 +66,42 @@ def test_each_subsets_sds_whatever_the_held_out_samples_carry():
         np.testing.assert_allclose(subset.scale, expected, rtol=1e-12)
 
 
-@either_precision
-@pytest.mark.parametrize("dropped", [[0], [11], [2, 3, 7], [*range(1, 12)], [*range(12)]])
-@pytest.mark.parametrize("border_rows", [0, 5])
-def test_dropping_rows_leaves_the_factor_of_the_rest(precision, dropped, border_rows):
-    random = np.random.default_rng(1)
-    root, cross = random.normal(size=(12, 30)), random.normal(size=(border_rows, 12))
-    matrix, kept = root @ root.T, ~np.isin(np.arange(12), dropped)
-    before = np.linalg.solve(np.linalg.cholesky(matrix), cross.T).T
-    lower = np.linalg.cholesky(matrix[np.ix_(kept, kept)])
-    close = {"rtol": 0, "atol": 30 * np.finfo(precision).eps}
+def assert_factors(factor, matrix, safe, unsure, precision):
+    """The matrix's safe rows, with a ridge of 1, are eliminated from its unsure ones."""
+    close = {"rtol": 0, "atol": 300 * np.finfo(precision).eps}
+    own, cross = matrix[np.ix_(safe, safe)] + np.eye(len(safe)), matrix[np.ix_(safe, unsure)]
+    reduced = matrix[np.ix_(unsure, unsure)] - cross.T @ np.linalg.solve(own, cross)
+    np.testing.assert_allclose(factor.reduced, reduced, **close)
+    slope, move = np.cos(safe), np.sin(unsure)
+    half, change = factor.forward(slope)
+    np.testing.assert_allclose(change, -cross.T @ np.linalg.solve(own, slope), **close)
+    solved = np.linalg.solve(own, slope - cross @ move)
+    np.testing.assert_allclose(factor.backward(half, move), solved, **close)
 
-    factor = Factor(matrix.astype(precision), 0.0)
-    after, lost = factor.drop(kept, np.ascontiguousarray(before, precision))
-    np.testing.assert_allclose(after, np.linalg.solve(lower, cross[:, kept].T).T, **close)
-    np.testing.assert_allclose(after @ after.T + lost @ lost.T, before @ before.T, **close)
-    if kept.any():
-        vector = root[kept, 0]
-        np.testing.assert_allclose(factor.forward(vector), np.linalg.solve(lower, vector), **close)
+
+@either_precision
+@pytest.mark.parametrize("dropped", [[0], [10], [2, 3, 7], [*range(1, 11)], [*range(11)]])
+@pytest.mark.parametrize("staying", [[], [8, 0, 3]])
+@pytest.mark.parametrize("first", [0, 6])
+def test_a_partial_factor_follows_each_change(precision, dropped, staying, first):
+    root = np.random.default_rng(1).normal(size=(22, 30)) / 3
+    matrix, factor = root @ root.T, PartialFactor(np.dtype(precision), 7)
+    factor.restart(matrix[:first, :first].astype(precision), np.ones(first))
+    for old, count in (first, 8), (8, 20):
+        factor.extend(matrix[old:count, :count].astype(precision))
+    safe, unsure = np.arange(first), np.arange(first, 20)
+    assert_factors(factor, matrix, safe, unsure, precision)
+
+    staying = np.array(staying, np.intp)
+    chosen = np.delete(np.arange(len(unsure)), staying)[::-1][: 11 - first].copy()
+    factor.eliminate(chosen, np.ones(len(chosen)), staying)
+    safe, unsure = np.append(safe, unsure[chosen]), unsure[staying]
+    assert_factors(factor, matrix, safe, unsure, precision)
+
+    factor.drop(np.isin(np.arange(11), dropped))
+    safe, unsure = np.delete(safe, dropped), np.append(unsure, [20, 21])
+    factor.extend(matrix[20:].take(np.append(safe, unsure), axis=1).astype(precision))
+    assert_factors(factor, matrix, safe, unsure, precision)
 
 
 def test_a_compiled_function_calls_none_from_another_file():

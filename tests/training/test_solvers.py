@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import pacebridge
-from pacebridge.numerics.glmnet import cyclic, exact, primal
+from pacebridge.numerics.glmnet import cyclic, elimination, exact, primal
 from pacebridge.numerics.glmnet.elimination import Elimination
 from pacebridge.numerics.glmnet.gram import Gram
 from pacebridge.numerics.glmnet.paths import grid
@@ -123,6 +123,34 @@ def test_long_paths_pass_through_the_optima(samples, probes, alpha, most):
         np.testing.assert_allclose(path.errors[step], residual[fold.held_out], rtol=0, atol=1e-9)
 
 
+@pytest.mark.parametrize(
+    ("samples", "probes", "alpha", "depth", "copies"),
+    [
+        (500, 260, 0.5, 1e-4, 0),
+        (500, 260, 1, 1e-4, 0),
+        (500, 260, 0.5, 1e-6, 9),
+        (260, 900, 0.5, 0.01, 90),
+    ],
+)
+def test_every_point_of_a_path_is_the_optimum(monkeypatch, samples, probes, alpha, depth, copies):
+    """Through the factor's growth and renewal, and the steps that compute only part of g."""
+    problem, arrive, distances = problem_of(samples, probes, alpha), primal.Track.arrive, []
+    problem.probes[:copies] = problem.probes[probes - copies :] + 1e-3 * problem.probes[:copies]
+    standardise(problem.probes)
+
+    def judge(track, point):
+        fit = Fit(track.subset.unpenalised(point.weights @ problem.probes), point.weights)
+        distances.append(distance_from_optimum(track.subset, fit, point.lambda_))
+        arrive(track, point)
+
+    monkeypatch.setattr(primal.Track, "arrive", judge)
+    monkeypatch.setattr(elimination, "_FEWEST_MOVED", 5)
+    *_, [path] = exact.paths(subsets_of(problem, 10)[1:2], grid(depth))
+    assert path.selected[-1] > 200
+    assert len(distances) == len(path.lambdas) - 1
+    assert max(distances) < 1e-10
+
+
 @pytest.mark.parametrize(("alpha", "lambda_"), [(0.5, 4e-4), (0.5, 1e-4), (0.01, 1e-3)])
 def test_near_copies_are_solved_exactly_on_either_side_of_single_precision(alpha, lambda_):
     problem = problem_of(120, 300, alpha)
@@ -154,17 +182,32 @@ def test_weights_wrongly_taken_as_safe_are_released(alpha, within, safe):
     fold = subsets_of(problem)[1]
     gram = Gram([fold], lambda_)
     gram.include(every)
-    elimination = Elimination(fold, gram, -1.0 * (np.arange(30) < safe), lambda_)
-    gradient, penalty = problem.probes @ fold.project(problem.outcome), fold.penalty(lambda_)
+    elimination = Elimination(fold, gram)
+    elimination.secure(-1.0 * (np.arange(30) < safe), every, lambda_)
+    gradient, weights = problem.probes @ fold.project(problem.outcome), np.zeros(30)
     while True:
         elimination.include(every)
-        weights = elimination.solve(np.zeros(30), gradient, penalty, 1e-10)
-        if not elimination.flipped(weights).any():
+        solved = elimination.solve(weights, gradient, lambda_, 1e-10)
+        if not elimination.flipped(solved).any():
             break
-        elimination.release(elimination.flipped(weights))
+        elimination.release(elimination.flipped(solved))
     assert len(elimination.safe) < safe
+    weights[elimination.members] = solved
     fit = Fit(fold.unpenalised(weights @ problem.probes), weights)
     assert distance_from_optimum(fold, fit, lambda_) < within
+
+
+@pytest.mark.parametrize("copied", [False, True])
+def test_single_precision_needs_a_ridge_only_where_a_fold_has_collinear_probes(copied):
+    problem = problem_of(120, 30, 0.5)
+    used = np.arange(120) % 3 != 2
+    if copied:  # in the last fold alone
+        problem.probes[0, used] = problem.probes[1, used]
+        standardise(problem.probes)
+    gram = Gram(subsets_of(problem), 0.1)
+    assert gram.precision == np.float32
+    assert gram.serves(0.01)
+    assert gram.serves(1e-6) != copied
 
 
 def test_glmnets_algorithm_stops_short_of_the_optimum():

@@ -8,6 +8,7 @@ exact              the optimum, by whichever of these suits the problem:
   dual               models with many non-zero weights
   primal             sparse models, from `gram`, `elimination` and `quadratic`
 factor             a Cholesky factor, in either precision
+partial            a Cholesky factor that is updated in place, by the loops of `triangular`
 sweeps             coordinate descent, compiled
 products           products with Z, compiled
 """

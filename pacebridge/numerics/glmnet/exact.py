@@ -30,7 +30,7 @@ def paths(subsets: Sequence[Subset], shares: Floats) -> Iterator[list[Path]]:
     tracks = _from_the_top(subsets)
     # Ten folds select about three probes a sample between them, by the end of the default grid.
     expected = min(int(3.3 * subsets[0].size), 8000)
-    gram = Gram(subsets, shares[-1] * min(track.point.lambda_ for track in tracks), expected)
+    gram = Gram(subsets, min(track.point.lambda_ for track in tracks), expected)
     walks = [(track, Path(track.point.lambda_ * shares)) for track in tracks]
     every = [path for _, path in walks]
     while True:
@@ -40,7 +40,12 @@ def paths(subsets: Sequence[Subset], shares: Floats) -> Iterator[list[Path]]:
         walks = [(track, path) for track, path in walks if not path.ended]
         if not walks:
             return
-        _advance([track for track, _ in walks], [path.next_lambda for _, path in walks], gram)
+        lambdas = [path.next_lambda for _, path in walks]
+        if not gram.serves(min(lambdas)):
+            gram = Gram(subsets, min(lambdas), expected)
+            for track in tracks:
+                track.elimination = None
+        _advance([track for track, _ in walks], lambdas, gram)
 
 
 class Start(NamedTuple):

@@ -23,7 +23,6 @@ from typing import NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.sparse import csc_array
 
 from pacebridge.core.arrays import Bools, Floats, Ints, Matrix
 from pacebridge.core.jit import jit
@@ -31,6 +30,8 @@ from pacebridge.numerics.glmnet import products
 
 _SPARSE = 0.15
 """Below this share of non-zero weights, skipping the zeros is faster than BLAS."""
+_DENSE = 0.5
+"""Above this share of chosen probes, our own product with all of them is faster."""
 _THIN = 16
 """Up to this many vectors, our own products are faster than BLAS's."""
 _DAMPING = 1e-10
@@ -60,9 +61,21 @@ def reciprocal(values: Floats) -> Floats:
     return np.divide(1, values, out=np.zeros_like(values), where=values != 0)
 
 
+def _joined(lists: Sequence[Ints]) -> tuple[Ints, Ints]:
+    """End to end, and where each ends."""
+    return np.concatenate(lists), np.cumsum([len(one) for one in lists])
+
+
+def _are_most(chosen: Sequence[Ints], probes: int) -> bool:
+    """Whether a product with all of Z, which takes four vectors at once, is the faster."""
+    return sum(map(len, chosen)) > _DENSE * probes * (len(chosen) + -len(chosen) % 4)
+
+
 def combine_sparse(matrix: Matrix, weights: Floats) -> Floats:
     """Z'θ for each θ, most of which is zero."""
-    return np.asarray(csc_array(weights.astype(matrix.dtype)) @ matrix, np.float64)
+    chosen = [np.flatnonzero(row != 0) for row in weights]
+    values = np.concatenate([*map(np.take, weights, chosen)])
+    return np.asarray(products.combine_at(matrix, values, *_joined(chosen)), np.float64)
 
 
 @dataclass(frozen=True, eq=False)
@@ -108,6 +121,30 @@ class Problem:
         scores = products.combine(probes, cast) if len(cast) <= _THIN else cast @ probes
         return np.asarray(scores, np.float64)
 
+    def inner_at(
+        self, vectors: Floats, chosen: Sequence[Ints], rough: bool = False
+    ) -> list[Floats]:
+        """Z·v for each row v, at its chosen probes, which ascend."""
+        if _are_most(chosen, len(self.probes)):
+            return [*map(np.take, self.inner(vectors, rough), chosen)]
+        probes: Matrix = self.rough_probes if rough else self.probes
+        joined, ends = _joined(chosen)
+        found = products.inner_at(probes, vectors.astype(probes.dtype), joined, ends)
+        return np.split(found, ends[:-1])
+
+    def combine_at(
+        self, weights: Sequence[Floats], chosen: Sequence[Ints], rough: bool = False
+    ) -> Floats:
+        """Z'θ for each θ, given at its chosen probes, which ascend."""
+        if _are_most(chosen, len(self.probes)):
+            every = np.zeros((len(chosen), len(self.probes)))
+            for row, values, places in zip(every, weights, chosen, strict=True):
+                row[places] = values
+            return self.combine(every, rough)
+        probes: Matrix = self.rough_probes if rough else self.probes
+        scores = products.combine_at(probes, np.concatenate(weights), *_joined(chosen))
+        return np.asarray(scores, np.float64)
+
     def kernel(self, vectors: Floats, gains: Floats, rough: bool = False) -> Floats:
         """Z'·diag(d)·Z·v for each row v and its gains d."""
         if len(vectors) > _THIN:
@@ -143,13 +180,11 @@ class Subset:
     @classmethod
     def each(cls, problem: Problem, masks: Sequence[Bools]) -> list[Self]:
         """A subset for each mask, with all their SDs from the same products."""
-        held_out = np.vstack([np.ones(len(problem.outcome)), ~np.array(masks)])
-        blocks = np.array_split(problem.probes, len(problem.probes) // 256 + 1)
-        squared = np.hstack([held_out @ np.square(block).T for block in blocks])
+        samples = [np.arange(len(problem.outcome)), *(np.flatnonzero(~mask) for mask in masks)]
         sizes = np.sum(masks, axis=1, keepdims=True)
         means, squares = (
             (sums[0] - sums[1:]) / sizes  # all samples, less the few that are held out
-            for sums in (held_out @ problem.probes.T, squared)
+            for sums in products.moments(problem.probes, *_joined(samples))
         )
         variances = squares - means**2
         for mask, variance in zip(masks, variances, strict=True):
@@ -226,11 +261,15 @@ class Subset:
         problem = self.problem
         return lambda_ * problem.penalty_factor * (1 - problem.alpha) / self.outcome_sd
 
-    def penalty(self, lambda_: float) -> Penalty:
-        threshold = self.size * lambda_ * self.problem.penalty_factor * self.problem.alpha
+    def threshold(self, lambda_: float) -> float:
+        """t/s."""
+        return self.size * lambda_ * self.problem.penalty_factor * self.problem.alpha
+
+    def penalty(self, lambda_: float, probes: Ints | slice = slice(None)) -> Penalty:
+        scale = self.scale[probes]
         return Penalty(
-            np.where(self.scale > 0, threshold * self.scale, np.inf),
-            self.size * self.ridge_share(lambda_) * self.scale**2,
+            np.where(scale > 0, self.threshold(lambda_) * scale, np.inf),
+            self.size * self.ridge_share(lambda_) * scale**2,
         )
 
 

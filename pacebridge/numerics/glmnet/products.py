@@ -8,14 +8,14 @@ from typing import Any
 
 import numpy as np
 
-from pacebridge.core.arrays import Bools, Floats, Ints, Matrix
+from pacebridge.core.arrays import Floats, Ints, Matrix
 from pacebridge.core.jit import jit
 
 Rows = tuple[Matrix, Matrix, Matrix, Matrix]
 Four = tuple[float, float, float, float]
 
 compiled = jit(fastmath={"reassoc", "contract"})
-_STRETCH = 128
+_STRETCH = 64
 """Rows that stay in the processor's cache while each subset takes its share of them."""
 
 
@@ -94,33 +94,67 @@ def _add(probes: Rows, scores: Rows, weights: Matrix, k: int, j: int) -> None:
 
 
 @compiled
-def inner_at(probes: Matrix, vectors: Floats, wanted: Bools) -> Floats:
-    """Z·v for each v, at its wanted probes. The rest are zero."""
-    products, cast = np.zeros((len(vectors), len(probes) + 1)), vectors.astype(probes.dtype)
-    for k, chosen in _in_fours(wanted):
-        p, q, r, s = probes[chosen[0]], probes[chosen[1]], probes[chosen[2]], probes[chosen[3]]
-        vector, sums = cast[k], _four_zeros(probes)
+def inner_at(probes: Matrix, vectors: Matrix, chosen: Ints, ends: Ints) -> Floats:
+    """Z·v at each v's own probes. These ascend in `chosen`, and the next v's follow its end."""
+    products = np.empty(len(chosen))
+    for k, first, count in _in_fours(chosen, ends):
+        p, q, r, s = _chosen_rows(probes, chosen[first : first + count])
+        vector, sums = vectors[k], _four_zeros(probes)
         for i in range(len(vector)):
             sums = _plus(sums, vector[i], (p[i], q[i], r[i], s[i]))
-        for place in range(4):
-            products[k, chosen[place]] = sums[place]
-    return products[:, :-1]  # the last column took the gaps
+        for place in range(count):
+            products[first + place] = sums[place]
+    return products
 
 
 @compiled
-def _in_fours(wanted: Bools) -> list[tuple[int, tuple[int, int, int, int]]]:
-    """A subset and four of its wanted probes, until all have come. A gap among the four is −1."""
-    fours, found = [], np.empty(_STRETCH + 4, np.intp)
-    for first in range(0, wanted.shape[1], _STRETCH):
-        for k in range(len(wanted)):
-            count, stretch = 0, wanted[k, first : first + _STRETCH]
-            for j in range(len(stretch)):
-                found[count] = first + j
-                count += stretch[j]
-            found[count : count + 3] = -1
-            for i in range(0, count, 4):
-                fours.append((k, (found[i], found[i + 1], found[i + 2], found[i + 3])))
+def combine_at(probes: Matrix, weights: Floats, chosen: Ints, ends: Ints) -> Matrix:
+    """Z'θ for each θ, given at its own probes as for `inner_at`."""
+    scores, some = np.zeros((len(ends), probes.shape[1]), probes.dtype), np.empty(4, probes.dtype)
+    for k, first, count in _in_fours(chosen, ends):
+        p, q, r, s = _chosen_rows(probes, chosen[first : first + count])
+        for place in range(4):
+            some[place] = weights[first + place] if place < count else 0
+        score, four = scores[k], _four_values(some, 0)
+        for i in range(len(score)):
+            score[i] += _dot(four, (p[i], q[i], r[i], s[i]))
+    return scores
+
+
+@compiled
+def _in_fours(chosen: Ints, ends: Ints) -> list[tuple[int, int, int]]:
+    """A vector, and the first and the count of up to four of its probes, until all have come."""
+    fours, reached, limit = [], np.zeros_like(ends), 0
+    for k in range(1, len(ends)):
+        reached[k] = ends[k - 1]
+    left = len(chosen)
+    while left:
+        limit += _STRETCH
+        for k in range(len(ends)):
+            while reached[k] < ends[k] and chosen[reached[k]] < limit:
+                count = min(4, ends[k] - reached[k])
+                fours.append((k, reached[k], count))
+                reached[k] += count
+                left -= count
     return fours
+
+
+@jit(fastmath={"contract"})
+def moments(probes: Floats, samples: Ints, ends: Ints) -> Floats:
+    """The sums, and the sums of squares, of each probe over several sets of samples."""
+    found = np.empty((2, len(ends), len(probes) + 3))
+    for j in range(0, len(probes), 4):
+        p, q, r, s = _four_rows(probes, j)
+        for k in range(len(ends)):
+            sums = squares = (0.0, 0.0, 0.0, 0.0)
+            for sample in samples[ends[k - 1] if k else 0 : ends[k]]:
+                i = np.uintp(sample)
+                a, b, c, d = p[i], q[i], r[i], s[i]
+                sums = _plus(sums, 1.0, (a, b, c, d))
+                squares = _plus(squares, 1.0, (a * a, b * b, c * c, d * d))
+            for place in range(4):
+                found[0, k, j + place], found[1, k, j + place] = sums[place], squares[place]
+    return found[:, :, : len(probes)]
 
 
 @compiled
@@ -140,6 +174,13 @@ def _four_rows(matrix: Matrix, first: int) -> Rows:
     last = len(matrix) - 1
     second, third, fourth = min(first + 1, last), min(first + 2, last), min(first + 3, last)
     return matrix[first], matrix[second], matrix[third], matrix[fourth]
+
+
+@compiled
+def _chosen_rows(matrix: Matrix, rows: Ints) -> Rows:
+    """The last row stands in for any that are short of four."""
+    second, third = rows[min(1, len(rows) - 1)], rows[min(2, len(rows) - 1)]
+    return matrix[rows[0]], matrix[second], matrix[third], matrix[rows[-1]]
 
 
 @compiled

@@ -38,12 +38,15 @@ class Quadratic:
             broken = violations(gradient, weights, *self._penalty) > tolerance
             if not broken.any():
                 return
-            factored = np.array_equal(np.flatnonzero(weights), self._support)
-            if not factored or broken[weights == 0].any():
+            if not self._is_factored(weights) or broken[weights == 0].any():
                 self._descend(weights, gradient)
             if weights.any():
                 self._newton(weights, gradient)
         raise FitError(NOT_CONVERGED)
+
+    def _is_factored(self, weights: Floats) -> bool:
+        count = np.count_nonzero(weights)
+        return bool(count == len(self._support) == np.count_nonzero(weights[self._support]))
 
     def _descend(self, weights: Floats, gradient: Floats) -> None:
         quiet = 0
@@ -54,25 +57,26 @@ class Quadratic:
                 return
 
     def _newton(self, weights: Floats, gradient: Floats) -> None:
-        support = np.flatnonzero(weights)
-        threshold, ridge = (part[support] for part in self._penalty)
-        if not np.array_equal(support, self._support):
-            damped = ridge + self._damping[support]
+        if not self._is_factored(weights):
+            self._support = support = np.flatnonzero(weights)
+            self._own = Penalty(*(part[support] for part in self._penalty))
+            damped = self._own.ridge + self._damping[support]
             self._factor = Factor(gather(self._gram, support, support), damped)
-            self._support = support
+        support, (threshold, ridge) = self._support, self._own
         now = weights[support]
         slope = gradient[support] - ridge * now - np.copysign(threshold, now)
         step = self._factor.backward(self._factor.forward(slope))
 
         # A weight that would change sign stops at zero. Halve the step until that is a gain; up to
         # the first such weight, it always is.
-        reach = np.where((now * step < 0) & (threshold > 0), -now / np.where(step, step, 1), np.inf)
-        length, move = 1.0, np.zeros_like(weights)
+        crossing = (now * step < 0) & (threshold > 0)
+        reach = np.divide(-now, step, out=np.full(len(now), np.inf), where=crossing)
+        length, first, move = 1.0, reach.min(), np.zeros(len(weights))
         while True:
             move[support] = part = np.where(reach <= length, -now, length * step)
             change = times(self._gram, move)
-            if length <= reach.min() or 2 * slope @ part > change @ move + ridge @ part**2:
+            if length <= first or 2 * slope @ part > change @ move + ridge @ part**2:
                 weights += move
                 gradient -= change
                 return
-            length = max(length / 2, reach.min())
+            length = max(length / 2, first)
