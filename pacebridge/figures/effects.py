@@ -1,5 +1,6 @@
 """Estimates that can stand side by side, in one table and one forest plot."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
@@ -8,6 +9,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from pacebridge.core.arrays import Floats
+from pacebridge.core.frames import quick_frame
 from pacebridge.core.labels import level_label, level_ranks
 from pacebridge.core.result import Result
 from pacebridge.figures.print_table import fixed, probability
@@ -64,11 +66,10 @@ class Effects:
         row = table["score"]
         if "condition" in table and "term" not in table and any(table["condition"]):
             row = row + table["condition"].map(lambda one: one and f", {one}")
-        columns: dict[str, object] = {"heading": heading, "row": row, "series": series}
-        # Series would be aligned with one another, which is slow.
-        columns = {name: getattr(one, "array", one) for name, one in columns.items()}
-        columns |= {name: np.asarray(numbers.get(name, np.nan), float)[()] for name in _NUMBERS}
-        rows = pd.DataFrame(columns)
+        rows = quick_frame(
+            {"heading": heading, "row": row, "series": series},
+            {name: numbers.get(name, np.nan) for name in _NUMBERS},
+        )
         return cls(rows if order is None else rows.iloc[order], measure, per, is_ratio, notes)
 
     @property
@@ -83,21 +84,24 @@ class Effects:
             rows, title = rows.assign(series=""), "Model or subgroup"
         elif rows["row"].nunique() == 1 < rows["heading"].nunique():
             rows, title = rows.assign(heading=rows["row"], row=rows["heading"]), ""
-        if (copy := rows.groupby(["heading", "row", "series"]).cumcount() + 1).max() > 1:
-            rows = rows.assign(
-                row=rows["row"].mask(copy > 1, rows["row"] + copy.map(" ({})".format))
-            )
-        order = [pd.factorize(rows[key])[0] for key in ("series", "row", "heading")]
-        rows = rows.iloc[np.lexsort(order)].reset_index(drop=True)
-        texts = {f"{name}_text": list(map(probability, rows[name])) for name in TESTS}
-        texts["text"] = self._intervals(*(rows[name].to_numpy() for name in _NUMBERS[:3]))
-        for place in np.flatnonzero(rows["middle"].isna()):
+        labels = {key: rows[key].tolist() for key in ("series", "row", "heading")}
+        copies: Counter[tuple[str, ...]] = Counter()
+        for place, key in enumerate(zip(*labels.values(), strict=True)):
+            copies[key] += 1
+            if copies[key] > 1:
+                labels["row"][place] += f" ({copies[key]})"
+        order = np.lexsort([pd.factorize(np.array(one, object))[0] for one in labels.values()])
+        names = {key: [labels[key][at] for at in order] for key in ("heading", "row", "series")}
+        numbers = {name: rows[name].to_numpy()[order] for name in _NUMBERS}
+        texts = {f"{name}_text": list(map(probability, numbers[name])) for name in TESTS}
+        texts["text"] = self._intervals(*(numbers[name] for name in _NUMBERS[:3]))
+        for place in np.flatnonzero(np.isnan(numbers["middle"])):
             texts["text"][place] = "–" if texts["p_value_text"][place] else "Not estimable"
         texts["counts"] = [
             " / ".join(filter(None, [fixed(events, 0), fixed(n, 0)]))
-            for events, n in zip(rows["events"], rows["n"], strict=True)
+            for events, n in zip(numbers["events"], numbers["n"], strict=True)
         ]
-        return replace(self, rows=rows.join(pd.DataFrame(texts)), row_title=title)
+        return replace(self, rows=quick_frame(names | numbers | texts), row_title=title)
 
     @property
     def drawn(self) -> "Effects":

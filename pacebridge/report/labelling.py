@@ -43,11 +43,12 @@ def labelled(result: Result, labels: Labels, restricted: bool = False) -> Result
         rules["exposure"] = names.term
         if "score" in table and "is_basis" not in table:
             rules["term"] = lambda one: word(one) if one in scores else names.coefficient(one, {})
-        changed = {
-            name: table[name].map({one: rule(one) for one in table[name].dropna().unique()})
-            for name, rule in rules.items()
-            if name in table and table[name].dtype == "str" and table[name].count()
-        }
+        changed = {}
+        for name, rule in rules.items():
+            if name in table and (column := table[name]).dtype == "str":
+                words = {one: rule(one) for one in column.unique() if isinstance(one, str)}
+                if any(one != label for one, label in words.items()):
+                    changed[name] = column.map(words)
         return table.assign(**changed) if changed else table
 
     tables, notes = dict(result.tables), list(result.notes)

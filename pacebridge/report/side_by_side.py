@@ -81,17 +81,20 @@ def effects_table(effects: Effects) -> PrintTable:
     columns = {"text": f"{effects.measure} (95%\xa0CI)"}
     columns |= {f"{name}_text": title for name, title in TESTS.items() if rows[name].notna().any()}
     last = [columns.pop(f"{_INTERACTION}_text")] if f"{_INTERACTION}_text" in columns else []
-    counts, notes, titles = rows.groupby("series")["counts"], list(effects.notes), series
-    if counts.nunique().max() > 1:
+    notes, titles = list(effects.notes), series
+    counts = dict.fromkeys(zip(rows["series"].tolist(), rows["counts"].tolist(), strict=True))
+    if len(counts) > len(series):
         columns = {"counts": effects.counted} | columns
     elif len(series) > 1 and rows["n"].notna().all():
-        titles = [f"{one}\n({_counted(counts.first()[one])})" for one in series]
+        titles = [f"{one}\n({_counted(own)})" for one, own in counts]
     elif rows["n"].notna().any():
         notes.insert(0, f"Each model has {_counted(rows['counts'].iloc[0])}.")
 
     blocks: dict[str, dict[str, dict[str, dict[str, str]]]] = {}
-    for one in rows.rename(columns=str).to_dict("records"):
-        blocks.setdefault(one["heading"], {}).setdefault(one["row"], {})[one["series"]] = one  # type: ignore[assignment]
+    printed = ["heading", "row", "series", *columns, f"{_INTERACTION}_text"]
+    for values in zip(*(rows[name].tolist() for name in printed), strict=True):
+        one = dict(zip(printed, values, strict=True))
+        blocks.setdefault(one["heading"], {}).setdefault(one["row"], {})[one["series"]] = one
     lines = []
     for heading, under in blocks.items():
         lines += [Row([capitalised(heading)])] * (len(blocks) > 1)

@@ -74,6 +74,18 @@ def test_anything_survives(tmp_path, rows, name, scalar):
     assert_same(load_result(save_result(result, tmp_path / "out")), result)
 
 
+@pytest.mark.parametrize("cells", [[], [None], [None, "", 'a\r\n,"b"', "'=1", "NA", None, None]])
+@pytest.mark.parametrize("name", ["", "two\nlines", '\ufeff"a'])
+def test_a_lone_column_keeps_its_blank_lines(tmp_path, name, cells):
+    numbers = [np.nan, 5e-324, -np.inf, np.nan][: len(cells)]
+    tables = {
+        "text": pd.DataFrame({name: pd.array(cells, dtype="str")}),
+        "numbers": pd.DataFrame({name: np.array(numbers, float)}),
+    }
+    result = Result("s", tables, {}, [], {})
+    assert_same(load_result(save_result(result, tmp_path / "out")), result)
+
+
 def test_a_result_is_a_table_in_which_na_is_a_name(saved):
     for source in (EXAMPLE, saved):
         assert read_table(source, TableReading()).labels("id")[:2].tolist() == ["007", "NA"]

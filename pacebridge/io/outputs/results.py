@@ -10,10 +10,13 @@ from typing import Annotated, Any, Literal
 import numpy as np
 import pandas as pd
 import polars as pl
+import pyarrow as pa
 from pandas.api.extensions import ExtensionArray
+from pyarrow import csv
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from pacebridge.core.errors import InputError
+from pacebridge.core.frames import TEXT, quick_frame
 from pacebridge.core.home import user_path
 from pacebridge.core.notes import Kind, Note
 from pacebridge.core.result import Result, Scalar
@@ -35,6 +38,7 @@ PAGE = "report.html"
 FIGURES = "figures"
 _PAGE_CHECKSUM = ".page"
 _NON_FINITE = "$number"
+_BLOCK = 2**24  # bytes read at once, and so the longest row
 
 _Type = Literal["number", "integer", "logical", "text", "date", "factor"]
 _TYPES: dict[str, _Type] = {
@@ -45,6 +49,7 @@ _TYPES: dict[str, _Type] = {
     "datetime64": "date",
     "categorical": "factor",
 }
+_PARSED = {"number": pa.float64(), "integer": pa.int64()}
 
 
 class _Record(BaseModel):
@@ -172,7 +177,7 @@ def load_result(folder: StrPath) -> Result:
     except ValidationError as error:
         mistake = error.errors()[0]
         cause = f"{MARKER}, {'.'.join(map(str, mistake['loc']))}: {mistake['msg']}"
-    except (ValueError, TypeError, RecursionError, pl.exceptions.PolarsError) as error:
+    except (ValueError, TypeError, RecursionError) as error:
         cause = str(error).splitlines()[0]
     raise InputError(
         f"The saved result {path} is damaged ({cause}). Copy it again, or repeat the analysis. "
@@ -200,11 +205,36 @@ def _read_table(folder: Path, table: _Table) -> pd.DataFrame:
         raise ValueError(f"{table.name}.csv has changed since it was saved")
     if not table.columns:
         return pd.DataFrame(index=pd.RangeIndex(table.rows))
-    cells = pl.read_csv(content, has_header=False, infer_schema=False).slice(1)
-    if b"'" in content:
-        cells = pl.DataFrame(list(map(unescape_formulas, cells.iter_columns())))
-    pairs = zip(table.columns, cells.iter_columns(), strict=True)
-    return pd.DataFrame({column.name: _restore(column, text) for column, text in pairs})
+    pairs = zip(table.columns, _cells(content, table.columns), strict=True)
+    return quick_frame({column.name: _restore(column, text) for column, text in pairs})
+
+
+def _cells(content: bytes, columns: list[_Column]) -> list[pa.Array]:
+    """Not by polars, whose threads would take most of the time on a study's many small tables."""
+    types = {str(at): _PARSED.get(one.type, pa.large_string()) for at, one in enumerate(columns)}
+    rows = csv.read_csv(
+        pa.BufferReader(content),
+        csv.ReadOptions(
+            column_names=list(types),
+            skip_rows_after_names=1,
+            use_threads=len(content) > _BLOCK,
+            block_size=_BLOCK,
+        ),
+        csv.ParseOptions(newlines_in_values=True, ignore_empty_lines=False),
+        csv.ConvertOptions(
+            column_types=types,
+            null_values=[""],
+            strings_can_be_null=True,
+            quoted_strings_can_be_null=False,
+        ),
+    )
+    arrays = [one.combine_chunks() for one in rows.columns]
+    if b"'" not in content:
+        return arrays
+    return [
+        array if column.type in _PARSED else unescape_formulas(pl.Series(array)).to_arrow()
+        for column, array in zip(columns, arrays, strict=True)
+    ]
 
 
 def _digest(content: bytes) -> str:
@@ -222,17 +252,20 @@ def _describe(name: str, values: pd.Series) -> _Column:
     return _Column(name=name, type=kind, levels=levels, ordered=bool(values.cat.ordered))
 
 
-def _restore(column: _Column, cells: pl.Series) -> ExtensionArray | np.ndarray:
+def _restore(column: _Column, cells: pa.Array) -> ExtensionArray | np.ndarray:
     """Arrays, since a series for each column would take most of the time."""
     if column.type == "number":
-        return cells.cast(pl.Float64).to_numpy()
+        return np.asarray(cells)
     if column.type == "integer":
-        whole = cells.cast(pl.Int64).to_list()
-        return pd.array(whole, dtype="Int64") if column.nullable else np.array(whole, int)
+        return (
+            pd.array(cells.to_pylist(), dtype="Int64")
+            if column.nullable
+            else np.asarray(cells.to_numpy())
+        )
     if column.type == "logical":
-        truths = (cells == "TRUE").to_list()
+        truths = [one and one == "TRUE" for one in cells.to_pylist()]
         return pd.array(truths, dtype="boolean") if column.nullable else np.array(truths, bool)
-    text = pd.array(cells.to_arrow(), dtype="str")
+    text: ExtensionArray = pd.arrays.ArrowStringArray(cells, dtype=TEXT)  # type: ignore[call-arg]
     if column.type == "date":
         return pd.to_datetime(pd.Series(text), format="ISO8601").dt.as_unit("us").array
     if column.type == "factor":
