@@ -86,10 +86,10 @@ class Effects:
             rows, title = rows.assign(heading=rows["row"], row=rows["heading"]), ""
         labels = {key: rows[key].tolist() for key in ("series", "row", "heading")}
         copies: Counter[tuple[str, ...]] = Counter()
-        for place, key in enumerate(zip(*labels.values(), strict=True)):
+        for at, key in enumerate(zip(*labels.values(), strict=True)):
             copies[key] += 1
             if copies[key] > 1:
-                labels["row"][place] += f" ({copies[key]})"
+                labels["row"][at] += f" ({copies[key]})"
         order = np.lexsort([pd.factorize(np.array(one, object))[0] for one in labels.values()])
         names = {key: [labels[key][at] for at in order] for key in ("heading", "row", "series")}
         numbers = {name: rows[name].to_numpy()[order] for name in _NUMBERS}
