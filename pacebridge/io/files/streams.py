@@ -8,7 +8,7 @@ import sys
 import zipfile
 import zlib
 from collections import deque
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Generator, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, nullcontext
 from functools import partial
@@ -52,20 +52,24 @@ class _Watched(io.FileIO):
 class _ReadAhead(io.RawIOBase):
     """Decompresses in a thread of its own, while the caller works on what came before."""
 
-    def __init__(self, source: IO[bytes]) -> None:
+    def __init__(self, source: IO[bytes], size: int) -> None:
         self._thread, self._block = ThreadPoolExecutor(1), io.BytesIO()
-        self._order = partial(self._thread.submit, source.read, _BLOCK)
+        self._order = lambda: self._thread.submit(source.read, size)
         self._coming = deque(self._order() for _ in range(_BLOCKS_AHEAD))
 
     def readable(self) -> bool:
         return True
 
+    def next_block(self) -> bytes:
+        block = self._coming[0].result()
+        self._coming.popleft()
+        self._coming.append(self._order())
+        return block
+
     def readinto(self, buffer: Any, /) -> int:
         if count := self._block.readinto(buffer):
             return count
-        self._block = io.BytesIO(self._coming[0].result())
-        self._coming.popleft()
-        self._coming.append(self._order())
+        self._block = io.BytesIO(self.next_block())
         return self._block.readinto(buffer)
 
     def close(self) -> None:
@@ -87,6 +91,25 @@ def open_stream(path: Path, shown: bool = False) -> Iterator["io.BufferedReader[
 
     A long pass is `shown` by a progress bar, and is decompressed ahead of the caller.
     """
+    with _unpacked(path, shown) as (content, is_packed):
+        if is_packed:
+            content = io.BufferedReader(_ReadAhead(content, _BLOCK) if shown else content, _BUFFER)
+        with content:
+            yield content
+
+
+def read_pieces(path: Path, size: int) -> Generator[bytes]:
+    """The same long pass, `size` bytes at a time, which saves a copy of each."""
+    with _unpacked(path, shown=True) as (content, is_packed):
+        if is_packed:
+            with _ReadAhead(content, size) as ahead:
+                yield from iter(ahead.next_block, b"")
+        else:
+            yield from iter(partial(content.read, size), b"")
+
+
+@contextmanager
+def _unpacked(path: Path, shown: bool) -> Iterator[tuple[Any, bool]]:
     try:
         bar = progress(f"Reading {path.name}", path.stat().st_size) if shown else nullcontext()
         with bar as advance, io.BufferedReader(_Watched(path), _BUFFER) as stored:
@@ -96,10 +119,7 @@ def open_stream(path: Path, shown: bool = False) -> Iterator["io.BufferedReader[
             for marks, decompress in [*_DECOMPRESSORS.items()] * 2:
                 if content.peek(8).startswith(marks):
                     content = decompress(content)
-            if content is not stored:
-                content = io.BufferedReader(_ReadAhead(content) if shown else content, _BUFFER)
-            with content:
-                yield content
+            yield content, content is not stored
     except (OSError, EOFError, zipfile.BadZipFile, *_DAMAGE) as error:
         if isinstance(error, OSError) and error.strerror:
             raise InputError(f"{path} cannot be read: {error.strerror}. Check the path.") from None

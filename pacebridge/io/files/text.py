@@ -4,7 +4,7 @@ import codecs
 import io
 import math
 from collections.abc import Generator, Iterable, Iterator
-from contextlib import suppress
+from contextlib import closing, suppress
 from itertools import chain, pairwise
 from pathlib import Path
 
@@ -14,7 +14,7 @@ from pacebridge.core.arrays import Ints
 from pacebridge.core.errors import InputError, opt
 from pacebridge.io.files import limits
 from pacebridge.io.files.limits import check_limit
-from pacebridge.io.files.streams import open_stream
+from pacebridge.io.files.streams import open_stream, read_pieces
 
 _ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 
@@ -88,8 +88,8 @@ def read_blocks(path: Path, encoding: str | None, size: int) -> Generator[tuple[
 def _in_utf8(path: Path, encoding: str | None, size: int) -> Iterator[bytes]:
     decoder, is_first = codecs.getincrementaldecoder(encoding or "utf-8")(), True
     try:
-        with open_stream(path, shown=True) as stream:
-            while piece := stream.read(size):
+        with closing(read_pieces(path, size)) as pieces:
+            for piece in pieces:
                 if encoding or not piece.isascii() or decoder.getstate()[0]:
                     piece = decoder.decode(piece).encode()
                 yield piece.removeprefix(codecs.BOM_UTF8) if is_first else piece
