@@ -54,8 +54,8 @@ class _ReadAhead(io.RawIOBase):
 
     def __init__(self, source: IO[bytes], size: int) -> None:
         self._thread, self._block = ThreadPoolExecutor(1), io.BytesIO()
-        self._order = lambda: self._thread.submit(source.read, size)
-        self._coming = deque(self._order() for _ in range(_BLOCKS_AHEAD))
+        self._read = partial(source.read, size)
+        self._coming = deque(self._thread.submit(self._read) for _ in range(_BLOCKS_AHEAD))
 
     def readable(self) -> bool:
         return True
@@ -63,7 +63,7 @@ class _ReadAhead(io.RawIOBase):
     def next_block(self) -> bytes:
         block = self._coming[0].result()
         self._coming.popleft()
-        self._coming.append(self._order())
+        self._coming.append(self._thread.submit(self._read))
         return block
 
     def readinto(self, buffer: Any, /) -> int:
