@@ -102,7 +102,7 @@ def qc(
     reference
         The tissue's typical betas: a column of probes and one of betas. By default adult blood.
     min_correlation
-        The correlation with the reference that a sample needs. Other tissues reach the default.
+        The correlation with the reference that a sample needs. Other tissues pass the default.
     max_missing
         The share of its file's probes that a sample may lack.
     jobs
@@ -110,7 +110,8 @@ def qc(
     scheduler
         Address of a running Dask scheduler to send the work to.
     encoding
-        Encoding of text files, if it is not UTF-8, UTF-16 or Windows-1252.
+        Encoding of text files. Without it, a beta matrix must be UTF-8, and any other table UTF-8,
+        UTF-16 or Windows-1252.
     decimal
         The decimal mark, where 1,234 could be read in two ways.
     date_order
@@ -197,8 +198,8 @@ def score(
 ) -> Result:
     """Score methylation samples with epigenetic clocks.
 
-    A score that is missing or doubtful has the reason in `status`. The other tables list the
-    missing probes with their fill values, each clock's checksum, and a column of scores a clock.
+    A score that is missing or doubtful has the reason in `status`. The table `probes` lists the
+    missing probes and their fill values, and `by_sample` has one column of scores for each clock.
 
     Parameters
     ----------
@@ -209,8 +210,8 @@ def score(
         sample, normalise for a trained clock even if it was trained on raw betas, and keep doubtful
         samples in cohort means, residuals and `by_sample`.
     clock
-        A name from `pacebridge clocks list`, `all` for every one at hand, a model's .rda file, a
-        table of weights or a trained clock. Several share one pass over the betas.
+        A name from `pacebridge clocks list`, `all` for every bundled and added clock, a model's
+        .rda file, a table of weights or a trained clock. For several, the betas are read only once.
     samples
         A sample sheet, for differences from age, residuals, and clocks that need age and sex.
     sample
@@ -232,8 +233,8 @@ def score(
         Calibrate the betas for horvath and knight, as their authors did, to a gold standard:
         `horvath-gold`, or a table of probes and betas.
     min_coverage
-        The coverage that a score needs; by default each clock's published threshold. A low one also
-        lowers the `weight_coverage` that a score needs.
+        The share of a clock's probes that a sample needs for a score; by default the clock's
+        published threshold. A low value also lowers the `weight_coverage` that a score needs.
     normalised
         Add the table `normalised`: the betas as each clock used them, filled and normalised.
     jobs
@@ -241,7 +242,8 @@ def score(
     scheduler
         Address of a running Dask scheduler to send the work to.
     encoding
-        Encoding of text files, if it is not UTF-8, UTF-16 or Windows-1252.
+        Encoding of text files. Without it, a beta matrix must be UTF-8, and any other table UTF-8,
+        UTF-16 or Windows-1252.
     decimal
         The decimal mark, where 1,234 could be read in two ways.
     date_order
@@ -339,13 +341,14 @@ def estimate_cells(
     min_coverage
         The share of the reference's probes that a sample must have.
     max_rmse
-        A sample that the mixture fits worse than this gets no fractions.
+        A sample whose `rmse`, the error of its fitted mixture, is above this gets no fractions.
     jobs
         Cores to use; all by default.
     scheduler
         Address of a running Dask scheduler to send the work to.
     encoding
-        Encoding of text files, if it is not UTF-8, UTF-16 or Windows-1252.
+        Encoding of text files. Without it, a beta matrix must be UTF-8, and any other table UTF-8,
+        UTF-16 or Windows-1252.
     decimal
         The decimal mark, where 1,234 could be read in two ways.
     date_order
@@ -456,7 +459,8 @@ def fit_epm(
     permutations
         Permutations in the test of the pacemaker against the molecular clock; 0 for none.
     encoding
-        Encoding of text files, if it is not UTF-8, UTF-16 or Windows-1252.
+        Encoding of text files. Without it, a beta matrix must be UTF-8, and any other table UTF-8,
+        UTF-16 or Windows-1252.
     decimal
         The decimal mark, where 1,234 could be read in two ways.
     date_order
@@ -550,7 +554,8 @@ def predict_epm(
     min_coverage
         The share of the model's sites that a sample needs.
     encoding
-        Encoding of text files, if it is not UTF-8, UTF-16 or Windows-1252.
+        Encoding of text files. Without it, a beta matrix must be UTF-8, and any other table UTF-8,
+        UTF-16 or Windows-1252.
     decimal
         The decimal mark, where 1,234 could be read in two ways.
     date_order
@@ -644,7 +649,8 @@ def compare_epm_clocks(
     clock
         A clock, by name or path, as for `score`.
     encoding
-        Encoding of text files, if it is not UTF-8, UTF-16 or Windows-1252.
+        Encoding of text files. Without it, a beta matrix must be UTF-8, and any other table UTF-8,
+        UTF-16 or Windows-1252.
     decimal
         The decimal mark, where 1,234 could be read in two ways.
     date_order
@@ -791,7 +797,8 @@ def pace_of_aging(
         Biomarkers to exempt from --visit-effects.
     standardise
         Z-score against a stage of life that all biomarkers share, against each person's first
-        measurement, or against all measurements. If the biomarkers start together, shared is first.
+        measurement, or against all measurements. If the biomarkers start together, shared equals
+        first.
     reference_ages
         Z-score instead against the measurements between two ages in years. The paper: 40, 50.
     min_per_sex
@@ -820,9 +827,10 @@ def pace_of_aging(
     leave_one_out
         Refit without each biomarker in turn, and correlate those slopes with the full fit's.
     age_unit
-        The unit of the ages: years, unless the data put that in doubt.
+        The unit of the ages; years by default. It must be given if the data put years in doubt.
     encoding
-        Encoding of text files, if it is not UTF-8, UTF-16 or Windows-1252.
+        Encoding of text files. Without it, a beta matrix must be UTF-8, and any other table UTF-8,
+        UTF-16 or Windows-1252.
     decimal
         The decimal mark, where 1,234 could be read in two ways.
     date_order
@@ -954,7 +962,8 @@ def prepare_biomarkers(
         Biomarkers to exempt from --visit-effects.
     standardise
         Z-score against a stage of life that all biomarkers share, against each person's first
-        measurement, or against all measurements. If the biomarkers start together, shared is first.
+        measurement, or against all measurements. If the biomarkers start together, shared equals
+        first.
     reference_ages
         Z-score instead against the measurements between two ages in years. The paper: 40, 50.
     min_per_sex
@@ -962,9 +971,10 @@ def prepare_biomarkers(
     keep_repeats
         Accept several values of one biomarker for one person at one time.
     age_unit
-        The unit of the ages: years, unless the data put that in doubt.
+        The unit of the ages; years by default. It must be given if the data put years in doubt.
     encoding
-        Encoding of text files, if it is not UTF-8, UTF-16 or Windows-1252.
+        Encoding of text files. Without it, a beta matrix must be UTF-8, and any other table UTF-8,
+        UTF-16 or Windows-1252.
     decimal
         The decimal mark, where 1,234 could be read in two ways.
     date_order
@@ -1065,7 +1075,8 @@ def fit_slopes(
     scheduler
         Address of a running Dask scheduler to send the work to.
     encoding
-        Encoding of text files, if it is not UTF-8, UTF-16 or Windows-1252.
+        Encoding of text files. Without it, a beta matrix must be UTF-8, and any other table UTF-8,
+        UTF-16 or Windows-1252.
     decimal
         The decimal mark, where 1,234 could be read in two ways.
     date_order
@@ -1161,9 +1172,10 @@ def scale_pace(
     min_share
         The share of the biomarkers that a person must have had measured twice.
     age_unit
-        The unit of the ages: years, unless the data put that in doubt.
+        The unit of the ages; years by default. It must be given if the data put years in doubt.
     encoding
-        Encoding of text files, if it is not UTF-8, UTF-16 or Windows-1252.
+        Encoding of text files. Without it, a beta matrix must be UTF-8, and any other table UTF-8,
+        UTF-16 or Windows-1252.
     decimal
         The decimal mark, where 1,234 could be read in two ways.
     date_order
@@ -1276,7 +1288,7 @@ def train_clock(
     covariates
         A column or term that is fitted without penalty and left out of the clock, such as age.
     reference
-        Where the clock's intercept holds a covariate, such as age=65; by default at its mean.
+        A covariate's value for the clock's intercept, such as age=65; by default its mean.
     id
         The column of people, whose samples share every fold and bag. By default `id`, if it
         repeats, or else a few samples with the same outcome are taken for one person's.
@@ -1295,14 +1307,14 @@ def train_clock(
     folds
         The number of cross-validation folds.
     seed
-        Draws the folds, as set.seed does in R.
+        The seed for drawing the folds, as with R's set.seed().
     solver
         Find the optimum, or stop where glmnet's defaults stop, to reproduce a result from R.
     lambda_
         Fit the bags at this lambda, not at the one with the least cross-validation error.
     lambda_min_ratio
-        The grid's last lambda over its first. By default the grid goes on until it is past the
-        least error.
+        The grid's last lambda divided by its first. By default the grid goes on until it is past
+        the least error.
     patience
         End the grid this many steps past its best lambda. Faster, but may miss a later minimum.
     probes
@@ -1319,7 +1331,8 @@ def train_clock(
     scheduler
         Address of a running Dask scheduler to send the work to.
     encoding
-        Encoding of text files, if it is not UTF-8, UTF-16 or Windows-1252.
+        Encoding of text files. Without it, a beta matrix must be UTF-8, and any other table UTF-8,
+        UTF-16 or Windows-1252.
     decimal
         The decimal mark, where 1,234 could be read in two ways.
     date_order
@@ -1422,9 +1435,10 @@ def table_one(
     age
         The column of ages. Of a person's rows the youngest is described, or else the first.
     min_count
-        The fewest people that a cell may describe. 1 withholds no count.
+        A cell that describes fewer people than this is withheld. Give 1 to show every count.
     encoding
-        Encoding of text files, if it is not UTF-8, UTF-16 or Windows-1252.
+        Encoding of text files. Without it, a beta matrix must be UTF-8, and any other table UTF-8,
+        UTF-16 or Windows-1252.
     decimal
         The decimal mark, where 1,234 could be read in two ways.
     date_order
@@ -1512,9 +1526,10 @@ def reliability(
     boot
         Bootstrap replicates; 0 for no interval.
     seed
-        Gives the draws of R's set.seed(), afresh for each score.
+        The bootstrap's seed, as with R's set.seed(). Each score starts from it again.
     encoding
-        Encoding of text files, if it is not UTF-8, UTF-16 or Windows-1252.
+        Encoding of text files. Without it, a beta matrix must be UTF-8, and any other table UTF-8,
+        UTF-16 or Windows-1252.
     decimal
         The decimal mark, where 1,234 could be read in two ways.
     date_order
@@ -1603,7 +1618,7 @@ def age_trend(
     independent_rows
         Count every row as another person, whatever the IDs say.
     by
-        The column of subgroups. Each gets a model of its own, on one SD for all, and
+        The column of subgroups. Each gets a model of its own, with the same SD, and
         `interaction_p_value` tests that their effects are equal.
     weights
         The column of survey weights. Errors are then design-based, as in R's survey package. A row
@@ -1615,7 +1630,8 @@ def age_trend(
     lonely_psu
         For a survey's stratum that has one PSU, as R's options(survey.lonely.psu).
     encoding
-        Encoding of text files, if it is not UTF-8, UTF-16 or Windows-1252.
+        Encoding of text files. Without it, a beta matrix must be UTF-8, and any other table UTF-8,
+        UTF-16 or Windows-1252.
     decimal
         The decimal mark, where 1,234 could be read in two ways.
     date_order
@@ -1700,7 +1716,7 @@ def within_change(
     reference
         A factor's reference level, as COLUMN=LEVEL; its first level by default.
     by
-        The column of subgroups. Each gets a model of its own, on one SD for all, and
+        The column of subgroups. Each gets a model of its own, with the same SD, and
         `interaction_p_value` tests that their effects are equal.
     id
         The column that identifies a person.
@@ -1712,7 +1728,8 @@ def within_change(
         A column that numbers the waves, to give `estimate_per_sd` in SDs of the first wave. By
         default it is in SDs of each person's first score.
     encoding
-        Encoding of text files, if it is not UTF-8, UTF-16 or Windows-1252.
+        Encoding of text files. Without it, a beta matrix must be UTF-8, and any other table UTF-8,
+        UTF-16 or Windows-1252.
     decimal
         The decimal mark, where 1,234 could be read in two ways.
     date_order
@@ -1802,7 +1819,7 @@ def associate(
     independent_rows
         Count every row as another person, whatever the IDs say.
     by
-        The column of subgroups. Each gets a model of its own, on one SD for all, and
+        The column of subgroups. Each gets a model of its own, with the same SD, and
         `interaction_p_value` tests that their effects are equal.
     weights
         The column of survey weights. Errors are then design-based, as in R's survey package. A row
@@ -1817,7 +1834,8 @@ def associate(
         The exposures: a column, factor(x), log(x) or ns(x, 3). Each gets a model of its own, and a
         + b puts two in one.
     encoding
-        Encoding of text files, if it is not UTF-8, UTF-16 or Windows-1252.
+        Encoding of text files. Without it, a beta matrix must be UTF-8, and any other table UTF-8,
+        UTF-16 or Windows-1252.
     decimal
         The decimal mark, where 1,234 could be read in two ways.
     date_order
@@ -1919,7 +1937,7 @@ def cox(
     entry
         The column of times at which people came under observation, on the scale of --time.
     by
-        The column of subgroups. Each gets a model of its own, on one SD for all, and
+        The column of subgroups. Each gets a model of its own, with the same SD, and
         `interaction_p_value` tests that their effects are equal.
     weights
         The column of survey weights. Errors are then design-based, as in R's survey package. A row
@@ -1937,7 +1955,8 @@ def cox(
     cluster
         The column that groups related rows, such as families, for robust standard errors.
     encoding
-        Encoding of text files, if it is not UTF-8, UTF-16 or Windows-1252.
+        Encoding of text files. Without it, a beta matrix must be UTF-8, and any other table UTF-8,
+        UTF-16 or Windows-1252.
     decimal
         The decimal mark, where 1,234 could be read in two ways.
     date_order
@@ -2049,7 +2068,8 @@ def hazard_curves(
     knots
         The number of inner knots. With none, the model is Weibull's.
     encoding
-        Encoding of text files, if it is not UTF-8, UTF-16 or Windows-1252.
+        Encoding of text files. Without it, a beta matrix must be UTF-8, and any other table UTF-8,
+        UTF-16 or Windows-1252.
     decimal
         The decimal mark, where 1,234 could be read in two ways.
     date_order
@@ -2152,7 +2172,7 @@ def poisson(
     independent_rows
         Count every row as another person, whatever the IDs say.
     by
-        The column of subgroups. Each gets a model of its own, on one SD for all, and
+        The column of subgroups. Each gets a model of its own, with the same SD, and
         `interaction_p_value` tests that their effects are equal.
     weights
         The column of survey weights. Errors are then design-based, as in R's survey package. A row
@@ -2172,7 +2192,8 @@ def poisson(
     offset
         A term whose coefficient is fixed at 1, as in R: log(years) for rates per year.
     encoding
-        Encoding of text files, if it is not UTF-8, UTF-16 or Windows-1252.
+        Encoding of text files. Without it, a beta matrix must be UTF-8, and any other table UTF-8,
+        UTF-16 or Windows-1252.
     decimal
         The decimal mark, where 1,234 could be read in two ways.
     date_order
@@ -2264,7 +2285,7 @@ def multinomial(
     independent_rows
         Count every row as another person, whatever the IDs say.
     by
-        The column of subgroups. Each gets a model of its own, on one SD for all, and
+        The column of subgroups. Each gets a model of its own, with the same SD, and
         `interaction_p_value` tests that their effects are equal.
     weights
         The column of survey weights. Errors are then design-based, as in R's survey package. A row
@@ -2280,7 +2301,8 @@ def multinomial(
     outcome
         The columns of categories. Name the reference with --reference COLUMN=LEVEL.
     encoding
-        Encoding of text files, if it is not UTF-8, UTF-16 or Windows-1252.
+        Encoding of text files. Without it, a beta matrix must be UTF-8, and any other table UTF-8,
+        UTF-16 or Windows-1252.
     decimal
         The decimal mark, where 1,234 could be read in two ways.
     date_order
@@ -2383,7 +2405,8 @@ def trial(
     technical
         Terms such as plate or control-probe components, taken out of each score first.
     encoding
-        Encoding of text files, if it is not UTF-8, UTF-16 or Windows-1252.
+        Encoding of text files. Without it, a beta matrix must be UTF-8, and any other table UTF-8,
+        UTF-16 or Windows-1252.
     decimal
         The decimal mark, where 1,234 could be read in two ways.
     date_order
@@ -2475,7 +2498,7 @@ def power(
     as_published
         Follow the authors' procedure. For this stage, that is the default too.
     scores
-        The pilot's columns of scores. Each gets designs of its own.
+        The pilot's columns of scores. A trial is planned for each.
     adjust
         Covariates: a column, a:b, a*b, factor(x), log(x) or I(x^2). Text columns are factors.
     age
@@ -2485,11 +2508,11 @@ def power(
     effect
         The difference between the arms at follow-up, in baseline SDs.
     difference
-        The same in the score's own units, such as years, in place of --effect.
+        The difference between the arms in the score's own units, in place of --effect.
     people
         The number randomised, in both arms together.
     power
-        The chance of finding the effect; 0.8, unless it is what you ask for.
+        The chance of finding the effect; 0.8 by default, unless the power is what is calculated.
     reliability
         Without a pilot: the ICC between technical replicates, in people like the trial's.
     stability
@@ -2498,13 +2521,13 @@ def power(
     sd
         Without a pilot: the score's SD at baseline, for differences in its own units.
     replicates
-        How many assays of each of the trial's samples are averaged.
+        How many times each of the trial's samples is assayed. Their scores are averaged.
     allocation
-        People treated for each control.
+        The number of treated people for each control.
     dropout
         The share of people who will lack the follow-up.
     alpha
-        The level of the two-sided test.
+        The significance level of the two-sided test.
     analysis
         The follow-up adjusted for the baseline, as in `trial`; or a t test of the change, or of the
         follow-up alone.
@@ -2519,7 +2542,8 @@ def power(
     arm
         The column of arms, if the pilot of visits was a trial. Its effect is taken out.
     encoding
-        Encoding of text files, if it is not UTF-8, UTF-16 or Windows-1252.
+        Encoding of text files. Without it, a beta matrix must be UTF-8, and any other table UTF-8,
+        UTF-16 or Windows-1252.
     decimal
         The decimal mark, where 1,234 could be read in two ways.
     date_order
@@ -2601,7 +2625,8 @@ def fit(
         nothing for it (remove, certainty), centre it on all PSUs (adjust), or add the mean of the
         others (average).
     encoding
-        Encoding of text files, if it is not UTF-8, UTF-16 or Windows-1252.
+        Encoding of text files. Without it, a beta matrix must be UTF-8, and any other table UTF-8,
+        UTF-16 or Windows-1252.
     decimal
         The decimal mark, where 1,234 could be read in two ways.
     date_order

@@ -83,8 +83,8 @@ pb_qc <- function(betas, reference, sex_probes, samples = NULL, sample = NULL, i
          " own person, but the probes cannot show that the DNA differs. That raises no flag.")
   }
   if (nrow(dna$pairs) && !anyDuplicated(na.omit(person))) {
-    note("info", "Some samples have the same DNA. If they are replicates, give ", opt("samples"),
-         " with a column of people, as ", opt("id"), ".")
+    note("caution", "Some samples have the same DNA, and are flagged as duplicates. If they are replicates, ",
+         "name the sample sheet's column of people with ", opt("id"), ".")
   }
 
   list(

@@ -61,6 +61,9 @@ pb_score <- function(betas, clock, samples = NULL, fill = NULL, landmarks = NULL
 
   tables <- list(scores = scores, probes = gather("probes"), clocks = clocks,
                  by_sample = data.frame(sample = people$sample, wide, check.names = FALSE))
+  if (any(tables$probes$missing > 0 & !tables$probes$fill_source %in% c("none", "left out"))) {
+    note("changed", "Missing betas were filled in. The table `probes` says where, and with what.")
+  }
   if (normalised) tables$normalised <- gather("normalised")
   checksums <- setNames(as.list(clocks$checksum), paste0("checksum_", clocks$clock))
   list(tables = tables, summary = checksums)

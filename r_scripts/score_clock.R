@@ -165,7 +165,8 @@ remark_on_scoring_probes <- function(clock, impute, absent, sparse, replaced) {
     words <- paste0("scoring probe(s) ", ...)
     if (any(which)) note("changed", clock$name, ": ", counted(sum(which), words, of = length(which)))
   }
-  say(absent, "is/are absent, or blank in every sample.")
+  say(absent, "is/are absent, or blank in every sample. The cause may be another array, or a filtered or cut file. ",
+      "Filled probes can shift the scores.")
   say(sparse & !absent, "is/are missing in many samples. ", if (any(replaced)) {
     "The published rules replace it/them in every sample; see imputation_shift."
   } else if (normalises(clock) && impute == "cohort") {

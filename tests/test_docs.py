@@ -86,7 +86,9 @@ def test_the_porting_tutorial_agrees_with_its_r_script(r_code, tmp_path, monkeyp
     r_code(script, folder=str(tmp_path))
     assert reads_as(blocks(page, "csv")[0], Path("cox-from-r.csv").read_text("utf-8"))
     exec("\n".join(blocks(page, "python") + blocks(page, "py")), names)
-    assert pacebridge.compare(names["rise"], "rise.rds")
+    statuses = pacebridge.compare(names["rise"], "rise.rds").columns.set_index("quantity")["status"]
+    assert "DIFFERS" not in set(statuses)
+    assert statuses["variances.covariance"] == statuses["model.log_likelihood"] == "agrees"
     assert set(names["checked"]["parity"]["status"]) == {"agrees"}
 
 
@@ -100,6 +102,15 @@ def test_the_notebook_runs(tmp_path, monkeypatch):
 def test_commands_are_ones_that_the_command_line_accepts(page):
     for words in EXAMPLES["commands"]("".join(blocks(page, "console"))):
         build_app().parse_args(words, exit_on_error=False, print_error=False)
+
+
+@pytest.mark.r
+def test_the_copied_scripts_run_in_plain_r(r_code, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    page = ROOT / "docs/r.md"
+    exec(blocks(page, "python")[-1], {})
+    script = f"back <- setwd(folder)\non.exit(setwd(back))\n{blocks(page, 'r')[-1]}"
+    assert r_code(script, folder=str(tmp_path)).item() == pytest.approx(0.778986, abs=1e-6)
 
 
 @pytest.mark.r

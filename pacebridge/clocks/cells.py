@@ -70,7 +70,7 @@ class CellsOptions(BetaReading, Parallel, StageOptions):
     min_coverage: Annotated[float, Field(ge=0, le=1)] = 0.8
     """The share of the reference's probes that a sample must have."""
     max_rmse: Annotated[float, Field(gt=0)] = 0.15
-    """A sample that the mixture fits worse than this gets no fractions."""
+    """A sample whose `rmse`, the error of its fitted mixture, is above this gets no fractions."""
 
 
 @dataclass(frozen=True)

@@ -142,9 +142,9 @@ def _remark(samples: pd.DataFrame, identities: Identities, named: bool) -> None:
             "person, but the probes cannot show that the DNA differs. That raises no flag."
         )
     if len(identities.pairs) and not named:
-        note.info(
-            f"Some samples have the same DNA. If they are replicates, give {opt('samples')} with a "
-            f"column of people, as {opt('id')}."
+        note.caution(
+            "Some samples have the same DNA, and are flagged as duplicates. If they are "
+            f"replicates, name the sample sheet's column of people with {opt('id')}."
         )
 
 

@@ -44,7 +44,7 @@ class QcOptions(BetaReading, Parallel, StageOptions):
     reference: TableInput = None
     """The tissue's typical betas: a column of probes and one of betas. By default adult blood."""
     min_correlation: Share = 0.3
-    """The correlation with the reference that a sample needs. Other tissues reach the default."""
+    """The correlation with the reference that a sample needs. Other tissues pass the default."""
     max_missing: Share = 0.1
     """The share of its file's probes that a sample may lack."""
 

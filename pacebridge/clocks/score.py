@@ -21,7 +21,7 @@ from pacebridge.clocks.panel import stacked_probes, with_stems
 from pacebridge.clocks.probe_tables import read_fill
 from pacebridge.clocks.published import Impute, citations
 from pacebridge.clocks.sample_sheet import OLDEST, read_sexes, read_sheet, read_years, sex_column
-from pacebridge.clocks.score_notes import doubts, refuse_if_none_scored, remark
+from pacebridge.clocks.score_notes import doubts, refuse_if_none_scored, remark, remark_on_filling
 from pacebridge.clocks.score_residuals import read_covariates, residuals
 from pacebridge.clocks.scorer import Scoring, score_cohort
 from pacebridge.clocks.trained import by_published_rules, refuse_unstated_scale
@@ -52,15 +52,15 @@ _BLOOD = "blood"
 class ScoreOptions(BetaReading, Parallel, StageOptions):
     """Score methylation samples with epigenetic clocks.
 
-    A score that is missing or doubtful has the reason in `status`. The other tables list the
-    missing probes with their fill values, each clock's checksum, and a column of scores a clock.
+    A score that is missing or doubtful has the reason in `status`. The table `probes` lists the
+    missing probes and their fill values, and `by_sample` has one column of scores for each clock.
     """
 
     betas: BetasInput
     """The beta matrix, or several files of one cohort."""
     clock: ClocksInput
-    """A name from `pacebridge clocks list`, `all` for every one at hand, a model's .rda file, a
-    table of weights or a trained clock. Several share one pass over the betas."""
+    """A name from `pacebridge clocks list`, `all` for every bundled and added clock, a model's
+    .rda file, a table of weights or a trained clock. For several, the betas are read only once."""
     samples: SheetInput = None
     """A sample sheet, for differences from age, residuals, and clocks that need age and sex."""
     sample: roles.Sample[str | None] = None
@@ -84,8 +84,8 @@ class ScoreOptions(BetaReading, Parallel, StageOptions):
     """Calibrate the betas for horvath and knight, as their authors did, to a gold standard:
     `horvath-gold`, or a table of probes and betas."""
     min_coverage: Annotated[float | None, Field(ge=0, le=1)] = None
-    """The coverage that a score needs; by default each clock's published threshold. A low one also
-    lowers the `weight_coverage` that a score needs."""
+    """The share of a clock's probes that a sample needs for a score; by default the clock's
+    published threshold. A low value also lowers the `weight_coverage` that a score needs."""
     normalised: bool = False
     """Add the table `normalised`: the betas as each clock used them, filled and normalised."""
     as_published: bool = False
@@ -223,6 +223,8 @@ def native(data: ScoreData, options: ScoreOptions) -> Output:
     clocks = [tables.Scores(one, samples, options.as_published) for one in scored]
     refuse_if_none_scored(source.origin, clocks, options.fill is not None)
     remark(clocks, None if options.fill is None else chosen.supplied, options.as_published)
+    probes = tables.probes_table(clocks)
+    remark_on_filling(probes)
 
     left = None
     if data.samples is not None:
@@ -230,7 +232,7 @@ def native(data: ScoreData, options: ScoreOptions) -> Output:
         left = residuals(sound, sheet, age, options.adjust)
     made = {
         "scores": tables.scores_table(clocks, samples, left),
-        "probes": tables.probes_table(clocks),
+        "probes": probes,
         "clocks": tables.clocks_table(clocks),
         "by_sample": tables.by_sample_table(clocks, samples, left),
     }

@@ -103,13 +103,21 @@ def remark(
     remarks.say()
 
 
+def remark_on_filling(probes: pd.DataFrame) -> None:
+    """Once for all the clocks, from the table `probes`."""
+    if ((probes["missing"] > 0) & ~probes["fill_source"].isin(["none", "left out"])).any():
+        note.changed("Missing betas were filled in. The table `probes` says where, and with what.")
+
+
 def _on_scoring_probes(scores: Scores, remarks: _Remarks) -> None:
     clock, scored, scoring = scores.clock, scores.scored, scores.scored.requirements.scoring
     fills = scored.fills[scored.impute]
     absent = scores.missing[scoring] == scored.survey.passed.sum()
-    remarks.add(
-        "changed", clock.name, absent, "scoring probe(s) is/are absent, or blank in every sample."
+    text = (
+        "scoring probe(s) is/are absent, or blank in every sample. The cause may be another array, "
+        "or a filtered or cut file. Filled probes can shift the scores."
     )
+    remarks.add("changed", clock.name, absent, text)
     if fills.replaced[scoring].any():
         treatment = "The published rules replace it/them in every sample; see imputation_shift."
     elif clock.normalises and scored.impute == "cohort":

@@ -20,7 +20,8 @@ class TableReading(Options):
     """How to read a table. An ordinary file needs none of these."""
 
     encoding: Annotated[str | None, PythonOnly] = None
-    """Encoding of text files, if it is not UTF-8, UTF-16 or Windows-1252."""
+    """Encoding of text files. Without it, a beta matrix must be UTF-8, and any other table UTF-8,
+    UTF-16 or Windows-1252."""
     decimal: Annotated[Literal["point", "comma"] | None, PythonOnly] = None
     """The decimal mark, where 1,234 could be read in two ways."""
     date_order: Annotated[Literal["dmy", "mdy", "ymd"] | None, PythonOnly] = None

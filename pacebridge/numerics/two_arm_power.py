@@ -27,7 +27,7 @@ class TwoArms:
     residual_sd: float
     covariates: int
     allocation: float
-    """People treated for each control."""
+    """The number of treated people for each control."""
     dropout: float
     alpha: float
 

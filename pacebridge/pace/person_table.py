@@ -27,7 +27,7 @@ class PersonOptions(StageOptions):
     age: roles.Age[str | None] = None
     """The column of age, at baseline or at each visit. `pace` also takes dates of birth."""
     age_unit: Annotated[Unit | None, PythonOnly] = None
-    """The unit of the ages: years, unless the data put that in doubt."""
+    """The unit of the ages; years by default. It must be given if the data put years in doubt."""
 
 
 def read_times(table: Table, column: str, allow_dates: bool) -> pd.Series:

@@ -60,7 +60,8 @@ class PrepareOptions(TableReading, PersonOptions):
     """Biomarkers to exempt from --visit-effects."""
     standardise: Literal["shared", "first", "all"] = "shared"
     """Z-score against a stage of life that all biomarkers share, against each person's first
-    measurement, or against all measurements. If the biomarkers start together, shared is first."""
+    measurement, or against all measurements. If the biomarkers start together, shared
+    equals first."""
     reference_ages: Numbers = ()
     """Z-score instead against the measurements between two ages in years. The paper: 40, 50."""
     min_per_sex: int = Field(default=0, ge=0)

@@ -191,6 +191,8 @@ class _Judge:
         wanted = self.settings.table
         if wanted and wanted not in ours.tables:
             raise InputError(f"There is no table {wanted!r}, only {name_some(ours.tables, 20)}.")
+        if wanted and (found := theirs.further_called(wanted)):
+            theirs = Side(found)
         names = [wanted] if wanted else [*ours.tables]
         namesakes = set(names) & set(theirs.tables)
         for name in theirs.unread:
@@ -214,25 +216,42 @@ class _Judge:
         """Each of their tables against our likeliest, and the rest of both sides by name."""
         found = self._likeliest(ours, sorted(set(names) & set(theirs.tables)) or names, theirs)
         models: dict[tuple[str, str | None], list[str]] = {}
+        further: list[str] = []
         for other, (mine, pair) in found.items():
             # Beside a better match, a table with other rows is another model, and no mistake.
             is_ours = pair.fit[0] == 1 or (pair.fit[0] > 0 and (mine, pair.model) not in models)
             if models and not (pair.keys and is_ours):
                 continue
-            self._judge(f"{prefix}{other}/" if models else prefix, mine, pair, ours)
+            place = f"{prefix}{other}/" if models else prefix
+            self._judge(place, mine, pair, ours)
+            if other in theirs.further and not self.settings.table:
+                further += self._further(place, ours.further.get(mine, ours), theirs.further[other])
             models[mine, pair.model] = [*models.get((mine, pair.model), []), other]
             if len(names) * len(theirs.tables) > 1:
                 self.notes.append(f"Their {other!r} is compared with our table {mine!r}.")
         compared = {other for others in models.values() for other in others}
         for other in (other for other in theirs.tables if other not in compared):
             self._unchecked(prefix + other, "no table of ours is like theirs of this name.")
-        for mine in (mine for mine in names if mine not in {table for table, _ in models}):
+        judged = {table for table, _ in models}.union(further)
+        for mine in (mine for mine in names if mine not in judged):
             self._unchecked(prefix + mine, "only ours has such a table.")
         spare = {
             (mine, model): None for mine, pair in found.values() for model in pair.other_models
         }
         for mine, model in (one for one in spare if one not in models):
             self._unchecked(f"{prefix}{mine} of {model}", "only ours has this model.")
+
+    def _further(self, prefix: str, ours: Side, theirs: Side) -> list[str]:
+        """Judges a saved model's other tables, and names those that we have too."""
+        judged = []
+        for name, table in theirs.tables.items():
+            if name in ours.tables and {*table.columns} <= {*ours.tables[name].columns}:
+                # --key and --rename are for the coefficients.
+                self._judge(prefix, name, match(ours.tables[name], table, (), {}), ours)
+                judged.append(name)
+            else:
+                self._unchecked(prefix + name, "only theirs has such a table.")
+        return judged
 
     def _match(self, ours: Side, mine: str, theirs: Side, other: str) -> Match:
         settings = self.settings

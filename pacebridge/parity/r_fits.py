@@ -1,4 +1,4 @@
-"""The table of coefficients of a fitted model, or of its summary, from what R saved of it.
+"""The tables of a fitted model, or of its summary, from what R saved of it.
 
 Only stored numbers are read. The covariance of the coefficients is
 
@@ -8,10 +8,11 @@ Only stored numbers are read. The covariance of the coefficients is
     lmer      σ²·(VᵀV − R_ZXᵀR_ZX)⁻¹
 
 lmerTest's df for a variance v is 2v²/(gᵀAg), with g its gradient in the variance parameters and A
-their covariance.
+their covariance. A random term's covariance is σ²·ΛΛᵀ, where θ holds Λ's lower triangle by columns.
 """
 
 from collections.abc import Callable
+from itertools import combinations
 
 import numpy as np
 import pandas as pd
@@ -23,6 +24,7 @@ from pacebridge.io.r_files.unserialize import RValue
 
 _Errors = tuple[Floats, Floats | float | None]
 """Variances, and the degrees of freedom, which are None where R gives no p-value."""
+_LMER = ("lmerMod", "lmerModLmerTest")
 
 
 def coefficient_table(value: RValue) -> pd.DataFrame | None:
@@ -32,7 +34,7 @@ def coefficient_table(value: RValue) -> pd.DataFrame | None:
         return None
     if classes[0].startswith("summary."):
         return _of_summary(value)
-    if classes[0] in ("lmerMod", "lmerModLmerTest"):
+    if classes[0] in _LMER:
         terms = _field(value, "X")["dimnames"].contents[1].contents
         estimate = _numbers(value["beta"])
     else:
@@ -50,6 +52,45 @@ def coefficient_table(value: RValue) -> pd.DataFrame | None:
     if df is not None:
         table["p_value"] = 2 * stdtr(df, -table["statistic"].abs())
     return table
+
+
+def further_tables(fit: RValue) -> dict[str, pd.DataFrame]:
+    """What a model's coefficients do not show, under the names that `fit` gives it."""
+    if fit.texts("class")[0] not in _LMER:
+        return {}
+    sizes = [len(terms.contents) for terms in fit["cnms"].contents]
+    if len(_numbers(fit["theta"])) != sum(size * (size + 1) // 2 for size in sizes):
+        return {}  # a structured covariance, such as a diagonal one
+    sigma, deviance = _sigma_and_deviance(fit)
+    n = len(_numbers(fit["resp"][".xData"][".->y"]))
+    parameters = len(_numbers(fit["beta"])) + len(_numbers(fit["theta"])) + 1
+    model = {
+        "n": n,
+        "sigma": sigma,
+        "parameters": parameters,
+        "log_likelihood": -deviance / 2,
+        "aic": deviance + 2 * parameters,
+        "bic": deviance + np.log(n) * parameters,
+    }
+    return {"variances": _variances(fit, sigma), "model": pd.DataFrame([model])}
+
+
+def _variances(fit: RValue, sigma: float) -> pd.DataFrame:
+    """No correlations: beside a variance near zero, they depend on where the search stopped."""
+    theta, counts = iter(_numbers(fit["theta"])), np.diff(_numbers(fit["Gp"]))
+    rows: list[tuple[object, ...]] = []
+    for group, terms, count in zip(
+        fit["cnms"].texts("names"), fit["cnms"].contents, counts, strict=True
+    ):
+        names, size = terms.contents, len(terms.contents)
+        root = np.zeros((size, size))
+        root[np.triu_indices(size)] = np.fromiter(theta, float, size * (size + 1) // 2)
+        G, groups = sigma**2 * root.T @ root, count / size
+        rows += [(group, names[i], None, G[i, i], np.sqrt(G[i, i]), groups) for i in range(size)]
+        pairs = combinations(range(size), 2)
+        rows += [(group, names[i], names[j], G[i, j], np.nan, groups) for i, j in pairs]
+    rows.append(("Residual", None, None, sigma**2, sigma, np.nan))
+    return pd.DataFrame(rows, columns=["group", "term", "other_term", "covariance", "sd", "groups"])
 
 
 def _of_summary(summary: RValue) -> pd.DataFrame | None:
@@ -101,10 +142,17 @@ def _field(fit: RValue, name: str) -> RValue:
     return fit["pp"][".xData"][f".->{name}"]
 
 
+def _sigma_and_deviance(fit: RValue) -> tuple[float, float]:
+    """By the criterion that an lmer was fitted with."""
+    stored = fit["devcomp"]["cmp"]
+    parts = dict(zip(stored.texts("names"), _numbers(stored), strict=True))
+    if np.isnan(parts["REML"]):
+        return parts["sigmaML"], parts["dev"]
+    return parts["sigmaREML"], parts["REML"]
+
+
 def _lmer(fit: RValue) -> _Errors:
-    parts = fit["devcomp"]["cmp"]
-    sigmas = dict(zip(parts.texts("names"), _numbers(parts), strict=True))
-    sigma = sigmas["sigmaML" if np.isnan(sigmas["REML"]) else "sigmaREML"]
+    sigma = _sigma_and_deviance(fit)[0]
     upper, cross = np.triu(_numbers(_field(fit, "VtV"))), _numbers(_field(fit, "RZX"))
     information = upper + np.triu(upper, 1).T - cross.T @ cross
     return sigma**2 * np.diag(np.linalg.inv(information)), None

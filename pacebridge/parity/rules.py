@@ -16,6 +16,14 @@ DEFAULT_TOLERANCE = 1e-6
 _ROUNDING = 1e-13
 _CARRIED = "Earlier steps may differ by this much, and this step used their results."
 _EARLY = "R's default controls can stop this far from the optimum."
+_MIXED: dict[str, tuple[int, Unit]] = {
+    "sigma": (1, "relative"),
+    "covariance": (2, "largest"),
+    "log_likelihood": (1, "absolute"),
+    "aic": (2, "absolute"),
+    "bic": (2, "absolute"),
+}
+"""What an early stop allows a mixed model's other numbers, in multiples of an error's share."""
 
 
 def is_ratio(column: str) -> bool:
@@ -71,8 +79,11 @@ class Rules:
             yield Tolerance("*", _ROUNDING, "largest", "The digits that R writes."), every
         if self.early_stop and "std_error" in ours and (ours[column] % 1 > 0).any():
             yield self._early(column), every
+        if self.early_stop and column in _MIXED and not {"sigma", "covariance"}.isdisjoint(ours):
+            times, unit = _MIXED[column]
+            yield Tolerance("*", times * self.early_stop, unit, _EARLY), every
         if self.carried and (ours[column] % 1 > 0).any():
-            unit: Unit = "log" if column.endswith("p_value") else "largest"
+            unit = "log" if column.endswith("p_value") else "largest"
             yield Tolerance("*", self.carried, unit, _CARRIED), every
             if column == "estimate" and "std_error" in ours:
                 yield Tolerance("*", self.carried, "std_error", _CARRIED), every

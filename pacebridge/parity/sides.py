@@ -2,9 +2,10 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from os import PathLike
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -19,7 +20,7 @@ from pacebridge.io.r_files.conversion import as_python, elements, is_frame
 from pacebridge.io.r_files.rfiles import is_r_file, read_r_objects
 from pacebridge.io.r_files.unserialize import RValue
 from pacebridge.parity.compared_table import ComparedTable
-from pacebridge.parity.r_fits import coefficient_table
+from pacebridge.parity.r_fits import coefficient_table, further_tables
 
 SUMMARY = "summary"
 
@@ -31,6 +32,17 @@ class Side:
     """The saved result that the tables belong to, which knows their tolerances."""
     unread: Sequence[str] = ()
     """What else an R file holds."""
+    further: dict[str, "Side"] = field(default_factory=dict)
+    """For a table of coefficients, the other tables of the same fitted model."""
+
+    def further_called(self, name: str) -> dict[str, ComparedTable]:
+        """That table of each model that has one."""
+        return {key: one.tables[name] for key, one in self.further.items() if name in one.tables}
+
+
+class _Model(NamedTuple):
+    coefficients: pd.DataFrame
+    further: dict[str, pd.DataFrame]
 
 
 def open_side(source: object) -> Side:
@@ -67,6 +79,8 @@ def _r_side(path: Path) -> Side:
     match list(objects.values()):
         case [dict() as listed]:
             objects = listed
+    models = {name: one for name, one in objects.items() if isinstance(one, _Model)}
+    objects = objects | {name: model.coefficients for name, model in models.items()}
     tables = {
         name: ComparedTable(value, path.name)
         for name, value in objects.items()
@@ -77,13 +91,17 @@ def _r_side(path: Path) -> Side:
             f"{path} holds no fitted model, data frame, matrix or vector. In R, save a table, "
             'as in saveRDS(coef(summary(fit)), "fit.rds").'
         )
-    return Side(tables, unread=[name for name in objects if name not in tables])
+    further = {
+        name: Side({part: ComparedTable(one, path.name) for part, one in model.further.items()})
+        for name, model in models.items()
+    }
+    return Side(tables, unread=[name for name in objects if name not in tables], further=further)
 
 
 def _r_object(value: RValue, nested: bool = False) -> object:
-    """A model is its table of coefficients. A list is opened, and a list in a list is not."""
+    """A model is its tables. A list is opened, and a list in a list is not."""
     if (table := coefficient_table(value)) is not None:
-        return table
+        return _Model(table, further_tables(value))
     if value.kind != "list" or is_frame(value):
         return as_python(value, {})
     return None if nested else {name: _r_object(one, True) for name, one in elements(value).items()}

@@ -60,10 +60,13 @@ class Rows:
         with collect_notes():
             joins = [self.join(one, results[one.name]) for one in self._task.joins]
         table, passes = self.joined(joins), self._selected.copy()
+        owners = {table.find(name): owner for (owner, _), name in self.names(joins).items()}
+        met = [name for name in self._task.keys.where if name not in self.waiting]
         for name in self.waiting:
-            passes &= table.numbers(name).isin(self.numbers_wanted(name)).to_numpy()
-        if not passes.any():
-            raise InputError(f"No row of {self.table.origin} meets all of `where`.")
+            meeting = table.numbers(name).isin(self.numbers_wanted(name)).to_numpy()
+            if not (passes := passes & meeting).any():
+                raise self._unmet(name, met, owners[table.find(name)])
+            met.append(name)
         note.info(
             f"{counted(passes.sum(), 'the row(s) was/were', of=self._selected.sum())} selected by "
             f"{' and '.join(self.waiting)}, from an earlier step."
@@ -85,14 +88,25 @@ class Rows:
         kept = np.ones(len(self.table), bool)
         for column, labels in where.items():
             kept &= np.logical_or.reduce([self._holding(column, label) for label in labels])
-        if where and not kept.any():
-            raise InputError(f"No row of {self.table.origin} meets all of `where`.")
+            if not kept.any():
+                raise self._unmet(column, [*where][: [*where].index(column)])
         if where:
             shown = "; ".join(f"{name} is {self._shown(name, where[name])}" for name in where)
             note.info(
                 f"{counted(kept.sum(), 'the row(s) was/were', of=len(kept))} selected: {shown}."
             )
         return kept
+
+    def _unmet(self, column: str, met: Sequence[str], step: str = "") -> InputError:
+        """`column`'s condition removed the last of the rows that those of `met` had kept."""
+        wanted = self._shown(column, self._task.keys.where[column])
+        among = f", among those that meet its conditions on {name_some(met)}" * bool(met)
+        source = f" That column comes from step {step}: see that step's notes and table."
+        return InputError(
+            f"No row of {self.table.origin} meets the condition of `where` that {column!r} is "
+            f"{wanted}{among}.{source * bool(step)}",
+            column=column,
+        )
 
     def _shown(self, column: str, labels: tuple[str, ...]) -> str:
         if self._is_private(column):

@@ -42,7 +42,7 @@ class TrainOptions(BetaReading, Parallel, StageOptions):
     covariates: roles.Term[Names] = ()
     """A column or term that is fitted without penalty and left out of the clock, such as age."""
     reference: Annotated[Pairs, Private] = Field(default_factory=dict)
-    """Where the clock's intercept holds a covariate, such as age=65; by default at its mean."""
+    """A covariate's value for the clock's intercept, such as age=65; by default its mean."""
     id: roles.Id[str | None] = None
     """The column of people, whose samples share every fold and bag. By default `id`, if it
     repeats, or else a few samples with the same outcome are taken for one person's."""
@@ -63,13 +63,13 @@ class TrainOptions(BetaReading, Parallel, StageOptions):
     folds: int = Field(10, ge=3)
     """The number of cross-validation folds."""
     seed: int = Field(123, ge=-LARGEST_SEED, le=LARGEST_SEED)
-    """Draws the folds, as set.seed does in R."""
+    """The seed for drawing the folds, as with R's set.seed()."""
     solver: Literal["exact", "glmnet"] = "exact"
     """Find the optimum, or stop where glmnet's defaults stop, to reproduce a result from R."""
     lambda_: float | None = Field(None, gt=0)
     """Fit the bags at this lambda, not at the one with the least cross-validation error."""
     lambda_min_ratio: float | None = Field(None, ge=1e-8, le=0.9)
-    """The grid's last lambda over its first. By default the grid goes on until it is past the
+    """The grid's last lambda divided by its first. By default the grid goes on until it is past the
     least error."""
     patience: int | None = Field(None, ge=1)
     """End the grid this many steps past its best lambda. Faster, but may miss a later minimum."""

@@ -34,17 +34,17 @@ class PowerOptions(ValidationOptions):
     table: SheetInput = None
     """A pilot, with a row for each sample: technical replicates or, with --visit, visits."""
     scores: roles.Score[Names] = ()
-    """The pilot's columns of scores. Each gets designs of its own."""
+    """The pilot's columns of scores. A trial is planned for each."""
     effect: Numbers = ()
     """The difference between the arms at follow-up, in baseline SDs."""
     difference: Numbers = ()
-    """The same in the score's own units, such as years, in place of --effect."""
+    """The difference between the arms in the score's own units, in place of --effect."""
     people: Annotated[
         tuple[Annotated[int, Field(ge=4, le=10**9)], ...], BeforeValidator(as_list)
     ] = ()
     """The number randomised, in both arms together."""
     power: Numbers = ()
-    """The chance of finding the effect; 0.8, unless it is what you ask for."""
+    """The chance of finding the effect; 0.8 by default, unless the power is what is calculated."""
     reliability: Annotated[float | None, Field(ge=0, le=1)] = None
     """Without a pilot: the ICC between technical replicates, in people like the trial's."""
     stability: Annotated[float | None, Field(ge=0, le=1)] = None
@@ -53,13 +53,13 @@ class PowerOptions(ValidationOptions):
     sd: Annotated[float | None, Field(gt=0)] = None
     """Without a pilot: the score's SD at baseline, for differences in its own units."""
     replicates: Annotated[int, Field(ge=1)] = 1
-    """How many assays of each of the trial's samples are averaged."""
+    """How many times each of the trial's samples is assayed. Their scores are averaged."""
     allocation: Annotated[float, Field(ge=0.001, le=1000)] = 1
-    """People treated for each control."""
+    """The number of treated people for each control."""
     dropout: Annotated[float, Field(ge=0, lt=1)] = 0
     """The share of people who will lack the follow-up."""
     alpha: Annotated[float, Field(ge=1e-12, lt=1)] = 0.05
-    """The level of the two-sided test."""
+    """The significance level of the two-sided test."""
     analysis: Literal["ancova", "change", "final"] = "ancova"
     """The follow-up adjusted for the baseline, as in `trial`; or a t test of the change, or of the
     follow-up alone."""

@@ -54,7 +54,7 @@ class ReliabilityOptions(ValidationOptions):
     boot: Annotated[int, Field(ge=0, le=1_000_000)] = 1000
     """Bootstrap replicates; 0 for no interval."""
     seed: Annotated[int, Field(ge=-LARGEST_SEED, le=LARGEST_SEED)] = 1
-    """Gives the draws of R's set.seed(), afresh for each score."""
+    """The bootstrap's seed, as with R's set.seed(). Each score starts from it again."""
     as_published: bool = False
     """Follow the authors' procedure: the scores are residualised on the terms of `adjust`, and
     the p-value is rptR's, even with fewer than 30 samples."""

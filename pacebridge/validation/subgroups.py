@@ -44,7 +44,7 @@ _FEW_DF = 30
 
 class SubgroupOptions(ValidationOptions):
     by: roles.Other[str | None] = None
-    """The column of subgroups. Each gets a model of its own, on one SD for all, and
+    """The column of subgroups. Each gets a model of its own, with the same SD, and
     `interaction_p_value` tests that their effects are equal."""
 
     @model_validator(mode="after")

@@ -53,7 +53,7 @@ class TableOneOptions(TableReading, StageOptions):
     age: roles.Age[str | None] = None
     """The column of ages. Of a person's rows the youngest is described, or else the first."""
     min_count: Annotated[int, Field(ge=1)] = 5
-    """The fewest people that a cell may describe. 1 withholds no count."""
+    """A cell that describes fewer people than this is withheld. Give 1 to show every count."""
 
     @model_validator(mode="after")
     def _among_columns(self) -> Self:

@@ -42,7 +42,18 @@ def test_a_masked_row_is_noted_as_an_absent_one_is(engine):
         score(one, clock=LINEAR, engine=engine) for one in (data[1:], data[1:].reindex(data.index))
     )
     assert masked.notes == dropped.notes
-    assert masked.notes == ["sum: 1 of 5 scoring probes is absent, or blank in every sample."]
+    assert masked.notes[0].startswith("sum: 1 of 5 scoring probes is absent, or blank in every")
+    assert "a filtered or cut file. Filled probes can shift the scores." in masked.notes[0]
+
+
+def test_filled_betas_get_one_note_for_all_the_clocks(engine):
+    data = betas(**{name: [0.5] * 5 for name in "abcdef"})
+    clocks = [LINEAR, replace(LINEAR, name="again")]
+    assert not score(data, clock=clocks, engine=engine).notes
+    data.iloc[0, 0] = nan
+    [said] = score(data, clock=clocks, engine=engine).notes
+    assert said == "Missing betas were filled in. The table `probes` says where, and with what."
+    assert said.kind == "changed"
 
 
 def test_a_code_is_no_age_for_residuals():

@@ -158,6 +158,33 @@ def test_the_36_real_pairs_are_found_and_a_swap_between_them(reference_data, eng
     assert flags(result) == dict.fromkeys(sheet["sample_id"][:4], "identity mismatch")
 
 
+def test_a_study_of_undeclared_replicates_names_the_condition_and_the_way_out(tmp_path, cli):
+    betas = pd.read_csv(FOLDER / "snps" / "betas.csv", index_col=0).iloc[:, :8]
+    betas = betas.join(betas.add_suffix("b"))
+    betas.to_csv(tmp_path / "betas.csv")
+    sheet = pd.DataFrame({"sample": betas.columns, "age": range(40, 56), "score": range(16)})
+    sheet.to_csv(tmp_path / "samples.csv", index=False)
+    study = f"""
+        [cohorts.main]
+        table = "samples.csv"
+        betas = "betas.csv"
+        [steps.qc]
+        reference = '{REFERENCE}'
+        [steps.age-trend]
+        join = "qc"
+        scores = "score"
+        age = "age"
+        where = {{ passed = true }}
+    """
+    (tmp_path / "study.toml").write_text(study)
+    finished = cli("run", tmp_path / "study.toml")
+    said = " ".join(finished.err.split())
+    assert finished.status == 2
+    assert "'passed' is TRUE" in said
+    assert "comes from step qc" in said
+    assert "column of people with `id`" in said
+
+
 def test_a_study_leaves_out_the_flagged_samples(tmp_path):
     sheet = pd.read_csv(SHEET).assign(age=range(40, 69), score=np.sqrt(range(29)))
     sheet.to_csv(tmp_path / "samples.csv", index=False)
@@ -183,7 +210,11 @@ def test_a_study_leaves_out_the_flagged_samples(tmp_path):
     assert "sex mismatch (1)" in page
     assert ">s13<" not in page
 
-    for wrong, message in (("pased = true", "Did you mean 'passed'"), ('passed = "y"', "numbers")):
+    for wrong, message in (
+        ("pased = true", "Did you mean 'passed'"),
+        ('passed = "y"', "numbers"),
+        ("age = 40, score = 1", "No row .* 'score' is .* conditions on 'age'"),
+    ):
         file.write_text(study.replace("passed = true", wrong))
         with pytest.raises(InputError, match=message):
             pacebridge.run_study(file)

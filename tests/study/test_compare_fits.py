@@ -57,6 +57,7 @@ def cohort():
 def saved(cohort, tmp_path_factory):
     folder = tmp_path_factory.mktemp("saved")
     calls = RIGHT | {name: call for name, (_, call) in WRONG.items()}
+    calls["doubled"] = RIGHT["lme4"].replace("= w", "= 2 * w")
     arguments = {"d": cohort, "calls": calls, "folder": str(folder)}
     call_r(Path(__file__).with_name("saved_fits.R"), "save_all", arguments)
     return folder
@@ -128,6 +129,31 @@ def test_the_right_table_agrees(ours, saved, file, agreeing):
 def test_a_wrong_model_differs(ours, saved, file):
     result = ours[WRONG[file.partition("-")[0]][0]][-1]
     assert not coefficients(result, saved / file)
+
+
+@pytest.mark.parametrize("name", ["lmer", "lme4"])
+def test_a_saved_lmer_has_its_variances_and_likelihood_checked(ours, saved, name):
+    comparison = compare(ours[name][0], saved / f"{name}-fit.rds")
+    assert comparison, comparison
+    checked = {"variances.covariance", "variances.sd", "model.sigma", "model.log_likelihood"}
+    assert checked <= having(comparison, "agrees")
+
+
+def test_an_lmer_with_the_same_coefficients_and_other_variances_differs(ours, saved):
+    """Doubled weights double the residual variance, and change nothing else."""
+    fit, theirs = ours["lme4"][0], saved / "doubled-fit.rds"
+    assert coefficients(fit, theirs)
+    differing = {"variances.covariance", "variances.sd", "model.sigma"}
+    assert having(compare(fit, theirs), "DIFFERS") == differing
+    assert having(compare(fit, theirs, table="model"), "DIFFERS") == {"model.sigma"}
+
+
+@pytest.mark.parametrize(("times", "agrees"), [(1.001, True), (1.005, False)])
+def test_variances_may_be_as_far_off_as_r_stops(ours, saved, times, agrees):
+    fit = ours["lmer"][0]
+    moved = fit["variances"].assign(covariance=fit["variances"]["covariance"] * times)
+    result = replace(fit, tables={**fit.tables, "variances": moved})
+    assert bool(compare(result, saved / "lmer-fit.rds")) == agrees
 
 
 def test_coarse_rounding_is_never_agreement(ours, saved, cli, tmp_path):
