@@ -65,8 +65,7 @@ pb_score <- function(betas, clock, samples = NULL, fill = NULL, landmarks = NULL
     note("changed", "Missing betas were filled in. The table `probes` says where, and with what.")
   }
   if (normalised) tables$normalised <- gather("normalised")
-  checksums <- setNames(as.list(clocks$checksum), paste0("checksum_", clocks$clock))
-  list(tables = tables, summary = checksums)
+  list(tables = tables)
 }
 
 # The gold standard's probes that the matrix has. A sample that cannot be calibrated has no value.

@@ -18,6 +18,7 @@ _UNUSED_BY_SCIPY = ("f2py", "testing")
 def loading() -> Iterator[None]:
     """What the block imports lasts until the end, so the collector need never search it."""
     os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "__all__")  # or it lists every package
+    sys.setswitchinterval(0.0005)  # or threads that parse and hash wait 5 ms for each turn
     atexit.register(gc.freeze)
     gc.disable()
     try:

@@ -13,7 +13,7 @@ from pacebridge.clocks.named_references import locate
 from pacebridge.clocks.panel import Panel, PanelPart
 from pacebridge.clocks.probe_tables import read_fill
 from pacebridge.clocks.published import PUBLISHED
-from pacebridge.clocks.scorer import Scored, Scoring, score_cohort
+from pacebridge.clocks.scorer import Blood, Scored, Scoring, score_cohort
 from pacebridge.clocks.statuses import Status
 from pacebridge.core.arrays import Bools, Floats
 from pacebridge.core.errors import FitError, InputError, name_some, opt
@@ -72,7 +72,8 @@ def with_calibration(
         chunk = Chunk(values, calibrator.probes, blocks.samples, 0, 0)
         calibrated.add_file(iter([chunk] if len(values) else []), spill=False)
         here = Parallel(jobs=where.jobs)
-        again, _ = score_cohort(calibrated, clocks, no_probes(), chosen, here, unlike)
+        unchecked = Blood(no_probes(), no_probes())
+        again, *_ = score_cohort(calibrated, clocks, unchecked, chosen, here, unlike)
     for one in again:
         one.survey.status[np.isnan(values).all(axis=0)] = Status.NOT_CALIBRATED
     note.info(f"Calibrated to the gold standard: {', '.join(calibration.clocks)}.")

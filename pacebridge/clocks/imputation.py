@@ -11,7 +11,6 @@ from pacebridge.clocks.cohort_blocks import Block
 from pacebridge.clocks.panel import Panel, take_rows
 from pacebridge.clocks.published import Impute
 from pacebridge.core.arrays import Bools, Floats, Ints
-from pacebridge.io.betas.grid import as_slice
 from pacebridge.numerics.r_mean import exact_sums, mean_of_sums
 
 PROBE_THRESHOLD = 0.8
@@ -122,8 +121,10 @@ class CohortSums:
     def of_block(self, block: Block) -> dict[bytes, Floats]:
         taken, sums = self._panel.take(block.values), {}
         for key, (donors, rows) in self._groups.items():
-            values, donors = take_rows(taken, as_slice(rows)), donors[block.samples]
-            sums[key] = exact_sums(values if donors.all() else values[:, donors], axis=1)
+            most, donors = 2 * len(rows) > len(taken), donors[block.samples]
+            values = taken if most else take_rows(taken, rows)
+            found = exact_sums(values if donors.all() else values[:, donors], axis=1)
+            sums[key] = found[:, rows] if most else found
         return sums
 
     def of_clock(self, imputer: Imputer, totals: dict[bytes, Floats]) -> Floats:

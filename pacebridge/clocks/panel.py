@@ -77,6 +77,21 @@ def stacked_probes(sets: Sequence["pd.Index[str]"]) -> "pd.Index[str]":
     return stacked
 
 
+def numbered_probes(sets: Sequence["pd.Index[str]"]) -> tuple["pd.Index[str]", list[Ints]]:
+    """Their union, and each set's positions in it. The PC clocks' sets are large, and equal."""
+    distinct: list[pd.Index[str]] = []
+    kinds, last_of_size = [], dict[int, int]()
+    for probes in sets:
+        kind = last_of_size.get(len(probes))
+        if kind is None or not distinct[kind].equals(probes):
+            kind = last_of_size[len(probes)] = len(distinct)
+            distinct.append(probes)
+        kinds.append(kind)
+    codes, union = stacked_probes(distinct).factorize()
+    positions = np.split(codes, np.cumsum([len(one) for one in distinct]))
+    return pd.Index(union, dtype="str"), [positions[kind] for kind in kinds]
+
+
 def _arrow(ids: "pd.Index[str]") -> pa.Array:
     array = pa.array(ids.array, pa.large_string())
     return array.combine_chunks() if isinstance(array, pa.ChunkedArray) else array

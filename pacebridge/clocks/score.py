@@ -17,13 +17,13 @@ from pacebridge.clocks.clock import Clock, no_probes
 from pacebridge.clocks.cohort_blocks import WantedBetas
 from pacebridge.clocks.likeness import landmarks_for
 from pacebridge.clocks.named_references import names_for
-from pacebridge.clocks.panel import stacked_probes, with_stems
+from pacebridge.clocks.panel import numbered_probes, with_stems
 from pacebridge.clocks.probe_tables import read_fill
 from pacebridge.clocks.published import Impute, citations
 from pacebridge.clocks.sample_sheet import OLDEST, read_sexes, read_sheet, read_years, sex_column
 from pacebridge.clocks.score_notes import doubts, refuse_if_none_scored, remark, remark_on_filling
 from pacebridge.clocks.score_residuals import read_covariates, residuals
-from pacebridge.clocks.scorer import Scoring, score_cohort
+from pacebridge.clocks.scorer import Blood, Scoring, score_cohort
 from pacebridge.clocks.trained import by_published_rules, refuse_unstated_scale
 from pacebridge.clocks.whole_array import cross_section, part_of_array
 from pacebridge.core import roles
@@ -40,7 +40,7 @@ from pacebridge.core.options import (
     StageOptions,
 )
 from pacebridge.core.parallel import Parallel
-from pacebridge.core.result import Result, Scalar
+from pacebridge.core.result import Result
 from pacebridge.core.stage import Joined, Output, Stage
 from pacebridge.core.tolerance import Tolerance
 from pacebridge.io.betas import BetaReading, cut_suffix, open_betas
@@ -114,7 +114,7 @@ def read(options: ScoreOptions) -> ScoreData:
     refuse_unstated_scale(clocks)
     standardises = any(clock.standardises for clock in clocks)
     landmarks, section = landmarks_for(clocks), cross_section() if standardises else no_probes()
-    probes = pd.Index(stacked_probes([clock.probes for clock in clocks]).array.unique())
+    probes = numbered_probes([clock.probes for clock in clocks])[0]
     wanted = with_stems(probes.append([landmarks.index, section.index]).tolist())
     calibration = None
     if options.calibrate is not None:
@@ -202,14 +202,11 @@ def native(data: ScoreData, options: ScoreOptions) -> Output:
     )
     blocks, moments = data.betas.blocks_and_moments(options)
     with blocks:
-        scored, unlike = score_cohort(
-            blocks, data.clock, _as_series(data.landmarks), chosen, options
-        )
+        blood = Blood(_as_series(data.landmarks), _as_series(data.section))
+        scored, unlike, selected = score_cohort(blocks, data.clock, blood, chosen, options)
         if data.calibration:
             scored = with_calibration(scored, blocks, data.calibration, chosen, options, unlike)
-        part = np.zeros(len(unlike), bool)
-        if moments:
-            part = part_of_array(blocks, _as_series(data.section), moments.count, options)
+    part = part_of_array(selected, moments.count) if moments else selected
 
     age, sex = options.age or "age", options.sex or "sex"
     sheet = pd.DataFrame({age: np.nan}, source.samples)
@@ -238,8 +235,7 @@ def native(data: ScoreData, options: ScoreOptions) -> Output:
     }
     if options.normalised:
         made["normalised"] = pd.concat(tables.normalised_table(one, samples) for one in clocks)
-    summary: dict[str, Scalar] = {f"checksum_{one.name}": one.checksum for one in data.clock}
-    return Output(made, summary)
+    return Output(made)
 
 
 _SUMMED = "R adds the weighted betas in extended precision."

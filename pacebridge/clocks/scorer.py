@@ -19,9 +19,10 @@ from pacebridge.clocks.cohort_blocks import Block, over_blocks
 from pacebridge.clocks.imputation import CohortSums, Fills, Imputer
 from pacebridge.clocks.likeness import Likeness, expected_betas
 from pacebridge.clocks.missing_cells import MissingCells
-from pacebridge.clocks.panel import Panel, PanelPart, stacked_probes
+from pacebridge.clocks.panel import Panel, PanelPart, numbered_probes
 from pacebridge.clocks.prepared_betas import Preparer, Weighed
 from pacebridge.clocks.published import Impute
+from pacebridge.clocks.whole_array import Section
 from pacebridge.core.arrays import Bools, Floats
 from pacebridge.core.parallel import Parallel
 from pacebridge.io.betas import SampleBlocks
@@ -51,21 +52,30 @@ class Scoring(NamedTuple):
     as_published: bool
 
 
+class Blood(NamedTuple):
+    """Reference betas by which samples are checked. Either may be empty."""
+
+    landmarks: "pd.Series[float]"
+    section: "pd.Series[float]"
+
+
 def score_cohort(
     blocks: SampleBlocks,
     clocks: Sequence[Clock],
-    landmarks: "pd.Series[float]",
+    blood: Blood,
     chosen: Scoring,
     where: Parallel,
     unlike: Bools | None = None,
-) -> tuple[list[Scored], Bools]:
-    """Each clock's sums, and the samples that are `unlike` methylation data, unless given."""
+) -> tuple[list[Scored], Bools, Bools]:
+    """Each clock's sums, the samples that are `unlike` methylation data, unless given, and those
+    whose probes are a selection from the array.
+    """
     # The first two visits take less time than sending the betas to a cluster would.
     here = Parallel(jobs=where.jobs)
-    surveyor = _Surveyor(blocks.probes, clocks, landmarks, chosen, unlike)
+    surveyor = _Surveyor(blocks.probes, clocks, blood, chosen, unlike)
     panel, required = surveyor.panel, surveyor.required
-    surveys, unlike = reduce(
-        lambda a, b: (list(map(Survey.followed_by, a[0], b[0])), np.append(a[1], b[1])),
+    surveys, checks = reduce(
+        lambda a, b: (list(map(Survey.followed_by, a[0], b[0])), np.hstack([a[1], b[1]])),
         over_blocks(_Surveyor.survey, surveyor, blocks, here, "Checking coverage"),
     )
 
@@ -83,7 +93,7 @@ def score_cohort(
     weigher = _Weigher(panel, required, surveys, fills, ways if chosen.keep_betas else None)
     by_block = list(over_blocks(_Weigher.weigh, weigher, blocks, where, "Scoring"))
     sums = np.concatenate([block[0] for block in by_block], axis=2)
-    return [
+    scored = [
         Scored(
             required[at],
             surveys[at],
@@ -93,7 +103,8 @@ def score_cohort(
             np.vstack([one[1][at].betas for one in by_block]) if chosen.keep_betas else np.empty(0),
         )
         for at in range(len(clocks))
-    ], unlike
+    ]
+    return scored, checks[0], checks[1]
 
 
 class _Surveyor:
@@ -101,30 +112,32 @@ class _Surveyor:
         self,
         in_matrix: "pd.Index[str]",
         clocks: Sequence[Clock],
-        landmarks: "pd.Series[float]",
+        blood: Blood,
         chosen: Scoring,
         unlike: Bools | None,
     ) -> None:
         self._unlike, self._bars = unlike, not chosen.as_published
-        expected = expected_betas(landmarks, clocks)
-        sets = [*(clock.probes for clock in clocks), *(one.index for one in expected)]
-        codes, probes = stacked_probes(sets).factorize()
-        *by_clock, referred = np.split(codes, np.cumsum([len(one.probes) for one in clocks]))
-        self.panel = Panel(pd.Index(probes, dtype="str"), in_matrix)
+        expected = expected_betas(blood.landmarks, clocks)
+        sets = [*(one.probes for one in clocks), *(one.index for one in (*expected, blood.section))]
+        probes, (*positions, section) = numbered_probes(sets)
+        by_clock, referred = positions[: len(clocks)], np.concatenate(positions[len(clocks) :])
+        self.panel = Panel(probes, in_matrix)
         self.required = [
             Requirements(clock, PanelPart(self.panel, positions), chosen.min_coverage)
             for clock, positions in zip(clocks, by_clock, strict=True)
         ]
         first = ~pd.Index(referred).duplicated()
-        blood = np.concatenate([one.to_numpy(float) for one in expected])
-        self._likeness = Likeness(blood[first], PanelPart(self.panel, referred[first]))
+        betas = np.concatenate([one.to_numpy(float) for one in expected])
+        self._likeness = Likeness(betas[first], PanelPart(self.panel, referred[first]))
+        self._section = Section(blood.section.to_numpy(float), PanelPart(self.panel, section))
 
     def survey(self, block: Block) -> tuple[list[Survey], Bools]:
         taken = self.panel.take(block.values)
         missing = MissingCells(taken)
         known = self._unlike
         unlike = self._likeness.unlike(taken) if known is None else known[block.samples]
-        return [one.survey(missing, unlike & self._bars) for one in self.required], unlike
+        surveys = [one.survey(missing, unlike & self._bars) for one in self.required]
+        return surveys, np.stack([unlike, self._section.selected(taken)])
 
 
 class _Weigher:

@@ -9,11 +9,8 @@ import numpy as np
 import pandas as pd
 
 from pacebridge.clocks.blood_medians import blood_medians
-from pacebridge.clocks.cohort_blocks import Block, over_blocks
-from pacebridge.clocks.panel import Panel
+from pacebridge.clocks.panel import PanelPart
 from pacebridge.core.arrays import Bools, Floats
-from pacebridge.core.parallel import Parallel
-from pacebridge.io.betas import SampleBlocks
 
 _WHOLE_ARRAY = 100_000
 _STEP, _FEWEST_PROBES, _MOST_SHIFT = 100, 100, 0.03
@@ -23,21 +20,22 @@ def cross_section() -> "pd.Series[float]":
     return blood_medians().iloc[::_STEP]
 
 
-def part_of_array(
-    blocks: SampleBlocks, section: "pd.Series[float]", counts: Floats, where: Parallel
-) -> Bools:
+def part_of_array(selected: Bools, counts: Floats) -> Bools:
     """`counts` are each sample's observed probes."""
-    panel = Panel(section.index, blocks.probes)
-    shared, here = (panel, np.asarray(section, np.float64)[panel.order]), Parallel(jobs=where.jobs)
-    selected = np.hstack([*over_blocks(_selected, shared, blocks, here, "Checking the array")])
     return np.asarray(selected | (counts < _WHOLE_ARRAY))
 
 
-def _selected(shared: tuple[Panel, Floats], block: Block) -> Bools:
-    panel, blood = shared
-    x, observed = blood[: panel.present], ~np.isnan(panel.take(block.values))
-    n = observed.sum(axis=0)
-    mean, square = np.stack([x, x * x]) @ observed / np.maximum(n, 1)
-    sd = np.sqrt(np.maximum(square - mean**2, 0))
-    shift = np.maximum(np.abs(mean - blood.mean()), np.abs(sd - blood.std()))
-    return np.asarray((n >= _FEWEST_PROBES) & (shift > _MOST_SHIFT))
+class Section:
+    def __init__(self, blood: Floats, panel: PanelPart) -> None:
+        self._panel, self._blood = panel, blood[panel.order]
+
+    def selected(self, taken: Floats) -> Bools:
+        blood, present = self._blood, self._panel.present
+        if not present:
+            return np.zeros(taken.shape[1], bool)
+        x, observed = blood[:present], ~np.isnan(self._panel.take(taken))
+        n = observed.sum(axis=0)
+        mean, square = np.stack([x, x * x]) @ observed / np.maximum(n, 1)
+        sd = np.sqrt(np.maximum(square - mean**2, 0))
+        shift = np.maximum(np.abs(mean - blood.mean()), np.abs(sd - blood.std()))
+        return np.asarray((n >= _FEWEST_PROBES) & (shift > _MOST_SHIFT))

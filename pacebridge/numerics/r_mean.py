@@ -14,6 +14,7 @@ double. So sums of blocks can be added up, in any order, and no long double is n
 for betas: |x| < 2, and up to 2²² values.
 """
 
+from functools import reduce
 from math import fsum
 
 import numpy as np
@@ -22,6 +23,7 @@ from pacebridge.core.arrays import Floats, Ints
 
 _SPLIT = 1.5 * 2.0**22
 """Adding this rounds to a multiple of 2⁻³⁰."""
+_IN_CACHE = 150_000
 _HALVES = 2.0**27 + 1
 _EXTRA_STEPS = 2**11
 """The long doubles from one double to the next."""
@@ -29,6 +31,15 @@ _EXTRA_STEPS = 2**11
 
 def exact_sums(values: Floats, axis: int) -> Floats:
     """`high` and `low`, stacked, of the sums along an axis. NaN counts as zero."""
+    slowest = int(np.argmax(values.strides))
+    count = max(1, min(values.shape[slowest], values.size // _IN_CACHE))
+    sums = (_split_sums(part, axis) for part in np.array_split(values, count, slowest))
+    if slowest == axis:
+        return reduce(np.add, sums)
+    return np.concatenate(list(sums), axis=slowest + (slowest < axis))
+
+
+def _split_sums(values: Floats, axis: int) -> Floats:
     low = values.copy(order="K")
     low[np.isnan(low)] = 0
     high = low + _SPLIT

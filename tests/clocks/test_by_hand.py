@@ -133,8 +133,8 @@ def test_one_clock_may_fail_while_another_scores(engine):
 def test_the_checksum_names_the_weights_in_any_order():
     lines = f"Intercept,100\n{A},1\n{B},10\n"
     turned = replace(DUNEDIN, weights=DUNEDIN.weights[::-1])
-    summary = score(betas(s=[0.5] * 5), clock=turned).summary
-    assert summary == {"checksum_five": sha256(lines.encode()).hexdigest()}
+    clocks = score(betas(s=[0.5] * 5), clock=turned)["clocks"]
+    assert clocks["checksum"].item() == sha256(lines.encode()).hexdigest()
 
 
 @pytest.mark.parametrize(

@@ -6,6 +6,8 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from pacebridge.core.arrays import Bools, Ints
 
@@ -49,13 +51,16 @@ def matcher(probes: Collection[str]) -> Callable[["pd.Index[str]"], Bools]:
     """The test of which IDs are among these, as they stand or without their suffixes."""
     wanted = frozenset(probes)
 
+    def among(ids: "pd.Index[str]") -> Bools:
+        if len(ids) > len(wanted):  # which repays Arrow's making a table of its own
+            table = pa.array(wanted, pa.large_string())
+            return np.asarray(pc.is_in(pa.array(ids.array, pa.large_string()), table))
+        return np.fromiter(map(wanted.__contains__, ids.tolist()), bool, len(ids))
+
     def test(ids: "pd.Index[str]") -> Bools:
-        names = ids.tolist()
-        found = np.fromiter(map(wanted.__contains__, names), bool, len(names))
-        if "_" in "".join(names):
-            stems = ids.str.replace(_SUFFIX.pattern, "", regex=True).tolist()
-            found |= np.fromiter(map(wanted.__contains__, stems), bool, len(names))
-        return found
+        if ids.str.contains("_", regex=False).any():
+            return among(ids) | among(ids.str.replace(_SUFFIX.pattern, "", regex=True))
+        return among(ids)
 
     return test
 

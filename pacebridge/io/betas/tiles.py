@@ -73,7 +73,7 @@ class SampleBlocks:
             values = np.asarray(pieces[0].values).T
             values.flags.writeable = False
         else:
-            values = _pasted(pieces, np.full((len(self.probes), len(samples)), np.nan, order="F"))
+            values = _pasted(pieces, self._blank(len(samples), "F"))
         return Betas(values, self.probes, samples)
 
     def __iter__(self) -> Iterator[Betas]:
@@ -84,10 +84,15 @@ class SampleBlocks:
         strides = np.asarray(self._tiles[0].values).strides if self._tiles else (0, 0)
         order: Literal["C", "F"] = "F" if strides[1] < strides[0] else "C"
         # Pages that are not yet written take no memory, so the peak is near one copy, not two.
-        values = np.empty((len(self.probes), len(self.samples)), order=order)
+        values = _pasted(self._tiles, self._blank(len(self.samples), order))
+        return Betas(values, self.probes, self.samples)
+
+    def _blank(self, samples: int, order: Literal["C", "F"]) -> Floats:
+        """One file's tiles cover every cell."""
+        values = np.empty((len(self.probes), samples), order=order)
         if self._files > 1:
             values.fill(np.nan)
-        return Betas(_pasted(self._tiles, values), self.probes, self.samples)
+        return values
 
     def close(self) -> None:
         self._spill.close()

@@ -119,8 +119,12 @@ def atomic_folder(
 
 
 def digest(path: Path) -> str:
+    """In large pieces, so that a thread which hashes beside the work seldom waits for the GIL."""
+    state = hashlib.sha256()
     with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
+        while piece := file.read(1 << 23):
+            state.update(piece)
+    return state.hexdigest()
 
 
 def set_aside(edited: Path, place: Path, move: Callable[[Path, Path], object]) -> None:
