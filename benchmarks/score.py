@@ -64,7 +64,7 @@ def beside_methylcipher(clocks, probes, samples):
         if clock.name in named
         and (clock.rules.preprocessing, clock.age_weight, clock.female_weight) == ("none", 0, 0)
     ][:LINEAR]
-    betas = simulate_betas(samples, probes).copy()  # in columns, as pandas reads a file
+    betas = simulate_betas(samples, probes)
     theirs = measure_r(
         "c(as.matrix(methylCIPHERv2::calc_clocks(betas, ids, normalize = FALSE))[, ids])",
         packages=["methylCIPHERv2"],

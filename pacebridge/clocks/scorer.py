@@ -127,9 +127,11 @@ class _Surveyor:
             for clock, positions in zip(clocks, by_clock, strict=True)
         ]
         first = ~pd.Index(referred).duplicated()
-        betas = np.concatenate([one.to_numpy(float) for one in expected])
+        betas = np.concatenate([np.asarray(one, np.float64) for one in expected])
         self._likeness = Likeness(betas[first], PanelPart(self.panel, referred[first]))
-        self._section = Section(blood.section.to_numpy(float), PanelPart(self.panel, section))
+        self._section = Section(
+            np.asarray(blood.section, np.float64), PanelPart(self.panel, section)
+        )
 
     def survey(self, block: Block) -> tuple[list[Survey], Bools]:
         taken = self.panel.take(block.values)

@@ -13,16 +13,16 @@ from pacebridge.core.arrays import Floats, Ints
 
 LARGEST_SEED = 2**31 - 1
 _WORD = 2**32
+# R takes 51 + 624 steps x ← 69069x + 1. After n, x = 69069ⁿ·seed + Σ 69069ᵏ over k < n, mod 2³².
+_POWERS = np.cumprod([1] + [69069] * (51 + 624), dtype=np.uint32)
+_FACTORS, _SHIFTS = _POWERS[1:], np.cumsum(_POWERS[:-1], dtype=np.uint32)
 
 
 class RRandom:
     """The stream that follows `set.seed(seed)`."""
 
     def __init__(self, seed: int) -> None:
-        scrambled = [seed % _WORD]
-        for _ in range(51 + 624):
-            scrambled.append((69069 * scrambled[-1] + 1) % _WORD)
-        key = np.array(scrambled[-624:], dtype=np.uint32)
+        key = (_FACTORS * np.uint32(seed % _WORD) + _SHIFTS)[-624:]
         self._twister = np.random.MT19937()
         self._twister.state = {"bit_generator": "MT19937", "state": {"key": key, "pos": 624}}
 

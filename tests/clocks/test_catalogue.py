@@ -136,7 +136,7 @@ def test_a_clock_that_cannot_be_found_gets_advice(clocks, cause, cli):
     ("damage", "cause"),
     [
         ("m$model_intercept <- NULL", "has no model_intercept"),
-        ("m$model_weights[[1]] <- 1:3", "3 model_weights for 20 model_probes"),
+        ("m$model_weights[[1]] <- 1:3", "model_weights of length 3, and model_probes of length 20"),
         ("m$model_weights[[1]][2] <- NA", "no number for 'cg00000007'"),
         ("m$model_probes[[1]][1] <- 'cg9'", "lacks a background mean"),
         ("m$gold_standard_means[[1]] <- m$gold_standard_means[[1]][-2]", "other probes"),

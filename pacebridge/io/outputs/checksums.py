@@ -8,6 +8,7 @@ import dataclasses
 import json
 import os
 from collections.abc import Iterable, Mapping
+from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -27,7 +28,7 @@ from pacebridge.io.files.streams import split_name
 from pacebridge.io.outputs.atomic import digest
 from pacebridge.io.tables.table import Table
 
-_BLOCK_BYTES, _FEWEST_COLUMNS = 2**24, 8
+_BLOCK_BYTES, _SLAB_ROWS, _SLAB_VALUES = 2**22, 2**14, 2**22
 
 
 def fingerprint(source: object) -> JsonValue:
@@ -102,15 +103,15 @@ def _parts(value: object) -> object:
         return _of_array(value) if is_plain else [value.shape, pd.Series(value.ravel())]
     if isinstance(value, pd.DataFrame):
         is_matrix = set(value.dtypes) in ({np.dtype("f8")}, {np.dtype("f4")})
-        columns = _of_columns(value) if is_matrix else [as_cells(one) for _, one in value.items()]
+        columns = _of_slabs(value) if is_matrix else [as_cells(one) for _, one in value.items()]
         return [value.index, value.columns, columns]
     if isinstance(value, pl.DataFrame):
         return value.to_dict()
     if isinstance(value, pd.Index):
         levels = map(value.get_level_values, range(value.nlevels))
-        return [[level.name, as_cells(pd.Series(level))] for level in levels]
+        return [[level.name, _values(level)] for level in levels]
     if isinstance(value, pd.Series):
-        return [value.index, as_cells(value)]
+        return [value.index, _values(value)]
     if isinstance(value, pd.arrays.ArrowStringArray):
         return _of_text(pa.array(value))
     if isinstance(value, ExtensionArray):
@@ -129,11 +130,20 @@ def _parts(value: object) -> object:
     return repr(value.item() if isinstance(value, np.generic) else value)
 
 
-def _of_columns(frame: pd.DataFrame) -> list[str]:
-    """A few at a time, as pandas holds them, so that nothing is turned over."""
-    step = max(_FEWEST_COLUMNS, _BLOCK_BYTES // max(1, 8 * len(frame)))
-    starts = range(0, frame.shape[1], step)
-    return [_of_array(frame.iloc[:, start : start + step].to_numpy().T) for start in starts]
+def _values(held: pd.Index | pd.Series) -> object:
+    """Text and doubles as they lie, without a copy."""
+    if held.dtype == np.float64:
+        return held.to_numpy()
+    return held.array if isinstance(held.dtype, pd.StringDtype) else as_cells(pd.Series(held))
+
+
+def _of_slabs(frame: pd.DataFrame) -> list[str]:
+    """A part at a time, since pandas may hold each column by itself and copy to join them."""
+    height = max(1, min(len(frame), _SLAB_ROWS))
+    width = _SLAB_VALUES // height
+    corners = product(range(0, len(frame), height), range(0, frame.shape[1], width))
+    slabs = (frame.iloc[top : top + height, left : left + width] for top, left in corners)
+    return [_of_array(slab.to_numpy()) for slab in slabs]
 
 
 def _of_text(cells: pa.Array | pa.ChunkedArray) -> list[object]:
@@ -148,12 +158,12 @@ def _of_text(cells: pa.Array | pa.ChunkedArray) -> list[object]:
 
 
 def _of_array(array: np.ndarray) -> str:
-    """In row order whatever the layout, a block at a time, so that nothing large is copied."""
+    """Some rows at a time, column by column, which is quick and the same in either layout."""
     rows = np.atleast_1d(array)
     state = xxh3_128(f"{array.dtype.str}{array.shape}".encode())
     step = max(1, _BLOCK_BYTES // max(1, rows[:1].nbytes))
     for start in range(0, len(rows), step):
         state.update(
-            np.ascontiguousarray(rows[start : start + step]).reshape(-1).view(np.uint8).data
+            np.ascontiguousarray(rows[start : start + step].T).reshape(-1).view(np.uint8).data
         )
     return state.hexdigest()
