@@ -23,7 +23,7 @@ from pacebridge.io.betas.sample_names import (
 from pacebridge.io.files import limits
 from pacebridge.io.files.geo import TABLE_BEGIN, TABLE_END
 from pacebridge.io.files.header import find_head
-from pacebridge.io.files.text import not_text, read_lines
+from pacebridge.io.files.text import read_lines
 from pacebridge.io.reading import SEPARATORS
 
 _FRACTION = re.compile(r"0[.,]\d+$")
@@ -120,8 +120,6 @@ def _checked_lines(path: Path, encoding: str | None, seen: list[str]) -> Iterato
     """The first lines, which are also kept in `seen`. Three long ones show enough."""
     long_lines = 0
     for line in read_lines(path, encoding):
-        if "\0" in line:
-            raise not_text(path, encoding)
         if len(line) > (most := limits.MATRIX_COLUMNS):
             limits.check_limit(1 + max(map(line.count, SEPARATORS)), most, "columns", path)
         if line.lstrip('"').startswith(TABLE_END):

@@ -92,6 +92,13 @@ def _in_utf8(path: Path, encoding: str | None, size: int) -> Iterator[bytes]:
             for piece in pieces:
                 if encoding or not piece.isascii() or decoder.getstate()[0]:
                     piece = decoder.decode(piece).encode()
+                if b"\0" in piece:
+                    if is_first and b"\0" in piece[:16]:  # UTF-16, or no text at all
+                        raise not_text(path, encoding)
+                    raise InputError(
+                        f"{path} has zero bytes in its text, as a crash or a broken download "
+                        "leaves. Copy it again."
+                    )
                 yield piece.removeprefix(codecs.BOM_UTF8) if is_first else piece
                 is_first = False
         yield decoder.decode(b"", final=True).encode()

@@ -9,6 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from pacebridge.core.errors import InputError
+from pacebridge.io.betas import open_betas
 from tests.io.betas.matrices import as_text, assert_same, simulated
 
 NAMES = st.text("aB01_.- ,;\t|\"'#![]é", min_size=1, max_size=5).filter(
@@ -77,3 +78,11 @@ def test_names_do_not_mislead_the_search_for_the_layout(read, text, sample):
 def test_a_title_above_a_lone_header_is_refused(read, text):
     with pytest.raises(InputError):
         read(text)
+
+
+def test_zero_bytes_are_refused_even_in_a_line_that_is_not_wanted(tmp_path):
+    lines = "".join(f"cg{number:08},0.5,0.25\n" for number in range(10_000))
+    path = tmp_path / "betas.csv"
+    path.write_text("probe,a,b\n" + lines.replace("cg00009000", "\0\0\0\0" + "009000"))
+    with pytest.raises(InputError, match=r"zero bytes.*Copy it again"):
+        open_betas(path).read(["cg00000001", "cg00009000"])
