@@ -5,7 +5,7 @@ timed <- function(work, packages = NULL) {
   lapply(packages, loadNamespace)
   seconds <- NULL
   before <- sum(gc(reset = TRUE)[, 2])
-  while (length(seconds) < 5 && sum(seconds) < 2) {
+  while (length(seconds) < 5 && sum(seconds) < 5) {
     seconds <- c(seconds, sum(system.time(answer <- work())[c("user.self", "sys.self")]))
   }
   used <- gc()

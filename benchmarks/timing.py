@@ -33,13 +33,13 @@ def is_quick(description):
 
 
 def measure(work):
-    """CPU seconds, the best of five runs or of as many as start within two seconds, as in R."""
+    """CPU seconds, the best of five runs or of as many as start within five seconds, as in R."""
     tracemalloc.start()
     work()
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     times = []
-    while len(times) < 5 and sum(times) < 2:
+    while len(times) < 5 and sum(times) < 5:
         start = time.process_time()
         answer = work()
         times.append(time.process_time() - start)

@@ -10,13 +10,14 @@ _SIGNS = "\t\n\r _-–—,;:!?.'‘’\"“”()[]{}§@*/\\&#%‰`^°+±÷×<=>|
 _ACCENTS = "\u0301\u0300\u0306\u0302\u030c\u030a\u0308\u030b\u0303\u0307\u0338\u0327\u0328\u0304"
 _LETTERS = str.maketrans({"ø": "o\u0338", "Ø": "O\u0338", "ł": "l\u0338", "Ł": "L\u0338"})
 _PAIRS = str.maketrans({"ß": "ss\u0335", "æ": "a\u0335e", "Æ": "A\u0335E", "œ": "o\u0335e"})
+_SPELT_OUT = _LETTERS | _PAIRS
 
 
 def collation_key(text: str) -> tuple[list[tuple[int, int]], list[int], list[bool], str]:
     letters: list[tuple[int, int]] = []
     accents: list[int] = []
     capitals: list[bool] = []
-    for one in normalize("NFKD", text.translate(_LETTERS | _PAIRS)):
+    for one in normalize("NFKD", text.translate(_SPELT_OUT)):
         if combining(one):
             accents.append(_ACCENTS.index(one) + 1 if one in _ACCENTS else ord(one))
             continue

@@ -292,6 +292,7 @@ def row_pairs(outer: sparse.csr_array, k: int) -> sparse.csr_array:
     # A copy of the right row for each entry of the left one.
     copies = right[np.repeat(np.arange(len(counts)), counts)]
     lengths = np.diff(copies.indptr)
-    values = np.repeat(left.data, lengths) * copies.data
-    places = np.repeat(left.indices * q, lengths) + copies.indices
+    values, places = copies.data, copies.indices
+    values *= np.repeat(left.data, lengths)
+    places += np.repeat(left.indices * q, lengths)
     return sparse.csr_array((values, places, copies.indptr[left.indptr]), (len(counts), q * q))

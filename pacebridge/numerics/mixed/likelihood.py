@@ -23,7 +23,7 @@ from math import log, pi
 from typing import NamedTuple
 
 import numpy as np
-from scipy.linalg.lapack import dpotrf, dtrtri
+from scipy.linalg.lapack import dlauum, dpotrf, dtrtri
 
 from pacebridge.core.arrays import Floats
 from pacebridge.numerics.mixed.blocks import Batch, DenseC, SparseC
@@ -89,9 +89,9 @@ class Likelihood:
         if data.outer:
             self.roots = data.layout.roots(phi)[-len(data.outer) :]
             transposed = [root.T for root in self.roots]
-            M = self._scaled(self._scaled(M, transposed).T, transposed)
+            M = self._scaled(self._scaled(M.copy(), transposed).T, transposed).T
             M[np.diag_indices(data.fixed.start)] += 1
-        self.U, failed = dpotrf(M.T)
+        self.U, failed = dpotrf(M.T, overwrite_a=M is not self.S)
         pivots, nu = self.U.diagonal(), data.freedom
         self.traced = data.fixed.stop if data.reml else data.fixed.start
         self.scale = float(pivots[-1]) ** 2 / nu
@@ -107,15 +107,14 @@ class Likelihood:
         return float(max(within, *(inverse.max() for inverse in self.inverses)))
 
     def _scaled(self, matrix: Floats, factors: Sequence[Floats]) -> Floats:
-        """With each outer term's rows multiplied by its factor, level by level: Λ·matrix, say."""
-        scaled = np.array(matrix, order="C")
+        """In place, each outer term's rows times its factor, level by level: Λ·matrix, say."""
         for columns, factor in zip(self.data.outer, factors, strict=True):
-            part = scaled[columns].reshape(len(factor), -1)
+            part = matrix[columns]
             if len(factor) == 1:
-                part *= factor
+                part *= factor[0, 0]
             else:
-                part[:] = factor @ part
-        return scaled
+                part[:] = (factor @ part.reshape(len(factor), -1)).reshape(part.shape)
+        return matrix
 
     @cached_property
     def Phi(self) -> Floats:
@@ -141,12 +140,11 @@ class Likelihood:
 
     @cached_property
     def terms(self) -> _Terms:
-        data, Phi = self.data, self.Phi[:, : self.traced]
-        H = Phi @ Phi.T
+        data, H = self.data, self._H()
         trace, square, traces, squares, D = self._of_blocks(H)
         HD, flat = H @ D, D.reshape(len(D), -1)
         trace -= flat @ H.ravel()
-        traces += HD.reshape(len(D), -1) @ HD.mT.reshape(len(D), -1).T
+        traces += np.einsum("rij,sji->rs", HD, HD)
         found = _Terms(trace, square, traces, squares, self.by_fixed.T @ D @ self.by_fixed)
         u = D @ self.w
         if data.outer:
@@ -154,6 +152,17 @@ class Likelihood:
         explained = u @ self.Phi[:, :-1]
         found.squares[:] -= explained @ explained.T
         return self._with_residual(found) if data.spare else found
+
+    def _H(self) -> Floats:
+        Phi = self.Phi[:, : self.traced]
+        if not self.roots or max(map(len, self.roots)) > 1:
+            return Phi @ Phi.T
+        triangle = self.Phi.copy("F")  # and its product is a third of the work
+        triangle[:, self.traced :] = 0
+        upper = dlauum(triangle, overwrite_c=True)[0]
+        H = np.add(upper, upper.T, order="C")
+        H[np.diag_indices(len(H))] /= 2
+        return H
 
     def curvature(self) -> Curvature:
         trace, square, traces, squares, _ = self.terms
@@ -183,6 +192,8 @@ class Likelihood:
         """K = Z₂ᵀPZ₂, T and each TDᵣ, where Z₂ᵀP = TWᵀV₁⁻¹. In the rows and columns of Z₂,
 
         T = I − SH,   K = S − SHS;   or with no large product, T = G⁻¹H,   K = (I − T)G⁻¹
+
+        H and HD are used up.
         """
         S, q = self.S, self.data.fixed.start
         if min((root**2).sum(axis=0).min() for root in self.roots) < _INVERTIBLE * self.phi.max():
@@ -192,8 +203,11 @@ class Likelihood:
             return S[:q, :q] - Y @ Y.T, T, T @ D
         inverses = [np.asarray(np.linalg.inv(root @ root.T), float) for root in self.roots]
         T = self._scaled(H[:q], inverses)
-        TD = np.array([self._scaled(one[:q], inverses) for one in HD])
-        return self._scaled(np.eye(q) - T[:, :q].T, inverses), T, TD
+        for one in HD:
+            self._scaled(one[:q], inverses)
+        rest = -T[:, :q].T
+        rest[np.diag_indices(q)] += 1
+        return self._scaled(rest, inverses), T, HD[:, :q]
 
     def _with_outer(
         self, inner: _Terms, u: Floats, K: Floats, T: Floats, TD: Floats
