@@ -162,7 +162,7 @@ class Likelihood:
         upper = dlauum(triangle, overwrite_c=True)[0]
         H = np.add(upper, upper.T, order="C")
         H[np.diag_indices(len(H))] /= 2
-        return H
+        return np.asarray(H)
 
     def curvature(self) -> Curvature:
         trace, square, traces, squares, _ = self.terms
