@@ -1,4 +1,4 @@
-"""Products with Z that BLAS does slowly, compiled. docs/speed.md gives what they gain.
+"""Products with Z that BLAS does slowly, compiled. Each kind stays only if it gains a tenth.
 
 BLAS first copies Z into a layout of its own, which costs as much as the arithmetic for a dozen
 vectors. These read Z where it lies, four rows at once, so that a load serves four sums.
