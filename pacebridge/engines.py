@@ -1,7 +1,6 @@
 """Runs a stage, natively or in R, and records how."""
 
 import platform
-import threading
 from collections.abc import Mapping
 from concurrent.futures import Future
 from copy import deepcopy
@@ -14,6 +13,7 @@ import numpy as np
 import pandas as pd
 import scipy
 
+from pacebridge.core.background import in_background
 from pacebridge.core.errors import IN_STUDY, InputError
 from pacebridge.core.notes import Note, collect_notes
 from pacebridge.core.options import StageOptions
@@ -127,20 +127,12 @@ def _start_checksums(
         and isinstance(one, pd.DataFrame)
         and (tables := [table for source, table in opened if source is one])
     }
+    if len(sheets) < len(sources):
+        return in_background(
+            lambda: {name: sheets.get(name) or fingerprint(one) for name, one in sources.items()}
+        )
     checksums: Future[dict[str, object]] = Future()
-    if len(sheets) == len(sources):
-        checksums.set_result(sheets)
-        return checksums
-
-    def compute() -> None:
-        try:
-            checksums.set_result(
-                {name: sheets.get(name) or fingerprint(one) for name, one in sources.items()}
-            )
-        except Exception as error:
-            checksums.set_exception(error)
-
-    threading.Thread(target=compute, daemon=True).start()  # an executor would outlast Ctrl-C
+    checksums.set_result(sheets)
     return checksums
 
 

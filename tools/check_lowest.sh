@@ -15,8 +15,7 @@ usual=(
   tests/test_fixtures.py
   tests/test_cli.py
   "tests/test_cluster.py::test_the_cluster_gives_the_serial_result_though_a_worker_is_killed[permutations]"
-  tests/io/betas/test_sources.py
-  tests/io/betas/test_text.py
+  tests/io/betas/test_{plain_lines,sources,text}.py
   tests/io/test_{checksums,results,rfiles,table_columns,table_files,typed_sources}.py
   tests/clocks/test_{adding,known_clocks}.py
   tests/report/test_journal.py

@@ -8,8 +8,13 @@ import gc
 import os
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from importlib.util import LazyLoader, find_spec, module_from_spec
+from itertools import takewhile
+from pathlib import Path
+
+from pacebridge.core.digests import start_digest
+from pacebridge.stages import LISTINGS
 
 _UNUSED_BY_SCIPY = ("f2py", "testing")
 
@@ -18,7 +23,9 @@ _UNUSED_BY_SCIPY = ("f2py", "testing")
 def loading() -> Iterator[None]:
     """What the block imports lasts until the end, so the collector need never search it."""
     os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "__all__")  # or it lists every package
+    os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "20")  # or its idle threads spin for 0.1 s
     sys.setswitchinterval(0.0005)  # or threads that parse and hash wait 5 ms for each turn
+    _start_digests(sys.argv[1:])
     atexit.register(gc.freeze)
     gc.disable()
     try:
@@ -26,6 +33,14 @@ def loading() -> Iterator[None]:
     finally:
         gc.freeze()
         gc.enable()
+
+
+def _start_digests(arguments: list[str]) -> None:
+    """Of a stage's inputs, for its provenance. The imports leave the other cores idle."""
+    if arguments and arguments[0] in LISTINGS:
+        for name in takewhile(lambda one: not one.startswith("-"), arguments[1:3]):
+            with suppress(OSError):  # for the stage to report
+                start_digest(Path(name))
 
 
 def defer_numpy_extras() -> None:

@@ -13,10 +13,10 @@ from pacebridge.clocks.published import BUNDLED, PUBLISHED, SOURCES, how_to_add
 from pacebridge.clocks.source_layouts import open_source
 from pacebridge.clocks.store import NAME, added_names, store
 from pacebridge.clocks.trained import Scale, on_scale
+from pacebridge.core.digests import digest
 from pacebridge.core.errors import InputError, name_some
 from pacebridge.core.home import require_writable_home, user_path
 from pacebridge.core.progress import progress
-from pacebridge.io.outputs.atomic import digest
 from pacebridge.io.r_files.rfiles import is_r_file
 
 

@@ -1,15 +1,17 @@
 """A cohort's betas, read once and then visited a block of samples at a time."""
 
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack
+from contextlib import ExitStack, nullcontext
 from dataclasses import dataclass
 from typing import NamedTuple, TypeVar
+
+from threadpoolctl import threadpool_limits
 
 from pacebridge.clocks.sample_moments import SampleMoments
 from pacebridge.core.arrays import Floats
 from pacebridge.core.named_matrix import NamedMatrix
-from pacebridge.core.parallel import Parallel, run_tasks
-from pacebridge.core.progress import progress
+from pacebridge.core.parallel import Parallel, map_ahead, run_tasks
+from pacebridge.core.progress import track
 from pacebridge.io.betas import Betas, BetaSource, Chunk, SampleBlocks
 
 Shared = TypeVar("Shared")
@@ -88,21 +90,22 @@ def over_blocks(
     label: str,
 ) -> Iterator[Answer]:
     """`function(shared, block)` for each block in order, with only a few in memory at a time."""
-    at_once = _CLUSTER_VALUES // BLOCK_VALUES if where.scheduler else _BLOCKS_AT_ONCE
 
     def block(number: int) -> Block:
         values = blocks[number].values
         return Block(values, slice(first := number * blocks.size, first + values.shape[1]))
 
-    def visit(shared: Shared, number: int) -> Answer:
-        return function(shared, block(number))
-
-    with progress(label, len(blocks)) as advance:
+    def on_cluster() -> Iterator[Answer]:
+        at_once = _CLUSTER_VALUES // BLOCK_VALUES
         for start in range(0, len(blocks), at_once):
             numbers = range(len(blocks))[start : start + at_once]
             reached = f"  up to sample {min(numbers.stop * blocks.size, len(blocks.samples)):,}"
-            if where.scheduler:
-                yield from run_tasks(function, shared, list(map(block, numbers)), where, reached)
-            else:  # each thread puts its own block together
-                yield from run_tasks(visit, shared, numbers, where, reached)
-            advance(len(numbers))
+            yield from run_tasks(function, shared, list(map(block, numbers)), where, reached)
+
+    def here() -> Iterator[Answer]:
+        """Each thread puts its own block together."""
+        with threadpool_limits(1) if len(blocks) > 1 else nullcontext():
+            numbers = range(len(blocks))
+            yield from map_ahead(lambda one: function(shared, block(one)), numbers, _BLOCKS_AT_ONCE)
+
+    return track(on_cluster() if where.scheduler else here(), label, len(blocks))

@@ -6,10 +6,10 @@ from os import PathLike
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from pacebridge.core.digests import digest
 from pacebridge.core.errors import InputError
 from pacebridge.core.home import user_path
 from pacebridge.core.progress import progress
-from pacebridge.io.outputs.atomic import digest
 
 
 def github_url(repository: str, commit: str, path: str) -> str:

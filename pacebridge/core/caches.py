@@ -1,4 +1,4 @@
-"""A place for numba's and matplotlib's caches, for a user who cannot write in a home folder."""
+"""Places for the caches of compiled loops and fonts, even where no home folder can be written."""
 
 import os
 import stat
@@ -10,6 +10,17 @@ from pathlib import Path
 from platformdirs import user_cache_path, user_config_path
 
 from pacebridge.core.home import can_write_in
+
+
+def own_cache(name: str) -> Path | None:
+    with suppress(RuntimeError):  # there is no home folder
+        if _is_usable(folder := user_cache_path("pacebridge") / name):
+            return folder
+    return spare_cache(name)
+
+
+def _is_usable(folder: Path) -> bool:
+    return folder.is_absolute() and can_write_in(folder)
 
 
 def spare_cache(name: str) -> Path | None:
@@ -31,7 +42,7 @@ def house_matplotlib() -> None:
         return
     with suppress(RuntimeError):  # there is no home folder
         own = user_config_path("matplotlib"), user_cache_path("matplotlib")
-        if all(folder.is_absolute() and can_write_in(folder) for folder in own):
+        if all(map(_is_usable, own)):
             return
     if spare := spare_cache("matplotlib"):
         os.environ["MPLCONFIGDIR"] = str(spare)

@@ -5,7 +5,7 @@ import logging
 import pkgutil
 import time
 import warnings
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
 from concurrent.futures import CancelledError, wait
 from contextlib import contextmanager, suppress
 from typing import Any, TypeVar
@@ -35,7 +35,7 @@ def on_cluster(
     tasks: Sequence[object],
     address: str,
     approved: set[str],
-) -> Iterator[Answer]:
+) -> Generator[Answer]:
     """`approved` has the workers that this run has found to be sound, and gains those it meets."""
     with _connected(address) as client:
         cluster = _Watched(client, address, approved)

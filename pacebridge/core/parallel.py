@@ -2,11 +2,11 @@
 
 import os
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from contextvars import ContextVar, copy_context
-from functools import cached_property
+from functools import cached_property, partial
 from importlib.util import find_spec
 from typing import Annotated, TypeVar
 
@@ -82,7 +82,8 @@ def run_tasks(
         answers = _in_threads(function, shared, tasks, cores)
     else:
         answers = (function(shared, task) for task in tasks)
-    return list(track(answers, label, len(tasks)))
+    with closing(answers):
+        return list(track(answers, label, len(tasks)))
 
 
 def one_ahead(items: Iterator[Task]) -> Iterator[Task]:
@@ -95,9 +96,11 @@ def one_ahead(items: Iterator[Task]) -> Iterator[Task]:
             item = coming.result()
 
 
-def map_ahead(function: Callable[[Task], Answer], tasks: Iterable[Task]) -> Iterator[Answer]:
+def map_ahead(
+    function: Callable[[Task], Answer], tasks: Iterable[Task], most_threads: int = 4
+) -> Iterator[Answer]:
     """`map`, with the next few answers being worked out in threads, and no more held than those."""
-    threads = min(4, _JOBS.get() or os.cpu_count() or 1)
+    threads = min(most_threads, _JOBS.get() or os.cpu_count() or 1)
     with ThreadPoolExecutor(threads) as pool:
         started: deque[Future[Answer]] = deque()
         for task in tasks:
@@ -110,10 +113,8 @@ def map_ahead(function: Callable[[Task], Answer], tasks: Iterable[Task]) -> Iter
 
 def _in_threads(
     function: Callable[[Shared, Task], Answer], shared: Shared, tasks: Sequence[Task], cores: int
-) -> Iterator[Answer]:
-    import joblib
+) -> Generator[Answer]:
     from threadpoolctl import threadpool_limits
 
-    with threadpool_limits(1):
-        pool = joblib.Parallel(cores, backend="threading", return_as="generator")
-        yield from pool(joblib.delayed(function)(shared, task) for task in tasks)
+    with threadpool_limits(1), ThreadPoolExecutor(cores) as pool:
+        yield from pool.map(partial(function, shared), tasks)

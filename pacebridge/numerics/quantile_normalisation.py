@@ -49,7 +49,7 @@ def count_below_own(values: Floats, samples: Floats, own: Bools) -> Floats:
     """
     first = np.sort(samples[0])
     equal = first.searchsorted(values[0], "right") - first.searchsorted(values[0], "left")
-    if np.count_nonzero(equal > own[0]) > _MOST_TIES:  # rounded betas, which tie everywhere
+    if np.count_nonzero(equal > own[0]) > _MOST_TIES // 2:  # rounded betas, which tie everywhere
         return count_below(values, samples)
     # In one piece, as the allocator gives two back to the system after every block.
     singles, ordered = np.empty((2, len(samples), samples.shape[1] + 1), np.float32)

@@ -7,8 +7,9 @@ from typing import NamedTuple
 
 from rattler import Subdir
 
+from pacebridge.core.digests import digest
 from pacebridge.core.errors import InputError, name_some
-from pacebridge.io.outputs.atomic import atomic_file, digest
+from pacebridge.io.outputs.atomic import atomic_file
 from pacebridge.rbridge.conda_forge import choose_packages, download_packages, left_out
 from pacebridge.rbridge.cran import download_sources
 from pacebridge.rbridge.packages import SPECS, Platform

@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 import polars as pl
 
-from pacebridge.core.arrays import Floats
+from pacebridge.core.arrays import Bools, Floats, Ints
 from pacebridge.core.errors import InputError, opt
 from pacebridge.io.betas.records import BetaReading
 from pacebridge.io.reading import NUMBER_GAPS
@@ -48,6 +48,21 @@ def parse_cells(
             raise InputError(f"{where}: {texts[first][:40]!r} is not a number. {way_out}")
         values[odd.to_numpy()] = cleaned.to_numpy()
     return values.reshape(-1, width)
+
+
+def parse_plain(
+    text: bytes, starts: Ints, delimiter: str, places: Ints, reading: BetaReading
+) -> tuple[Floats, Bools]:
+    """The lines' values, and which lines were plain enough to be read; see `plain_lines`."""
+    from pacebridge.core.machine_code import run_compiled
+
+    missing = np.array([*(int.from_bytes(b"\1" + word.encode()) for word in BETA_GAPS), 0])
+    values, is_read = np.empty((len(starts), places.max() + 1)), np.zeros(len(starts), np.uint8)
+    arrays = np.frombuffer(text, np.uint8), starts, missing, places, values, is_read
+    sizes = len(text), len(starts), len(places), values.shape[1]
+    marks = ord(delimiter), reading.decimal != "point"
+    run_compiled(f"{__package__}.plain_lines", "read_plain", *arrays, *sizes, *marks)
+    return values, is_read.view(bool)
 
 
 def _with_points(cells: pl.Series, reading: BetaReading) -> pl.Series:

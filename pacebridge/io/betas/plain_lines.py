@@ -17,8 +17,7 @@ from numba.cpython.unsafe.numbers import trailing_zeros
 from numba.extending import register_jitable
 from numpy.typing import NDArray
 
-from pacebridge.core.arrays import Bools, Floats, Ints
-from pacebridge.core.jit import jit
+from pacebridge.core.arrays import Floats, Ints
 
 _Bytes = NDArray[np.uint8]
 _FURTHEST, _FULL = 99, 10**17
@@ -38,18 +37,12 @@ _MERGES = np.array(
     np.uint64,
 )
 """The factors, shifts and masks that merge digits into pairs, fours and an eight."""
-# Nothing here allocates, and counting references to the arrays would take most of the time.
 _inner = register_jitable(error_model="numpy", _nrt=False, forceinline=True)
-
-
-def as_words(words: tuple[str, ...]) -> Ints:
-    """Short words in lower case, as `read_plain` knows them: their bytes, after a 1."""
-    return np.array([int.from_bytes(bytes([_NO_WORD]) + word.encode()) for word in words])
 
 
 @_inner
 def _byte(text: _Bytes, at: int) -> int:
-    return np.int64(text[np.uint64(at)])  # type: ignore[return-value]  # unsigned: no wrapping
+    return np.int64(text[at])  # type: ignore[return-value]
 
 
 @_inner
@@ -66,9 +59,9 @@ def _digits(text: _Bytes, at: int, m: int) -> tuple[int, int, int]:
 
 
 @_inner
-def _many_digits(text: _Bytes, at: int, m: int) -> tuple[int, int, int]:
+def _many_digits(text: _Bytes, size: int, at: int, m: int) -> tuple[int, int, int]:
     """As `_digits`, with up to eight at a time, in the bytes of one integer."""
-    while at + 8 <= len(text):
+    while at + 8 <= size:
         eight = np.uint64(0)
         for place in range(8):
             eight |= np.uint64(_byte(text, at + place)) << np.uint64(8 * place)
@@ -104,7 +97,7 @@ def _rounded(m: int, e: int, dropped: int) -> float:
 
 
 @_inner
-def _decimal(text: _Bytes, start: int, mark: int) -> tuple[int, float]:
+def _decimal(text: _Bytes, size: int, start: int, mark: int) -> tuple[int, float]:
     """Its end and its value, or its start and NaN. `mark` may stand for the point."""
     negative = _byte(text, start) == _MINUS
     first = start + 1 if negative else start
@@ -112,7 +105,7 @@ def _decimal(text: _Bytes, start: int, mark: int) -> tuple[int, float]:
     e, count = dropped, at - first
     if _byte(text, at) == _POINT or _byte(text, at) == mark:
         first = at + 1
-        at, m, more = _many_digits(text, first, m)
+        at, m, more = _many_digits(text, size, first, m)
         e, count, dropped = e + more - (at - first), count + at - first, dropped + more
     if _byte(text, at) | _LOWER_CASE == _E:
         sign = _byte(text, at + 1)
@@ -136,49 +129,54 @@ def _field(text: _Bytes, at: int, delimiter: int) -> int:
 
 @_inner
 def _is_among(text: _Bytes, start: int, end: int, words: Ints) -> bool:
-    word, found = _NO_WORD, False
+    """Each word is the integer of its bytes in lower case, after a 1. A 0 ends the list."""
+    word, one = _NO_WORD, 0
     for at in range(start, end):
         byte = _byte(text, at)
         word = word << 8 | (byte | _LOWER_CASE if 65 <= byte <= 90 else byte)
-    for one in range(len(words)):
-        found |= word == words[one]
-    return found and end - start < 8
+    while words[one] not in (0, word):
+        one += 1
+    return bool(words[one]) and end - start < 8
 
 
-@jit(error_model="numpy", _nrt=False)
 def read_plain(
     text: _Bytes,
     starts: Ints,
-    delimiter: int,
-    commas: bool,
     missing: Ints,
     places: Ints,
     values: Floats,
-    is_read: Bools,
+    is_read: _Bytes,
+    size: int,
+    rows: int,
+    fields: int,
+    columns: int,
+    delimiter: int,
+    commas: int,
 ) -> None:
     """Fills a row of `values` from each line, which must have its ending.
 
     `places` has each field's column, or −1 to pass over it. `commas` may be decimal marks.
+    The arrays come as pointers, so `size` is that of `text`, and `values` is flat.
     """
     quoted_mark = _COMMA if commas else _POINT
     bare_mark = _POINT if delimiter == _COMMA else quoted_mark
-    for row in range(len(is_read)):
+    for row in range(rows):
         at = starts[row]
-        for field in range(len(places)):
+        for field in range(fields):
             is_zero = places[field] >= 0 and _byte(text, at) == _ZERO
             if is_zero and (_byte(text, at + 1) == _POINT or _byte(text, at + 1) == bare_mark):
                 # Nearly every beta: with no sign or quote to wait for, it is read much sooner.
-                end, m, dropped = _many_digits(text, at + 2, 0)
+                end, m, dropped = _many_digits(text, size, at + 2, 0)
                 value = _rounded(m, dropped + at + 2 - end, dropped)
                 if _byte(text, end) == delimiter and value == value:
-                    values[row, np.uint64(places[field])], at = value, end + 1
+                    values[row * columns + places[field]], at = value, end + 1
                     continue
             if places[field] < 0:
                 end = _field(text, at, delimiter)
             else:
                 quoted = _byte(text, at) == _QUOTE
                 end, value = _decimal(
-                    text, at + 1 if quoted else at, quoted_mark if quoted else bare_mark
+                    text, size, at + 1 if quoted else at, quoted_mark if quoted else bare_mark
                 )
                 if value != value:
                     end = _field(text, at, delimiter)
@@ -186,10 +184,10 @@ def read_plain(
                         break
                 elif quoted:
                     end = end + 1 if _byte(text, end) == _QUOTE else -1
-                values[row, np.uint64(places[field])] = value
+                values[row * columns + places[field]] = value
             if end < 0:
                 break
             if _byte(text, end) != delimiter:
-                is_read[row] = field == len(places) - 1 and _byte(text, end) in (_LF, _CR)
+                is_read[row] = field == fields - 1 and _byte(text, end) in (_LF, _CR)
                 break
             at = end + 1

@@ -17,7 +17,7 @@ from pacebridge.core.arrays import Floats, Ints
 from pacebridge.core.counts import agreed, counted
 from pacebridge.core.errors import InputError
 from pacebridge.core.parallel import map_ahead, one_ahead
-from pacebridge.io.betas.decimals import BETA_GAPS, parse_cells
+from pacebridge.io.betas.decimals import parse_cells, parse_plain
 from pacebridge.io.betas.grid import TILE_VALUES, Grid, Tiles
 from pacebridge.io.betas.matrix_layout import find_layout, split_fields
 from pacebridge.io.betas.probes import Wanted, as_names, positions
@@ -25,8 +25,8 @@ from pacebridge.io.betas.records import BetaReading
 from pacebridge.io.files.geo import TABLE_END
 from pacebridge.io.files.text import read_blocks
 
-WORTH_COMPILING = 150_000_000
-"""The bytes of wanted lines that repay loading numba."""
+WORTH_COMPILING = 10_000_000
+"""The bytes of wanted lines that repay loading the compiled parser."""
 _BYTES_A_VALUE = 4
 _BLANK = re.compile(r'[\s;,|"]*$')
 
@@ -65,7 +65,7 @@ class TextGrid(Grid):
             first_row += len(names)
 
     def _gather(self, wanted: Wanted, size: int) -> Iterator[tuple[pa.RecordBatch, bool]]:
-        """The wanted lines, about `size` bytes at a time, and whether numba will pay for itself."""
+        """The wanted lines, about `size` bytes at a time, and whether to compile the parser."""
         held: list[pa.RecordBatch] = []
         seen = kept = given = 0
         stored, before = self._path.stat().st_size, TextGrid.parsed
@@ -146,18 +146,13 @@ class TextGrid(Grid):
     def _parse(
         self, batch: pa.RecordBatch, compiled: bool, columns: Ints, reading: BetaReading
     ) -> Floats:
-        places = columns + self._layout.naming + 1
-        values, is_read = np.empty((len(batch), len(columns))), np.zeros(len(batch), bool)
-        if compiled:
-            from pacebridge.io.betas.plain_lines import as_words, read_plain
-
-            _, offsets, text = batch["line"].buffers()
-            starts = np.frombuffer(offsets, np.int64)[batch["line"].offset :].copy()
-            targets = np.full(len(self._layout.header), -1)
-            targets[places] = np.arange(len(columns))
-            marks = ord(self._layout.delimiter), reading.decimal != "point", as_words(BETA_GAPS)
-            text = np.frombuffer(memoryview(text).toreadonly(), np.uint8)
-            read_plain(text, starts, *marks, targets, values, is_read)
+        if not compiled:
+            return self._parse_any(batch, columns, reading)
+        _, offsets, text = batch["line"].buffers()
+        starts = np.frombuffer(offsets, np.int64)[batch["line"].offset :][: len(batch)]
+        places = np.full(len(self._layout.header), -1)
+        places[columns + self._layout.naming + 1] = np.arange(len(columns))
+        values, is_read = parse_plain(text, starts, self._layout.delimiter, places, reading)
         if not is_read.all():
             values[~is_read] = self._parse_any(batch.filter(~is_read), columns, reading)
         return values

@@ -1,11 +1,10 @@
 """Files as text, whole or line by line: decompressed, within the limits, and decoded."""
 
 import codecs
-import io
 import math
-from collections.abc import Generator, Iterable, Iterator
+from collections.abc import Generator, Iterator
 from contextlib import closing, suppress
-from itertools import chain, pairwise
+from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
@@ -107,16 +106,13 @@ def _in_utf8(path: Path, encoding: str | None, size: int) -> Iterator[bytes]:
 
 
 def _line_bounds(block: bytes, path: Path) -> Ints:
-    lines: Iterable[bytes] = io.BytesIO(block)
+    codes = np.frombuffer(block, np.uint8)
+    ends = np.flatnonzero(codes == ord("\n"))
     if b"\r" in block:
-        # splitlines is too slow for the lines that do not need it.
-        lines = chain.from_iterable(
-            line.splitlines(keepends=True) if b"\r" in line.removesuffix(b"\r\n") else [line]
-            for line in lines
-        )
-    lengths = np.array([0, *map(len, lines)])
-    check_limit(lengths.max() - 1, limits.MATRIX_LINE, "characters in one line", path)
-    return lengths.cumsum()
+        ends = np.union1d(ends, np.setdiff1d(np.flatnonzero(codes == ord("\r")), ends - 1))
+    bounds = np.append(0, ends + 1)
+    check_limit(np.diff(bounds).max() - 1, limits.MATRIX_LINE, "characters in one line", path)
+    return bounds
 
 
 def not_text(path: Path, encoding: str | None) -> InputError:

@@ -6,7 +6,6 @@ adds or edits.
 """
 
 import ctypes
-import hashlib
 import json
 import logging
 import os
@@ -16,6 +15,7 @@ from contextlib import contextmanager, suppress
 from itertools import count
 from pathlib import Path
 
+from pacebridge.core.digests import digest
 from pacebridge.core.errors import InputError
 from pacebridge.core.home import user_path
 from pacebridge.core.termination import orderly_termination
@@ -116,15 +116,6 @@ def atomic_folder(
                     windows.move(draft, target)
             finally:
                 _tidy(target, draft, previous)
-
-
-def digest(path: Path) -> str:
-    """In large pieces, so that a thread which hashes beside the work seldom waits for the GIL."""
-    state = hashlib.sha256()
-    with path.open("rb") as file:
-        while piece := file.read(1 << 23):
-            state.update(piece)
-    return state.hexdigest()
 
 
 def set_aside(edited: Path, place: Path, move: Callable[[Path, Path], object]) -> None:

@@ -19,13 +19,13 @@ from pandas.api.extensions import ExtensionArray
 from pydantic import JsonValue
 from xxhash import xxh3_128
 
+from pacebridge.core.digests import digest
 from pacebridge.core.errors import InputError
 from pacebridge.core.home import user_path
 from pacebridge.core.progress import progress
 from pacebridge.core.result import Result
 from pacebridge.io.columns.column import as_cells
 from pacebridge.io.files.streams import split_name
-from pacebridge.io.outputs.atomic import digest
 from pacebridge.io.tables.table import Table
 
 _BLOCK_BYTES, _SLAB_ROWS, _SLAB_VALUES = 2**22, 2**14, 2**22

@@ -15,6 +15,7 @@ from pandas.api.extensions import ExtensionArray
 from pyarrow import csv
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
+from pacebridge.core.digests import digest
 from pacebridge.core.errors import InputError
 from pacebridge.core.frames import TEXT, quick_frame
 from pacebridge.core.home import user_path
@@ -26,7 +27,6 @@ from pacebridge.io.outputs.atomic import (
     StrPath,
     atomic_file,
     atomic_folder,
-    digest,
     set_aside,
 )
 from pacebridge.io.outputs.spreadsheet_escapes import unescape_formulas

@@ -13,8 +13,8 @@ from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
 
 from pacebridge.core.errors import InputError
-from pacebridge.io.betas import source, text_matrix
-from pacebridge.io.betas.plain_lines import as_words, read_plain
+from pacebridge.io.betas import BetaReading, source, text_matrix
+from pacebridge.io.betas.decimals import BETA_GAPS, parse_plain
 from pacebridge.io.files.text import read_blocks
 from tests.io.betas.matrices import as_text, assert_same, simulated
 from tests.io.betas.test_text import FRAME, forms
@@ -23,9 +23,8 @@ from tests.io.betas.test_text import FRAME, forms
 def parse(cells):
     """Each cell's value, and whether it was read, both within a line and at its end."""
     lines = [f"{cell};{cell}\n".encode() for cell in cells]
-    text, starts = np.frombuffer(b"".join(lines), np.uint8), np.cumsum([0, *map(len, lines)])
-    values, is_read = np.zeros((len(cells), 2)), np.zeros(len(cells), bool)
-    read_plain(text, starts, ord(";"), True, as_words(("na",)), np.arange(2), values, is_read)
+    starts = np.cumsum([0, *map(len, lines)])[:-1]
+    values, is_read = parse_plain(b"".join(lines), starts, ";", np.arange(2), BetaReading())
     assert_array_equal(*values[is_read].T)
     return values[:, 0], is_read
 
@@ -76,7 +75,7 @@ def test_nothing_but_a_number_or_a_word_for_missing_is_read():
     assert is_read.sum() > 1000
     for at in np.flatnonzero(is_read):
         bare = re.sub('^"(.*)"$', r"\1", cells[at]).replace(",", ".")
-        assert_array_equal(values[at], np.nan if bare.lower() == "na" else float(bare))
+        assert_array_equal(values[at], np.nan if bare.lower() in BETA_GAPS else float(bare))
 
 
 @pytest.mark.parametrize("turned", [False, True])
@@ -118,8 +117,31 @@ def test_lines_are_the_same_wherever_the_blocks_are_cut(write, encoding):
         assert lines == ["Zoë\r\n", "\r\n", "a\r", "b\n", "\n", "€\r", "\r\n", "last\n"]
 
 
-def test_a_small_file_does_not_load_numba(write):
-    reading = "pacebridge.io.betas.open_betas(sys.argv[1]).read()"
-    code = f"import sys, pacebridge.io.betas; {reading}; print(*sys.modules)"
-    loaded = subprocess.check_output([sys.executable, "-c", code, write(as_text(FRAME))], text=True)
-    assert "numba" not in loaded.split()
+def loaded_in_reading(path, worth_compiling):
+    code = f"""
+import sys
+from pacebridge.io.betas import open_betas, text_matrix
+text_matrix.WORTH_COMPILING = {worth_compiling}
+print(open_betas(sys.argv[1]).read().values.tobytes().hex(), *sys.modules)
+"""
+    values, *loaded = subprocess.check_output([sys.executable, "-c", code, path], text=True).split()
+    assert_array_equal(np.frombuffer(bytes.fromhex(values)).reshape(FRAME.shape), FRAME)
+    return {"numba", "llvmlite"} & set(loaded)
+
+
+def test_a_small_file_needs_no_compiled_parser(write):
+    assert not loaded_in_reading(write(as_text(FRAME)), text_matrix.WORTH_COMPILING)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux has a variable for its caches")
+def test_numba_is_loaded_only_to_make_the_parser_or_to_replace_a_damaged_one(
+    write, tmp_path, monkeypatch
+):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
+    path = write(as_text(FRAME))
+    assert loaded_in_reading(path, 0) == {"numba", "llvmlite"}
+    assert loaded_in_reading(path, 0) == {"llvmlite"}
+    [compiled] = (tmp_path / "cache").glob("*/*/*")
+    compiled.write_bytes((whole := compiled.read_bytes())[:-100])
+    assert loaded_in_reading(path, 0) == {"numba", "llvmlite"}
+    assert len(compiled.read_bytes()) == len(whole)
