@@ -47,7 +47,9 @@ class Job:
             limited_by(options),
         ):
             data = stage.read(options)
-        return cls(stage, options, data, notes, _start_checksums(options, opened))
+        return cls(
+            stage, options, data, notes, _start_checksums(options, opened, stage.excerpts(data))
+        )
 
     def run_native(self, *, last_use: bool = False) -> Result:
         """After its `last_use`, the job's data may be spoiled."""
@@ -115,10 +117,10 @@ def run_stage(stage: AnyStage, options: StageOptions, engine: Engine = "native")
 
 
 def _start_checksums(
-    options: StageOptions, opened: list[tuple[object, Table]]
+    options: StageOptions, opened: list[tuple[object, Table]], excerpts: Mapping[str, object]
 ) -> Future[dict[str, object]]:
     """Beside the work, since hashing a large matrix takes about as long as scoring it."""
-    given = {name: getattr(options, name) for name in options.inputs()}
+    given = {name: excerpts.get(name) or getattr(options, name) for name in options.inputs()}
     sources = {name: one for name, one in given.items() if one is not None}
     sheets: dict[str, object] = {
         name: fingerprint_of_read(one, tables)

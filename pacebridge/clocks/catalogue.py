@@ -50,7 +50,7 @@ def load_clock(source: object, name: str | None = None) -> Clock:
             f"That is {len(clocks)} clocks: {name_some((one.name for one in clocks), 12)}. "
             f"Choose one, as in FILE:{clock.name}."
         )
-    return clock if name is None else replace(clock, name=name)
+    return replace(clock, name=name or clock.name)  # a copy, since named clocks are cached
 
 
 def load_clocks(sources: object, reading: TableReading | None = None) -> list[Clock]:

@@ -83,7 +83,9 @@ class CellsData:
 def read(options: CellsOptions) -> CellsData:
     reference = _read_reference(options)
     wanted = frozenset(reference["probe"])
-    return CellsData(WantedBetas(open_betas(options.betas, options, wanted), wanted), reference)
+    return CellsData(
+        WantedBetas(open_betas(options.betas, options, wanted), wanted).narrowed(), reference
+    )
 
 
 def _read_reference(options: CellsOptions) -> pd.DataFrame:
@@ -230,6 +232,7 @@ STAGE = Stage(
     options=CellsOptions,
     positional=("betas",),
     read=read,
+    excerpts=lambda data: {"betas": data.betas.excerpt},
     native=native,
     r_packages=lambda options: ("MASS",) if options.method == "rpc" else ("quadprog",),
     tolerances=(

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, nullcontext
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple, TypeVar
 
 from threadpoolctl import threadpool_limits
@@ -12,7 +12,7 @@ from pacebridge.core.arrays import Floats
 from pacebridge.core.named_matrix import NamedMatrix
 from pacebridge.core.parallel import Parallel, map_ahead, run_tasks
 from pacebridge.core.progress import track
-from pacebridge.io.betas import Betas, BetaSource, Chunk, SampleBlocks
+from pacebridge.io.betas import Betas, BetaSource, Chunk, SampleBlocks, open_betas
 
 Shared = TypeVar("Shared")
 Answer = TypeVar("Answer")
@@ -39,6 +39,15 @@ class WantedBetas:
     wanted: frozenset[str]
     with_moments: bool = False
     """Whether all the other probes count too, towards each sample's mean and SD."""
+    excerpt: Betas | None = None
+    """What `source` holds, if it was taken from a larger matrix in memory."""
+
+    def narrowed(self) -> "WantedBetas":
+        """Hashing all of a matrix in memory would take far longer than using a few probes."""
+        excerpt = None if self.with_moments else self.source.excerpt(self.wanted)
+        if excerpt is None or excerpt.probes.empty:
+            return self
+        return replace(self, source=open_betas(excerpt), excerpt=excerpt)
 
     def to_r(self) -> NamedMatrix:
         return self.source.read(None if self.with_moments else self.wanted).to_r()

@@ -129,7 +129,7 @@ def read(options: ScoreOptions) -> ScoreData:
             f"A clock or sample is called {name_some(taken)}, as a column is. Rename it."
         )
     return ScoreData(
-        WantedBetas(source, wanted, standardises),
+        WantedBetas(source, wanted, standardises).narrowed(),
         clocks,
         _sheet(options, clocks, source.samples),
         _as_frame(_supplied(options, probes)),
@@ -291,6 +291,7 @@ STAGE = Stage(
     tolerances=_tolerances,
     individuals=("scores", "by_sample", "normalised"),
     citations=_citations,
+    excerpts=lambda data: {"betas": data.betas.excerpt},
     joined=Joined("by_sample", _joined_columns, doubts),
     tables={
         "scores": "Each sample's `score` by each clock, with its `coverage` and `status`.",

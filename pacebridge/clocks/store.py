@@ -7,6 +7,7 @@ and their lengths and the other fields are JSON in its metadata. Versions 1 to 3
 import json
 import re
 from dataclasses import replace
+from functools import lru_cache
 from itertools import accumulate, pairwise
 from pathlib import Path
 from typing import Any
@@ -51,7 +52,8 @@ def retrieve(name: str) -> Clock:
     path = home() / "clocks" / f"{name}.parquet"
     try:
         if path.exists():
-            return _from_parquet(path)
+            status = path.stat()
+            return _from_parquet(path, (status.st_ino, status.st_size, status.st_mtime_ns))
         return _from_json(path := path.with_suffix(".json"))
     except (OSError, ValueError, KeyError, TypeError, AttributeError) as error:
         raise InputError(
@@ -65,7 +67,9 @@ def _version(content: dict[str, Any]) -> int:
     return int(version)
 
 
-def _from_parquet(path: Path) -> Clock:
+@lru_cache(maxsize=256)
+def _from_parquet(path: Path, version: object) -> Clock:
+    """`version` changes when the file does."""
     import pyarrow.parquet as pq
 
     with pq.ParquetFile(path, page_checksum_verification=True) as file:

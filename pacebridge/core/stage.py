@@ -100,6 +100,8 @@ class Stage(Generic[Settings, Data]):
     """The R function's data arguments, where they are not the fields of what `read` returns."""
     plain_r: Callable[[Data, Settings, Result], PlainR | None] | None = None
     """For `export-r`, the calls that give the main numbers; None where only its script can."""
+    excerpts: Callable[[Data], Mapping[str, object]] = lambda _: {}
+    """By input: the part of it that was read, or None. Its checksum stands for the whole's."""
     overwrites_data: bool = False
     """Whether `native` works in the arrays that `read` made, to spare a copy of large ones."""
 

@@ -158,3 +158,13 @@ def test_two_stages_of_tensors_fold_into_one_clock(r_code, tmp_path):
     assert (both.intercept, both.age_weight, both.female_weight) == pytest.approx((60, 0.7, -2))
     assert under("outer").fill.to_dict() == {A: 0.3, B: 0.6}
     assert under("mean").weights.tolist() == [0.5, 0.5]
+
+
+def test_a_name_means_what_was_last_added_whatever_is_done_to_a_loaded_clock(tmp_path, monkeypatch):
+    monkeypatch.setenv("PACEBRIDGE_HOME", str(tmp_path))
+    for weight in (110, 120):
+        pacebridge.add_clock("mine", pd.DataFrame({"probe": ["cg16867657"], "weight": [weight]}))
+        load_clock("mine").weights.iloc[0] = 0.0
+        assert load_clock("mine").weights.tolist() == [weight]
+    load_clock("horvath").weights.iloc[:] = 0.0
+    assert load_clock("horvath").weights.all()

@@ -86,3 +86,18 @@ def test_a_frame_of_people_is_known_by_the_columns_that_were_read():
         *(frame.assign(site=pd.Categorical(frame["site"], ordered=way)) for way in (True, False)),
     ]
     assert len({checksum(table) for table in [frame, *changed]}) == len(changed) + 1
+
+
+def test_of_a_large_matrix_in_memory_only_the_probes_that_are_scored_count():
+    used = pacebridge.load_clock("horvath").fill
+    others = pd.Series(0.5, [f"cg9{number:07}" for number in range(2000)])
+    betas = pd.concat([used, others]).to_frame("chr.AVG_Beta")
+
+    def scored(frame):
+        result = pacebridge.score(frame, clock="horvath")
+        assert result.table["sample"].tolist() == ["chr"]
+        return result.provenance["inputs"]["betas"]["xxh3"]
+
+    unused_changed, used_changed = betas.copy(), betas.copy()
+    unused_changed.iloc[-1], used_changed.iloc[0] = 0.4, 0.4
+    assert scored(betas) == scored(unused_changed) != scored(used_changed)

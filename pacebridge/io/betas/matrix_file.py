@@ -69,6 +69,8 @@ class Part:
     def _betas(self) -> dict[int, str]:
         """The positions on the samples' side that hold betas, and not other things, with names."""
         names = dict(enumerate(self._sample_side.tolist()))
+        if isinstance(self._given[0], Betas):  # which has been through this once
+            return names
         named = {at: name for at, name in names.items() if name or not self.grid.pads_columns}
         if sure := {at: name for at, name in named.items() if _SURE_BETA.search(name)}:
             return {at: _SURE_BETA.sub("", name) for at, name in sure.items()}
@@ -99,11 +101,13 @@ class Part:
         if (names == "").any():
             raise InputError(f"{self.origin} has a {kind} with no name. Name it, or remove it.")
 
+    def estimate_probes(self) -> int:
+        return self.grid.estimate_rows() if self._probes_in_rows else len(self.grid.columns)
+
     def estimate_values(self, wanted: Collection[str] | None) -> int:
         """About how many values `chunks` would give, without reading them."""
-        probes, samples = len(self.grid.columns), self.grid.estimate_rows()
-        if self._probes_in_rows:
-            probes, samples = samples, len(self.samples)
+        probes = self.estimate_probes()
+        samples = len(self.samples) if self._probes_in_rows else self.grid.estimate_rows()
         return samples * (probes if wanted is None else min(probes, len(wanted)))
 
     def chunks(self, wanted: Collection[str] | None, size: int) -> Iterator[Chunk]:

@@ -98,6 +98,13 @@ class BetaSource:
         self._check_size(len(blocks.probes) * len(self.samples))
         return blocks.drain()
 
+    def excerpt(self, wanted: Collection[str]) -> Betas | None:
+        """The wanted probes of a matrix in memory, if they are a small part of it."""
+        [file, *others] = self._files
+        if others or not self.in_memory or 4 * len(wanted) > file.estimate_probes():
+            return None
+        return self.read(wanted)
+
     def sample_blocks(self, wanted: Collection[str] | None, size: int) -> SampleBlocks:
         """The wanted probes, `size` samples at a time, from one pass that is made now."""
         with ExitStack() as on_failure:
