@@ -164,7 +164,9 @@ def test_a_name_means_what_was_last_added_whatever_is_done_to_a_loaded_clock(tmp
     monkeypatch.setenv("PACEBRIDGE_HOME", str(tmp_path))
     for weight in (110, 120):
         pacebridge.add_clock("mine", pd.DataFrame({"probe": ["cg16867657"], "weight": [weight]}))
-        load_clock("mine").weights.iloc[0] = 0.0
+        weights = load_clock("mine").weights
+        weights.iloc[0] = 0.0
         assert load_clock("mine").weights.tolist() == [weight]
-    load_clock("horvath").weights.iloc[:] = 0.0
+    weights = load_clock("horvath").weights
+    weights.iloc[:] = 0.0
     assert load_clock("horvath").weights.all()
