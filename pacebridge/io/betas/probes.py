@@ -32,7 +32,7 @@ def is_probe(name: str) -> bool:
 
 
 def are_probes(names: "pd.Index[str]") -> Bools:
-    return np.asarray(names.str.match(f"(?:{_PROBE.pattern})"))
+    return np.asarray(pc.match_substring_regex(pa.array(names.array), f"^(?:{_PROBE.pattern})"))
 
 
 def mostly_probes(names: Sequence[str]) -> bool:

@@ -69,19 +69,19 @@ def read_lines(path: Path, encoding: str | None) -> Generator[str]:
 def read_blocks(path: Path, encoding: str | None, size: int) -> Generator[tuple[bytes, Ints]]:
     """About `size` bytes of whole lines at a time, in UTF-8, with where they start and end.
 
-    Each line keeps its ending, and the last is given one.
+    Each line keeps its ending, and the last is given one. A block may run on past its last line.
     """
-    waiting: list[bytes | memoryview] = []
+    waiting: list[bytes] = []
     for piece in _in_utf8(path, encoding, size):
         # A carriage return at the very end may yet be followed by a line feed.
         if cut := piece.rfind(b"\n") + 1 or piece.rfind(b"\r", 0, -1) + 1:
-            block, waiting = b"".join([*waiting, memoryview(piece)[:cut]]), []
-            yield block, _line_bounds(block, path)
+            block, waiting = b"".join([*waiting, piece]), []  # without the GIL, as all are bytes
+            yield block, _line_bounds(block, len(block) - len(piece) + cut, path)
         waiting.append(piece[cut:])
         check_limit(sum(map(len, waiting)), limits.MATRIX_LINE, "characters in one line", path)
     if any(waiting):
         block = b"".join([*waiting, b"\n"])
-        yield block, _line_bounds(block, path)
+        yield block, _line_bounds(block, len(block), path)
 
 
 def _in_utf8(path: Path, encoding: str | None, size: int) -> Iterator[bytes]:
@@ -105,8 +105,8 @@ def _in_utf8(path: Path, encoding: str | None, size: int) -> Iterator[bytes]:
         raise not_text(path, encoding) from None
 
 
-def _line_bounds(block: bytes, path: Path) -> Ints:
-    codes = np.frombuffer(block, np.uint8)
+def _line_bounds(block: bytes, size: int, path: Path) -> Ints:
+    codes = np.frombuffer(block, np.uint8, size)
     ends = np.flatnonzero(codes == ord("\n"))
     if b"\r" in block:
         ends = np.union1d(ends, np.setdiff1d(np.flatnonzero(codes == ord("\r")), ends - 1))
