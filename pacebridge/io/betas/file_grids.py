@@ -52,9 +52,12 @@ def _arrow_grid(path: Path, kind: str) -> TypedGrid:
 
     with reading_as(kind, path):
         file = pa.OSFile(str(path))
-        stored = parquet.ParquetFile(file) if kind == "Parquet" else ipc.open_file(file)
-        schema = stored.schema_arrow if kind == "Parquet" else stored.schema
-    read = stored.read if kind == "Parquet" else partial(feather.read_table, file)
+        if kind == "Parquet":
+            # With a column for each probe, pandas' description of them is over Arrow's limit.
+            stored = parquet.ParquetFile(file, thrift_string_size_limit=limits.PARQUET_TEXT)
+            schema, read = stored.schema_arrow, stored.read
+        else:
+            schema, read = ipc.open_file(file).schema, partial(feather.read_table, file)
     if repeated := [name for name, count in Counter(schema.names).items() if count > 1]:
         raise InputError(f"{path} repeats the column {name_some(repeated)}. Rename one.")
     # pandas stores its index as further columns, or a regular one as a description.

@@ -13,6 +13,8 @@ XLS_CELLS = 5_000_000
 MATRIX_LINE = 100_000_000
 """In characters: four times a sample's line of 930,000 betas at full precision."""
 MATRIX_COLUMNS = 5_000_000
+PARQUET_TEXT = 500_000_000
+"""In one description of a file's columns: pandas writes about 250 bytes for each."""
 MATRIX_VALUES = 1_000_000_000
 """The most that are held at once: 8 GB."""
 

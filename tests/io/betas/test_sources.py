@@ -8,6 +8,8 @@ import tracemalloc
 import numpy as np
 import pandas as pd
 import polars as pl
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pyreadr
 import pytest
 from hypothesis import given, settings
@@ -222,3 +224,12 @@ def test_only_a_whole_read_has_a_limit(tmp_path, monkeypatch, form):
 def test_importing_the_readers_loads_no_parser():
     code = "import sys, pacebridge.io.betas; print({'polars', 'pyreadr'} & {*sys.modules})"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
+
+
+def test_parquet_may_describe_its_columns_at_the_length_of_a_whole_array(tmp_path):
+    """pandas wrote 238 MB about 485,000 columns, and Arrow stops at 100 MB unless it is told."""
+    table = pa.Table.from_pandas(FRAME.T)
+    with pq.ParquetWriter(tmp_path / "betas.parquet", table.schema) as writer:
+        writer.write_table(table)
+        writer.add_key_value_metadata({"columns": " " * 110_000_000})
+    assert_same(open_betas(tmp_path / "betas.parquet").read(), FRAME)
