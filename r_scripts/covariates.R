@@ -17,15 +17,34 @@ read_term <- function(text, columns) {
   term
 }
 
-# The terms of `texts`, after the `leading` columns. A row must have the `needed` columns.
+# The terms of `texts`, after the `leading` columns.
 model_terms <- function(table, leading, texts) {
   parts <- c(lapply(leading, as.name), lapply(texts, \(text) call("(", read_term(text, names(table)))))
   right <- Reduce(\(left, part) call("+", left, part), parts, 1)
   variables <- as.list(attr(terms(as.formula(call("~", right))), "variables"))[-1]
-  plain <- Filter(\(variable) !"is.na" %in% all.names(variable), variables)
-  columns <- intersect(all.vars(right), names(table))
-  list(right = right, variables = variables, columns = columns,
-       needed = intersect(columns, unlist(lapply(plain, all.vars))))
+  list(right = right, variables = variables, columns = intersect(all.vars(right), names(table)))
+}
+
+# The missing cells that leave a term without a value, or are in the columns `also`. A few calls,
+# such as ifelse(smoker, cigarettes, 0), can have a value where a column has none.
+lacking <- function(terms, table, also = NULL) {
+  missing <- is.na(table)
+  matters <- array(FALSE, dim(missing))
+  waiting <- c(terms$variables, lapply(also, as.name))
+  while (length(waiting) && any(missing)) {
+    part <- waiting[[1]]
+    waiting <- waiting[-1]
+    own <- names(table) %in% all.vars(part)
+    if (is.name(part)) {
+      matters[, own] <- TRUE
+    } else if (any(own) && tail(as.character(part[[1]]), 1) %in% c("is.na", "ifelse", "%in%", "|", "&")) {
+      value <- suppressWarnings(eval(part, table, environment(model_formula(terms, table))))
+      matters[is.na(value), own] <- TRUE
+    } else if (any(own)) {
+      waiting <- c(waiting, as.list(part)[-1])
+    }
+  }
+  missing & matters
 }
 
 # A factor of the levels in use, with the column's reference level first, if it has one.

@@ -94,7 +94,7 @@ by_published_rules <- function(clock) {
 
 # The residuals of the score on age and the other covariates.
 adjusted <- function(score, age, model, sheet) {
-  known <- !is.na(score) & complete.cases(sheet[model$needed])
+  known <- !is.na(score) & rowSums(lacking(model, sheet)) == 0
   left <- rep(NA_real_, length(score))
   if (sum(known) < 3 || length(unique(age[known])) < 2) return(left)
   fit <- lm(score[known] - mean(score[known]) ~ 0 + build_design(model, sheet[known, ]))

@@ -15,8 +15,8 @@ pb_train <- function(betas, samples, outcome, covariates = NULL, reference = NUL
                      lambda_min_ratio = NULL, patience = NULL,
                      min_observed = 0.8, check = NULL, as_published = FALSE) {
   terms <- model_terms(samples, NULL, covariates)
-  needed <- c(outcome, terms$needed, group, if (as_published) sex)
-  cohort <- complete_cohort(betas, samples, needed, min_observed, normalise)
+  needed <- c(outcome, group, if (as_published) sex)
+  cohort <- complete_cohort(betas, samples, terms, needed, min_observed, normalise)
   samples <- cohort$samples
   together <- samples[group]
   together[["(person)"]] <- find_replicates(samples, outcome, id, group, folds, as_published)
@@ -93,7 +93,7 @@ pb_train <- function(betas, samples, outcome, covariates = NULL, reference = NUL
 
 # list(x, means, samples): samples by probes with none missing, the probes' observed means, and the
 # samples' rows of the sheet.
-complete_cohort <- function(betas, samples, columns, min_observed, normalise) {
+complete_cohort <- function(betas, samples, terms, columns, min_observed, normalise) {
   probes <- unique(sub("_[TB][CON][0-9]{2,3}$", "", rownames(betas)))
   x <- t(select_probes(betas, probes)$betas)
   dimnames(x) <- list(colnames(betas), probes)
@@ -102,7 +102,7 @@ complete_cohort <- function(betas, samples, columns, min_observed, normalise) {
   }
 
   samples <- samples[na.omit(match(rownames(x), samples[[1]])), , drop = FALSE]
-  complete <- complete.cases(samples[columns])
+  complete <- rowSums(lacking(terms, samples, columns)) == 0
   left_out(complete, "samples", "lack of the outcome, a covariate or the group")
   samples <- samples[complete, , drop = FALSE]
   x <- x[as.character(samples[[1]]), , drop = FALSE]

@@ -18,10 +18,10 @@ with_q_values <- function(result) {
 # The terms' columns and these, in the rows that have them. `model` is its name in messages.
 complete_rows <- function(table, terms, columns, model) {
   used <- table[unique(c(terms$columns, columns))]
-  needed <- used[unique(c(terms$needed, columns))]
-  complete <- complete.cases(needed)
+  missing <- lacking(terms, used, columns)
+  complete <- rowSums(missing) == 0
   if (all(complete)) return(used)
-  where <- name_some(sort(names(needed)[vapply(needed, anyNA, TRUE)], method = "radix"))
+  where <- name_some(sort(names(used)[colSums(missing) > 0], method = "radix"))
   if (!any(complete)) refuse("No row is complete for ", model, ": values are missing in ", where, ".")
   note("dropped", "For ", model, ", ", counted(sum(!complete), "row(s) was/were", of = nrow(used)),
        " dropped for missing values in ", where, ".")

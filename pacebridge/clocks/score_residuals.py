@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping, Sequence
 import numpy as np
 import pandas as pd
 
-from pacebridge.core.arrays import Floats
+from pacebridge.core.arrays import Bools, Floats
 from pacebridge.core.counts import counted
 from pacebridge.core.errors import InputError, name_some
 from pacebridge.core.notes import note
@@ -55,23 +55,24 @@ def _refuse_numbered_groups(values: pd.Series, term: str) -> None:
 
 def _model(
     sheet: pd.DataFrame, age: str, adjust: Sequence[str]
-) -> tuple[list[str], Callable[[pd.DataFrame], Floats]]:
-    """The columns that a row needs, and the function that gives some rows' model matrix."""
+) -> tuple[Bools, Callable[[pd.DataFrame], Floats]]:
+    """The complete rows, and the function that gives some rows' model matrix."""
     if not adjust:
-        return [age], lambda rows: np.column_stack([np.ones(len(rows)), rows[age]])
+        aged = sheet[age].notna().to_numpy()
+        return aged, lambda rows: np.column_stack([np.ones(len(rows)), rows[age]])
     from pacebridge.models.stage_design import build_design
     from pacebridge.models.stage_terms import model_terms
 
     terms = model_terms(sheet.columns, [age], adjust)
-    return terms.needed, lambda rows: build_design(terms, rows, {}).matrix
+    complete = np.asarray(~terms.lacking(sheet).any(axis=1))
+    return complete, lambda rows: build_design(terms, rows, {}).matrix
 
 
 def residuals(
     scores: Mapping[str, Floats], sheet: pd.DataFrame, age: str, adjust: Sequence[str]
 ) -> dict[str, Floats]:
     """By clock. The sheet has a row for each score."""
-    needed, model_matrix = _model(sheet, age, adjust)
-    complete = sheet[needed].notna().all(axis=1).to_numpy()
+    complete, model_matrix = _model(sheet, age, adjust)
     if lacking := (sheet[age].notna() & ~complete).sum():
         note.dropped(
             f"{counted(lacking, 'sample(s) has/have', of=len(complete))} no residual, for lack of "

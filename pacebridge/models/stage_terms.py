@@ -11,12 +11,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from pacebridge.core.arrays import Bools
 from pacebridge.core.counts import counted
 from pacebridge.core.errors import InputError, name_some, opt
 from pacebridge.core.notes import note
 from pacebridge.io.tables.table import Table
 from pacebridge.models.formula.design import refuse_bar
-from pacebridge.models.formula.scope import CONSTANTS, check_expression
+from pacebridge.models.formula.scope import CONSTANTS, Scope, check_expression
 from pacebridge.models.formula.syntax import (
     Call,
     Name,
@@ -32,6 +33,7 @@ from pacebridge.models.formula.syntax import (
 from pacebridge.models.formula.terms import Terms, terms_of
 
 _QUOTED = r"""`(?:\\.|[^`\\])*`|"(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*'"""
+_TOLERANT = ("is.na", "ifelse", "%in%", "|", "&")
 _HELP = "A term is as in an R formula: a column, a:b, a*b, factor(x), log(x), I(x^2), ns(x, 3)."
 
 
@@ -54,10 +56,24 @@ class StageTerms:
         return terms_of(self.formula())
 
     @cached_property
-    def needed(self) -> list[str]:
-        """The columns that a row must have. A variable with is.na() does without its own."""
-        plain = (v for v in self.terms.variables if not any(is_call(n, "is.na") for n in walk(v)))
-        return [name for name in names_in(*plain) if name in self.columns]
+    def needed(self) -> list[Node]:
+        """What a row must have: columns, and calls that can have a value without their columns'."""
+        found, waiting = [], [*reversed(self.terms.variables)]
+        while waiting:
+            if isinstance(node := waiting.pop(), Call) and not is_call(node, *_TOLERANT):
+                waiting += reversed(node.arguments)
+            elif set(names_in(node)) & set(self.columns):
+                found.append(node)
+        return list(dict.fromkeys(found))
+
+    def lacking(self, table: pd.DataFrame, also: Iterable[str] = ()) -> Bools:
+        """The missing cells that leave a term without a value, or are in the columns `also`."""
+        missing, names = table.isna().to_numpy(), table.columns.tolist()
+        matters = np.zeros_like(missing)
+        for node in (*self.needed, *map(Name, also)) if missing.any() else ():
+            rows = isinstance(node, Name) or Scope(table).evaluate(node).missing[:, None]
+            matters |= rows & np.isin(names, names_in(node))
+        return np.asarray(missing & matters)
 
     def plain(self, names: Iterable[str]) -> list[str]:
         """Names of terms or coefficients, without the backticks."""
@@ -159,11 +175,11 @@ def complete_rows(
     names = list(dict.fromkeys([*terms.columns, *columns]))
     places = np.array([table.columns.get_loc(name) for name in names])
     used = table.take(places, axis="columns")  # by name, it takes five times as long
-    missing = used.isna().to_numpy() & [name in (*terms.needed, *columns) for name in names]
+    missing = terms.lacking(used, columns)
     if not missing.any():
         return used
     complete = ~missing.any(axis=1)
-    where = name_some(sorted(compress(names, missing.any(axis=0))), 10)
+    where = name_some(sorted(compress(names, missing.sum(axis=0))), 10)
     if not complete.any():
         raise InputError(f"No row is complete for {model}: values are missing in {where}.")
     note.dropped(

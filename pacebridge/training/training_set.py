@@ -44,9 +44,9 @@ def complete_cohort(data: TrainingData, options: TrainOptions) -> Cohort:
             f"{len(data.betas.probes):,} rows were averaged into {len(probes):,} distinct probes."
         )
 
-    covariates = model_terms(data.samples, [], options.covariates).needed
-    needed = [options.outcome, *covariates, *filter(None, (options.group, options.shifted_by))]
-    complete = data.samples[needed].notna().all(axis=1).to_numpy()
+    covariates = model_terms(data.samples, [], options.covariates)
+    needed = filter(None, (options.outcome, options.group, options.shifted_by))
+    complete = np.asarray(~covariates.lacking(data.samples, needed).any(axis=1))
     _note_left_out(complete, "samples", "lack of the outcome, a covariate or the group")
     samples = data.samples[complete]
     columns = data.betas.samples.get_indexer(pd.Index(samples.iloc[:, 0]))

@@ -44,7 +44,7 @@ from pacebridge.validation.tidy_tables import (
     stack_tables,
     with_q_values,
 )
-from pacebridge.validation.validation_input import read_columns, refuse_roles
+from pacebridge.validation.validation_input import note_interactions, read_columns, refuse_roles
 
 _SCALED = ["estimate", "std_error", "conf_low", "conf_high"]
 
@@ -66,6 +66,8 @@ def read(options: AssociateOptions) -> pd.DataFrame:
     table = read_table(options.table, options)
     frame = read_columns(table, options, {}, options.exposure)
     refuse_roles(model_terms(frame, [], [*options.adjust, *options.exposure]), *options.scores)
+    exposed = model_terms(frame, [], options.exposure).columns
+    note_interactions(model_terms(frame, [], options.adjust), exposed)
     return with_design(frame, table, options)
 
 

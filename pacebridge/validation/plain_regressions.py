@@ -118,10 +118,14 @@ class _Script:
 
     def choose_rows(self, terms: StageTerms, *needed: str | None) -> list[str]:
         """Before any term is computed, since a spline's knots depend on the rows."""
-        columns = list(dict.fromkeys([*terms.needed, *filter(None, needed)]))
+        bare = [node.name for node in terms.needed if isinstance(node, Name)]
+        columns = list(dict.fromkeys([*bare, *filter(None, needed)]))
         conditions = [f"{_column(self.options.by)} %in% group"] if self.options.by else []
         if self.table[[*self.options.scores, *columns]].isna().any(axis=None):
             conditions.append(f"complete.cases(d[{literal([self.z, *columns])}])")
+        if terms.lacking(self.table).any():
+            calls = (node.text for node in terms.needed if not isinstance(node, Name))
+            conditions += [f"!is.na(with(d, {call}))" for call in calls]
         self._is_subset = bool(conditions)
         whole = "design" if self.survey else "d"
         return [f"rows <- {whole}[{' & '.join(conditions)}, ]"] * self._is_subset

@@ -79,10 +79,22 @@ def read_columns(
     for name in sorted({*columns} - {*options.scores}):
         if name == options.age or (is_named_age(name) and is_number(columns[name])):
             table.ages(name)
+    note_interactions(terms, options.scores)
     frame = with_contrasts(columns)
     dated = [name for name in terms.columns if columns[name].dtype.kind == "M"]
     _check_factors(table, with_days(frame, dated), terms, options.reference, factors)
     return with_days(frame, [name for name in dated if name in typed])
+
+
+def note_interactions(terms: StageTerms, reported: Iterable[str]) -> None:
+    """An estimate is not an overall effect where its column is in a covariate's interaction."""
+    for column in reported:
+        if any(len(term) > 1 and column in names_in(*term) for term in terms.terms.terms):
+            note.caution(
+                f"{column!r} is in an interaction, so its estimate holds only where the other "
+                "variable is 0 or at its reference level (for an ordered factor, on average over "
+                "the levels). The table `coefficients` has the interaction."
+            )
 
 
 def _refuse_two_spellings(table: Table, names: Iterable[str]) -> None:

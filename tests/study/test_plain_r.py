@@ -28,6 +28,7 @@ REGRESSIONS = [
     'stage = "associate"\nexposure = ["clinic", "ns(bmi, 2)"]\nadjust = "sex"',
     'stage = "associate"\nexposure = "factor(died)"\nby = "third"\n' + SURVEY,
     'stage = "within"\nid = "family"\ntime = "order"',
+    COX + 'adjust = ["ns(ifelse(visits > 1, bmi, 25), 2)", "I(site %in% \'west\')"]',
 ]
 OTHERS = [
     'stage = "table-one"\ncolumns = ["age", "bmi", "died"]\nby = "known"',
@@ -67,8 +68,8 @@ def test_every_kind_of_regression(project):
     assert {
         "s0/comparisons.p_value",
         *(f"s{at}/estimates.{name}_per_sd" for at in (7, 8) for name in ("estimate", "conf_low")),
-        "s10/characteristics.q3",
-        *(f"s{at}/coefficients.p_value" for at in (11, 12, 13)),
+        "s11/characteristics.q3",
+        *(f"s{at}/coefficients.p_value" for at in (12, 13, 14)),
     } <= agreeing
 
 

@@ -88,6 +88,31 @@ def test_gaps_are_dropped_and_counted_for_each_model(stage, engine):
     pd.testing.assert_frame_equal(table, untouched)
 
 
+@pytest.mark.parametrize(
+    ("term", "by_hand"),
+    [
+        ("ifelse(visits > 1, bmi, 25)", lambda d: d["bmi"].where(d["visits"] > 1, 25)),
+        ("I(visits > 1 | bmi > 27)", lambda d: (d["bmi"] // 27.01).mask(d["visits"] > 1, 1)),
+        ("I(visits > 1 & bmi > 27)", lambda d: (d["bmi"] // 27.01).where(d["visits"] > 1, 0)),
+        ("I(round(bmi) %in% 20:27)", lambda d: 1.0 * d["bmi"].round().between(20, 27)),
+        ("I(is.na(bmi) * age)", lambda d: d["bmi"].isna() * d["age"]),
+    ],
+)
+def test_a_row_stays_if_its_term_has_a_value(stage, engine, term, by_hand):
+    table = TABLE.assign(bmi=TABLE["bmi"].mask(TABLE.index < 24), age=TABLE["age"][:-1])
+    table["made"] = by_hand(table)
+    found, expected = (run(stage, table, engine, adjust=one) for one in (term, "made"))
+    assert found["models"]["n"].tolist() == [table["made"].count()]
+    assert table["made"].count() > table["bmi"].count()
+    estimates = (one["coefficients"]["estimate"] for one in (found, expected))
+    np.testing.assert_allclose(*estimates, 1e-9)
+
+
+def test_a_score_in_an_interaction_gets_a_caution(stage):
+    assert any("in an interaction" in one for one in run(stage, TABLE, adjust="pace*sex").notes)
+    assert not any("in an interaction" in one for one in run(stage, TABLE, adjust="bmi*sex").notes)
+
+
 def test_rows_of_a_level_without_events_are_counted(stage, engine):
     table = TABLE.assign(site=TABLE["site"].mask((TABLE["died"] == 0) & (TABLE.index < 40), "far"))
     if stage == "multinomial":
