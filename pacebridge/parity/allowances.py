@@ -40,6 +40,8 @@ class Allowances:
     notes: list[str] = field(default_factory=list)
     too_coarse: bool = False
     """Whether its rounding leaves the table's main numbers unchecked."""
+    other_intervals: bool = False
+    """Whether theirs has no estimates, and intervals that seem to be of another kind."""
 
     def judge(self, columns: list[str]) -> Judged:
         printed = {name: self._printed(name) for name in columns if self._is_number(name)}
@@ -55,13 +57,14 @@ class Allowances:
         }
         judged |= {name: self._within_rounding(name, one) for name, one in rounded.items()}
         statuses = {name: judged[name][1].status for name in printed}
-        if statuses.get("estimate") == AGREES and DIFFERS in map(statuses.get, _LIMITS):
-            judged |= self._other_intervals(printed)
+        if statuses.get("estimate", AGREES) == AGREES and DIFFERS in map(statuses.get, _LIMITS):
+            judged |= (unchecked := self._other_intervals(printed))
+            self.other_intervals = bool(unchecked) and "estimate" not in statuses
         effects = [name for name in printed if name == "estimate" or is_ratio(name)] or [
             name for name in printed if name in _LIMITS
         ]
         main = {judged[name][1].status for name in effects or rounded}
-        self.too_coarse = main == {NOT_CHECKED}
+        self.too_coarse = main == {NOT_CHECKED} and not self.other_intervals
         if self.too_coarse:
             agreeing = [name for name, (_, one) in judged.items() if one.status == AGREES]
             return judged | {name: self._unchecked(name, _TOO_COARSE) for name in agreeing}

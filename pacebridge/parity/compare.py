@@ -138,6 +138,11 @@ def compare(
                 "Theirs is rounded so coarsely that a wrong result would fit it too. Save it with "
                 "more digits, or save the fitted model with saveRDS()."
             )
+        if judge.other_intervals:
+            raise InputError(
+                "Theirs has only intervals, and they are not ours: for a glm, R's are by profile "
+                "likelihood and `fit`'s table has Wald's. Save the fitted model with saveRDS()."
+            )
         raise InputError(
             "Nothing could be compared: the tables share no column with values in matching rows. "
             f"They have {name_some(columns['quantity'], 20)}. Pair two with --rename THEIRS=OURS."
@@ -173,6 +178,7 @@ class _Judge:
     own_script: bool = False
     """Whether theirs is the user's own work, and not that of our engines."""
     too_coarse: bool = False
+    other_intervals: bool = False
 
     def studies(self, ours: Mapping[str, Path], source: object) -> None:
         theirs = _steps(source)
@@ -298,6 +304,7 @@ class _Judge:
             judged, theirs = allowed.judge(shared), allowed.theirs
             self.notes += allowed.notes
             self.too_coarse |= allowed.too_coarse
+            self.other_intervals |= allowed.other_intervals
         else:
             judged = {one: rules.judge(f"{name}.{one}", one, ours, theirs) for one in shared}
         for column in dict.fromkeys([*ours, *theirs]):

@@ -8,6 +8,7 @@ import pandas as pd
 import polars as pl
 
 from pacebridge.core.errors import InputError
+from pacebridge.io.files.table_layout import ROW_NAMES
 from pacebridge.io.reading import TableReading
 from pacebridge.io.tables.sources import open_source
 from pacebridge.io.tables.table import Table
@@ -60,6 +61,14 @@ class ComparedTable:
             if not labels.isin(set(self.text(name).dropna())).any(axis=None):
                 return table
         return self
+
+    def with_terms_in_rows(self) -> "ComparedTable":
+        """A matrix of levels by terms, as `coef` gives of a multinom, as one column."""
+        if not {ROW_NAMES, "(Intercept)"} <= {*self.columns}:
+            return self
+        wide = self.values.drop(columns=ROW_NAMES).set_axis(self.text(ROW_NAMES))
+        long = wide.unstack().rename_axis(["term", "level"])
+        return ComparedTable(pd.Series(long, name="x").reset_index(), self._table.origin)
 
     @cached_property
     def _splits(self) -> dict[str, "ComparedTable"]:

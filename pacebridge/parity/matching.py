@@ -78,12 +78,14 @@ def match(
     ours: ComparedTable, theirs: ComparedTable, keys: Sequence[str], rename: Mapping[str, str]
 ) -> Match:
     theirs = theirs.with_intervals_split(ours) if "conf_low" in ours.columns else theirs
+    theirs = theirs.with_terms_in_rows() if {"level", "term"} <= {*ours.columns} else theirs
     pairs = {ours.find(mine): theirs.find(other) for other, mine in rename.items()}
     _pair_by_name(pairs, ours.columns, theirs.columns)
     left, right = ours.values.copy(), theirs.values.copy()
     chosen = [ours.find(key) for key in keys]
+    ids = (*_IDS, "level") if "term" in left else _IDS
     labels = chosen or [
-        name for name in left.columns if left[name].dtype.kind != "f" or name in _IDS
+        name for name in left.columns if left[name].dtype.kind != "f" or name in ids
     ]
     _pair_by_labels(pairs, ours, theirs, labels)
     for key in chosen:
@@ -91,7 +93,7 @@ def match(
     for mine, other in pairs.items():
         kinds = left[mine].dtype.kind + right[other].dtype.kind
         is_printed = kinds == "fO" and mine not in chosen and are_printed_numbers(right[other])
-        if mine in _IDS or ("O" in kinds and not is_printed):
+        if mine in ids or ("O" in kinds and not is_printed):
             left[mine], right[other] = _text(ours, mine, mine), _text(theirs, other, mine)
     if ROW_NAMES in right and ROW_NAMES not in pairs.values() and _counts(right[ROW_NAMES]):
         del right[ROW_NAMES]
@@ -142,7 +144,7 @@ def _estimated(table: pd.DataFrame, other: pd.DataFrame) -> pd.Series:
 
 
 def _fold(name: str) -> str:
-    return re.sub(r"[\W_]+", "", name).casefold()
+    return re.sub(r"[\W_]+", "", name.replace("(-", "minus")).casefold()  # as in exp(-coef)
 
 
 def _text(table: ComparedTable, name: str, role: str) -> pd.Series:

@@ -32,6 +32,8 @@ def coefficient_table(value: RValue) -> pd.DataFrame | None:
     classes = value.texts("class")
     if not classes or is_frame(value):
         return None
+    if classes[0] in ("multinom", "summary.multinom"):
+        return _of_multinomial(value)
     if classes[0].startswith("summary."):
         return _of_summary(value)
     if classes[0] in _LMER:
@@ -101,6 +103,19 @@ def _of_summary(summary: RValue) -> pd.DataFrame | None:
     if is_matrix(summary["conf.int"]):
         limits = as_columns(summary["conf.int"]).frame()
         table = table.join(limits.filter(regex="^(lower|upper)"))
+    return table
+
+
+def _of_multinomial(fit: RValue) -> pd.DataFrame:
+    """nnet's weights have a row for each output, which begins with a bias. A logistic fit has
+    one output; in any other, the first is the reference level's. Only a summary has errors."""
+    terms, levels = fit["vcoefnames"].contents, fit["lab"].contents[1:]
+    weights = _numbers(fit["wts"]).reshape(-1, 1 + len(terms))[bool(levels) :, 1:]
+    table = pd.DataFrame({"term": terms * len(weights), "estimate": weights.ravel()})
+    if levels:
+        table.insert(0, "level", np.repeat(levels, len(terms)))
+    if len(fit["standard.errors"].contents):
+        table["std_error"] = _numbers(fit["standard.errors"]).ravel()
     return table
 
 

@@ -47,6 +47,14 @@ save_all <- function(d, calls, folder) {
   for (name in names(fits)) save_forms(fits[[name]], file.path(folder, name))
   saveRDS(fits[c("cox", "breslow")], file.path(folder, "list.rds"))
   saveRDS(run("MASS::rlm(y ~ x + sex, d)"), file.path(folder, "rlm.rds"))
+  saveRDS(summary(fits$cox)$conf.int, file.path(folder, "cox-limits.rds"))
+  saveRDS(suppressMessages(confint(fits$logistic)), file.path(folder, "logistic-limits.rds"))
+  categories <- c(three = "pmin(count, 2)", two = "died", other = "pmin(count, 2) * (z < 2)")
+  for (name in names(categories)) {
+    fit <- run(paste("nnet::multinom(factor(", categories[[name]], ") ~ scale(x) + sex, d, trace = FALSE, Hess = TRUE)"))
+    forms <- list(fit = fit, summary = summary(fit), coef = coef(fit), ratios = exp(coef(fit)))
+    for (form in names(forms)) saveRDS(forms[[form]], file.path(folder, paste0(name, "-", form, ".rds")))
+  }
   cox <- fits$cox
   save(cox, d, file = file.path(folder, "workspace.RData"))
   NULL

@@ -102,6 +102,7 @@ def test_the_right_fitted_model_agrees(ours, saved, name):
     ("file", "agreeing"),
     [
         ("cox-summary.rds", {"estimate", "std_error", "ratio_low"}),
+        ("cox-limits.rds", {"hazard_ratio", "ratio_low"}),
         ("lmer-summary.rds", {"estimate", "df", "p_value"}),
         ("clustered-tidy-exp.rds", {"estimate", "std_error", "conf_low"}),
         ("clustered-ratios.rds", {"hazard_ratio"}),
@@ -194,6 +195,24 @@ def test_profile_intervals_are_not_checked_and_other_levels_differ(ours, saved):
     for limit in ("conf.low", "conf.high"):
         table[limit] = table["estimate"] + (table[limit] - table["estimate"]) * 1.645 / 1.96
     assert having(coefficients(fit, table), "DIFFERS") == {"conf_low", "conf_high"}
+
+
+def test_profile_intervals_alone_are_refused(ours, saved):
+    with pytest.raises(InputError, match=r"only intervals.*saveRDS"):
+        compare(ours["logistic"][0], saved / "logistic-limits.rds")
+
+
+@pytest.mark.parametrize("form", ["fit", "summary", "coef", "ratios"])
+def test_a_multinomial_model_agrees_only_with_its_own(cohort, saved, form):
+    table = cohort.assign(three=cohort["count"].clip(upper=2), two=cohort["died"])
+    for outcome in ("two", "three"):
+        fit = pacebridge.fit(f"multinom(factor({outcome}) ~ scale(x) + sex, d)", table)
+        stage = pacebridge.multinomial(table, scores="x", outcome=outcome, adjust="sex")
+        for result in (fit, stage):
+            comparison = compare(result, saved / f"{outcome}-{form}.rds")
+            assert comparison, comparison
+            assert having(comparison, "agrees") & {"estimate", "relative_risk_ratio"}
+    assert not compare(fit, saved / f"other-{form}.rds")
 
 
 def test_one_row_of_a_table_is_matched_by_its_term(ours, saved):

@@ -223,7 +223,10 @@ class SurveyModel(Model):
         self.refuse_unlike(others)
         small, large = sorted([self, *others], key=lambda model: model.kept.sum())
         if not np.array_equal(small.sampling_weights, large.sampling_weights):
-            raise InputError("The fits have different designs, so they are not nested.")
+            raise InputError(
+                "The fits have different designs or subsets. Give both the same, as in "
+                "subset(svydesign(...), !is.na(x))."
+            )
         added = ~large._among(small.design.terms) & (large.assign[large.kept] > 0)
         df = large.df_residual if test == "F" else np.inf
         return large._test(added, df, None if method == "Wald" else small.deviance - large.deviance)
