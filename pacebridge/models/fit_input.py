@@ -16,6 +16,7 @@ from pacebridge.io.files.table_layout import ROW_NAMES
 from pacebridge.io.reading import TableReading
 from pacebridge.io.tables.table import Table, read_table
 from pacebridge.models.column_uses import Uses, find_uses, read_as_used
+from pacebridge.models.days import with_days
 from pacebridge.models.formula.scope import CONSTANTS, Scope
 from pacebridge.models.formula.syntax import Call, is_call, is_syntactic, names_in, walk
 from pacebridge.models.model_call import ModelCall
@@ -121,6 +122,9 @@ def typed_frame(
         name: _as_r_has_it(table, column, uses[name], name in groups)
         for name, column in columns.items()
     }
+    written = [name for name, column in columns.items() if table.column(column).interpreted]
+    if _timed({name: typed[name] for name in written}):  # R would count those in seconds
+        return with_days(with_contrasts(typed, index), typed)
     return with_contrasts(typed | _in_seconds(typed, call), index)
 
 
@@ -158,10 +162,16 @@ def _as_r_has_it(table: Table, name: str, uses: Uses, is_group: bool) -> pd.Seri
     return column
 
 
+def _timed(columns: Mapping[str, pd.Series]) -> list[str]:
+    """The dates that have times of day."""
+    dates = ((name, one) for name, one in columns.items() if one.dtype.kind == "M")
+    return [name for name, one in dates if (one > one.dt.normalize()).any()]
+
+
 def _in_seconds(columns: Mapping[str, pd.Series], call: ModelCall) -> dict[str, pd.Series]:
     """R counts a date in days, and a date with a time of day in seconds."""
     dates = {name: one for name, one in columns.items() if one.dtype.kind == "M"}
-    timed = [name for name, one in dates.items() if (one > one.dt.normalize()).any()]
+    timed = _timed(dates)
     if timed and len(timed) < len(dates):
         raise InputError(
             f"{timed[0]!r} has times of day, so R counts it in seconds, and the call's other dates "

@@ -17,6 +17,7 @@ from pacebridge.io.tables.join import find_sample_column, match_ids
 from pacebridge.io.tables.table import Table, read_table
 from pacebridge.study.joined_table import JoinedTable
 from pacebridge.study.plan import Sheet, Task
+from pacebridge.study.study_file import Unquoted
 
 _MOST_GROUPS = 20
 
@@ -130,16 +131,20 @@ class Rows:
         return is_id or values.is_unique or values.nunique() > _MOST_GROUPS
 
     def _holding(self, column: str, label: str) -> pd.Series:
-        values = self.table.labels(column).astype("str")
-        holding = (values == label) | (self.table.as_written(column) == label)
+        """Whole levels, by any of their spellings. Stored text and codes have one level each."""
+        values, stored = self.table.labels(column).astype("str"), self.table.column(column)
+        ways = [values == label, self.table.as_written(column) == label]
         with suppress(ValueError):  # 1.0 is 1
-            holding |= self.table.numbers(column) == float(label)
-        if not holding.any():
+            is_code = stored.is_coded and isinstance(label, Unquoted)
+            ways.insert(0 if is_code else 2, self.table.numbers(column) == float(label))
+        keeps_type = stored.is_coded or (stored.is_text and not stored.interpreted)
+        found = [values[way].dropna().unique() for way in ways if way.any()]
+        if not found or (keeps_type and len(found[0]) > 1):
             raise InputError(
                 f"`where` asks for {label!r}, but column {column!r} of {self.table.origin} holds "
-                f"{name_some(values.dropna().unique(), 8)}."
+                f"{name_some(found[0] if found else values.dropna().unique(), 8)}."
             )
-        return holding
+        return values.isin(found[0] if keeps_type else np.concatenate(found))
 
     def ids(self, column: str) -> pd.Series:
         ids = self.table.as_written(column).iloc[self.kept].reset_index(drop=True)

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any, TypeVar
 
-from pydantic import BeforeValidator, Field
+from pydantic import BeforeValidator, Field, PlainValidator
 
 from pacebridge.core.errors import InputError
 from pacebridge.core.home import user_path
@@ -26,8 +26,13 @@ ROLES = ("id", "sample", "age", "sex")
 _NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_-]{0,59}")
 
 
-def _as_labels(value: object) -> object:
-    return [as_text(item) for item in (value if isinstance(value, list) else [value])]
+class Unquoted(str):
+    """A value that the study file gives as a number."""
+
+
+def _as_labels(value: object) -> tuple[str, ...]:
+    items = value if isinstance(value, list) else [value]
+    return tuple(item if isinstance(item, str) else Unquoted(as_text(item)) for item in items)
 
 
 def _as_sections(value: object) -> object:
@@ -79,7 +84,7 @@ class StepKeys(Options):
     stage: str | None = None
     cohort: Names = ()
     join: Names = ()
-    where: dict[str, Annotated[tuple[str, ...], BeforeValidator(_as_labels)]] = {}  # noqa: RUF012
+    where: dict[str, Annotated[tuple[str, ...], PlainValidator(_as_labels)]] = {}  # noqa: RUF012
     covariate_sets: Names = ()
     beside: str | None = None
     """An earlier step of the same stage, whose table and forest plot this one joins."""

@@ -222,3 +222,13 @@ def test_a_dot_leaves_out_the_index_and_a_note_names_no_id(table):
     fit = lm("pace ~ I(id == 'p31'):visit + I(2 * visit) + visit", table.assign(visit=1))
     assert "aliased" in fit.flags
     assert "p31" not in " ".join(fit.notes)
+
+
+def test_a_text_file_has_its_dates_in_days_even_with_a_time_of_day(tmp_path, engine):
+    rows = ["0.5,2020-01-01 12:00", "1,2020-01-02", "2.25,2020-01-03 06:00", "4,2020-01-05"]
+    (file := tmp_path / "visits.csv").write_text(
+        "y,visit,born\n" + ",2020-01-01\n".join([*rows, ""])
+    )
+    for term in ("visit", "I(visit - born)"):
+        fit = pacebridge.fit(f"lm(y ~ {term})", file, engine=engine)
+        assert fit.table["estimate"][1] == pytest.approx(1)

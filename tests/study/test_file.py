@@ -102,6 +102,43 @@ def test_only_results_with_a_row_for_each_person_can_be_joined(project):
     )
 
 
+@pytest.mark.parametrize(
+    ("file", "where", "kept"),
+    [
+        ("people.csv", 'sex = "F"', range(40)),
+        ("people.csv", 'arm = "control"', range(40)),
+        ("people.csv", "code = 1.1", [row for row in range(60) if row % 3 < 2]),
+        ("people.parquet", 'code = "1.1"', range(0, 60, 3)),
+        ("people.parquet", "code = 2", range(2, 60, 3)),
+        ("people.parquet", 'arm = "control"', range(25, 40)),
+        ("people.dta", "kids = 1", range(0, 60, 3)),
+        ("people.dta", 'kids = "1"', range(1, 60, 3)),
+        ("people.dta", 'kids = "3"', range(2, 60, 3)),
+    ],
+)
+def test_where_keeps_one_whole_level(project, file, where, kept):
+    people = project.people.drop(columns="array").assign(
+        toy=project.toy,
+        sex=["female"] * 30 + ["F"] * 10 + ["male"] * 20,
+        arm=["Control"] * 25 + ["control"] * 15 + ["Drug"] * 20,
+        code=["1.1", "1.10", "02"] * 20,
+        kids=[1, 2, 3] * 20,
+    )
+    project.save(people)
+    people.to_parquet(project.folder / "people.parquet")
+    people.to_stata(project.folder / "people.dta", value_labels={"kids": {1: "0", 2: "1", 3: "2+"}})
+    text = project.cohort.replace("people.csv", file) + COX + 'scores = "toy"\n'
+    found = project.run(text + f"where = {{ {where} }}")["cox"].table
+    pd.testing.assert_frame_equal(found, by_hand(people.iloc[list(kept)], scores="toy"))
+
+
+def test_where_refuses_a_number_that_two_stored_texts_could_be(project):
+    people = project.people.assign(toy=project.toy, code=["01", "001"] * 30)
+    people.to_parquet(project.folder / "people.parquet")
+    text = project.cohort.replace("people.csv", "people.parquet") + COX + 'scores = "toy"\n'
+    assert "holds '01', '001'" in refusal(project, text + "where = { code = 1 }")
+
+
 def test_where_selects_rows_and_visits_are_not_counted_as_people(project):
     first = project.people.assign(toy=project.toy, visit=1.0)
     project.save(pd.concat([first.assign(visit=2.0, toy=project.toy[::-1]), first]))
