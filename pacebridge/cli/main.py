@@ -88,7 +88,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
         place = f"{error.filename}: " if error.filename else ""
         return _fail(f"{place}{error.strerror or error}.", InputError.exit_status)
     except MemoryError:
-        return _fail("This machine has too little memory for these data.", InputError.exit_status)
+        return _fail(
+            "These data need more memory than this machine or job has.", InputError.exit_status
+        )
     return 0
 
 

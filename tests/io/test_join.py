@@ -109,3 +109,9 @@ def test_rounded_chips_are_named_as_the_cause():
     table = sheet(Sentrix_ID=["2.10E+11"] * 2, Sentrix_Position=["R01C01", "R02C01"])
     with pytest.raises(InputError, match="rounded the chips"):
         match_samples(ARRAYS, table, None)
+
+
+def test_a_matrix_that_is_its_own_sheet_does_not_have_its_probes_searched_for_names():
+    table = sheet(cg00000029=[0.1, 0.2], array=["b", "a"])
+    assert match_samples(["a", "b"], table, None).tolist() == [1, 0]
+    assert [name for name, *_ in table.columns_read()] == ["array"]

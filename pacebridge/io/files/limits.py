@@ -29,5 +29,5 @@ def check_limit(size: int, limit: int, unit: str, origin: object) -> None:
 
 
 def check_size(rows: int, columns: int, origin: str) -> None:
-    check_limit(columns, COLUMNS, "columns", origin)
+    check_limit(columns, COLUMNS, "columns", f"{origin} as a table or sample sheet")
     check_limit(rows * columns, CELLS, "cells", origin)

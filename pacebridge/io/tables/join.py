@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
+from itertools import filterfalse
 from unicodedata import normalize
 
 import numpy as np
@@ -13,6 +14,7 @@ from pacebridge.core.arrays import Ints
 from pacebridge.core.counts import agreed
 from pacebridge.core.errors import InputError, name_some, opt
 from pacebridge.core.notes import note
+from pacebridge.io.betas.probes import is_probe
 from pacebridge.io.tables.table import Table
 
 Ids = Sequence[str] | pd.Series | pd.Index
@@ -64,7 +66,8 @@ def match_samples(samples: Ids, sheet: Table, column: str | None) -> Ints:
 def find_sample_column(samples: Ids, sheet: Table, setting: str | None = None) -> str:
     """The column that holds the samples' names. Several may, if they agree on every row."""
     names = _index(samples)
-    columns = {name: values for name in sheet.columns if (values := _text(sheet, name)) is not None}
+    others = [*filterfalse(is_probe, sheet.columns)]  # the sheet may be the matrix too
+    columns = {name: values for name in others if (values := _text(sheet, name)) is not None}
     rows = {name: _match(names, values, sheet) for name, values in columns.items()}
     counts = {name: int((found >= 0).sum()) for name, found in rows.items()}
     likely = sorted(
