@@ -27,7 +27,7 @@ from pacebridge.epm.epm_input import (
 )
 from pacebridge.epm.folds import People
 from pacebridge.epm.model_tolerances import CONVERGED, MODEL, TESTS
-from pacebridge.epm.selection import FEWEST_VALUES, Criterion, select_sites
+from pacebridge.epm.selection import FEWEST_VALUES, Criterion, Selection, select_sites
 from pacebridge.epm.significance import LEVEL, Finding
 from pacebridge.epm.trends import best_curve, best_trend, fit_trends
 from pacebridge.epm.usable_sites import find_usable
@@ -123,8 +123,9 @@ def native(cohort: Cohort, options: EpmOptions) -> Output:
     crossed = held_out.fold_splits(folds)
     forward = held_out.forward_splits(people) if options.checks_selection else []
     training = [np.ones(len(ages), dtype=bool), *(split.training for split in crossed + forward)]
-    probes, *chosen = _choose_sites(cohort, aged, np.column_stack(training), options)
-    pool = cohort.betas.take(sorted(set(probes).union(*chosen))).loc[:, aged]
+    (probes, *chosen), held = _choose_sites(cohort, aged, np.column_stack(training), options)
+    every = sorted(set(probes).union(*chosen))
+    pool = (cohort.betas.take(every) if held is None else held.loc[every]).loc[:, aged]
 
     betas = pool.loc[probes].to_numpy()
     usable = find_usable(betas, ages, options.min_coverage, origin)
@@ -183,12 +184,10 @@ def _deal(people: People, ids: pd.Series, options: EpmOptions) -> Ints:
     return RRandom(options.seed).folds(len(ids), options.fold_count) + 1
 
 
-def _choose_sites(
-    cohort: Cohort, aged: Bools, training: Bools, options: EpmOptions
-) -> list[list[str]]:
+def _choose_sites(cohort: Cohort, aged: Bools, training: Bools, options: EpmOptions) -> Selection:
     """The sites for each column of `training`, from one pass over the matrix."""
     if cohort.site_list is not None:
-        return [cohort.site_list] * training.shape[1]
+        return Selection([cohort.site_list] * training.shape[1], None)
     sets = np.zeros((len(aged), training.shape[1]), dtype=bool)
     sets[aged] = training
     ages = with_fixed_names(cohort.samples)["age"].to_numpy()

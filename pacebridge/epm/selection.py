@@ -1,14 +1,14 @@
 """Ranks the sites in one pass over the matrix, for several sets of samples at once.
 
 A site's criterion needs six sums over its observed samples: of 1, t, t², s, s·t and s², where t is
-age and s is methylation. Sums add up across tiles, so no more than a tile of values is ever held.
+age and s is methylation. Sums add up across tiles, so only the leading sites' values are held.
 They add up across samples too, so sets that are made of a few folds need only those folds' sums.
 """
 
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from itertools import groupby, islice
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -19,6 +19,7 @@ from pacebridge.clocks.panel import Panel, mixes_arrays
 from pacebridge.core.arrays import Bools, Floats
 from pacebridge.core.errors import InputError, name_some
 from pacebridge.core.parallel import map_ahead
+from pacebridge.epm.leaders import Leaders
 from pacebridge.io.betas import BetaSource, Chunk, cut_suffix
 
 Criterion = Literal["pearson", "covariance", "variance"]
@@ -28,6 +29,19 @@ _CONSTANT = 1e-12
 _BLOCK, _IN_CACHE, _FEWEST_SAMPLES = 20_000, 120_000, 16
 
 
+class Selection(NamedTuple):
+    sites: list[list[str]]
+    """The best probes of each set, best first."""
+    betas: pd.DataFrame | None
+    """Those of every such probe, if the tiles had whole rows. Otherwise they must be read again."""
+
+
+class _Summed(NamedTuple):
+    probes: "pd.Index[str]"
+    sums: Floats
+    betas: Floats | None = None
+
+
 def select_sites(
     source: BetaSource,
     ages: Floats,
@@ -35,38 +49,29 @@ def select_sites(
     criterion: Criterion,
     count: int,
     min_coverage: float,
-) -> list[list[str]]:
-    """The best `count` probes, best first, for each column of `sets`, which is samples by sets."""
+) -> Selection:
+    """The best `count` probes for each column of `sets`, which is samples by sets."""
     known = np.nan_to_num((ages - np.nanmean(ages)) / np.nanstd(ages))
     groups, in_sets = _groups(sets)
     design = np.vander(known, 3, increasing=True)[:, :, None] * groups[:, None, :]
     needed = np.maximum(FEWEST_VALUES, min_coverage * sets.sum(axis=0))
 
-    def rank(
-        sites: Iterable[tuple["pd.Index[str]", Floats]],
-    ) -> tuple[pd.DataFrame, "pd.Index[str]"]:
-        leaders: list[pd.DataFrame] = []
-        seen = []
-        for probes, sums in sites:
+    def rank(sites: Iterable[_Summed]) -> tuple[Leaders, "pd.Index[str]"]:
+        leaders, seen = Leaders(count), []
+        for probes, sums, betas in sites:
             seen.append(probes)
             for first in range(0, len(probes), _BLOCK):
                 some = slice(first, first + _BLOCK)
                 of_sets = np.ascontiguousarray(sums[some].transpose(1, 0, 2)) @ in_sets
-                leaders.append(pd.DataFrame(_scores(of_sets, criterion, needed), probes[some]))
-                if sum(map(len, leaders[1:])) > _BLOCK:
-                    leaders = [_contenders(pd.concat(leaders), count)]
-        return _contenders(pd.concat(leaders), count).sort_index(), seen[0].append(seen[1:])
+                scores = _scores(of_sets, criterion, needed)
+                leaders.offer(probes[some], scores, None if betas is None else betas[some])
+        return leaders, seen[0].append(seen[1:])
 
     with threadpool_limits(1):
-        by_name, ids = rank(_site_sums(source, design))
+        leaders, ids = rank(_site_sums(source, design))
     if mixes_arrays(ids):
-        by_name, _ = rank([_stem_sums(source, ids, design)])
-    names, scores_by_set = by_name.index.to_numpy(), by_name.to_numpy().T
-    best = [np.argsort(-column, kind="stable")[:count] for column in scores_by_set]
-    return [
-        names[rows[column[rows] > -np.inf]].tolist()
-        for rows, column in zip(best, scores_by_set, strict=True)
-    ]
+        leaders, _ = rank([_stem_sums(source, ids, design)])
+    return Selection(leaders.best(), leaders.betas())
 
 
 def _groups(sets: Bools) -> tuple[Bools, Floats]:
@@ -77,7 +82,7 @@ def _groups(sets: Bools) -> tuple[Bools, Floats]:
     return np.asarray((sets[:, None, :] == patterns).all(axis=2)), patterns.astype(float)
 
 
-def _site_sums(source: BetaSource, design: Floats) -> Iterator[tuple["pd.Index[str]", Floats]]:
+def _site_sums(source: BetaSource, design: Floats) -> Iterator[_Summed]:
     """Probes with their finished sums. A tile that holds every sample is finished at once."""
     waiting: pd.DataFrame | None = None
     first_sample = 0
@@ -95,7 +100,7 @@ def _site_sums(source: BetaSource, design: Floats) -> Iterator[tuple["pd.Index[s
                 names.append(chunk.probes)
                 named += len(chunk.probes)
             if len(chunk.samples) == len(design):
-                yield chunk.probes, sums
+                yield _Summed(chunk.probes, sums, chunk.values)
             else:
                 block, start = divmod(chunk.first_probe, _BLOCK)
                 if block not in open_sums:
@@ -106,19 +111,17 @@ def _site_sums(source: BetaSource, design: Floats) -> Iterator[tuple["pd.Index[s
         if len(source.parts) == 1:
             for block, sums in open_sums.items():
                 some = probes[block * _BLOCK : (block + 1) * _BLOCK]
-                yield some, sums[: len(some)]
+                yield _Summed(some, sums[: len(some)])
             return
         stacked = np.concatenate([open_sums.pop(block) for block in sorted(open_sums)])
         found = pd.DataFrame(stacked[:named].reshape(named, -1), index=probes, copy=False)
         waiting = found if waiting is None else waiting.add(found, fill_value=0)
         first_sample += len(part.samples)
     if waiting is not None:
-        yield waiting.index, waiting.to_numpy().reshape(len(waiting), 6, -1)
+        yield _Summed(waiting.index, waiting.to_numpy().reshape(len(waiting), 6, -1))
 
 
-def _stem_sums(
-    source: BetaSource, ids: "pd.Index[str]", design: Floats
-) -> tuple["pd.Index[str]", Floats]:
+def _stem_sums(source: BetaSource, ids: "pd.Index[str]", design: Floats) -> _Summed:
     """A second pass, for a cohort on both kinds of array, whose sites are the plain IDs."""
     stems = pd.Index([cut_suffix(name) for name in ids.tolist()], dtype="str").unique()
     sums, first = np.zeros((len(stems), 6, design.shape[2])), 0
@@ -128,7 +131,7 @@ def _stem_sums(
             last = first + len(block.samples)
             sums += _sums(panel.take(block.values), design[first:last])
             first = last
-    return stems[panel.order], sums
+    return _Summed(stems[panel.order], sums)
 
 
 def _widened(chunks: Iterator[Chunk]) -> Iterator[Chunk]:
@@ -182,15 +185,6 @@ def _scores(sums: Floats, criterion: Criterion, needed: Floats) -> Floats:
         rounded = np.log(np.maximum(score, _CONSTANT)).round(9)
     usable = (n >= needed) & (variance > _CONSTANT) & (age_variance > _CONSTANT)
     return np.where(usable, rounded, -np.inf)
-
-
-def _contenders(scores: pd.DataFrame, count: int) -> pd.DataFrame:
-    """The rows that are among the best `count` of any column."""
-    if len(scores) <= count:
-        return scores
-    values = scores.to_numpy()
-    lowest = np.partition(values, -count, axis=0)[-count]
-    return scores.take(np.flatnonzero(((values >= lowest) & (values > -np.inf)).any(axis=1)))
 
 
 def _refuse_repeats(probes: "pd.Index[str]", origin: str) -> None:

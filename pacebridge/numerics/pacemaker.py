@@ -13,6 +13,7 @@ RSS is the same for any a + b·e. We take the e whose regression on t has slope 
 """
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -46,9 +47,17 @@ class Centred:
         observed, means = ~np.isnan(betas), np.nanmean(betas, axis=1)
         return cls(np.where(observed, betas - means[:, None], 0), means, observed.astype(float))
 
+    @cached_property
+    def counts(self) -> Floats:
+        """Of each site's values."""
+        sites, samples = self.values.shape
+        return (
+            np.full(sites, float(samples)) if self.observed is None else self.observed.sum(axis=1)
+        )
+
     @property
     def cells(self) -> int:
-        return self.values.size if self.observed is None else int(self.observed.sum())
+        return int(self.counts.sum())
 
 
 class Lines(NamedTuple):
@@ -136,7 +145,7 @@ def regress(data: Centred, direction: Floats) -> Lines:
     products = data.values @ direction
     if data.observed is None:
         return Lines(products, np.zeros_like(products), float(products @ products))
-    counts, sums, squares = (data.observed @ np.vander(direction, 3, increasing=True)).T
+    counts, sums, squares = data.counts, data.observed @ direction, data.observed @ direction**2
     rates = products / (squares - sums**2 / counts)
     return Lines(rates, -rates * sums / counts, float(rates @ products))
 
@@ -164,7 +173,7 @@ def search(data: Centred, start: Floats, tolerance: float, most_steps: int) -> S
     direction = start
     for step in range(1, most_steps + 1):
         rates, intercepts, _ = regress(data, direction)
-        offsets, weights = np.stack([rates * intercepts, rates**2]) @ data.observed
+        offsets, weights = (rates * intercepts) @ data.observed, rates**2 @ data.observed
         previous, direction = direction, unit((rates @ data.values - offsets) / weights)
         if np.linalg.norm(direction - previous) < tolerance:
             return Search(direction, step, True)

@@ -25,7 +25,7 @@ def rejection_rates(runs, select=None, age_noise=0, **design):
         betas, ages = cohort.betas, cohort.samples["age"].to_numpy()
         if select:
             everyone = np.ones((SAMPLES, 1), dtype=bool)
-            (chosen,) = select_sites(open_betas(betas), ages, everyone, select, SITES, 0.5)
+            (chosen,) = select_sites(open_betas(betas), ages, everyone, select, SITES, 0.5).sites
             betas = betas.loc[chosen]
         values = betas.to_numpy()
         model = fit_pacemaker(values, ages)

@@ -191,6 +191,7 @@ def test_sample_blocks_keep_little_in_memory_and_nothing_on_the_disk(write, tmp_
     frame = simulated(500, 500).round(2)
     betas = open_betas(write(as_text(frame)))
     monkeypatch.setattr(source, "TILE_VALUES", 10_000)
+    monkeypatch.setattr("pacebridge.io.betas.text_matrix.WORTH_COMPILING", 0)  # from the first run
     monkeypatch.setattr(spill, "MEMORY_BUDGET", 100_000)
     monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
     betas.read(frame.index[:1])  # Libraries load before the measuring starts.
