@@ -70,3 +70,16 @@ def test_the_fit_is_that_of_the_dense_equations(kind, settings, reml, monkeypatc
     s = np.einsum("rjj->rj", C @ x.T @ W @ B @ W @ x @ C)
     df = 2 * np.diag(C) ** 2 / np.einsum("rj,rs,sj->j", s, spread, s)
     np.testing.assert_allclose(fit.satterthwaite(np.eye(3)), df, rtol=1e-6)
+
+
+def test_single_precision_on_the_way_does_not_reach_the_results(monkeypatch):
+    random, n = np.random.default_rng(5), 3000
+    codes = [random.permutation(n) % levels for levels in (400, 320)]
+    effects = [Effect(one, one.max() + 1, np.ones((1, n))) for one in codes]
+    y = random.normal(size=n) + sum(random.normal(size=400)[one] for one in codes)
+    design = MixedDesign(np.column_stack([np.ones(n), random.normal(size=n)]), effects)
+    rough = design.fit(y)
+    monkeypatch.setattr(likelihood, "_LARGE", np.inf)
+    exact = design.fit(y)
+    np.testing.assert_allclose(rough.optimum.covariance, exact.optimum.covariance, 1e-9)
+    np.testing.assert_allclose(rough.variances, exact.variances, 1e-9)

@@ -4,6 +4,8 @@ Texts are compared by their letters, then by their accents, then by case, with s
 Spaces and signs come before digits, and digits before letters.
 """
 
+from functools import cache
+from itertools import filterfalse
 from unicodedata import category, combining, normalize
 
 _SIGNS = "\t\n\r _-–—,;:!?.'‘’\"“”()[]{}§@*/\\&#%‰`^°+±÷×<=>|~−≤≥$£€"
@@ -13,18 +15,20 @@ _PAIRS = str.maketrans({"ß": "ss\u0335", "æ": "a\u0335e", "Æ": "A\u0335E", "�
 _SPELT_OUT = _LETTERS | _PAIRS
 
 
-def collation_key(text: str) -> tuple[list[tuple[int, int]], list[int], list[bool], str]:
-    letters: list[tuple[int, int]] = []
-    accents: list[int] = []
-    capitals: list[bool] = []
-    for one in normalize("NFKD", text.translate(_SPELT_OUT)):
-        if combining(one):
-            accents.append(_ACCENTS.index(one) + 1 if one in _ACCENTS else ord(one))
-            continue
-        if one in _SIGNS:
-            letters.append((0, _SIGNS.index(one)))
-        else:
-            letters.append((2 if category(one)[0] in "LN" else 1, ord(one.lower()[0])))
-        accents.append(0)
-        capitals.append(one.isupper())
-    return letters, accents, capitals, text
+def collation_key(text: str) -> tuple[list[int], list[int], list[bool], str]:
+    spelt = text if text.isascii() else normalize("NFKD", text.translate(_SPELT_OUT))
+    bare = [*filterfalse(combining, spelt)]
+    return [*map(_letter, bare)], [*map(_accent, spelt)], [*map(str.isupper, bare)], text
+
+
+@cache
+def _letter(one: str) -> int:
+    """Its rank: the listed signs, other signs, and then digits and letters."""
+    if one in _SIGNS:
+        return _SIGNS.index(one)
+    return (2 if category(one)[0] in "LN" else 1) << 32 | ord(one.lower()[0])
+
+
+@cache
+def _accent(one: str) -> int:
+    return combining(one) and (_ACCENTS.index(one) + 1 if one in _ACCENTS else ord(one))

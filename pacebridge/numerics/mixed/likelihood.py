@@ -31,6 +31,8 @@ from pacebridge.numerics.mixed.search import Curvature, Layout
 from pacebridge.numerics.mixed.small_matrices import apply, invert, product, symmetric_basis
 
 _INVERTIBLE = 1e-4  # an eigenvalue of an outer G, as a share of the largest variance
+_LARGE, _INSIDE = 300, 0.02  # columns of W; any eigenvalue, as such a share
+_OFF = 1e-5  # a gradient, as a share of its trace, that is more than the search leaves
 
 
 @dataclass(frozen=True)
@@ -142,8 +144,9 @@ class Likelihood:
     def terms(self) -> _Terms:
         data, H = self.data, self._H()
         trace, square, traces, squares, D = self._of_blocks(H)
-        HD, flat = H @ D, D.reshape(len(D), -1)
-        trace -= flat @ H.ravel()
+        trace -= D.reshape(len(D), -1) @ H.ravel()
+        precision = np.float32 if self._only_steers(trace, square) else np.float64
+        HD = np.asarray(np.matmul(H, D, dtype=precision), np.float64)
         traces += np.einsum("rij,sji->rs", HD, HD)
         found = _Terms(trace, square, traces, squares, self.by_fixed.T @ D @ self.by_fixed)
         u = D @ self.w
@@ -152,6 +155,13 @@ class Likelihood:
         explained = u @ self.Phi[:, :-1]
         found.squares[:] -= explained @ explained.T
         return self._with_residual(found) if data.spare else found
+
+    def _only_steers(self, trace: Floats, square: Floats) -> bool:
+        """Whether φ is large work, well inside its bounds, and by its inner terms' gradient no
+        optimum. Nothing is then reported of its Hessian, for which single precision will do."""
+        if len(self.S) < _LARGE or self.data.layout.least(self.phi) < _INSIDE * self.phi.max():
+            return False
+        return bool(abs(trace[0] - square[0] / self.scale) > _OFF * abs(trace[0]))
 
     def _H(self) -> Floats:
         Phi = self.Phi[:, : self.traced]
