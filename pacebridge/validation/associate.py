@@ -14,6 +14,7 @@ from pacebridge.core.errors import InputError, opt
 from pacebridge.core.frames import quick_frame, text_array
 from pacebridge.core.notes import note
 from pacebridge.core.options import Names
+from pacebridge.core.result import Result
 from pacebridge.core.stage import Output, Stage
 from pacebridge.core.tolerance import Tolerance
 from pacebridge.io.tables.table import read_table
@@ -186,6 +187,14 @@ def _fit(
     return replace(fitted, tables=tables)
 
 
+def _has_joint_test(result: Result) -> bool:
+    return bool(result["estimates"].filter(["score", "exposure", "group"]).duplicated().any())
+
+
+_KORN = (
+    "Korn EL, Graubard BI (1990). Simultaneous testing of regression coefficients with complex "
+    "survey data: use of Bonferroni t statistics. The American Statistician 44:270-276."
+)
 STAGE = Stage(
     name="associate",
     options=AssociateOptions,
@@ -196,7 +205,7 @@ STAGE = Stage(
     tolerances=(Tolerance("estimates.*_sd", 1e-10, "mixed", "Rounding."), *LEAST_SQUARES),
     plain_r=plain_regression,
     individuals=("coefficients",),
-    citations=(),
+    citations=lambda result: (_KORN,) if _has_joint_test(result) else (),
     tables={
         "estimates": "Each score's difference by each exposure, in its own units and per SD.",
         "coefficients": "Every term of every model.",

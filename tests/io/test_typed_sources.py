@@ -112,6 +112,35 @@ def test_a_labelled_event_is_named_by_its_code_or_its_label(labelled):
     assert read(labelled).events("school", "refused").tolist() == [0, 1, 0, 0]
 
 
+def test_every_code_with_the_events_label_is_an_event(labelled):
+    assert read(labelled).events("q", "missing").tolist() == [0, 0, 1, 1]
+    for value in ("9", "missing (9)"):
+        assert read(labelled).events("q", value).tolist() == [0, 0, 0, 1]
+
+
+def test_a_label_that_is_also_another_code_is_refused_with_ways_out(tmp_path):
+    encoded = {"stage": {1: "0", 2: "1", 3: "2"}}
+    path = tmp_path / "a.dta"
+    pyreadstat.write_dta(pd.DataFrame({"stage": [1, 2, 3]}), path, variable_value_labels=encoded)
+    with pytest.raises(InputError, match=r"1 is a code, and also .* written 1\.0 or 2\.0"):
+        read(path).events("stage", "1")
+    assert read(path).events("stage", "1.0").tolist() == [1, 0, 0]
+    assert read(path).events("stage", "2.0").tolist() == [0, 1, 0]
+    assert read(path).events("stage", "0").tolist() == [1, 0, 0]
+    with pytest.raises(InputError, match=r"--missing-value .* written 2\.0 or 3\.0"):
+        read(path, missing_value="2").typed("stage")
+    assert read(path, missing_value="2.0").typed("stage").dropna().tolist() == ["0", "2"]
+    assert read(path, missing_value="3.0").typed("stage").dropna().tolist() == ["0", "1"]
+
+
+@pytest.mark.parametrize("days", [5e6, 1.7e9])
+def test_a_date_past_the_year_9999_is_refused_by_its_row(tmp_path, days):
+    frame, path = pd.DataFrame({"seen": [20_000, days, days + 400]}), tmp_path / "a.xpt"
+    pyreadstat.write_xport(frame, path, variable_format={"seen": "DATE9."})
+    with pytest.raises(InputError, match=r"row 2, column 'seen': .* is no date of a study"):
+        read(path).times("seen")
+
+
 def test_declared_missing_values_are_missing(tmp_path):
     haven = pd.DataFrame({"crp": [1.5, -9, 998]})
     ranges = {"crp": [-9, {"lo": 990, "hi": 999}]}

@@ -172,6 +172,15 @@ def test_a_large_study_draws_few_figures_unless_asked(monkeypatch, tmp_path):
         assert ("--all-figures" in html) != all_figures
 
 
+def test_a_joint_test_is_cited_and_no_heading_stands_over_no_references(tmp_path, monkeypatch):
+    monkeypatch.setattr("pacebridge.report.gallery._plans", lambda *_: ())
+    people = cohort(90, 1).assign(site=["a", "b", "c"] * 30)
+    for exposure, is_joint in ("site", True), ("age", False):
+        linear = pacebridge.associate(people, scores="pace", exposure=exposure)
+        html = write_page([SavedStudy("A", [Step("a", linear)])], tmp_path).read_text("utf-8")
+        assert ("Korn EL, Graubard BI" in html) == ("References" in html) == is_joint
+
+
 def test_subgroups_of_a_survey_say_so_and_use_the_labels(tmp_path, monkeypatch):
     monkeypatch.setattr("pacebridge.report.gallery._plans", lambda *_: ())
     people = cohort(300, 1).assign(w=np.arange(300) % 3 + 1, smokes=["yes", "no", "no", "no"] * 75)

@@ -68,7 +68,7 @@ class Column:
         codes, limits = self.declared.missing
         if not (words or labels or codes or limits):
             return self
-        named = [code for code, label in labels.items() if label in words]
+        named = [code for word in words for code in self.codes_labelled(word, "missing_value")]
         marks = [*words, *map(as_text, [*codes, *named])]
         cells = without_marks(self.cells, marks)
         if limits:
@@ -84,6 +84,23 @@ class Column:
         declared = replace(self.declared, labels=kept)
         return replace(self, cells=cells, declared=declared, is_coded=is_coded)
 
+    def codes_labelled(self, word: str, option: str) -> list[float | str]:
+        """Refuses a label that is also another code, as when Stata encodes "0" and "1" as 1, 2."""
+        labels, word = self.declared.labels, word.strip()
+        codes = [code for code in labels if labels[code] == word]
+        codes = codes or [code for code in labels if labels[code].lower() == word.lower()]
+        others = [as_text(code) for code in codes if as_text(code) != word]
+        if others and not self.is_text and word in map(as_text, self.cells.unique()):
+            raise InputError(
+                f"In {self.origin}, column {self.name!r}: {word} is a code, and also the label of "
+                f"the code {others[0]}. Give {opt(option)} the code that you mean, written "
+                f"{float(word)} or {float(others[0])}.",
+                file=self.origin,
+                column=self.name,
+                option=option,
+            )
+        return codes
+
     def tidied(self) -> Self:
         """With text trimmed, and nulls for NaN and for words such as NA."""
         if self.cells.dtype.is_float():
@@ -98,19 +115,24 @@ class Column:
         if not wrong.any():
             return
         row = as_cells(pl.Series(wrong) if isinstance(wrong, np.ndarray) else wrong).arg_true()[0]
-        value, place = self.cells[row], self.place(row)
+        value, place = _showable(self.cells[row : row + 1])[0], self.place(row)
         shown = "the cell" if value is None else repr(str(value)[:_LONGEST_SHOWN])
         message = f"In {self.origin}, {place}, column {self.name!r}: {shown} {cause}"
         raise InputError(message, file=self.origin, row=place, column=self.name)
 
     def refuse_strays(self, wrong: pl.Series, cause: str) -> None:
         """As `refuse`, for cells that may mean missing. Lists them, so that one run finds all."""
-        strays = self.cells.filter(wrong).unique(maintain_order=True)
+        strays = _showable(self.cells.filter(wrong).unique(maintain_order=True))
         others = f" Other such values: {name_some(strays[1:], 12)}." if len(strays) > 1 else ""
         self.refuse(
             wrong,
             f"{cause} Correct it or, if it means missing, give {opt('missing_value')}.{others}",
         )
+
+
+def _showable(cells: pl.Series) -> pl.Series:
+    """Python's own dates end in the year 9999."""
+    return cells.dt.to_string("%F") if cells.dtype in (pl.Date, pl.Datetime) else cells
 
 
 def without_marks(cells: pl.Series, marks: Sequence[str]) -> pl.Series:

@@ -122,12 +122,11 @@ def read_events(column: Column, value: str | None) -> pl.Series:
             f"{opt('event_value')}, which censors all the others; the column holds {held}.",
         )
         return key.cast(pl.Float64)
-    wanted = pl.Series([value.strip()])
-    for code, label in column.declared.labels.items():  # either of them names the value
-        if value.strip().lower() in (as_text(code).lower(), label.lower()):
-            wanted[0] = _level_names(column)[code] if column.is_coded else as_text(code)
-    exact = column.reading.letter_case == "keep"
-    happened = text == wanted[0] if exact else _event_key(text) == _event_key(wanted)[0]
+    wanted = pl.Series(map(as_text, column.codes_labelled(value, "event_value") or [value.strip()]))
+    codes = as_written(replace(column, is_coded=False))
+    if column.reading.letter_case != "keep" or not column.is_text:
+        codes, wanted = _event_key(codes), _event_key(wanted)
+    happened = codes.is_in(wanted.implode()) | (text == value)
     if not happened.any():
         raise InputError(
             f"In {column.origin}, column {column.name!r} never holds {value!r}. Give "

@@ -68,7 +68,8 @@ def _as_dates(numbers: pd.Series, kind: str, shown_as: str) -> pd.Series:
     counts = numbers.to_numpy(np.float64)
     for programs, formats, origin, seconds in _DATES:
         if kind in programs and re.fullmatch(formats, shown_as):
-            since = (1e6 * seconds * counts).round().astype("m8[us]")
+            # Seconds that are shown as days would overflow, and so pass for missing.
+            since = (1e6 * seconds * counts).clip(-7e18, 7e18).round().astype("m8[us]")
             return pd.Series(np.datetime64(origin, "us") + since)
     if per_year := _STATA_PERIODS.get(shown_as[:3]):
         years, rest = np.divmod(counts, per_year)
