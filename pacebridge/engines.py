@@ -38,7 +38,8 @@ class Job:
     checksums: Future[dict[str, object]]
 
     @classmethod
-    def read(cls, stage: AnyStage, options: StageOptions) -> "Job":
+    def read(cls, stage: AnyStage, options: StageOptions, *, hashed: bool = True) -> "Job":
+        """Inputs need not be `hashed` for a result whose provenance nobody will see."""
         # A study has checked these against all its tables.
         declared = () if IN_STUDY.get() else getattr(options, "missing_value", ())
         with (
@@ -47,9 +48,10 @@ class Job:
             limited_by(options),
         ):
             data = stage.read(options)
-        return cls(
-            stage, options, data, notes, _start_checksums(options, opened, stage.excerpts(data))
-        )
+        excerpts = stage.excerpts(data)
+        given = {name: excerpts.get(name) or getattr(options, name) for name in options.inputs()}
+        sources = {name: one for name, one in given.items() if hashed and one is not None}
+        return cls(stage, options, data, notes, _start_checksums(sources, options, opened))
 
     def run_native(self, *, last_use: bool = False) -> Result:
         """After its `last_use`, the job's data may be spoiled."""
@@ -109,19 +111,19 @@ class Job:
         )
 
 
-def run_stage(stage: AnyStage, options: StageOptions, engine: Engine = "native") -> Result:
+def run_stage(
+    stage: AnyStage, options: StageOptions, engine: Engine = "native", *, hashed: bool = True
+) -> Result:
     if engine not in get_args(Engine):
         raise InputError(f"The engine is 'native' or 'r', not {engine!r}.")
-    job = Job.read(stage, options)
+    job = Job.read(stage, options, hashed=hashed)
     return job.run_native(last_use=True) if engine == "native" else job.run_in_r()
 
 
 def _start_checksums(
-    options: StageOptions, opened: list[tuple[object, Table]], excerpts: Mapping[str, object]
+    sources: Mapping[str, object], options: StageOptions, opened: list[tuple[object, Table]]
 ) -> Future[dict[str, object]]:
     """Beside the work, since hashing a large matrix takes about as long as scoring it."""
-    given = {name: excerpts.get(name) or getattr(options, name) for name in options.inputs()}
-    sources = {name: one for name, one in given.items() if one is not None}
     sheets: dict[str, object] = {
         name: fingerprint_of_read(one, tables)
         for name, one in sources.items()

@@ -14,7 +14,7 @@ from pacebridge.cli.output import deliver, say, show_parity
 from pacebridge.cli.start_up import defer_numpy_extras
 from pacebridge.core.stage import AnyStage, Engine
 from pacebridge.engines import run_stage
-from pacebridge.io.outputs.atomic import check_destination
+from pacebridge.io.outputs.atomic import check_destination, names_folder
 from pacebridge.stages import LISTINGS, find_stage
 
 _INPUTS = Group("Inputs", sort_key=0)
@@ -66,7 +66,8 @@ def _command(stage: AnyStage) -> Callable[..., None]:
         if output is not None:
             check_destination(output, [getattr(options, name) for name in options.inputs()])
         if not (verify or strict):
-            deliver(run_stage(stage, options, engine), output)
+            has_provenance = output is not None and names_folder(output)
+            deliver(run_stage(stage, options, engine, hashed=has_provenance), output)
             return
         from pacebridge.parity.differences import verdict
         from pacebridge.parity.verify import insist, verify_stage

@@ -1,16 +1,15 @@
-"""Spares a command the work of starting and ending that no result needs.
+"""Spares a command the work of starting that no result needs.
 
 It changes the whole process, so it is for the command line alone.
 """
 
-import atexit
 import gc
 import os
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from importlib.util import LazyLoader, find_spec, module_from_spec
-from itertools import takewhile
+from itertools import pairwise, takewhile
 from pathlib import Path
 
 from pacebridge.core.digests import start_digest
@@ -26,7 +25,6 @@ def loading() -> Iterator[None]:
     os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "20")  # or its idle threads spin for 0.1 s
     sys.setswitchinterval(0.0005)  # or threads that parse and hash wait 5 ms for each turn
     _start_digests(sys.argv[1:])
-    atexit.register(gc.freeze)
     gc.disable()
     try:
         yield
@@ -36,8 +34,13 @@ def loading() -> Iterator[None]:
 
 
 def _start_digests(arguments: list[str]) -> None:
-    """Of a stage's inputs, for its provenance. The imports leave the other cores idle."""
-    if arguments and arguments[0] in LISTINGS:
+    """Of a stage's inputs, for a saved result. The imports leave the other cores idle."""
+    outputs = [one for flag, one in pairwise(arguments) if flag in ("-o", "--output")]
+    if not (outputs and arguments[0] in LISTINGS):
+        return
+    from pacebridge.io.outputs.atomic import names_folder
+
+    if names_folder(outputs[0]):
         for name in takewhile(lambda one: not one.startswith("-"), arguments[1:3]):
             with suppress(OSError):  # for the stage to report
                 start_digest(Path(name))

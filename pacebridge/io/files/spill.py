@@ -3,10 +3,10 @@
 import weakref
 from collections.abc import Iterable
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from tempfile import SpooledTemporaryFile, gettempdir
 from threading import Lock
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -61,9 +61,9 @@ class Spilled:
     def __len__(self) -> int:
         return self.length
 
-    def __getitem__(self, part: slice) -> Self:
-        kept = range(self.length)[part]
-        return replace(self, start=self.start + kept.start * self.dtype.itemsize, length=len(kept))
+    def __getitem__(self, part: slice) -> "Spilled":
+        kept, dtype = range(self.length)[part], self.dtype
+        return Spilled(self.spill, self.start + kept.start * dtype.itemsize, len(kept), dtype)
 
     def __array__(self, dtype: object = None, copy: object = None) -> NDArray[Any]:
         values = as_stored(self)

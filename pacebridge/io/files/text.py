@@ -9,7 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
-from pacebridge.core.arrays import Ints
+from pacebridge.core.arrays import Bools, Ints
 from pacebridge.core.errors import InputError, opt
 from pacebridge.io.files import limits
 from pacebridge.io.files.limits import check_limit
@@ -107,12 +107,20 @@ def _in_utf8(path: Path, encoding: str | None, size: int) -> Iterator[bytes]:
 
 def _line_bounds(block: bytes, size: int, path: Path) -> Ints:
     codes = np.frombuffer(block, np.uint8, size)
-    ends = np.flatnonzero(codes == ord("\n"))
+    ends = _where(codes == ord("\n"))
     if b"\r" in block:
-        ends = np.union1d(ends, np.setdiff1d(np.flatnonzero(codes == ord("\r")), ends - 1))
+        ends = np.union1d(ends, np.setdiff1d(_where(codes == ord("\r")), ends - 1))
     bounds = np.append(0, ends + 1)
     check_limit(np.diff(bounds).max() - 1, limits.MATRIX_LINE, "characters in one line", path)
     return bounds
+
+
+def _where(marks: Bools) -> Ints:
+    """`flatnonzero`, in half its time where the marks are far apart."""
+    eights = np.packbits(marks, bitorder="little")
+    found = np.flatnonzero(eights != 0)
+    bits = np.flatnonzero(np.unpackbits(eights[found], bitorder="little").view(bool))
+    return np.asarray(8 * found[bits // 8] + bits % 8)
 
 
 def not_text(path: Path, encoding: str | None) -> InputError:
