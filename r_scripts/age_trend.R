@@ -36,6 +36,8 @@ pb_age_trend <- function(table, scores, age, adjust = NULL, reference = NULL, id
     if (!attr(x, "kept")[2]) {
       refuse("'", age, "' does not vary among the rows that have ", label, ".", column = age)
     }
+    whole <- attr(x, "whole")
+    separable_terms(t(seq_len(ncol(whole)) == 2), whole, attr(whole, "terms"), label, sQuote(age, FALSE))
     w <- weights_of(sample, rownames(rows))
     formula <- model_formula(terms, rows, reference, as.name(score))
     fit <- eval(bquote(lm(formula, model_data(terms, rows, reference), weights = .(w))))

@@ -165,11 +165,23 @@ independent_columns <- function(x) {
   seq_len(ncol(x)) %in% decomposition$pivot[seq_len(decomposition$rank)]
 }
 
+# Which contrasts of the coefficients are the same whichever aliased columns are dropped.
+estimable <- function(contrasts, x) {
+  kept <- independent_columns(x)
+  if (all(kept)) return(rep(TRUE, nrow(contrasts)))
+  length <- sqrt(colSums(x^2))
+  x <- scale(x, FALSE, ifelse(length > 0, length, 1))
+  wanted <- scale(contrasts, FALSE, attr(x, "scaled:scale"))
+  aliases <- qr.coef(qr(x[, kept, drop = FALSE], tol = 0), x[, !kept, drop = FALSE])
+  unmet <- wanted[, !kept, drop = FALSE] - wanted[, kept, drop = FALSE] %*% aliases
+  sqrt(rowSums(unmet^2)) <= 1e-6 * sqrt(rowSums(wanted^2))
+}
+
 # The model matrix, intercept first, without the columns that lm() would find aliased.
 build_design <- function(terms, rows, reference = NULL) {
   x <- term_matrix(terms, rows, reference)
   kept <- independent_columns(x)
   note_aliased(attr(x, "terms")[!kept])
   structure(x[, kept, drop = FALSE], kept = kept, terms = attr(x, "terms")[kept],
-            against = attr(x, "against")[kept])
+            against = attr(x, "against")[kept], whole = x)
 }

@@ -8,6 +8,20 @@ refuse_exact_fit <- function(residuals, values, df, score) {
   }
 }
 
+# The columns of x, less the terms that are wholly aliased. `terms` has each column's. A term that loses
+# only some columns would give an effect that depends on its levels' names.
+separable_terms <- function(effects, x, terms, label, what, example = "each wave is a batch of its own") {
+  staying <- terms %in% terms[independent_columns(x)]
+  if (all(estimable(effects, x))) return(staying)
+  if (!all(estimable(effects[, staying, drop = FALSE], x[, staying, drop = FALSE]))) {
+    refuse("For ", label, ", the covariates cannot be told from ", what, ", as when ", example, ". Give ",
+           opt("adjust"), " fewer terms.")
+  }
+  note("caution", "For ", label, ", a covariate cannot be told from ", what, ". It was dropped, so the estimate ",
+       "includes any effect that it has.")
+  staying
+}
+
 contrast_errors <- function(contrasts, covariance) {
   sqrt(rowSums(contrasts %*% as.matrix(covariance) * contrasts))
 }

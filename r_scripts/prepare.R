@@ -41,10 +41,9 @@ pb_prepare <- function(table, people = NULL, id = "id", time = "years", time_uni
     if (!count$included) return(list(count = count))
     if (!nrow(rows)) refuse("Biomarker '", name, "' has no usable value. Leave it out.")
 
-    if (!is.null(visit_effects) && !name %in% keep_visit_effects) {
-      rows$value <- rows$value - visit_coefficients(rows, name)
-    }
-    list(rows = transform(rows, biomarker = name), count = count)
+    correction <- if (!is.null(visit_effects) && !name %in% keep_visit_effects) visit_model(rows, name, as_published)
+    rows$value <- rows$value - correction$by_row %||% 0
+    list(rows = transform(rows, biomarker = name), count = count, correction = correction)
   }
 
   cleaned <- lapply(biomarkers, clean)
@@ -58,12 +57,13 @@ pb_prepare <- function(table, people = NULL, id = "id", time = "years", time_uni
   moments <- lapply(kept, reference_moments, reference)
   panel <- stack_rows(Map(function(rows, moments) {
     own <- moments[match(rows$sex, moments$sex), ]
-    rows$value <- (rows$value - own$mean) / own$sd * ifelse(rows$biomarker %in% reverse, -1, 1)
-    rows[c("id", "biomarker", "years", "value")]
+    rows$spread <- own$sd * ifelse(rows$biomarker %in% reverse, -1, 1)
+    rows$value <- (rows$value - own$mean) / rows$spread
+    rows[c("id", "biomarker", "years", "value", "spread")]
   }, kept, moments))
   for (k in which(counts$included & counts$measured_twice >= 2)) {
     counts[k, c("change_per_year", "std_error")] <-
-      change_within_people(panel[panel$biomarker == biomarkers[k], ])
+      change_within_people(panel[panel$biomarker == biomarkers[k], ], cleaned[[k]]$correction)
   }
   check_directions(counts, reverse, keep_direction)
   note_losses(counts)
@@ -72,7 +72,7 @@ pb_prepare <- function(table, people = NULL, id = "id", time = "years", time_uni
     note("dropped", "Left out, as they have no usable measurement: ", lost, " of ", length(people), " people.")
   }
   list(
-    tables = list(panel = panel, biomarkers = counts, reference = stack_rows(moments)),
+    tables = list(panel = panel[names(panel) != "spread"], biomarkers = counts, reference = stack_rows(moments)),
     summary = list(rows = nrow(panel), participants = length(unique(panel$id)))
   )
 }
@@ -98,15 +98,20 @@ describe_visits <- function(table, people, id, time, time_unit, sex, age) {
   visits
 }
 
-visit_coefficients <- function(rows, name) {
+# Each row's visit effect, and each row's part in the error of a weighted sum of those.
+visit_model <- function(rows, name, as_published) {
   rows <- transform(rows, visit = as_factor(visit), sex = as_factor(sex), age = age - mean(age))
   curve <- if (nlevels(rows$sex) > 1) "(age + I(age^2)) * sex" else "age + I(age^2)"
   fit <- lm(reformulate(c(if (nlevels(rows$visit) > 1) "visit", curve), "value"), rows)
-  if (anyNA(coef(fit))) {
+  is_narrow <- sd(rows$age - ave(rows$age, rows$visit)) < max(rows$years) / 20 && !as_published
+  if (is_narrow || anyNA(coef(fit))) {
     refuse("For '", name, "', the effects of visit and age cannot be told apart, as when ",
-           "everyone is the same age. Leave out ", opt("visit_effects"), ".")
+           "everyone is about the same age. Leave out ", opt("visit_effects"), ".")
   }
-  unname(c(0, coef(fit)[startsWith(names(coef(fit)), "visit")]))[rows$visit]
+  x <- model.matrix(fit)
+  visits <- x * rep(startsWith(colnames(x), "visit"), each = nrow(x))
+  list(by_row = drop(unname(visits %*% coef(fit))),
+       influence = \(weights) drop(x %*% chol2inv(qr.R(fit$qr)) %*% crossprod(visits, weights)) * resid(fit))
 }
 
 # The model has one intercept, so every biomarker's zero must lie at the same age.
@@ -177,10 +182,11 @@ reference_moments <- function(rows, reference) {
 }
 
 # The slope on years within people, and its standard error clustered on them.
-change_within_people <- function(rows) {
+change_within_people <- function(rows, correction) {
   t <- rows$years - ave(rows$years, rows$id)
   fit <- lm(I(rows$value - ave(rows$value, rows$id)) ~ 0 + t)
-  c(coef(fit), sqrt(sum(rowsum(t * resid(fit), rows$id)^2)) / sum(t^2))
+  by_row <- t * resid(fit) - if (is.null(correction)) 0 else correction$influence(t / rows$spread)
+  c(coef(fit), sqrt(sum(rowsum(by_row, rows$id)^2)) / sum(t^2))
 }
 
 check_directions <- function(counts, reverse, keep_direction) {

@@ -12,6 +12,35 @@ follow_up_order <- function(visits, baseline, follow_ups) {
   if (numbered) labels[order(as.numeric(part("\\2")))] else labels
 }
 
+refuse_confounded <- function(score) {
+  refuse("For '", score, "', the technical terms cannot be told from the treatment, as when each ",
+         "chip holds one arm at one visit. Give ", opt("technical"), " fewer terms.")
+}
+
+centred <- function(x) sweep(x, 2, colMeans(x))
+
+# The combinations of the technical columns that hardly change within a person: the canonical
+# variates whose variance lies mostly between people.
+lasting_columns <- function(technical, person, score) {
+  basis <- qr.Q(qr(centred(technical), tol = 0))
+  if (!ncol(basis)) return(basis)
+  within <- eigen(crossprod(basis - apply(basis, 2, ave, as.character(person))), symmetric = TRUE)
+  if (sum(within$values < 0.23) >= length(unique(person)) - 1) {
+    refuse("For '", score, "', the technical terms cannot be told from the people, as when each ",
+           "chip holds one person. Such a term cancels from every change: leave it out.")
+  }
+  basis %*% within$vectors[, within$values < 0.23, drop = FALSE]
+}
+
+# Estimating the technical effects moves the corrected scores of these rows. This is what is expected
+# of their variance, as a share of the model's total variance.
+variance_share <- function(fit, is_technical, rows) {
+  x <- centred(lme4::getME(fit, "X")[rows, , drop = FALSE])
+  technical <- x * rep(is_technical, each = nrow(x))
+  covariance <- as.matrix(vcov(fit)) / sum(as.data.frame(lme4::VarCorr(fit))$vcov)
+  1 + sum(technical %*% covariance * (technical - 2 * x)) / (nrow(x) - 1)
+}
+
 # The columns of visit * arm that `x` does not make aliased. The arms' differences at baseline come last, so that they are
 # the ones dropped when aliased: randomisation makes them zero.
 treatment_columns <- function(x, visit, arm, score, roles) {
@@ -24,20 +53,12 @@ treatment_columns <- function(x, visit, arm, score, roles) {
   x <- unname(do.call(cbind, parts))
   kept <- independent_columns(x)
   part <- rep(seq_along(parts), vapply(parts, ncol, 0))
-  aliased <- part[!kept]
-  if (3 %in% aliased) {
-    refuse("For '", score, "', the technical terms cannot be told from the treatment, as when each ",
-           "chip holds one arm at one visit. Give ", opt("technical"), " fewer terms.")
-  }
-  if (2 %in% aliased) {
-    note("caution", "For '", score, "', the technical terms cannot be told from the visits. The ",
-         "differences between arms hold, but each arm's own mean change does not.")
-  }
+  if (3 %in% part[!kept]) refuse_confounded(score)
   x[, kept & part > 1, drop = FALSE]
 }
 
-# The score less the technical effects in score ~ technical + visit * arm + (1 | person), with the
-# technical columns as an attribute. The authors omit visit * arm, and so take out part of the treatment.
+# The score less the technical effects in score ~ technical + visit * arm + (1 | person), with what the
+# errors must allow for as an attribute. The authors omit visit * arm, and so take out part of the treatment.
 corrected_rows <- function(table, score, roles, terms, reference, as_published) {
   rows <- complete_rows(table, terms, c(score, roles$id, roles$visit),
                         paste0("'", score, "'"))
@@ -45,24 +66,25 @@ corrected_rows <- function(table, score, roles, terms, reference, as_published) 
   scored <- table[rownames(rows), ]
   if (!length(terms$columns)) return(scored)
   x <- build_design(terms, rows, reference)
+  technical <- x[, -1, drop = FALSE]
   person <- rows[[roles$id]]
   treatment <- NULL
   if (as_published) {
     note("caution", "The technical correction omits visit and arm, as published, which shrinks the ",
          "treatment's effect where the terms have many levels.")
   } else {
-    assigned <- table[!is.na(table[[roles$arm]]), ]
-    arm <- assigned[[roles$arm]][match(person, assigned[[roles$id]])]
-    treatment <- treatment_columns(x, rows[[roles$visit]], arm, score, roles)
+    treatment <- treatment_columns(x, rows[[roles$visit]], scored[[roles$arm]], score, roles)
+    lasting <- lasting_columns(technical, person, score)
   }
   data <- with_columns(model_data(terms, rows, reference), .treatment = treatment, .person = person)
   also <- c(if (length(treatment)) quote(.treatment), quote((1 | .person)))
   formula <- model_formula(terms, rows, reference, as.name(score), also)
-  effects <- lme4::fixef(lme4::lmer(formula, data, control = control_with(lowest_minimum)))[-1]
-  technical <- x[, -1, drop = FALSE]
-  scored[[score]] <- rows[[score]] - drop(technical %*% effects[!startsWith(names(effects), ".treatment")])
-  rownames(technical) <- rownames(rows)
-  structure(scored, technical = if (!as_published) technical)
+  fit <- lme4::lmer(formula, data, control = control_with(lowest_minimum))
+  is_technical <- !grepl("^([.]treatment|[(]Intercept[)]$)", names(lme4::fixef(fit)))
+  scored[[score]] <- rows[[score]] - drop(technical %*% lme4::fixef(fit)[is_technical])
+  if (as_published) return(scored)
+  structure(scored, correction = list(technical = technical, lasting = lasting,
+                                      share = \(rows) variance_share(fit, is_technical, rows)))
 }
 
 # The follow-ups of people who have a baseline, with their change in baseline SDs.
@@ -88,12 +110,17 @@ change_data <- function(scored, score, roles, terms, enrolled) {
   if (!roles$control %in% levels(arm) || nlevels(arm) < 2) {
     refuse("'", score, "' needs follow-ups in the control arm and in another arm.")
   }
-  technical <- attr(scored, "technical")
-  firsts <- rownames(first)[match(rows[[roles$id]], first[[roles$id]])]
-  technical <- technical[rownames(rows), , drop = FALSE] - technical[firsts, , drop = FALSE]
-  list(technical = if (length(technical)) technical, rows = rows, person = as_factor(rows[[roles$id]]), visit = droplevels(rows[[roles$visit]]),
-       arm = relevel(arm, roles$control), change = (rows[[score]] - baseline) / sd(each),
-       baseline = (baseline - mean(each)) / sd(each), baseline_sd = sd(each))
+  data <- list(rows = rows, person = as_factor(rows[[roles$id]]), visit = droplevels(rows[[roles$visit]]),
+               arm = relevel(arm, roles$control), baseline_sd = sd(each))
+  if (!is.null(correction <- attr(scored, "correction"))) {
+    now <- match(rownames(rows), rownames(scored))
+    then <- which(at_baseline)[match(rows[[roles$id]], first[[roles$id]])]
+    data$technical <- correction$technical[now, , drop = FALSE] - correction$technical[then, , drop = FALSE]
+    data$lasting <- centred(correction$lasting[then, , drop = FALSE])
+    data$baseline_sd <- sd(each) / sqrt(correction$share(unique(then)))
+  }
+  c(data, list(change = (rows[[score]] - baseline) / data$baseline_sd,
+               z = (baseline - mean(each)) / data$baseline_sd))
 }
 
 # Each visit and arm, with its number of people.
@@ -106,22 +133,58 @@ trial_cells <- function(data, score) {
   cells
 }
 
-# change ~ visit * arm + baseline + covariates + technical changes, with the contrast for the marginal
+# Each treated cell's row, less that of the control arm at its visit.
+against_control <- function(x, data) {
+  is_control <- seq_len(nrow(x)) %% nlevels(data$arm) == 1
+  (x - x[rep(which(is_control), each = nlevels(data$arm)), , drop = FALSE])[!is_control, , drop = FALSE]
+}
+
+# The effects' contrasts, for a matrix that starts with the columns of visit * arm.
+effects_in <- function(x, crossed, data) {
+  against_control(cbind(crossed, matrix(0, nrow(crossed), ncol(x) - ncol(crossed))), data)
+}
+
+# Whether the technical terms hide the arms' difference at baseline.
+hides_baseline <- function(named, crossed, data, score) {
+  has_effects <- \(x) all(estimable(effects_in(x, crossed, data), x))
+  if (has_effects(cbind(named, data$technical, data$lasting))) return(FALSE)
+  if (!has_effects(cbind(named, data$technical))) refuse_confounded(score)
+  note("caution", "For '", score, "', the technical terms cannot be told from the arms at baseline, as when ",
+       "each chip holds one arm. So the changes are not adjusted for the baseline score.")
+  TRUE
+}
+
+# change ~ visit * arm + baseline + covariates + technical columns, with the contrast for the marginal
 # mean of each cell. R would put visit:arm last, and drop it if a covariate made it aliased, so
-# visit * arm is one factor, whose contrasts are its columns. The technical changes are there so that
+# visit * arm is one factor, whose contrasts are its columns. The technical columns are there so that
 # the errors allow for their effects being estimated.
-trial_model <- function(data, cells, roles, adjust, reference) {
+trial_model <- function(data, cells, score, roles, adjust, reference) {
   crossed <- model.matrix(if (nlevels(data$visit) > 1) ~ visit * arm else ~ arm, cells)
   visits <- paste0(roles$visit, levels(data$visit))[-1]
   arms <- paste0(roles$arm, levels(data$arm))[-1]
   colnames(crossed) <- c("(Intercept)", visits, arms, outer(visits, arms, paste, sep = ":"))
   cell <- factor((as.integer(data$visit) - 1) * nlevels(data$arm) + as.integer(data$arm))
   contrasts(cell) <- unname(crossed[, -1, drop = FALSE])
-  rows <- with_columns(data$rows, .change = data$change, .cell = cell, .baseline = data$baseline,
+  rows <- with_columns(data$rows, .change = data$change, .cell = cell, .baseline = data$z,
                        .person = data$person, .k = as.integer(data$visit) - 1)
   terms <- model_terms(rows, c(".cell", ".baseline", roles$age), adjust)
+  whole <- term_matrix(terms, rows, reference)
+  named <- whole[, separable_terms(effects_in(whole, crossed, data), whole, attr(whole, "terms"),
+                                   sQuote(score, FALSE), "the treatment", "each site holds one arm")]
+  if (hides_baseline(named, crossed, data, score)) {
+    terms <- model_terms(rows, c(".cell", roles$age), adjust)
+    named <- named[, colnames(named) != ".baseline"]
+    data$lasting <- NULL
+  }
   x <- build_design(terms, rows, reference)
-  both <- unname(cbind(x, data$technical))
+  unnamed <- cbind(matrix(0, nrow(x), 0), data$technical, data$lasting)
+  at <- c(colMeans(named)[-seq_len(ncol(crossed))], numeric(ncol(unnamed)))
+  known <- estimable(cbind(crossed, outer(rep(1, nrow(cells)), at)), cbind(named, unnamed))
+  if (!all(known)) {
+    note("caution", "For '", score, "', the covariates or technical terms cannot be told from the visits. The ",
+         "differences between arms hold, but each arm's own mean change is unknown.")
+  }
+  both <- unname(cbind(x, unnamed))
   technical <- both[, independent_columns(both) & seq_len(ncol(both)) > ncol(x), drop = FALSE]
   random <- if (anyDuplicated(data$person)) c(quote((1 | .person)), quote((0 + .k | .person)))
   covariates <- colMeans(x)[-seq_len(ncol(crossed))]
@@ -129,7 +192,8 @@ trial_model <- function(data, cells, roles, adjust, reference) {
     formula = model_formula(terms, rows, reference, quote(.change), c(if (length(technical)) quote(.technical), random)),
     data = with_columns(model_data(terms, rows, reference), .technical = technical),
     terms = c(colnames(crossed), sub("^[.]baseline$", "baseline", names(covariates))),
-    means = cbind(crossed, outer(rep(1, nrow(cells)), covariates)), x = cbind(x, technical)
+    means = cbind(crossed, outer(rep(1, nrow(cells)), covariates)), x = cbind(x, technical),
+    known = known
   )
   if (needs_orthogonal_columns(model$x)) {
     model$back <- orthogonaliser(model$x)
@@ -183,7 +247,7 @@ cr2_covariance <- function(model, data) {
   structure(covariance, target = lapply(working, `/`, residual_share))
 }
 
-# `named` has a column for each coefficient but those of the technical changes.
+# `named` has a column for each coefficient but those of the technical columns.
 test_contrasts <- function(model, data, named, back, use_cr2) {
   contrasts <- matrix(0, nrow(named), length(model$beta))
   contrasts[, which(!startsWith(names(model$beta), ".technical"))[seq_len(ncol(named))]] <- named
@@ -199,12 +263,11 @@ test_contrasts <- function(model, data, named, back, use_cr2) {
 
 trial_tables <- function(data, score, roles, adjust, reference, use_cr2, as_published) {
   cells <- trial_cells(data, score)
-  design <- trial_model(data, cells, roles, adjust, reference)
+  design <- trial_model(data, cells, score, roles, adjust, reference)
   model <- fit_change(design, score)
 
   treated <- cells$arm != roles$control
-  controls <- design$means[rep(which(!treated), each = nlevels(data$arm)), , drop = FALSE]
-  contrasts <- list(effects = (design$means - controls)[treated, , drop = FALSE],
+  contrasts <- list(effects = against_control(design$means, data),
                     means = design$means, coefficients = diag(length(design$terms)))
   found <- test_contrasts(model, data, do.call(rbind, contrasts), design$back, use_cr2)
   found <- split(found, rep(names(contrasts), vapply(contrasts, nrow, 0)))
@@ -212,6 +275,7 @@ trial_tables <- function(data, score, roles, adjust, reference, use_cr2, as_publ
     normal <- data.frame(tidy(found$means$estimate, found$means$std_error), df = NA_real_)
     found$means[names(normal)] <- normal
   }
+  found$means[!design$known, ] <- NA
   list(
     estimates = data.frame(cells[treated, c("visit", "arm")], found$effects,
                            n = nrow(data$rows), people = nlevels(data$person),
@@ -233,6 +297,8 @@ pb_trial <- function(table, scores, id, visit, arm, baseline, control, follow_up
   if (!all(listed)) {
     note("dropped", "Left out, as being of other visits: ", sum(!listed), " of ", length(listed), " rows.")
   }
+  assigned <- table[!is.na(table[[arm]]), ] # one row may state a person's arm
+  table[[arm]] <- assigned[[arm]][match(table[[id]], assigned[[id]])]
   table <- table[listed, ]
   table[[visit]] <- factor(table[[visit]], levels, ordered = FALSE)
   terms <- model_terms(table, age, adjust)

@@ -3,12 +3,17 @@ source("people.R", local = TRUE)
 
 demeaned <- function(x, person) x - (rowsum(x, person) / tabulate(person))[person, , drop = FALSE]
 
+# As `demeaned`, with zeros where only rounding is left.
+changes_in <- function(x, person) {
+  changes <- demeaned(x, person)
+  changes[, sqrt(colSums(changes^2)) <= 1e-7 * sqrt(colSums(x^2))] <- 0
+  changes
+}
+
 # The columns of a design that the people's intercepts do not make aliased.
 within_columns <- function(design, person) {
   x <- design[, -1, drop = FALSE]
-  varying <- demeaned(x, person)
-  varying[, sqrt(colSums(varying^2)) <= 1e-7 * sqrt(colSums(x^2))] <- 0
-  kept <- independent_columns(varying)
+  kept <- independent_columns(changes_in(x, person))
   note_aliased(attr(design, "terms")[-1][!kept], "constant or aliased within people")
   x[, kept, drop = FALSE]
 }
@@ -79,10 +84,14 @@ pb_within <- function(table, scores, id, time, quadratic = FALSE, adjust = NULL,
       note("info", counted(once, "person/people has/have", of = max(person)), " ", label,
            " once, which shows no change.")
     }
-    x <- within_columns(build_design(terms, rows, reference), person)
+    design <- build_design(terms, rows, reference)
+    x <- within_columns(design, person)
     if (!identical(colnames(x)[seq_along(powers)], powers)) {
       refuse("'", time, "' varies too little within people for this model.", column = time)
     }
+    whole <- attr(design, "whole")
+    separable_terms(diag(1, length(powers), ncol(whole) - 1), changes_in(whole[, -1, drop = FALSE], person),
+                    attr(whole, "terms")[-1], label, sQuote(time, FALSE))
     slope <- c(1, 2 * mean_time * quadratic, numeric(ncol(x)))[seq_len(ncol(x))]
     df <- nrow(x) - max(person) - ncol(x)
     fit <- if (df > 0) fit_within(terms, rows, reference, score, person)

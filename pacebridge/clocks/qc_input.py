@@ -14,7 +14,14 @@ from pacebridge.core import roles
 from pacebridge.core.errors import InputError, opt
 from pacebridge.core.named_matrix import NamedMatrix
 from pacebridge.core.notes import note
-from pacebridge.core.options import BetasInput, PythonOnly, SheetInput, StageOptions, TableInput
+from pacebridge.core.options import (
+    BetasInput,
+    Label,
+    PythonOnly,
+    SheetInput,
+    StageOptions,
+    TableInput,
+)
 from pacebridge.core.parallel import Parallel
 from pacebridge.io.betas import BetaReading, BetaSource, open_betas
 from pacebridge.io.tables.table import read_table
@@ -39,7 +46,7 @@ class QcOptions(BetaReading, Parallel, StageOptions):
     """The sheet's column of people; `id` by default. One person's samples are not duplicates."""
     sex: roles.Sex[str | None] = None
     """The sheet's column of sexes; `sex` or `female` by default."""
-    female: Annotated[str | None, PythonOnly] = None
+    female: Annotated[Label | None, PythonOnly] = None
     """The code for women, where the sheet has codes such as 1 and 2."""
     reference: TableInput = None
     """The tissue's typical betas: a column of probes and one of betas. By default adult blood."""

@@ -34,6 +34,7 @@ from pacebridge.core.options import (
     BetasInput,
     ClocksInput,
     Input,
+    Label,
     Names,
     PythonOnly,
     SheetInput,
@@ -69,7 +70,7 @@ class ScoreOptions(BetaReading, Parallel, StageOptions):
     """The sheet's column of ages; `age` by default."""
     sex: roles.Sex[str | None] = None
     """The sheet's column of sexes, read only if a clock needs it; `sex` or `female` by default."""
-    female: Annotated[str | None, PythonOnly] = None
+    female: Annotated[Label | None, PythonOnly] = None
     """The code for women, where the sheet has codes such as 1 and 2."""
     adjust: roles.Term[Names] = ()
     """What the residuals are adjusted for beside age, such as the sheet's cell fractions or batch:

@@ -40,6 +40,10 @@ def as_list(value: Any) -> Any:
     return [value] if isinstance(value, str | Real) else value
 
 
+def _as_label(value: object) -> object:
+    return str(value).upper() if isinstance(value, bool) else value
+
+
 def _as_pairs(value: object) -> object:
     listed = as_list(value)
     if not isinstance(listed, list | tuple):
@@ -56,6 +60,8 @@ BetasInput = Annotated[Any, Input("betas", many=True)]
 ModelInput = Annotated[Any, Input("model")]
 Names = Annotated[tuple[str, ...], BeforeValidator(as_list)]
 Numbers = Annotated[tuple[float, ...], BeforeValidator(as_list)]
+Label = Annotated[str, BeforeValidator(_as_label)]
+"""A column's value, which in Python or a study file may be a number or a logical."""
 Pairs = Annotated[dict[str, str], BeforeValidator(_as_pairs)]
 
 

@@ -57,3 +57,15 @@ def independent_in(triangle: Floats, tolerance: float = ALIASING) -> Bools:
         if (length := np.linalg.norm(rest)) > least[position]:
             basis[len(known)], kept[position] = rest / length, True
     return kept
+
+
+def estimable(contrasts: Floats, matrix: Floats) -> Bools:
+    """Which contrasts of the coefficients are the same whichever aliased columns are dropped."""
+    kept = independent_in(triangle := triangular(matrix))
+    if kept.all():
+        return np.ones(len(contrasts), bool)
+    length = np.linalg.norm(triangle, axis=0)
+    x, wanted = (one / np.where(length > 0, length, 1) for one in (triangle, contrasts))
+    unmet = wanted[:, ~kept] - wanted[:, kept] @ np.linalg.lstsq(x[:, kept], x[:, ~kept])[0]
+    limit = 10 * ALIASING * np.linalg.norm(wanted, axis=1)
+    return np.asarray(np.linalg.norm(unmet, axis=1) <= limit)

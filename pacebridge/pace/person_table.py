@@ -84,7 +84,8 @@ def match_people(
 ) -> pd.DataFrame:
     """A row for each of `ids` that the table has, under that ID's own spelling.
 
-    The table may have a row for each visit; the baseline age is then the lowest.
+    The table may have a row for each visit; the baseline age is then the lowest. Where ages rise
+    from visit to visit, it is unknown if a person's first row has none.
     """
     id, age = options.id, options.age
     theirs = table.ids(id).astype("str")
@@ -99,8 +100,11 @@ def match_people(
             refuse_changes(table, theirs, [ages])
         elif len(people) < len(table):
             note.changed(
-                f"People have several rows in {table.origin}: baseline age is the lowest {age!r}."
+                f"People have several rows in {table.origin}: baseline age is the lowest {age!r}, "
+                "unless that could be a later visit's."
             )
+            if (ages.groupby(theirs).nunique() > 1).any():
+                people[age] = people[age].where(ages[~theirs.duplicated()].notna().to_numpy())
     once_each = read_table(people[[id]], TableReading(letter_case="keep"))
     once_each.origin = table.origin
     wanted = pd.Index(ids.astype("str").unique())

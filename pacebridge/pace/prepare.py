@@ -10,7 +10,6 @@ from pacebridge.core.papers import FRAMINGHAM_PACE
 from pacebridge.core.stage import Output, Stage
 from pacebridge.core.tolerance import Tolerance
 from pacebridge.io.columns.ages import UNITS_IN_A_YEAR
-from pacebridge.models.levels import as_factor
 from pacebridge.pace.prepare_input import (
     Measurements,
     PrepareOptions,
@@ -18,6 +17,7 @@ from pacebridge.pace.prepare_input import (
     read_measurements,
     years_since_baseline,
 )
+from pacebridge.pace.visit_effects import VisitEffects
 from pacebridge.pace.z_reference import choose_reference, reference_moments
 
 CLEARLY = 3  # standard errors; at 2, a panel of many flat biomarkers would often be refused
@@ -25,13 +25,14 @@ CLEARLY = 3  # standard errors; at 2, a panel of many flat biomarkers would ofte
 
 def prepare(data: Measurements, options: PrepareOptions) -> Output:
     visits = _describe_visits(data, options)
-    cleaned, counts = {}, {}
+    cleaned, counts, corrections = {}, {}, {}
     for name in biomarker_names(data.table, options):
         measured = visits.assign(value=_values(data.table, name, options))
         rows, counts[name] = _clean(measured, name, options)
         if counts[name]["included"]:
             if options.visit_effects and name not in options.keep_visit_effects:
-                rows["value"] -= _visit_effects(rows, name)
+                corrections[name] = VisitEffects(rows, name, options.as_published)
+                rows["value"] -= corrections[name].by_row
             cleaned[name] = rows
     if not cleaned:
         raise InputError(
@@ -44,8 +45,9 @@ def prepare(data: Measurements, options: PrepareOptions) -> Output:
     for name, rows in cleaned.items():
         moments = reference_moments(rows, name, reference)
         centre, spread = (rows["sex"].map(moments[one]).astype(float) for one in ("mean", "sd"))
-        rows["value"] = (rows["value"] - centre) / spread * (-1 if name in options.reverse else 1)
-        counts[name] |= _change_within_people(rows)
+        spread *= -1 if name in options.reverse else 1
+        rows["value"] = (rows["value"] - centre) / spread
+        counts[name] |= _change_within_people(rows, spread, corrections.get(name))
         panels.append(rows.assign(biomarker=name)[["id", "biomarker", "years", "value"]])
         references.append(moments.reset_index().assign(biomarker=name))
     biomarkers = pd.DataFrame(list(counts.values()))
@@ -132,31 +134,17 @@ def _clean(
     }
 
 
-def _visit_effects(rows: pd.DataFrame, name: str) -> pd.Series:
-    """Each row's visit coefficient in value ~ visit + (age + age²)·sex."""
-    age = (rows["age"] - rows["age"].mean()).to_numpy()
-    visit, sex = (
-        pd.get_dummies(as_factor(rows[column])).to_numpy(float) for column in ("visit", "sex")
-    )
-    X = np.column_stack([visit[:, 1:], *(sex * age[:, None] ** power for power in range(3))])
-    lengths = np.maximum(np.linalg.norm(X, axis=0), np.finfo(float).tiny)
-    coefficients, _, rank, _ = np.linalg.lstsq(X / lengths, rows["value"], rcond=1e-7)
-    if rank < X.shape[1]:
-        raise InputError(
-            f"For {name!r}, the effects of visit and age cannot be told apart, as when everyone "
-            f"is the same age. Leave out {opt('visit_effects')}."
-        )
-    return pd.Series(visit[:, 1:] @ (coefficients / lengths)[: visit.shape[1] - 1], rows.index)
-
-
-def _change_within_people(rows: pd.DataFrame) -> dict[str, object]:
+def _change_within_people(
+    rows: pd.DataFrame, spread: pd.Series, correction: VisitEffects | None
+) -> dict[str, object]:
     """The slope on years within people, with its standard error clustered on them."""
     centred = rows[["years", "value"]] - rows.groupby("id")[["years", "value"]].transform("mean")
     t, y = centred["years"], centred["value"]
     if (rows.groupby("id")["years"].nunique() >= 2).sum() < 2:
         return {}
     slope = (t @ y) / (t @ t)
-    influence = (t * (y - slope * t)).groupby(rows["id"]).sum() / (t @ t)
+    by_row = t * (y - slope * t) - (correction.influence(t / spread) if correction else 0)
+    influence = by_row.groupby(rows["id"]).sum() / (t @ t)
     return {"change_per_year": slope, "std_error": np.sqrt(influence @ influence)}
 
 

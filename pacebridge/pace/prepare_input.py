@@ -180,8 +180,8 @@ def with_baseline_ages(
     if not (by_person["age"].nunique() > 1).any():
         return people
     first = by_person.min().reindex(people[id]).set_axis(people.index)
-    late = first["years"].where(first["age"] == people[age], 0)
-    return people.assign(**{age: people[age] - late})
+    is_of_visit = (first["age"] == people[age]) | people[age].isna()
+    return people.assign(**{age: people[age].mask(is_of_visit, first["age"] - first["years"])})
 
 
 def biomarker_names(visits: pd.DataFrame, options: PrepareOptions) -> list[str]:

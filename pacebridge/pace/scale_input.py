@@ -8,7 +8,7 @@ from pydantic import Field, model_validator
 
 from pacebridge.core import roles
 from pacebridge.core.errors import InputError, name_some, opt
-from pacebridge.core.options import SheetInput, TableInput
+from pacebridge.core.options import Label, SheetInput, TableInput
 from pacebridge.io.columns.dates import is_dates
 from pacebridge.io.reading import TableReading
 from pacebridge.io.tables.table import read_table
@@ -28,7 +28,7 @@ class ScalingOptions(PersonOptions):
 
     event: roles.Other[str | None] = None
     """The column that records death. Without it, the result stops at the ratio."""
-    event_value: str | None = None
+    event_value: Label | None = None
     """The value that marks a death, unless the column is 0/1 or logical."""
     event_time: roles.Other[str | None] = None
     """The column of time from baseline to death or censoring, in any unit. `pace` takes dates."""

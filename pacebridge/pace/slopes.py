@@ -27,6 +27,8 @@ from pacebridge.pace.slopes_tolerances import cross_check, fitting_package, tole
 TERMS = ("(Intercept)", "t", "I(t^2)")
 _FEWEST_FOLLOWED = 10
 _COPY = 0.999  # a correlation; the same values in another unit reach it even when rounded
+_MANY_COPIES = 10
+"""Among so many real replicates, some differ."""
 
 
 class ModelOptions(Parallel, StageOptions):
@@ -72,6 +74,13 @@ def read(options: SlopesOptions) -> pd.DataFrame:
             f"In {table.origin}, column {options.years!r} starts at {earliest:g}, "
             "so the slopes would be those of a time before anyone was seen. Count the years from "
             "each person's baseline, as `prepare` does."
+        )
+    measured = panel.dropna()
+    repeats = measured.duplicated([options.id, options.biomarker, options.years])
+    if repeats.sum() >= _MANY_COPIES and measured.duplicated().equals(repeats):
+        cause = f"this row repeats an earlier one, value and all (such rows: {repeats.sum():,})."
+        raise table.refusal(
+            measured.index[repeats][0], None, f"{cause} Copies would hide the noise: remove them."
         )
     return panel
 

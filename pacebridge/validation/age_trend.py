@@ -17,6 +17,7 @@ from pacebridge.models.stage_terms import complete_rows, model_terms
 from pacebridge.numerics.aliasing import ALIASING
 from pacebridge.numerics.least_squares import least_squares
 from pacebridge.validation.clusters import count_clusters, repeated_people
+from pacebridge.validation.confounding import BY_WAVE, separable_terms
 from pacebridge.validation.linear_scores import fit_score
 from pacebridge.validation.plain_regressions import plain_regression
 from pacebridge.validation.regression_tolerances import LEAST_SQUARES
@@ -75,6 +76,9 @@ def _trend(
     design = build_design(terms, rows, options.reference)
     if not design.kept[1]:
         raise InputError(f"'{options.age}' does not vary among the rows that have {label}.")
+    if not design.kept.all():
+        slope_of, named = np.eye(1, len(design.kept), 1), design.design.column_terms()
+        separable_terms(slope_of, design.whole, named, label, f"'{options.age}'", BY_WAVE)
 
     person, weights = repeated_people(table, rows, options, label), sample.weights_of(rows.index)
     line = np.tile(np.average(design.matrix, 0, weights), (_POINTS, 1))

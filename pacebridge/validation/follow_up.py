@@ -12,7 +12,7 @@ from pacebridge.core.arrays import Ints
 from pacebridge.core.counts import counted
 from pacebridge.core.errors import InputError, opt
 from pacebridge.core.notes import note
-from pacebridge.core.options import Names, PythonOnly
+from pacebridge.core.options import Label, Names, PythonOnly
 from pacebridge.io.tables.table import Table, read_table
 from pacebridge.numerics.risk_sets import SAME_TIME
 from pacebridge.validation.clusters import (
@@ -35,7 +35,7 @@ class FollowUpOptions(RowOptions):
     """The column of times to the event or to censoring: one for all events, or one for each."""
     event: roles.Other[Names]
     """The columns that say whether each event happened: 0 and 1, or FALSE and TRUE."""
-    event_value: Annotated[str | None, PythonOnly] = None
+    event_value: Annotated[Label | None, PythonOnly] = None
     """The value that marks an event, in a column that is coded otherwise. Every other value is
     censored, so give a code for unknown to --missing-value."""
     entry: roles.Other[str | None] = None

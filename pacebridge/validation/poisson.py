@@ -17,7 +17,7 @@ from pacebridge.core.result import Result
 from pacebridge.core.stage import Output, Stage
 from pacebridge.core.tolerance import Tolerance
 from pacebridge.io.tables.table import read_table
-from pacebridge.models.formula.syntax import Name
+from pacebridge.models.formula.syntax import Name, is_call
 from pacebridge.models.levels import is_number
 from pacebridge.models.model import spread
 from pacebridge.models.stage_design import (
@@ -103,14 +103,16 @@ def read(options: PoissonOptions) -> pd.DataFrame:
 def _check_offset(frame: pd.DataFrame, options: PoissonOptions) -> None:
     terms = options.offset_terms(frame)
     column = next(iter(terms.columns), "")
-    taken = column in (*options.scores, *options.outcome)
-    bare, logged = ([text.format(Name(column).text)] for text in ("{}", "log({})"))
-    if taken or terms.terms.labels not in (bare, logged) or not is_number(frame[column]):
+    taken = {*terms.columns} & {*options.scores, *options.outcome}
+    is_bare = terms.terms.labels == [Name(column).text]
+    is_logged = [is_call(one, "log") for one in terms.terms.variables] == [True]
+    are_numbers = column and all(is_number(frame[one]) for one in terms.columns)
+    if taken or not (are_numbers and (is_bare or is_logged)):
         raise InputError(
-            f"{opt('offset')} cannot be {options.offset!r}. Give a column of numbers or "
-            "log(column), other than a score or an outcome."
+            f"{opt('offset')} cannot be {options.offset!r}. Give a column of numbers or a "
+            "logarithm, such as log(days/365.25), without a score or an outcome."
         )
-    if terms.terms.labels == bare:
+    if is_bare:
         note.caution(
             f"The offset {column!r} is used as it is. For time at risk, give log({column})."
         )

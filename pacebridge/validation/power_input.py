@@ -8,7 +8,7 @@ from pydantic import BeforeValidator, Field, field_validator, model_validator
 
 from pacebridge.core import roles
 from pacebridge.core.errors import InputError, name_some, opt
-from pacebridge.core.options import Names, Numbers, SheetInput, as_list
+from pacebridge.core.options import Label, Names, Numbers, SheetInput, as_list
 from pacebridge.io.tables.table import read_table
 from pacebridge.models.stage_terms import model_terms
 from pacebridge.validation.validation_input import (
@@ -67,9 +67,9 @@ class PowerOptions(ValidationOptions):
     """The pilot's column that is the same for one person's visits, or one sample's replicates."""
     visit: roles.Other[str | None] = None
     """The pilot's column of visits."""
-    baseline: str | None = None
+    baseline: Label | None = None
     """The label of the pilot's baseline visit."""
-    follow_up: str | None = None
+    follow_up: Label | None = None
     """The label of the pilot's visit that is like the trial's follow-up."""
     arm: roles.Other[str | None] = None
     """The column of arms, if the pilot of visits was a trial. Its effect is taken out."""

@@ -6,16 +6,14 @@
 Where nobody has two follow-ups there are no random effects, and this is an ANCOVA.
 """
 
-from collections.abc import Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import compress, product
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from pacebridge.core.arrays import Floats, Ints
+from pacebridge.core.arrays import Bools, Floats, Ints
 from pacebridge.core.errors import FitError, InputError, opt
 from pacebridge.core.frames import Columns, quick_frame
 from pacebridge.core.notes import note
@@ -27,16 +25,18 @@ from pacebridge.models.levels import as_factor, as_labelled_factor
 from pacebridge.models.model import note_aliased
 from pacebridge.models.stage_design import build_design
 from pacebridge.models.stage_terms import complete_rows, model_terms
-from pacebridge.numerics.aliasing import independent_columns
+from pacebridge.numerics.aliasing import estimable, independent_columns
 from pacebridge.numerics.least_squares import least_squares
 from pacebridge.numerics.mixed.blocks import Effect
 from pacebridge.numerics.mixed.cr2 import mixed_cr2
 from pacebridge.numerics.mixed.fit_mixed import MixedDesign
 from pacebridge.numerics.robust_covariance import Cr2
 from pacebridge.validation.clusters import number_people
-from pacebridge.validation.score_values import is_constant, refuse_constant
+from pacebridge.validation.confounding import separable_terms
+from pacebridge.validation.score_values import is_constant
 from pacebridge.validation.tidy_tables import Parts, as_tables, each_score, keyed, tidy
 from pacebridge.validation.trial_input import TrialOptions, follow_up_order, read
+from pacebridge.validation.trial_technical import confounded, correct
 
 _EXACT = 1e-24  # the residuals' squares, as a share of the changes'
 _UNDETERMINED = (
@@ -58,6 +58,8 @@ class Changes:
     baseline_sd: float
     technical: Floats
     """The change since baseline in each technical column."""
+    lasting: Floats
+    """The combinations of those columns that hardly change within a person, at baseline."""
 
     @property
     def cell(self) -> Ints:
@@ -73,7 +75,9 @@ def native(table: pd.DataFrame, options: TrialOptions) -> Output:
         note.dropped(
             f"Left out, as being of other visits: {(~listed).sum()} of {len(listed)} rows."
         )
+    arms = table.groupby(options.id)[options.arm].transform("first")  # one row may state it
     table = table[listed]
+    table[options.arm] = arms[listed]
     table[options.visit] = pd.Categorical(visits[listed].astype("str"), levels)
     return Output(as_tables(each_score(_effects, table, options)))
 
@@ -81,12 +85,14 @@ def native(table: pd.DataFrame, options: TrialOptions) -> Output:
 def _effects(table: pd.DataFrame, score: str, options: TrialOptions) -> Parts:
     data = _changes(table, score, options)
     cells = _cells(data, score)
-    design, names, means = _design(data, options)
-    with _naming(f"The model of '{score}'"):
+    design, names, means, known = _design(data, score, options)
+    try:
         fit = _fit_change(design, data)
+    except FitError as error:
+        raise FitError(f"The model of '{score}' failed. {error}") from None
 
     treated = (cells["arm"] != options.control).to_numpy()
-    effects = (means - means[~treated].repeat(len(data.arm.categories), axis=0))[treated]
+    effects = _against_control(means, data)
     contrasts = np.vstack([effects, means, np.eye(len(names), design.shape[1])])
     whitened, ends = contrasts @ fit.root, (len(effects), len(effects) + len(means))
     errors = np.linalg.norm(fit.cr2.scores(fit.residuals) @ whitened.T, axis=0)
@@ -96,6 +102,7 @@ def _effects(table: pd.DataFrame, score: str, options: TrialOptions) -> Parts:
     found = tidy(contrasts @ fit.coefficients, errors, df).assign(
         df=np.where(np.isinf(df), np.nan, df), model_std_error=np.linalg.norm(whitened, axis=1)
     )
+    found.iloc[ends[0] + np.flatnonzero(~known)] = np.nan
     estimates = found.iloc[: ends[0]].assign(
         n=len(data.rows),
         people=data.person.max() + 1,
@@ -144,72 +151,10 @@ def _labelled(table: pd.DataFrame, cells: pd.DataFrame) -> Columns:
     return keyed(table, visit=cells["visit"].array, arm=cells["arm"].array)
 
 
-@contextmanager
-def _naming(model: str) -> Iterator[None]:
-    try:
-        yield
-    except FitError as error:
-        raise FitError(f"{model} failed. {error}") from None
-
-
-def _corrected(
-    table: pd.DataFrame, score: str, options: TrialOptions
-) -> tuple[pd.Series, pd.DataFrame]:
-    """The score less the technical effects in score ~ technical + visit·arm + (1 | person), and
-    the technical columns. The authors omit visit·arm, and so take out part of the treatment."""
-    terms = model_terms(table, [], options.technical)
-    rows = complete_rows(table, terms, [score, options.id, options.visit], f"'{score}'")
-    refuse_constant(rows[score])
-    if not terms.columns:
-        return rows[score], rows[[]]
-    design = build_design(terms, rows, options.reference).matrix
-    technical = pd.DataFrame(design[:, 1:], rows.index)
-    visit = np.asarray(rows[options.visit].cat.codes, dtype=np.intp)
-    if options.as_published:
-        note.caution(
-            "The technical correction omits visit and arm, as published, which shrinks the "
-            "treatment's effect where the terms have many levels."
-        )
-    else:
-        arm = table.groupby(options.id)[options.arm].transform("first").loc[rows.index]
-        design = _with_treatment(design, visit, arm, score, options)
-    person = number_people(rows[options.id])
-    intercept = Effect(person, int(person.max()) + 1, np.ones((1, len(rows))))
-    with _naming(f"The technical correction of '{score}'"):
-        fit = MixedDesign(design, [intercept]).fit(rows[score].to_numpy())
-    corrected = rows[score] - technical.to_numpy() @ fit.coefficients[1 : 1 + technical.shape[1]]
-    return corrected, rows[[]] if options.as_published else technical
-
-
-def _with_treatment(
-    design: Floats, visit: Ints, arm: pd.Series, score: str, options: TrialOptions
-) -> Floats:
-    """With the columns of visit·arm. The arms' differences at baseline come last, so that they are
-    the ones dropped when aliased: randomisation makes them zero."""
-    later = np.equal.outer(visit, np.unique(visit[visit > 0]))
-    treated = pd.get_dummies(arm.mask(arm == options.control)).to_numpy(bool)
-    effects = (later[:, :, None] & treated[:, None, :]).reshape(len(visit), -1)
-    parts = [design, later, effects[:, effects.any(axis=0)], treated & (visit == 0)[:, None]]
-    matrix = np.hstack(parts)
-    kept = independent_columns(matrix)
-    _, of_visits, of_effects, _ = np.split(kept, np.cumsum([part.shape[1] for part in parts[:-1]]))
-    if not of_effects.all():
-        raise InputError(
-            f"For '{score}', the technical terms cannot be told from the treatment, as when each "
-            f"chip holds one arm at one visit. Give {opt('technical')} fewer terms."
-        )
-    if not of_visits.all():
-        note.caution(
-            f"For '{score}', the technical terms cannot be told from the visits. The differences "
-            "between arms hold, but each arm's own mean change does not."
-        )
-    return matrix[:, kept]
-
-
 def _changes(table: pd.DataFrame, score: str, options: TrialOptions) -> Changes:
-    values, technical = _corrected(table, score, options)
-    scored = table.loc[values.index]
-    scored[score] = values
+    correction = correct(table, score, options)
+    scored = table.loc[correction.values.index]
+    scored[score] = correction.values
     at_baseline = scored[options.visit] == options.baseline
     first = scored[at_baseline].set_index(options.id)
     later = scored[~at_baseline & scored[options.id].isin(first.index)]
@@ -225,8 +170,9 @@ def _changes(table: pd.DataFrame, score: str, options: TrialOptions) -> Changes:
         f"the follow-ups of '{score}'",
     )
     person = number_people(rows[options.id])
-    baseline = first[score].reindex(rows[options.id]).to_numpy()
-    each = baseline[np.unique(person, return_index=True)[1]]
+    own_first = scored.index[at_baseline][first.index.get_indexer(pd.Index(rows[options.id]))]
+    baseline, once = scored.loc[own_first, score].to_numpy(), ~own_first.duplicated()
+    each = baseline[once]
     enrolled = table[options.id].nunique()
     if left_out := enrolled - len(each):
         note.dropped(
@@ -235,10 +181,9 @@ def _changes(table: pd.DataFrame, score: str, options: TrialOptions) -> Changes:
         )
     if is_constant(each):
         raise InputError(f"'{score}' does not vary at baseline. Give scores, not their changes.")
-    sd = each.std(ddof=1)
+    sd = np.sqrt(each.var(ddof=1) / correction.variance_share(own_first[once]))
     if rows[options.arm].eq(options.control).nunique() < 2:
         raise InputError(f"'{score}' needs follow-ups in the control arm and in another arm.")
-    at_first = technical[at_baseline].set_axis(first.index).reindex(rows[options.id])
     return Changes(
         rows,
         person,
@@ -247,7 +192,7 @@ def _changes(table: pd.DataFrame, score: str, options: TrialOptions) -> Changes:
         (rows[score].to_numpy() - baseline) / sd,
         (baseline - each.mean()) / sd,
         sd,
-        technical.loc[rows.index].to_numpy(float) - at_first.to_numpy(float),
+        *correction.columns(rows.index, own_first),
     )
 
 
@@ -266,25 +211,66 @@ def _cells(data: Changes, score: str) -> pd.DataFrame:
     return cells
 
 
-def _design(data: Changes, options: TrialOptions) -> tuple[Floats, list[str], Floats]:
-    """The model matrix, its names, and the contrast for the marginal mean of each cell.
+class _Design(NamedTuple):
+    matrix: Floats
+    names: list[str]
+    means: Floats
+    """The contrast for the marginal mean of each cell."""
+    known: Bools
+    """The means that the data determine."""
 
-    Covariates come last, so that they, and never the treatment, are dropped when aliased. The
-    technical changes follow, unnamed, so that the errors allow for their effects being estimated.
+
+def _design(data: Changes, score: str, options: TrialOptions) -> _Design:
+    """Covariates come last, so that they, and never the treatment, are dropped when aliased. The
+    technical columns follow, unnamed, so that the errors allow for their effects being estimated.
     """
     crossed, names = _crossed(data, options)
     terms = model_terms(data.rows, [options.age], options.adjust)
     covariates = build_design(terms, data.rows, options.reference)
-    matrix = np.column_stack(
-        [crossed[data.cell], data.baseline, covariates.matrix[:, 1:], data.technical]
-    )
-    names += ["baseline", *covariates.names[1:]]
+    matrix = np.column_stack([crossed[data.cell], data.baseline, covariates.matrix[:, 1:]])
+    labels = [*[""] * len(crossed), "baseline", *covariates.column_terms()[1:]]
+    note_aliased(compress(labels, ~independent_columns(matrix)))
+    what = f"'{score}'", "the treatment", "each site holds one arm"
+    staying = separable_terms(_effects_in(matrix, crossed, data), matrix, labels, *what)
+    if _hides_baseline(matrix[:, staying], crossed, data, score):
+        staying[len(crossed)], data = False, replace(data, lasting=data.lasting[:, :0])
+    names = list(compress([*names, "baseline", *covariates.names[1:]], staying))
+    matrix = np.column_stack([matrix[:, staying], data.technical, data.lasting])
     kept = independent_columns(matrix)
-    labels = ["baseline", *covariates.column_terms()[1:]]
-    note_aliased(compress(labels, ~kept[len(crossed) : len(names)]))
     means = np.tile(matrix.mean(axis=0), (len(crossed), 1))
     means[:, : len(crossed)], means[:, len(names) :] = crossed, 0
-    return matrix[:, kept], list(compress(names, kept)), means[:, kept]
+    if not (known := estimable(means, matrix)).all():
+        note.caution(
+            f"For '{score}', the covariates or technical terms cannot be told from the visits. The "
+            "differences between arms hold, but each arm's own mean change is unknown."
+        )
+    return _Design(matrix[:, kept], list(compress(names, kept)), means[:, kept], known)
+
+
+def _hides_baseline(named: Floats, crossed: Floats, data: Changes, score: str) -> bool:
+    """Whether the technical terms hide the arms' difference at baseline."""
+    matrix = np.column_stack([named, data.technical, data.lasting])
+    if estimable(_effects_in(matrix, crossed, data), matrix).all():
+        return False
+    matrix = np.column_stack([named, data.technical])
+    if not estimable(_effects_in(matrix, crossed, data), matrix).all():
+        raise confounded(score)
+    note.caution(
+        f"For '{score}', the technical terms cannot be told from the arms at baseline, as when "
+        "each chip holds one arm. So the changes are not adjusted for the baseline score."
+    )
+    return True
+
+
+def _effects_in(matrix: Floats, crossed: Floats, data: Changes) -> Floats:
+    """Their contrasts, for a matrix that starts with the columns of visit·arm."""
+    return np.pad(_against_control(crossed, data), [(0, 0), (0, matrix.shape[1] - len(crossed))])
+
+
+def _against_control(cells: Floats, data: Changes) -> Floats:
+    """Each treated cell's row, less that of the control arm at its visit."""
+    by_arm = cells.reshape(-1, len(data.arm.categories), cells.shape[1])
+    return np.asarray(by_arm[:, 1:] - by_arm[:, :1]).reshape(-1, cells.shape[1])
 
 
 def _crossed(data: Changes, options: TrialOptions) -> tuple[Floats, list[str]]:

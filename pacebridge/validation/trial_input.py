@@ -7,7 +7,7 @@ import pandas as pd
 
 from pacebridge.core import roles
 from pacebridge.core.errors import InputError, name_some, opt
-from pacebridge.core.options import Names
+from pacebridge.core.options import Label, Names
 from pacebridge.io.tables.table import Table, read_table
 from pacebridge.models.stage_terms import model_terms
 from pacebridge.validation.validation_input import (
@@ -33,9 +33,9 @@ class TrialOptions(ValidationOptions):
     """The column of visits."""
     arm: roles.Other[str]
     """The column of the arms that people were randomised to."""
-    baseline: str
+    baseline: Label
     """The label of the baseline visit."""
-    control: str
+    control: Label
     """The label of the control arm."""
     follow_ups: Names = ()
     """The follow-up visits to analyse, in time order; by default all, in order of their numbers."""

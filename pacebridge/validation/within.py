@@ -31,13 +31,14 @@ from pacebridge.models.stage_design import (
 )
 from pacebridge.models.stage_terms import StageTerms, complete_rows, model_terms
 from pacebridge.numerics.least_squares import LeastSquares
-from pacebridge.numerics.panel import fit_transformed, within
+from pacebridge.numerics.panel import fit_transformed, varying, within
 from pacebridge.validation.clusters import (
     beside,
     note_difference,
     number_people,
     robust_tidy,
 )
+from pacebridge.validation.confounding import BY_WAVE, separable_terms
 from pacebridge.validation.plain_regressions import plain_regression
 from pacebridge.validation.regression_tolerances import LEAST_SQUARES
 from pacebridge.validation.score_values import is_constant, refuse_constant, refuse_exact_fit
@@ -157,9 +158,12 @@ def _change(
             f"{counted(once, 'person/people has/have', of=len(sizes))} {label} once, which shows "
             "no change."
         )
-    fit, matrix, names = _fit_within(build_design(terms, rows, options.reference), values, person)
+    design = build_design(terms, rows, options.reference)
+    fit, matrix, names = _fit_within(design, values, person)
     if names[:powers] != terms.plain(terms.terms.labels[:powers]):
         raise InputError(f"'{options.time}' varies too little within people for this model.")
+    if len(names) < len(design.kept) - 1:
+        _check_confounding(design, person, powers, label, options.time)
     df = len(rows) - len(sizes) - len(names)
     refuse_exact_fit(fit.residuals, values, df, score)
 
@@ -193,6 +197,14 @@ def _fit_within(
     dropped = compress(design.column_terms()[1:], ~fit.kept)
     note_aliased(dropped, "constant or aliased within people")
     return fit, matrix, list(compress(design.names[1:], fit.kept))
+
+
+def _check_confounding(
+    design: StageDesign, person: Ints, powers: int, label: str, time: str
+) -> None:
+    columns, terms = design.whole[:, 1:], design.design.column_terms()[1:]
+    changes, slopes = within(columns, [person]), np.eye(powers, len(terms))
+    separable_terms(slopes, changes * varying(changes, columns), terms, label, f"'{time}'", BY_WAVE)
 
 
 def _errors(

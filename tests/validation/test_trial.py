@@ -147,9 +147,74 @@ def test_technical_terms_that_follow_the_design(engine):
     by_visit = TRIAL.assign(plate="p" + TRIAL["month"].astype(str), site=TRIAL["arm"])
     result = trial(by_visit, technical="plate", engine=engine)
     np.testing.assert_allclose(result.table["estimate"], trial(TRIAL).table["estimate"], atol=1e-4)
-    assert "cannot be told from the visits" in result.notes[0]
+    assert any("cannot be told from the visits" in note for note in result.notes)
+    assert result["means"]["estimate"].isna().all()
     with pytest.raises(InputError, match="cannot be told from the treatment"):
         trial(by_visit, technical="plate:site", engine=engine)
+
+
+def on_shared_chips(random, by_arm=False):
+    """Simulated: 48 people, whose three visits share a chip with one other person's."""
+    person, visit = np.divmod(np.arange(144), 3)
+    arm = np.arange(48) // 24 if by_arm else random.permutation(48) % 2
+    level = random.normal(0, 0.5**0.5, 48) + random.normal(size=24).repeat(2)
+    pace = level[person] + random.normal(0, 0.5**0.5, 144)
+    columns = {"id": person, "month": visit, "arm": arm[person], "pace": pace}
+    return pd.DataFrame(columns).assign(chip=(person // 2).astype(str))
+
+
+@pytest.mark.parametrize("by_arm", [False, True])
+def test_chips_that_hold_whole_people_neither_shrink_the_sd_nor_the_errors(by_arm):
+    random, count = np.random.default_rng(1), 200
+    tables = (on_shared_chips(random, by_arm) for _ in range(count))
+    found = pd.concat(trial(one, control=0, technical="chip").table[:1] for one in tables)
+    assert (found["baseline_sd"] ** 2).mean() == pytest.approx(1, abs=0.06)
+    assert (found["p_value"] < 0.05).sum() <= binom.ppf(0.995, count, 0.05)
+
+
+@pytest.mark.r("clubSandwich")
+@pytest.mark.parametrize("by_arm", [False, True])
+def test_r_agrees_on_chips_that_hold_whole_people(by_arm):
+    table = on_shared_chips(np.random.default_rng(2), by_arm)
+    result = trial(table, control=0, technical="chip", verify=True)
+    assert set(result["parity"]["status"]) == {"agrees"}
+    assert ("baseline" not in set(result["coefficients"]["term"])) == by_arm
+    assert any("not adjusted for the baseline" in note for note in result.notes) == by_arm
+
+
+def test_a_chip_for_each_person_is_refused(engine):
+    with pytest.raises(InputError, match="cannot be told from the people"):
+        trial(TRIAL.assign(chip=TRIAL["id"]), technical="chip", engine=engine)
+
+
+def test_sites_within_arms_are_refused_and_a_copy_of_the_arm_is_dropped(engine):
+    half = np.where(TRIAL["id"] < "sim0023", " north", " south")
+    with pytest.raises(InputError, match="covariates cannot be told from the treatment"):
+        trial(TRIAL.assign(site=TRIAL["arm"].astype(str) + half), adjust="site", engine=engine)
+    result = trial(TRIAL.assign(site=TRIAL["arm"]), adjust="site", engine=engine)
+    np.testing.assert_allclose(result.table["estimate"], trial(TRIAL).table["estimate"], atol=1e-4)
+    assert any("includes any effect that it has" in note for note in result.notes)
+
+
+def test_batches_within_visits_leave_the_effects_and_no_means(engine):
+    batch = TRIAL["month"].astype(str) + np.where(TRIAL["id"] < "sim0023", "a", "b")
+    one, renamed = (
+        trial(TRIAL.assign(batch=names), adjust="batch", engine=engine)
+        for names in (batch, batch.replace("24a", "24c"))
+    )
+    np.testing.assert_allclose(one.table["estimate"], renamed.table["estimate"], atol=1e-4)
+    assert one["means"]["estimate"].isna().all()
+    assert one.plot().axes
+
+
+def test_an_arm_that_only_the_baseline_states_holds_at_every_visit(engine):
+    once = TRIAL.assign(arm=TRIAL["arm"].where(TRIAL["month"] == 0))
+    pd.testing.assert_frame_equal(*(trial(one, engine=engine).table for one in (once, TRIAL)))
+
+
+def test_a_logical_arm_is_named_by_a_logical():
+    found = trial(TRIAL.assign(arm=TRIAL["arm"] != "control"), control=False).table
+    np.testing.assert_allclose(found["estimate"], trial(TRIAL).table["estimate"])
 
 
 def test_age_is_taken_at_baseline():

@@ -1,5 +1,7 @@
 """Simulated data that are unusual but valid are fitted, and each column keeps its meaning."""
 
+from functools import partial
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -40,6 +42,29 @@ def test_one_extreme_value_is_no_separation(engine, r_code):
     plain = "coef(suppressWarnings(glm(count ~ scale(pace) + x, poisson, d, maxit = 100)))[[2]]"
     found = pacebridge.poisson(table, **options).table["estimate"]
     np.testing.assert_allclose(found, r_code(plain, d=table), 1e-6)
+
+
+@pytest.mark.parametrize("stage", ["within_change", "age_trend"])
+def test_a_batch_for_each_wave_leaves_no_slope(stage, engine):
+    visits = pacebridge.simulate_trial(40, missed=0)  # simulated
+    visits = visits.assign(batch=visits["month"].astype(str))
+    role = {"time" if stage == "within_change" else "age": "month"}
+    slope = partial(getattr(pacebridge, stage), scores="pace", id="id", engine=engine, **role)
+    with pytest.raises(pacebridge.InputError, match="covariates cannot be told from 'month'"):
+        slope(visits, adjust="batch")
+    two_waves = visits[visits["month"] < 24]
+    adjusted, plain = slope(two_waves, adjust="batch"), slope(two_waves)
+    assert adjusted.table["estimate"][0] == pytest.approx(plain.table["estimate"][0])
+    assert any("includes any effect that it has" in note for note in adjusted.notes)
+
+
+def test_an_offset_may_convert_its_unit(engine):
+    days = TABLE.assign(days=365.25 * TABLE["years"])
+    found, expected = (
+        pacebridge.poisson(days, scores="pace", outcome="count", offset=offset, engine=engine)
+        for offset in ("log(days/365.25)", "log(years)")
+    )
+    np.testing.assert_allclose(*(one["coefficients"]["estimate"] for one in (found, expected)))
 
 
 def test_a_date_is_a_number_of_days(tmp_path):
