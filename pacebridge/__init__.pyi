@@ -548,7 +548,7 @@ def predict_epm(
     betas
         The beta matrix, in one file or several.
     as_published
-        Follow the authors' procedure. For this stage, that is the default too.
+        Give an age even to a sample that is unlike methylation data.
     model
         The result of `epm`, the folder that it was saved in, or a table of probe, rate and start.
     min_coverage

@@ -49,11 +49,18 @@ pb_epm <- function(betas, samples, age, id = NULL, min_coverage = 0.5, seed = 1,
     betas <- take_sites(betas, unique(cut_suffix(rownames(betas))))
   }
 
-  # Both use these samples alone, and give betas of all samples.
-  chosen_by <- function(used) {
+  # These use the given samples alone, and give betas of all samples.
+  sites_of <- function(used) {
     if (!is.null(site_list)) return(take_sites(betas, site_list))
     probes <- select_sites(betas[, used, drop = FALSE], ages[used], select, sites, min_coverage)
     betas[probes, , drop = FALSE]
+  }
+  # At the most variable sites, a sound sample can be unlike the rest.
+  failed <- if (!as_published && (on_age || !is.null(site_list))) find_failed(sites_of(!logical(length(ages))))
+  chosen_by <- function(used) {
+    chosen <- sites_of(used)
+    chosen[, failed] <- NA
+    chosen
   }
   train <- function(used) {
     chosen <- chosen_by(used)

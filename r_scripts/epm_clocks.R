@@ -28,6 +28,7 @@ pb_epm_clocks <- function(betas, samples, clock, age, id = NULL, min_coverage = 
 
 compare_clock <- function(clock, betas, people, min_coverage, seed, as_published) {
   betas <- betas[, match(people$sample, colnames(betas)), drop = FALSE]
+  if (!as_published) betas[, find_failed(betas)] <- NA
   usable <- find_usable(betas, people$age, min_coverage)
   people <- people[usable$samples, ]
   fit <- fit_pacemaker(betas[usable$sites, usable$samples], people$age)

@@ -81,6 +81,20 @@ take_sites <- function(betas, probes) {
   rows
 }
 
+# Samples that are not high and low at the sites where they should be, as zeros and noise are not.
+find_failed <- function(betas, expected = matrix(rowMeans(betas, na.rm = TRUE), nrow(betas), ncol(betas))) {
+  failed <- vapply(seq_len(ncol(betas)), function(j) {
+    both <- na.omit(cbind(x = expected[, j], y = betas[, j]))
+    n <- nrow(both)
+    n >= 30 && var(both[, "x"]) * (n - 1) / n >= 0.15^2 && cov(both)["x", "y"] < 0.2 * var(both[, "x"])
+  }, TRUE)
+  if (any(failed)) {
+    note("caution", counted(sum(failed), "the sample(s) is/are", of = length(failed)),
+         " unlike methylation data, and counted as missing. `qc` says why.")
+  }
+  failed
+}
+
 # Leaves out thin sites, then thin samples, until all that is left has enough data.
 find_usable <- function(betas, ages, min_coverage) {
   varies <- function(x) any(x != x[1])

@@ -4,12 +4,14 @@ source("epm_model.R", local = TRUE)
 
 # betas: probes by samples. model: a data frame of probe, rate and start.
 pb_epm_predict <- function(betas, model, min_coverage = 0.5, as_published = FALSE) {
-  predicted <- predict_pacemaker(take_sites(betas, model$probe), model$rate, model$start, min_coverage)
+  sites <- take_sites(betas, model$probe)
+  predicted <- predict_pacemaker(sites, model$rate, model$start, min_coverage)
   if (all(is.na(predicted$e))) {
     refuse("The beta matrix has no sample with ", 100 * min_coverage, "% of the model's sites. ",
            "Check the probe IDs, or fit the model again with a ", opt("site_list"), " that both cohorts have.")
   }
   note_left_out(!is.na(predicted$e), "samples")
+  if (!as_published) predicted$e[find_failed(sites, model$start + outer(model$rate, predicted$e))] <- NA
   samples <- data.frame(
     sample = colnames(betas), epigenetic_age = predicted$e, coverage = predicted$coverage
   )

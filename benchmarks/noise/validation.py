@@ -101,6 +101,13 @@ def on_chips(random, simulate):
     return table.assign(chip=(random.permutation(len(table)) // 8).astype(str))
 
 
+def in_pairs(random, simulate):
+    """Each chip holds all the rows of two people."""
+    table = simulate(random)
+    person, people = pd.factorize(table["id"])
+    return table.assign(chip=(random.permutation(len(people)) // 2)[person].astype(str))
+
+
 def designs():
     """The stage, the design in words, its simulator, further options, and whether to run the
     authors' procedure too."""
@@ -138,6 +145,8 @@ def designs():
     ):
         chipped = partial(on_chips, simulate=simulate)
         yield stage, f"{words}, corrected for chips of 8", chipped, {option: "chip"}, True
+    paired = partial(in_pairs, simulate=partial(trial, people=80, follow_ups=2))
+    yield "trial", "80 people, on chips of two people", paired, {"technical": "chip"}, True
     by_clinic = {"cluster": "id", "independent_rows": True}
     unequal = partial(clinics, count=10, unequal=True)
     yield "cox", "10 clusters of 13 to 67 rows", unequal, by_clinic, False

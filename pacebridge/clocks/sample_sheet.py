@@ -1,19 +1,16 @@
 """Age and sex from the sample sheet of `score` or `qc`."""
 
-import re
-
 import pandas as pd
 
 from pacebridge.core.counts import agreed, counted
 from pacebridge.core.errors import InputError, name_some, opt
 from pacebridge.core.notes import collect_notes, note
-from pacebridge.io.columns.ages import UNITS_IN_A_YEAR
+from pacebridge.io.columns.ages import UNITS_IN_A_YEAR, units_named
 from pacebridge.io.columns.numbers import time_unit
 from pacebridge.io.tables.join import match_samples
 from pacebridge.io.tables.table import Table
 
 OLDEST = 130
-_IN_OTHER_UNITS = re.compile(r"(?:[a-z]*age(?:in)?)?(month|week|day)s?(?:old)?")
 
 
 def read_sheet(
@@ -42,8 +39,16 @@ def read_sheet(
 def read_years(sheet: Table, column: str, weighed: bool) -> pd.Series:
     """Ages for clocks in years. Those that are `weighed` by a clock can be nothing else."""
     ages = sheet.ages(column)
-    named = _IN_OTHER_UNITS.fullmatch(re.sub(r"[\W_]", "", column.lower()))
-    unit = time_unit(sheet.column(column).tidied().cells) or (f"{named[1]}s" if named else "years")
+    written, (named, mentioned) = (
+        time_unit(sheet.column(column).tidied().cells),
+        units_named(column),
+    )
+    unit = written or named
+    if mentioned and not written:
+        note.caution(
+            f"Column {column!r} was read as years. If it is in {mentioned}, call it "
+            f"`age_{mentioned}`."
+        )
     if unit != "years":
         note.changed(f"Column {column!r} was read as {unit}, and turned into years.")
         ages = ages / UNITS_IN_A_YEAR[unit]

@@ -1,6 +1,5 @@
 """What is left of each score after age and other covariates: residuals(lm(score ~ age + …))."""
 
-import re
 from collections.abc import Callable, Mapping, Sequence
 
 import numpy as np
@@ -8,23 +7,19 @@ import pandas as pd
 
 from pacebridge.core.arrays import Bools, Floats
 from pacebridge.core.counts import counted
-from pacebridge.core.errors import InputError, name_some
+from pacebridge.core.errors import name_some
 from pacebridge.core.notes import note
 from pacebridge.io.columns.labels import refuse_rounded
 from pacebridge.io.tables.table import Table
 from pacebridge.models.days import with_days
 
 _FEWEST_SCORES = 3
-_BATCH = re.compile(
-    r"(?i)(?:.*[\W_]|sample|sentrix)?(?:plate|(?:bead)?chip|slide|sentrix|batch|array|barcode|position|pos"
-    r"|row|col|column|well|run|site|cent(?:re|er)|lab)[\W_]?(?:id|no|nr|num|number|code)?"
-)
-_LEAST_ID = 1e8
 
 
 def read_covariates(sheet: Table, adjust: Sequence[str]) -> dict[str, pd.Series]:
     """The columns that the terms use. The formulas are slow to load, so plain scoring does not."""
     from pacebridge.models.column_uses import find_uses, read_as_used
+    from pacebridge.models.numbered_batches import refuse_numbered_batches
     from pacebridge.models.stage_design import factor_column
     from pacebridge.models.stage_terms import table_terms
 
@@ -35,22 +30,8 @@ def read_covariates(sheet: Table, adjust: Sequence[str]) -> dict[str, pd.Series]
     for variable in terms.terms.variables:
         if column := factor_column(variable, frame):
             refuse_rounded(sheet.column(column))
-        elif variable.text.strip("`") in frame:
-            _refuse_numbered_groups(frame[variable.text.strip("`")].dropna(), variable.text)
+    refuse_numbered_batches(terms.terms.variables, frame)
     return {name: frame[name] for name in terms.columns}
-
-
-def _refuse_numbered_groups(values: pd.Series, term: str) -> None:
-    """With two values, a slope and a factor are the same fit."""
-    if values.nunique() <= 2 or (values % 1 != 0).any():
-        return
-    if _BATCH.fullmatch(str(values.name)) or values.min() >= _LEAST_ID:
-        raise InputError(
-            f"Column {values.name!r} seems to number batches, but numbers are fitted as one slope. "
-            f'Adjust for "factor({term})" to give each its own mean, or for "I({term})" if you '
-            "do mean a slope.",
-            column=str(values.name),
-        )
 
 
 def _model(

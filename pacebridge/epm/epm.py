@@ -30,7 +30,7 @@ from pacebridge.epm.model_tolerances import CONVERGED, MODEL, TESTS
 from pacebridge.epm.selection import FEWEST_VALUES, Criterion, Selection, select_sites
 from pacebridge.epm.significance import LEVEL, Finding
 from pacebridge.epm.trends import best_curve, best_trend, fit_trends
-from pacebridge.epm.usable_sites import find_usable
+from pacebridge.epm.usable_sites import failed_in, find_usable
 from pacebridge.epm.verdict import Verdict, judge, note_trends, note_verdict
 from pacebridge.numerics.mann_kendall import MannKendall
 from pacebridge.numerics.pacemaker import Pacemaker, fit_pacemaker
@@ -73,6 +73,11 @@ class EpmOptions(Parallel, CohortOptions):
     @property
     def checks_selection(self) -> bool:
         return self.selects_on_age and not self.as_published
+
+    @property
+    def checks_samples(self) -> bool:
+        """At the most variable sites, a sound sample can be unlike the rest."""
+        return not self.as_published and (self.selects_on_age or self.site_list is not None)
 
     @property
     def fold_count(self) -> int:
@@ -128,6 +133,8 @@ def native(cohort: Cohort, options: EpmOptions) -> Output:
     pool = (cohort.betas.take(every) if held is None else held.loc[every]).loc[:, aged]
 
     betas = pool.loc[probes].to_numpy()
+    if options.checks_samples and (failed := failed_in(betas)).any():
+        pool, betas = pool * np.where(failed, np.nan, 1), np.where(failed, np.nan, betas)
     usable = find_usable(betas, ages, options.min_coverage, origin)
     model = fit_pacemaker(usable.of(betas), ages[usable.samples])
     samples.loc[usable.samples, "epigenetic_age"] = model.ages

@@ -22,7 +22,7 @@ from pacebridge.epm.model_tolerances import CONVERGED, MODEL, TESTS
 from pacebridge.epm.selection import FEWEST_VALUES
 from pacebridge.epm.significance import correlation_test
 from pacebridge.epm.trends import fit_trends
-from pacebridge.epm.usable_sites import find_usable
+from pacebridge.epm.usable_sites import failed_in, find_usable
 from pacebridge.epm.verdict import judge, note_trends, note_verdict
 from pacebridge.io.betas import open_betas
 from pacebridge.numerics.pacemaker import fit_pacemaker, unit
@@ -90,6 +90,8 @@ def native(cohort: ClockCohort, options: ClocksOptions) -> Output:
 def _compare(
     clock: Clock, betas: Floats, samples: pd.DataFrame, options: ClocksOptions, origin: str
 ) -> dict[str, pd.DataFrame]:
+    if not options.as_published:
+        betas = np.where(failed_in(betas), np.nan, betas)
     usable = find_usable(betas, samples["age"].to_numpy(), options.min_coverage, origin)
     samples = samples.loc[usable.samples]
     ages, scores = samples["age"].to_numpy(), samples["score"].to_numpy()

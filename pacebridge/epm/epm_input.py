@@ -103,6 +103,8 @@ def read_ages(source: BetaSource, options: CohortOptions) -> pd.DataFrame:
     if (options.id or sheet.has(person)) and person not in ("sample", options.age):
         ids = sheet.as_written(person).str.strip().replace("", None)
         columns.append(pd.Series(ids.reindex(rows).to_numpy(), name=person, dtype="str"))
+    elif not options.id:
+        sheet.note_repeated_people()
     return pd.concat(columns, axis=1)
 
 

@@ -16,7 +16,7 @@ from pacebridge.core.stage import Joined, Output, Stage
 from pacebridge.core.tolerance import Tolerance
 from pacebridge.epm.epm_input import Coverage, Matrix
 from pacebridge.epm.model_tolerances import COVERAGE
-from pacebridge.epm.usable_sites import note_thin_samples, predict_covered
+from pacebridge.epm.usable_sites import find_failed, note_thin_samples, predict_covered
 from pacebridge.io.betas import BetaReading
 from pacebridge.io.outputs.results import load_result
 from pacebridge.io.reading import TableReading
@@ -32,6 +32,8 @@ class PredictOptions(BetaReading, StageOptions):
     """The result of `epm`, the folder that it was saved in, or a table of probe, rate and start."""
     min_coverage: Coverage = 0.5
     """The share of the model's sites that a sample needs."""
+    as_published: bool = False
+    """Give an age even to a sample that is unlike methylation data."""
 
 
 @dataclass(frozen=True)
@@ -79,6 +81,8 @@ def native(data: NewSamples, options: PredictOptions) -> Output:
             f"IDs, or fit the model again with a {opt('site_list')} that both cohorts have."
         )
     note_thin_samples(np.isnan(ages))
+    if not options.as_published:
+        ages[find_failed(betas, starts[:, None] + np.outer(rates, ages))] = np.nan
     names = data.betas.source.samples
     samples = pd.DataFrame({"sample": names, "epigenetic_age": ages, "coverage": coverage})
     return Output({"samples": samples}, {"n_sites": len(rates)})

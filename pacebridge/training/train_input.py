@@ -16,6 +16,7 @@ from pacebridge.io.tables.join import match_samples
 from pacebridge.io.tables.table import Table, read_table
 from pacebridge.models.days import with_days
 from pacebridge.models.fit_input import with_contrasts
+from pacebridge.models.numbered_batches import refuse_numbered_batches
 from pacebridge.models.stage_terms import model_terms
 from pacebridge.training.train_options import TrainOptions
 
@@ -58,17 +59,21 @@ def read(options: TrainOptions) -> TrainingData:
 
 
 def _columns(sheet: Table, options: TrainOptions) -> pd.DataFrame:
-    covariates = model_terms(sheet.columns, [], options.covariates).columns
+    terms = model_terms(sheet.columns, [], options.covariates)
+    covariates = terms.columns
     if sheet.find(options.outcome) in covariates:
         raise InputError(f"The outcome {options.outcome!r} cannot also be a covariate.")
     typed = {name: sheet.typed(name) for name in covariates}
     columns = with_days(
         with_contrasts({options.outcome: sheet.numbers(options.outcome), **typed}), covariates
     )
+    refuse_numbered_batches(terms.terms.variables, columns)
     for name in columns.select_dtypes("number"):
         if is_named_age(str(name)):
             columns[name] = sheet.ages(str(name))
     person = options.id or ("id" if sheet.has("id") else None)
+    if not (person or options.group):
+        sheet.note_repeated_people()
     for label in (options.group, person):
         if label is not None and label not in columns:
             columns[label] = sheet.labels(label)

@@ -39,6 +39,8 @@ class RowOptions(ValidationOptions):
 def with_ids(frame: pd.DataFrame, table: Table, options: RowOptions) -> pd.DataFrame:
     """The frame with the column of IDs, if there is one."""
     name = id_column(table.columns, options)
+    if name is None and not options.independent_rows:
+        table.note_repeated_people()
     if name is None or name in frame:
         return frame
     ids = table.as_written(name)

@@ -19,6 +19,7 @@ from pacebridge.models.days import with_days
 from pacebridge.models.fit_input import with_contrasts
 from pacebridge.models.formula.syntax import Name, names_in
 from pacebridge.models.levels import is_number
+from pacebridge.models.numbered_batches import refuse_numbered_batches
 from pacebridge.models.stage_design import factor_column
 from pacebridge.models.stage_terms import StageTerms, table_terms
 
@@ -83,6 +84,8 @@ def read_columns(
     frame = with_contrasts(columns)
     dated = [name for name in terms.columns if columns[name].dtype.kind == "M"]
     _check_factors(table, with_days(frame, dated), terms, options.reference, factors)
+    covariates = [one for one in terms.terms.variables if set(names_in(one)) <= {*typed}]
+    refuse_numbered_batches(covariates, frame)
     return with_days(frame, [name for name in dated if name in typed])
 
 

@@ -140,7 +140,8 @@ def test_as_published_only_a_stated_id_that_repeats_changes_the_folds(fit, cohor
 def test_real_blood_gives_ages_to_new_people(fit, reference_data):
     betas = pd.read_csv(reference_data / "lolipop_betas.csv.gz", index_col=0)
     drowned = fit(betas, reference_data / "lolipop_samples.csv")  # a fifth of the probes
-    assert "Fewer --sites may help" in drowned.notes[0]
+    assert "Column 'subject' repeats" in drowned.notes[0]
+    assert "Fewer --sites may help" in drowned.notes[1]
     whole = fit(betas, reference_data / "lolipop_samples.csv", sites=100)
     assert whole.summary["best_trend"] == "linear"
     assert whole.table.groupby("age")["fold"].nunique().max() == 1  # technical replicates

@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 
 from pacebridge import InputError
+from pacebridge.io.columns.ages import units_named
 from pacebridge.io.reading import TableReading
 from pacebridge.io.tables.table import read_table
 
@@ -64,3 +65,18 @@ def test_a_slip_of_the_hand_is_refused(slip):
 def test_one_refusal_lists_every_code():
     with pytest.raises(InputError, match=r"'-9.0' cannot be an age.*'999.0', '-8.0'"):
         ages(np.r_[ADULTS, -9, 999, -8])
+
+
+@pytest.mark.parametrize(
+    ("names", "units"),
+    [
+        ("age|age_birthday|age_mother|Age (yrs)|age_years_at_12_months", ("years", None)),
+        ("AgeMonths|age_mo|age (months):ch1|age_at_draw_months|age_months_2", ("months", None)),
+        ("age_wks|gestational_age_weeks|ageinweeks|age_v1_weeks", ("weeks", None)),
+        ("days old|age_day|Age at death (days)", ("days", None)),
+        ("age_at_12_months|age_6mo|age_month_24", ("years", "months")),
+        ("age_week0|age_104_weeks", ("years", "weeks")),
+    ],
+)
+def test_the_unit_in_an_ages_name(names, units):
+    assert {units_named(name) for name in names.split("|")} == {units}

@@ -115,3 +115,11 @@ def test_a_matrix_that_is_its_own_sheet_does_not_have_its_probes_searched_for_na
     table = sheet(cg00000029=[0.1, 0.2], array=["b", "a"])
     assert match_samples(["a", "b"], table, None).tolist() == [1, 0]
     assert [name for name, *_ in table.columns_read()] == ["array"]
+
+
+def test_a_sheet_may_list_a_subcohort():
+    names = [f"GSM{number}" for number in range(10)]
+    found = match_samples(names, sheet(sex=[*"fmf"], name=names[:-4:-1]), None)
+    assert found.tolist() == [-1] * 7 + [2, 1, 0]
+    with pytest.raises(InputError, match="Only 3 of the 10"):
+        rows(names, [*names[:3], "S1", "S2"])

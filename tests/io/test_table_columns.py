@@ -327,3 +327,10 @@ def test_a_missing_value_for_one_column_leaves_the_others(dtype):
     table = read_table(frame, TableReading(missing_value="died=9"))
     assert table.events("Died").isna().tolist() == [False, True, False]
     assert table.numbers("years").tolist() == [9, 2, 3]
+
+
+def test_a_persons_rows_may_not_differ_in_leading_zeros():
+    with pytest.raises(InputError, match=r"'007' differs from another ID only in leading zeros"):
+        column("008|007|7|008").ids("x")
+    assert column("008|a007|7|008").ids("x").tolist() == ["008", "a007", "7", "008"]
+    assert column("007|7").ids("x", unique=True).tolist() == ["007", "7"]

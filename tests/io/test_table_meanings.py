@@ -177,4 +177,4 @@ def test_geo_keys_that_differ_in_case_are_one(tmp_path):
 
 def test_a_short_sheet_is_not_blamed_on_zeros():
     with pytest.raises(InputError, match="most of the same"):
-        find_sample_column(PEOPLE["id"], read(PEOPLE[:3]))
+        find_sample_column(PEOPLE["id"], read(PEOPLE[:2]))

@@ -144,3 +144,27 @@ def test_a_biomarker_can_be_exempt_from_the_visit_correction(engine):
     assert values(visit_effects="exam", keep_visit_effects="crp") == corrected | {
         "crp": plain["crp"]
     }
+
+
+def waves(seed, age_sd):
+    """Simulated: 80 people at three visits, with a biomarker that rises 0.05 a year."""
+    random = np.random.default_rng(seed)
+    person, wave = np.divmod(np.arange(240), 3)
+    age = random.normal(50, age_sd, 80)[person] + 5 * wave
+    x = 0.05 * age + random.normal(size=80)[person] + random.normal(0, 0.3, 240)
+    return pd.DataFrame({"id": person, "wave": wave, "years": 5.0 * wave, "age": age, "x": x})
+
+
+BY_WAVE = {"biomarkers": "x", "age": "age", "visit_effects": "wave", "keep_direction": "x"}
+
+
+def test_a_birth_cohort_cannot_tell_its_visits_from_ageing(engine):
+    with pytest.raises(InputError, match="visit and age cannot be told apart"):
+        pacebridge.prepare_biomarkers(waves(1, 0.3), **BY_WAVE, engine=engine)
+
+
+def test_the_error_of_a_change_includes_that_of_the_visit_effects():
+    """Without them it would be a tenth of the spread."""
+    fits = (pacebridge.prepare_biomarkers(waves(seed, 3), **BY_WAVE) for seed in range(60))
+    changes = pd.concat(fit["biomarkers"] for fit in fits)
+    assert changes["std_error"].mean() == pytest.approx(changes["change_per_year"].std(), rel=0.25)

@@ -85,3 +85,10 @@ def test_the_values_that_count_as_censored_are_listed():
     people = PEOPLE.assign(died=PEOPLE["died"].mask(PEOPLE.index < 60, 9))
     notes = pacebridge.scale_pace(SLOPES, people, **SURVIVAL, event_value=1).notes
     assert any("'9' (60)" in note for note in notes)
+
+
+def test_a_later_age_does_not_stand_in_for_a_blank_first_one():
+    first = PEOPLE.assign(age=PEOPLE["age"].mask(PEOPLE.index % 3 == 0))
+    visits = pd.concat([first, PEOPLE.assign(age=PEOPLE["age"] + 20)], ignore_index=True)
+    found, expected = (pacebridge.scale_pace(SLOPES, one, **SURVIVAL) for one in (visits, first))
+    pd.testing.assert_frame_equal(found["gompertz"], expected["gompertz"])

@@ -24,6 +24,7 @@ from tests.pace.cohorts import small_panel
             ),
             "'b2' and 'x' are copies",
         ),
+        (pd.concat([small_panel()] * 2, ignore_index=True), "repeats an earlier one, value and"),
         (small_panel().drop(columns="value"), "no column 'value'"),
     ],
 )

@@ -112,3 +112,30 @@ def test_plain_formulas_in_r_agree_on_awkward_covariates(published):
     for result in results:
         assert "twice" not in set(result["coefficients"]["term"])
         assert set(result["parity"]["status"]) == {"agrees"}
+
+
+@pytest.mark.parametrize(
+    ("name", "first"), [("plate", 1), ("Study site", 1), ("array_row", 1), ("x", 201234567001)]
+)
+def test_numbered_batches_must_be_called_a_factor_or_a_slope(name, first):
+    table = TABLE.assign(**{name: first * (1 + np.arange(120) % 4)})
+    with pytest.raises(pacebridge.InputError, match="seems to number batches") as refusal:
+        pacebridge.cox(table, adjust=name, **FOLLOW_UP)
+    as_factor, as_slope = str(refusal.value).split('"')[1::2]
+    assert len(pacebridge.cox(table, adjust=as_factor, **FOLLOW_UP)["coefficients"]) == 4
+    assert len(pacebridge.cox(table, adjust=as_slope, **FOLLOW_UP)["coefficients"]) == 2
+
+
+def test_counts_are_not_taken_for_batches():
+    rows = np.arange(120)
+    counts = {"nodes_pos": rows % 5, "wbc": (40 + rows % 7) * 1e8, "reads": 2e8 + rows * 37 % 997}
+    fit = pacebridge.cox(TABLE.assign(**counts), adjust=list(counts), **FOLLOW_UP)
+    assert fit["coefficients"]["term"].tolist() == ["pace", *counts]
+
+
+def test_a_column_that_may_hold_people_is_pointed_out():
+    twice = TABLE.drop(columns="id", errors="ignore").assign(Subject_ID=np.arange(120) // 2)
+    trend = partial(pacebridge.age_trend, twice, scores="pace", age="age")
+    assert any("Column 'Subject_ID' repeats" in note for note in trend().notes)
+    for settled in (trend(id="Subject_ID"), trend(independent_rows=True)):
+        assert not any("'Subject_ID' repeats" in note for note in settled.notes)

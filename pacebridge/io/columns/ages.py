@@ -18,6 +18,7 @@ _CODE = re.compile(r"-[1-9]|-(66|77|88|9\d)|-?(66+|77+|88+|99+)\d|(19\d|20[0-2])
 _RARE = 0.05
 Unit = Literal["years", "months", "weeks", "days"]
 UNITS_IN_A_YEAR = {"years": 1, "months": 12, "weeks": 365.25 / 7, "days": 365.25}
+_UNIT_WORDS: dict[Unit, str] = {"months": "month|mo|mth", "weeks": "week|wk", "days": "day"}
 _AGE = re.compile(
     r"(baseline|base|bl|chron|chronological|entry|exit|visit|exam)?age"
     r"(at.+|(in)?(years?|yrs?|y|months?|weeks?|days?)|baseline|base|bl|entry|exit|visit|exam)?\d*"
@@ -56,3 +57,21 @@ def _strays(values: Floats, shares: Floats) -> Floats:
 
 def is_named_age(name: str) -> bool:
     return bool(_AGE.fullmatch(re.sub(r"[\W_]", "", name.lower())))
+
+
+def units_named(name: str) -> tuple[Unit, Unit | None]:
+    """The unit that an age's name states, and any other that it only mentions.
+
+    `age_at_draw_months` is in months. `age_at_12_months` and `age_week0` name a visit.
+    """
+    words = re.sub(r"[\W_]+", " ", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name)).lower()
+    if re.search(r"(\b|age|agein)(years?|yrs?)\b", words):
+        return "years", None
+    for unit, word in _UNIT_WORDS.items():
+        follows_age = re.search(rf"(^|age ?(in ?)?)({word})s?( ?old)?( ch1)? ?$", words)
+        is_plural = re.search(rf"(\b|age)({word})s\b", words)
+        if follows_age or (is_plural and not re.search(rf"\b\d+ ({word})", words)):
+            return unit, None
+        if re.search(rf"(?<![a-z])({word})s?(?![a-z])", words):
+            return "years", unit
+    return "years", None

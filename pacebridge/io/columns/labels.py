@@ -96,6 +96,15 @@ def read_ids(column: Column, unique: bool) -> pl.Series:
             "is there twice or more, but each ID needs one row. "
             f"Repeated: {name_some(ids.filter(repeats).unique(maintain_order=True))}.",
         )
+    if not unique and ids.str.starts_with("0").any():
+        distinct = ids.unique(maintain_order=True)
+        column.refuse(
+            ids.is_in(
+                distinct.filter(distinct.str.strip_chars_start("0").is_duplicated()).implode()
+            ),
+            "differs from another ID only in leading zeros, which spreadsheets lose. If they are "
+            "one person, write them alike. If not, put a letter before one of them.",
+        )
     return ids
 
 

@@ -19,6 +19,7 @@ from pacebridge.io.tables.table import Table
 
 Ids = Sequence[str] | pd.Series | pd.Index
 _ADVICE = "Check that both files use the same IDs, and list most of the same people or samples."
+_FEWEST_LISTED = 3
 _SPACE = re.compile(r"\s")
 _R_NAME_START = re.compile(r"[^\W\d_]|\.(?![0-9])")
 _NOT_IN_R_NAME = re.compile(r"[^\w.]")
@@ -36,7 +37,7 @@ def match_ids(ids: Ids, table: Table, column: str, what: str) -> Ints:
         missing, unused = wanted[rows < 0], offered[~offered.index.isin(rows)]
         # Losing the zeros of 001 to 099 among 500 IDs leaves over half, yet is a mistake.
         advice = _near_misses(missing, unused, table)
-        if advice or 2 * len(missing) > len(wanted):
+        if advice or not _is_enough(len(wanted) - len(missing), len(wanted), table):
             with suppress(InputError):
                 advice = advice or f"Name column {find_sample_column(wanted, table)!r} instead."
             raise InputError(
@@ -70,9 +71,8 @@ def find_sample_column(samples: Ids, sheet: Table, setting: str | None = None) -
     columns = {name: values for name in others if (values := _text(sheet, name)) is not None}
     rows = {name: _match(names, values, sheet) for name, values in columns.items()}
     counts = {name: int((found >= 0).sum()) for name, found in rows.items()}
-    likely = sorted(
-        (name for name in counts if 2 * counts[name] >= len(names)), key=lambda name: -counts[name]
-    )
+    likely = [name for name in counts if _is_enough(counts[name], len(names), sheet)]
+    likely.sort(key=lambda name: -counts[name])
     if not likely:
         every = [value for values in columns.values() for value in values.dropna()]
         raise InputError(
@@ -88,6 +88,11 @@ def find_sample_column(samples: Ids, sheet: Table, setting: str | None = None) -
             f"names. {setting or opt('sample')} names the column."
         )
     return likely[0]
+
+
+def _is_enough(matched: int, wanted: int, table: Table) -> bool:
+    """Half of the IDs; or nearly all the table's rows, as when it lists a subcohort."""
+    return 2 * matched >= wanted or matched >= max(_FEWEST_LISTED, 0.9 * len(table))
 
 
 def _index(ids: Ids) -> "pd.Index[str]":

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from copy import copy
 from dataclasses import replace
@@ -19,6 +19,7 @@ from pydantic import JsonValue
 
 from pacebridge.core.arrays import Floats
 from pacebridge.core.errors import InputError, name_some, opt
+from pacebridge.core.notes import note
 from pacebridge.io.columns import labels as text
 from pacebridge.io.columns.ages import impossible_ages
 from pacebridge.io.columns.column import Column, Declared, as_cells
@@ -32,6 +33,11 @@ from pacebridge.io.tables.sources import open_source, with_array_names
 from pacebridge.io.tables.summary_rows import SUMMARY_LABEL, summary_row
 
 _opened: ContextVar[list[tuple[object, "Table"]]] = ContextVar("tables")
+_PERSON = re.compile(
+    r"(?i)(subject|subj|person|participant|patient|individual|donor)[ ._]?(id|no|number)?(:ch1)?"
+    r"|pid|iid|randid|seqn"
+)
+_FEWEST_PEOPLE = 4
 
 
 def read_table(source: object, reading: TableReading, role: str = "table") -> "Table":
@@ -201,6 +207,17 @@ class Table:
         for names, read in ((numbers, self.numbers), (labels, self.labels), (typed, self.typed)):
             columns |= {name: read(name) for name in names if name not in columns}
         return pd.DataFrame(columns, index=pd.RangeIndex(len(self)))
+
+    def note_repeated_people(self) -> None:
+        """For a table with no stated IDs: another column may be theirs, or may hold groups."""
+        for name in filter(_PERSON.fullmatch, self.columns):
+            with suppress(InputError):
+                ids = self.as_written(name).dropna()
+                if _FEWEST_PEOPLE <= ids.nunique() < len(ids):
+                    note.caution(
+                        f"Column {name!r} repeats. If it identifies people, give it as "
+                        f"{opt('id')}, or their rows may count as different people."
+                    )
 
     def is_plain(self, name: str) -> bool:
         """Whether it is a frame's ordinary numbers or words, which reading leaves as they are."""
