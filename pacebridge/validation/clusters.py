@@ -46,7 +46,7 @@ def with_ids(frame: pd.DataFrame, table: Table, options: RowOptions) -> pd.DataF
     ids = table.as_written(name)
     if not (options.independent_rows or table.is_plain(name)):
         refuse_rounded(table, ids)
-    return frame.assign(**{name: ids.array})
+    return pd.concat([frame, pd.Series(ids.array, frame.index, name=name)], axis=1)
 
 
 def id_column(columns: Iterable[str], options: RowOptions) -> str | None:
