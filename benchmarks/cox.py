@@ -59,7 +59,7 @@ def beside_coxph(size):
 
 if __name__ == "__main__":
     quick = is_quick(__doc__)
-    CompiledLater.patience = 0  # as after the first few fits of a process, which run without numba
+    CompiledLater.patience = 0  # as after the first few fits on a machine, which run in Python
     header()
     for size in (3_500,) if quick else (3_500, 35_000):
         for name, outcome in OUTCOMES.items():

@@ -16,6 +16,9 @@ from pacebridge.core.digests import start_digest
 from pacebridge.stages import LISTINGS
 
 _UNUSED_BY_SCIPY = ("f2py", "testing")
+_REUSED = 31 << 20
+"""Once it has freed so large a block, glibc keeps smaller ones for reuse. Otherwise each tile of a
+matrix goes back to the system, which must clear its pages for the next."""
 
 
 @contextmanager
@@ -24,6 +27,7 @@ def loading() -> Iterator[None]:
     os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "__all__")  # or it lists every package
     os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "20")  # or its idle threads spin for 0.1 s
     sys.setswitchinterval(0.0005)  # or threads that parse and hash wait 5 ms for each turn
+    bytes(_REUSED)
     _start_digests(sys.argv[1:])
     gc.disable()
     try:

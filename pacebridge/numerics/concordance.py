@@ -32,8 +32,9 @@ def concordance(sets: RiskSets, risk: Floats) -> tuple[float, Floats]:
     both.imag[sets.event_marks] = own
     orders, lower = _by_risk(risk[sets.rows], sets.opens.cumsum()), np.zeros(len(key), complex)
     for order in orders:
-        found = np.empty_like(lower)
-        _lower(8 * len(key), (key[order], both[order], *np.zeros((2, key[-1] + 1), complex)), found)
+        found, size = np.empty_like(lower), int(key[-1]) + 1
+        given = key[order], both[order], *np.zeros((2, size), complex)
+        _lower(8 * len(key), (len(key), size), given, found)
         lower[order] += found / len(orders)
     in_other_strata = (present.cumsum() - present)[sets.first] - outlived_by
     safer = lower.real[sets.event_marks] - in_other_strata
@@ -61,11 +62,11 @@ def _by_risk(risk: Floats, stratum: Ints) -> list[Ints]:
 
 
 @CompiledLater
-def _lower(key: Any, both: Any, tree: Any, equal: Any, found: Any) -> None:
+def _lower(n: int, size: int, key: Any, both: Any, tree: Any, equal: Any, found: Any) -> None:
     """Sums over the elements before each: the real parts of `both` where the key is smaller, and
     the imaginary parts where it is larger. `tree` is Fenwick's, of the keys."""
-    total, size = 0j, len(tree)
-    for place in range(len(key)):
+    total = 0j
+    for place in range(n):
         own, value, smaller = key[place], both[place], 0j
         node = own - 1
         while node:

@@ -89,7 +89,7 @@ class RiskSets:
         self._rest = 1 - efron * (self.event_marks - self.first) / self._ties[self._slot]
         own = self.weights[self.failed]
         self.event_weights = own if weights is None else self.tied_mean(own)
-        self._line = self.rows, self.signs, self.opens, self.firsts, self._ties
+        self._line = self.rows, self.signs, self.opens.view(np.uint8), self.firsts, self._ties
 
     def _add_entries(self, marks: Ints, is_event: Ints) -> None:
         place, n = np.empty_like(marks), len(self.order)
@@ -116,14 +116,15 @@ class RiskSets:
         total, mean = np.empty(len(self.failed)), np.empty((len(x), len(self.failed)))
         given = *self._line, self._rest if tied else 0 * self._rest, v, x.ravel()
         steps = len(self.rows) * (len(x) + 2)
-        _over_rows(steps, (*given, np.zeros(len(x)), np.zeros(len(x))), total, mean.ravel())
+        sizes = len(x), len(v), len(self.firsts), len(total)
+        _over_rows(steps, sizes, (*given, *np.zeros((2, len(x)))), total, mean.ravel())
         return total, mean
 
     def over_events(self, values: Floats, tied: bool = True) -> Floats:
         """For each row, the sum of the events' values over the risk sets that it is in."""
         total = np.zeros(len(self.order))
         given = *self._line, self._rest if tied else 0 * self._rest, values
-        _over_events(len(self.rows), given, total)
+        _over_events(len(self.rows), (len(self.rows), len(self.firsts), len(values)), given, total)
         return total
 
     def over_events_in(self, values: Floats, follow_up: FollowUp, stratum: Ints) -> Floats:
@@ -163,6 +164,10 @@ def _line_of_marks(follow_up: FollowUp, stratum: Ints | None) -> tuple[Ints, Int
 
 @CompiledLater
 def _over_rows(
+    width: int,
+    n: int,
+    times: int,
+    events: int,
     rows: Any,
     signs: Any,
     opens: Any,
@@ -176,48 +181,58 @@ def _over_rows(
     total: Any,
     mean: Any,
 ) -> None:
-    width, n, events = len(others_x), len(v), len(rest)
-    mark, event, others = 0, 0, 0.0
-    for time in range(len(firsts)):
-        tied = 0.0
-        while mark < firsts[time] + ties[time]:
+    columns, mark, event, others = range(width), 0, 0, 0.0
+    for time in range(times):
+        first, tied = firsts[time], 0.0
+        end = first + ties[time]
+        while mark < end:
             if opens[mark]:
                 others = 0.0
-                for column in range(width):
+                for column in columns:
                     others_x[column] = 0.0
             row = rows[mark]
             weight = signs[mark] * v[row]
-            if mark < firsts[time]:
+            if mark < first:
                 others += weight
-                for column in range(width):
+                for column in columns:
                     others_x[column] += weight * x[column * n + row]
             else:
                 tied += weight
-                for column in range(width):
+                for column in columns:
                     tied_x[column] += weight * x[column * n + row]
             mark += 1
         for _ in range(ties[time]):
             share = rest[event]
             total[event] = whole = others + share * tied
             inverse = 1 / whole if whole else np.nan
-            for column in range(width):
+            for column in columns:
                 mean[column * events + event] = (
                     others_x[column] + share * tied_x[column]
                 ) * inverse
             event += 1
         others += tied
-        for column in range(width):
+        for column in columns:
             others_x[column] += tied_x[column]
             tied_x[column] = 0.0
 
 
 @CompiledLater
 def _over_events(
-    rows: Any, signs: Any, opens: Any, firsts: Any, ties: Any, rest: Any, values: Any, total: Any
+    marks: int,
+    times: int,
+    events: int,
+    rows: Any,
+    signs: Any,
+    opens: Any,
+    firsts: Any,
+    ties: Any,
+    rest: Any,
+    values: Any,
+    total: Any,
 ) -> None:
-    time, event, so_far, seen = len(firsts), len(values), 0.0, 0.0
-    first = len(rows)  # the marks from here on have had their events added
-    for mark in range(len(rows) - 1, -1, -1):
+    time, event, so_far, seen = times, events, 0.0, 0.0
+    first = marks  # the marks from here on have had their events added
+    for mark in range(marks - 1, -1, -1):
         if time and mark == firsts[time - 1] + ties[time - 1] - 1:
             time, seen = time - 1, so_far
             first = firsts[time]

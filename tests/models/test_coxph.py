@@ -216,6 +216,7 @@ def test_what_is_not_supported_is_refused_by_name(simulated, call, message):
 
 
 def test_compiled_loops_give_the_same_bits(simulated, monkeypatch):
+    monkeypatch.setattr("pacebridge.numerics.compiled_later.is_compiled", lambda *_: False)
     fits = []
     for patience in (10**9, 0):
         monkeypatch.setattr(CompiledLater, "patience", patience)
