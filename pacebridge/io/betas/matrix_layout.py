@@ -95,6 +95,9 @@ def find_layout(path: Path, encoding: str | None) -> Layout:
         )
     delimiter, numbers = head.separator, [row.line for row in (head.header, *head.rows)]
     table = [split_fields(lines[number - 1], delimiter) for number in numbers]
+    for at, row in enumerate((head.header, *head.rows[:-1])):
+        if any("\n" in cell for cell in row.cells):  # as a spreadsheet's heading may have
+            table[at] = list(map(str.strip, row.cells))
     if max(map(len, table)) == 1:
         raise InputError(
             f"{path} has only one column. A matrix needs names and values, with commas, "
@@ -163,6 +166,11 @@ def _name_fields(path: Path, table: list[list[str]], numbers: list[int]) -> tupl
     if len(header) != width - 1:
         return at + 1, header if any(header[width:]) else header[:width]
     if any(_column(table[at + 1 :], width - 1)):
+        if _CORNER.fullmatch(header[0]) and any(map(_FRACTION.match, _column(table[at + 1 :], 1))):
+            raise InputError(
+                f"{path}, line {numbers[at]}: the header is one field shorter than the rows, and "
+                f"{header[0]!r} seems to head the IDs. Add the name that is missing."
+            )
         return at + 1, ["", *header]  # R's write.table gives the row names no heading.
     if _CORNER.fullmatch(header[0]):
         return at + 1, [*header, ""]  # Each row ends with a delimiter.

@@ -119,6 +119,7 @@ class TextGrid(Grid):
         # Joining files leaves their headers.
         if _BLANK.match(line) or split_fields(line, self._layout.delimiter) == self._layout.header:
             return False
+        self._refuse_open_quote(number, line)
         raise InputError(
             f"{self.origin}, line {number:,}: {line[:30].rstrip()!r} is not a name followed by "
             "values. If the file is cut short, copy it again. If this is another table's header, "
@@ -132,6 +133,7 @@ class TextGrid(Grid):
         if len(fields) < width and not any(self.columns[len(fields) :]):
             return fields + [""] * (width - len(fields))
         if len(fields) < width or any(fields[width:]):
+            self._refuse_open_quote(number, line)
             way_out = (
                 "If the file is cut short, copy it again; if the line is not data, remove it."
                 if len(fields) < width
@@ -142,6 +144,13 @@ class TextGrid(Grid):
                 f"{counted(len(fields), 'value(s)')}, but the header names {width:,}. {way_out}"
             )
         return fields[:width]
+
+    def _refuse_open_quote(self, number: int, line: str) -> None:
+        if line.count('"') % 2:
+            raise InputError(
+                f"{self.origin}, line {number:,}: a quote has no partner. Remove any line break "
+                "inside a cell, or close the quote. If the file is cut short, copy it again."
+            )
 
     def _parse(
         self, batch: pa.RecordBatch, compiled: bool, columns: Ints, reading: BetaReading

@@ -192,6 +192,7 @@ def test_further_gap_words_and_codes(read):
         ('probe,A\n"cg00000001,0.1\ncg00000002,0.2\n', "line 2"),
         ("probe,A\ncg00000001,0.1\nprobe,B\ncg00000001,0.2\n", "another table's header"),
         ("well,A,B,C\nplate,x,y,z\ncg00000001,0.1,0.2,0.3\n", "second header line"),
+        ("ID_REF,A,C\ncg00000001,0.1,0.2,0.3\n", "Add the name that is missing"),
         ("A,B\ncg00000001,0.1,\n", "'A' may name the IDs or a sample"),
         (gzip.compress(as_text(simulated(500)).encode(), mtime=0)[:-30], "damaged or cut short"),
         (b"PK\x03\x04", "damaged or cut short"),
@@ -243,3 +244,17 @@ def test_names_of_another_kind_are_all_probes(read):
 def test_a_phenotype_below_a_blank_corner_is_not_taken_for_the_header(read):
     with pytest.raises(InputError, match="second header line"):
         read(",A,B\npace,1.1,1.2\ncg00000001,0.1,0.2\ncg00000002,0.3,0.4\n")
+
+
+@pytest.mark.parametrize("names", [["a", "Sample\nB", "c"], ["a\n1", "b\n2"], ["a", "b", "c\nd"]])
+def test_a_heading_may_have_a_line_break(read, names):
+    frame = simulated().iloc[:, : len(names)].set_axis(names, axis=1)
+    assert_same(read(frame.rename_axis("probe").to_csv()), frame)
+
+
+@pytest.mark.parametrize("place", [0, 2])
+def test_a_line_break_in_a_row_is_named_as_the_cause(read, place):
+    frame = simulated().iloc[:, :2]
+    frame.insert(place, "Gene_Symbol", ["AB" if row != 1 else "A;\nB" for row in range(len(frame))])
+    with pytest.raises(InputError, match="Remove any line break inside a cell"):
+        read(frame.rename_axis("probe").to_csv())
