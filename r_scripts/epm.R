@@ -45,22 +45,22 @@ pb_epm <- function(betas, samples, age, id = NULL, min_coverage = 0.5, seed = 1,
            "'. Sites are selected by name, so average the repeats, or keep their EPICv2 suffixes.")
   }
 
+  failed <- logical(length(ages))
+  if (!as_published) {
+    first <- head(order(as.character(rownames(betas)), method = "radix"), 1000)
+    failed <- find_failed(if (is.null(site_list)) betas[first, , drop = FALSE] else take_sites(betas, site_list))
+    betas[, failed] <- NA
+  }
   if (is.null(site_list) && mixes_arrays(rownames(betas))) {
     betas <- take_sites(betas, unique(cut_suffix(rownames(betas))))
   }
 
-  # These use the given samples alone, and give betas of all samples.
-  sites_of <- function(used) {
+  # Both use these samples alone, and give betas of all samples.
+  chosen_by <- function(used) {
     if (!is.null(site_list)) return(take_sites(betas, site_list))
+    used <- used & !failed
     probes <- select_sites(betas[, used, drop = FALSE], ages[used], select, sites, min_coverage)
     betas[probes, , drop = FALSE]
-  }
-  # At the most variable sites, a sound sample can be unlike the rest.
-  failed <- if (!as_published && (on_age || !is.null(site_list))) find_failed(sites_of(!logical(length(ages))))
-  chosen_by <- function(used) {
-    chosen <- sites_of(used)
-    chosen[, failed] <- NA
-    chosen
   }
   train <- function(used) {
     chosen <- chosen_by(used)

@@ -81,13 +81,25 @@ take_sites <- function(betas, probes) {
   rows
 }
 
-# Samples that are not high and low at the sites where they should be, as zeros and noise are not.
-find_failed <- function(betas, expected = matrix(rowMeans(betas, na.rm = TRUE), nrow(betas), ncol(betas))) {
-  failed <- vapply(seq_len(ncol(betas)), function(j) {
-    both <- na.omit(cbind(x = expected[, j], y = betas[, j]))
-    n <- nrow(both)
-    n >= 30 && var(both[, "x"]) * (n - 1) / n >= 0.15^2 && cov(both)["x", "y"] < 0.2 * var(both[, "x"])
-  }, TRUE)
+# Samples that are flat, as zeros are, or that resemble no other, as noise does.
+find_failed <- function(betas) {
+  judged <- colSums(!is.na(betas)) >= 30
+  betas <- betas[, judged, drop = FALSE]
+  spread <- apply(betas, 2, sd, na.rm = TRUE)
+  if (!any(judged) || median(spread) < 0.15) return(logical(length(judged)))
+  likeness <- function(x) {
+    r <- suppressWarnings(c(cor(x, betas, use = "pairwise.complete.obs")))
+    replace(r, is.na(r), 0)
+  }
+  failed <- spread < 0.2 * median(spread)
+  r <- likeness(rowMeans(betas, na.rm = TRUE))
+  if (median(r) >= 0.6) {
+    for (j in which(!failed & r < 0.4)) failed[j] <- all(likeness(betas[, j])[-j] < 0.4)
+  }
+  note_failed(replace(judged, judged, failed))
+}
+
+note_failed <- function(failed) {
   if (any(failed)) {
     note("caution", counted(sum(failed), "the sample(s) is/are", of = length(failed)),
          " unlike methylation data, and counted as missing. `qc` says why.")

@@ -20,7 +20,7 @@ _LANDMARKS = "horvath"
 """Its probes are on every array, and were chosen in many tissues."""
 _MOST_PROBES = 1000
 FEWEST_PROBES, LEAST_SD = 30, 0.15
-_LEAST_CORRELATION, LEAST_SLOPE = 0.4, 0.2
+LEAST_CORRELATION, LEAST_SLOPE = 0.4, 0.2
 _LOW, _NEARLY_LOW, _HIGH, _NEARLY_HIGH = 0.1, 0.15, 0.9, 0.7
 _FEWEST_AT_AN_END, _LEAST_SHARE = 20, 0.05
 
@@ -62,5 +62,5 @@ class Likeness:
         # Each of these is n² times a variance or the covariance.
         xx, xy, yy = n * sxx - sx * sx, n * sxy - sx * sy, n * syy - sy * sy
         judged = (n >= FEWEST_PROBES) & (xx >= (n * LEAST_SD) ** 2)
-        flat, loose = xy < LEAST_SLOPE * xx, xy * xy < _LEAST_CORRELATION**2 * xx * yy
+        flat, loose = xy < LEAST_SLOPE * xx, xy * xy < LEAST_CORRELATION**2 * xx * yy
         return np.asarray(squeezed | (judged & (flat | loose)))

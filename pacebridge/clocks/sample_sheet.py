@@ -1,5 +1,7 @@
 """Age and sex from the sample sheet of `score` or `qc`."""
 
+from contextlib import suppress
+
 import pandas as pd
 
 from pacebridge.core.counts import agreed, counted
@@ -77,7 +79,8 @@ def read_sexes(sheet: Table, column: str, female: str | None) -> pd.Series:
     if not women and labels <= {"female", "male"}:
         return sexes
     if female is None and column.lower() == "female":
-        return sheet.events(column).map({1: "female", 0: "male"}).astype("str")
+        with suppress(InputError):
+            return sheet.events(column).map({1: "female", 0: "male"}).astype("str")
     holds = f"In {sheet.origin}, column {column!r} holds {name_some(sorted(set(written.dropna())))}"
     if women and "female" in labels - women:
         raise InputError(

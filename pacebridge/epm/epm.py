@@ -27,7 +27,7 @@ from pacebridge.epm.epm_input import (
 )
 from pacebridge.epm.folds import People
 from pacebridge.epm.model_tolerances import CONVERGED, MODEL, TESTS
-from pacebridge.epm.selection import FEWEST_VALUES, Criterion, Selection, select_sites
+from pacebridge.epm.selection import FEWEST_VALUES, Criterion, select_sites
 from pacebridge.epm.significance import LEVEL, Finding
 from pacebridge.epm.trends import best_curve, best_trend, fit_trends
 from pacebridge.epm.usable_sites import failed_in, find_usable
@@ -73,11 +73,6 @@ class EpmOptions(Parallel, CohortOptions):
     @property
     def checks_selection(self) -> bool:
         return self.selects_on_age and not self.as_published
-
-    @property
-    def checks_samples(self) -> bool:
-        """At the most variable sites, a sound sample can be unlike the rest."""
-        return not self.as_published and (self.selects_on_age or self.site_list is not None)
 
     @property
     def fold_count(self) -> int:
@@ -128,13 +123,9 @@ def native(cohort: Cohort, options: EpmOptions) -> Output:
     crossed = held_out.fold_splits(folds)
     forward = held_out.forward_splits(people) if options.checks_selection else []
     training = [np.ones(len(ages), dtype=bool), *(split.training for split in crossed + forward)]
-    (probes, *chosen), held = _choose_sites(cohort, aged, np.column_stack(training), options)
-    every = sorted(set(probes).union(*chosen))
-    pool = (cohort.betas.take(every) if held is None else held.loc[every]).loc[:, aged]
+    (probes, *chosen), pool = _choose_sites(cohort, aged, np.column_stack(training), options)
 
     betas = pool.loc[probes].to_numpy()
-    if options.checks_samples and (failed := failed_in(betas)).any():
-        pool, betas = pool * np.where(failed, np.nan, 1), np.where(failed, np.nan, betas)
     usable = find_usable(betas, ages, options.min_coverage, origin)
     model = fit_pacemaker(usable.of(betas), ages[usable.samples])
     samples.loc[usable.samples, "epigenetic_age"] = model.ages
@@ -191,16 +182,32 @@ def _deal(people: People, ids: pd.Series, options: EpmOptions) -> Ints:
     return RRandom(options.seed).folds(len(ids), options.fold_count) + 1
 
 
-def _choose_sites(cohort: Cohort, aged: Bools, training: Bools, options: EpmOptions) -> Selection:
-    """The sites for each column of `training`, from one pass over the matrix."""
-    if cohort.site_list is not None:
-        return Selection([cohort.site_list] * training.shape[1], None)
-    sets = np.zeros((len(aged), training.shape[1]), dtype=bool)
-    sets[aged] = training
-    ages = with_fixed_names(cohort.samples)["age"].to_numpy()
-    return select_sites(
-        cohort.betas.source, ages, sets, options.select, options.sites, options.min_coverage
-    )
+def _choose_sites(
+    cohort: Cohort, aged: Bools, training: Bools, options: EpmOptions
+) -> tuple[list[list[str]], pd.DataFrame]:
+    """The sites for each column of `training`, and all their betas, without any failed array's.
+
+    That takes one pass over the matrix, and another if an array has failed.
+    """
+
+    def choose(used: Bools) -> tuple[list[list[str]], pd.DataFrame, Floats]:
+        if cohort.site_list is None:
+            sets = np.zeros((len(aged), used.shape[1]), dtype=bool)
+            sets[aged] = used
+            ages = with_fixed_names(cohort.samples)["age"].to_numpy()
+            how = options.select, options.sites, options.min_coverage
+            sites, held, judged = select_sites(cohort.betas.source, ages, sets, *how)
+        else:
+            sites, held, judged = [cohort.site_list] * used.shape[1], None, None
+        every = sorted(set().union(*sites))
+        pool = cohort.betas.take(every) if held is None else held.loc[every]
+        return sites, pool.loc[:, aged], (pool.to_numpy() if judged is None else judged)[:, aged]
+
+    sites, pool, judged = choose(training)
+    if options.as_published or not (failed := failed_in(judged)).any():
+        return sites, pool
+    sites, pool, _ = choose(training & ~failed[:, None])
+    return sites, pool * np.where(failed, np.nan, 1)
 
 
 def _find_trend(

@@ -102,6 +102,7 @@ def read_ages(source: BetaSource, options: CohortOptions) -> pd.DataFrame:
     person = options.id or "id"
     if (options.id or sheet.has(person)) and person not in ("sample", options.age):
         ids = sheet.as_written(person).str.strip().replace("", None)
+        sheet.check_blank_people(ids, sheet.numbers(options.age).to_frame())
         columns.append(pd.Series(ids.reindex(rows).to_numpy(), name=person, dtype="str"))
     elif not options.id:
         sheet.note_repeated_people()

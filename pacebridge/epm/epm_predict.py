@@ -16,7 +16,7 @@ from pacebridge.core.stage import Joined, Output, Stage
 from pacebridge.core.tolerance import Tolerance
 from pacebridge.epm.epm_input import Coverage, Matrix
 from pacebridge.epm.model_tolerances import COVERAGE
-from pacebridge.epm.usable_sites import find_failed, note_thin_samples, predict_covered
+from pacebridge.epm.usable_sites import note_thin_samples, predict_covered, unlike_model
 from pacebridge.io.betas import BetaReading
 from pacebridge.io.outputs.results import load_result
 from pacebridge.io.reading import TableReading
@@ -82,7 +82,7 @@ def native(data: NewSamples, options: PredictOptions) -> Output:
         )
     note_thin_samples(np.isnan(ages))
     if not options.as_published:
-        ages[find_failed(betas, starts[:, None] + np.outer(rates, ages))] = np.nan
+        ages[unlike_model(betas, starts[:, None] + np.outer(rates, ages))] = np.nan
     names = data.betas.source.samples
     samples = pd.DataFrame({"sample": names, "epigenetic_age": ages, "coverage": coverage})
     return Output({"samples": samples}, {"n_sites": len(rates)})

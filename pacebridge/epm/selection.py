@@ -15,6 +15,7 @@ import pandas as pd
 from threadpoolctl import threadpool_limits
 
 from pacebridge.clocks.cohort_blocks import BLOCK_VALUES
+from pacebridge.clocks.failed_arrays import FirstProbes
 from pacebridge.clocks.panel import Panel, mixes_arrays
 from pacebridge.core.arrays import Bools, Floats
 from pacebridge.core.errors import InputError, name_some
@@ -34,6 +35,8 @@ class Selection(NamedTuple):
     """The best probes of each set, best first."""
     betas: pd.DataFrame | None
     """Those of every such probe, if the tiles had whole rows. Otherwise they must be read again."""
+    first_probes: Floats
+    """The betas by which to find failed arrays."""
 
 
 class _Summed(NamedTuple):
@@ -60,18 +63,19 @@ def select_sites(
         leaders, seen = Leaders(count), []
         for probes, sums, betas in sites:
             seen.append(probes)
-            for first in range(0, len(probes), _BLOCK):
-                some = slice(first, first + _BLOCK)
+            for start in range(0, len(probes), _BLOCK):
+                some = slice(start, start + _BLOCK)
                 of_sets = np.ascontiguousarray(sums[some].transpose(1, 0, 2)) @ in_sets
                 scores = _scores(of_sets, criterion, needed)
                 leaders.offer(probes[some], scores, None if betas is None else betas[some])
         return leaders, seen[0].append(seen[1:])
 
+    first = FirstProbes(len(sets))
     with threadpool_limits(1):
-        leaders, ids = rank(_site_sums(source, design))
+        leaders, ids = rank(_site_sums(source, design, first))
     if mixes_arrays(ids):
         leaders, _ = rank([_stem_sums(source, ids, design)])
-    return Selection(leaders.best(), leaders.betas())
+    return Selection(leaders.best(), leaders.betas(), first.betas())
 
 
 def _groups(sets: Bools) -> tuple[Bools, Floats]:
@@ -82,7 +86,7 @@ def _groups(sets: Bools) -> tuple[Bools, Floats]:
     return np.asarray((sets[:, None, :] == patterns).all(axis=2)), patterns.astype(float)
 
 
-def _site_sums(source: BetaSource, design: Floats) -> Iterator[_Summed]:
+def _site_sums(source: BetaSource, design: Floats, first: FirstProbes) -> Iterator[_Summed]:
     """Probes with their finished sums. A tile that holds every sample is finished at once."""
     waiting: pd.DataFrame | None = None
     first_sample = 0
@@ -96,6 +100,7 @@ def _site_sums(source: BetaSource, design: Floats) -> Iterator[_Summed]:
         named = 0
         open_sums: dict[int, Floats] = {}
         for chunk, sums in map_ahead(summed, _by_block(_widened(part.chunks()))):
+            first.offer(chunk.probes, first_sample + chunk.first_sample, chunk.values)
             if chunk.first_probe == named:
                 names.append(chunk.probes)
                 named += len(chunk.probes)

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from pacebridge.clocks.failed_arrays import failed_arrays
 from pacebridge.clocks.likeness import FEWEST_PROBES, LEAST_SD, LEAST_SLOPE
 from pacebridge.core.arrays import Bools, Floats
 from pacebridge.core.counts import agreed, counted
@@ -42,26 +43,24 @@ def note_thin_samples(thin: Bools, prefix: str = "") -> None:
         )
 
 
-def find_failed(betas: Floats, expected: Floats) -> Bools:
-    """Samples that are not high and low at the sites where they should be, as zeros and noise are
-    not. `expected` has one column, or one for each sample."""
+def unlike_model(betas: Floats, expected: Floats) -> Bools:
+    """Samples that are not high and low at the sites where their own age says they should be."""
     observed = ~np.isnan(betas + expected)
     x, y, n = np.where(observed, expected, 0), np.where(observed, betas, 0), observed.sum(axis=0)
     x = (x - x.sum(axis=0) / np.maximum(n, 1)) * observed
     xx, xy = np.einsum("ij,ij->j", x, x), np.einsum("ij,ij->j", x, y)
-    failed = (n >= FEWEST_PROBES) & (xx >= n * LEAST_SD**2) & (xy < LEAST_SLOPE * xx)
-    if failed.any():
-        found = counted(failed.sum(), "the sample(s) is/are", of=len(failed))
-        note.caution(f"{found} unlike methylation data, and counted as missing. `qc` says why.")
-    return np.asarray(failed)
+    return _noted((n >= FEWEST_PROBES) & (xx >= n * LEAST_SD**2) & (xy < LEAST_SLOPE * xx))
 
 
 def failed_in(betas: Floats) -> Bools:
-    """Against the cohort's own means."""
-    observed = ~np.isnan(betas)
-    with np.errstate(invalid="ignore"):
-        means = betas.sum(axis=1, where=observed) / observed.sum(axis=1)
-    return find_failed(betas, means[:, None])
+    return _noted(failed_arrays(betas))
+
+
+def _noted(failed: Bools) -> Bools:
+    if failed.any():
+        found = counted(failed.sum(), "the sample(s) is/are", of=len(failed))
+        note.caution(f"{found} unlike methylation data, and counted as missing. `qc` says why.")
+    return failed
 
 
 def find_usable(betas: Floats, ages: Floats, min_coverage: float, origin: str) -> Usable:

@@ -11,9 +11,11 @@ from pacebridge.models.formula.syntax import Name, Node
 from pacebridge.models.levels import is_number
 
 _BATCH = re.compile(
-    r"(?i)(?:(?:.*[\W_]|sample)?(?:plate|(?:bead)?chip|slide|sentrix|batch|array|barcode|site|cent(?:re|er))"
+    r"(?i)(?!(?:.*[\W_])?(?:to|on|from|per|n)[\W_])"  # distance_to_centre is a quantity
+    r"(?:(?:.*[\W_]|sample|field|study)?"
+    r"(?:plate|(?:bead)?chip|slide|sentrix|batch|array|barcode|site|cent(?:re|er)|clinic)"
     r"|(?:(?:sample|sentrix|array|chip|plate)[\W_]?)?(?:position|pos|row|col|column|well|run|lab))"
-    r"[\W_]?(?:id|no|nr|num|number|code)?"
+    r"[\W_]?(?:id|no|nr|num|number|code|\d)?"
 )
 _LEAST_ID = 1e8
 

@@ -22,6 +22,8 @@ from pacebridge.pace.person_table import (
     refuse_changes,
 )
 
+_FEWEST_AT_A_VISIT = 5
+
 
 class PrepareOptions(TableReading, PersonOptions):
     """Clean and standardise repeated biomarkers, for the model of slopes.
@@ -135,6 +137,8 @@ def read_visits(options: PrepareOptions) -> pd.DataFrame:
     visits[options.id], visits[options.time] = ids, table.times(options.time)
     if options.visit_effects and options.visit_effects not in visits:
         visits[options.visit_effects] = table.labels(options.visit_effects)
+    if options.visit_effects:
+        _refuse_many_visits(visits[options.visit_effects], ids)
     if options.people is None and options.sex:
         visits[options.sex] = table.sex(options.sex)
         refuse_changes(table, ids, [visits[options.sex]])
@@ -150,6 +154,17 @@ def read_visits(options: PrepareOptions) -> pd.DataFrame:
     if not options.keep_repeats:
         _refuse_repeats(visits, table, options)
     return visits
+
+
+def _refuse_many_visits(visit: pd.Series, ids: pd.Series) -> None:
+    """A visit's effect would take away what its few people did."""
+    people = ids.groupby(visit, observed=True).nunique()
+    if len(people) > _FEWEST_AT_A_VISIT and people.mean() < _FEWEST_AT_A_VISIT:
+        raise InputError(
+            f"Column {visit.name!r} has {len(people):,} values, with too few people at each to "
+            f"find its effect. Give {opt('visit_effects')} the column of waves, not of dates.",
+            column=str(visit.name),
+        )
 
 
 def years_since_baseline(visits: pd.DataFrame, options: PrepareOptions) -> pd.Series:

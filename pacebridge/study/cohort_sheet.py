@@ -134,6 +134,8 @@ class Rows:
         """Whole levels, by any of their spellings. Stored text and codes have one level each."""
         values, stored = self.table.labels(column).astype("str"), self.table.column(column)
         ways = [values == label, self.table.as_written(column) == label]
+        if label in ("TRUE", "FALSE") and stored.interpreted:  # pandas writes True
+            ways.append(values.str.upper() == label)
         with suppress(ValueError):  # 1.0 is 1
             is_code = stored.is_coded and isinstance(label, Unquoted)
             ways.insert(0 if is_code else 2, self.table.numbers(column) == float(label))

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from pacebridge.clocks.failed_arrays import failed_arrays, first_by_name
 from pacebridge.core.counts import counted
 from pacebridge.core.errors import InputError, name_some, opt
 from pacebridge.core.notes import note
@@ -55,7 +56,20 @@ def read(options: TrainOptions) -> TrainingData:
         )
     if wanted is not None or excluded:
         note.info(f"{len(betas.probes):,} probes of the matrix passed the probe filters.")
+    if not options.as_published:
+        _refuse_failed(betas, samples, options.outcome)
     return TrainingData(betas, samples)
+
+
+def _refuse_failed(betas: Betas, samples: pd.DataFrame, outcome: str) -> None:
+    used = betas.samples.isin(samples["(sample)"][samples[outcome].notna()])
+    failed = failed_arrays(betas.values[first_by_name(betas.probes)][:, used])
+    if failed.any():
+        raise InputError(
+            f"{counted(failed.sum(), 'the sample(s) is/are', of=len(failed))} unlike methylation "
+            f"data, and would spoil the clock: {name_some(betas.samples[used][failed])}. `qc` says "
+            "why. Correct the betas, or remove such samples from the sheet."
+        )
 
 
 def _columns(sheet: Table, options: TrainOptions) -> pd.DataFrame:
@@ -77,6 +91,8 @@ def _columns(sheet: Table, options: TrainOptions) -> pd.DataFrame:
     for label in (options.group, person):
         if label is not None and label not in columns:
             columns[label] = sheet.labels(label)
+    if person is not None:
+        sheet.check_blank_people(columns[person], columns[[options.outcome]])
     if options.shifted_by is not None and options.shifted_by not in columns:
         columns[options.shifted_by] = sheet.sex(options.shifted_by)
     return columns

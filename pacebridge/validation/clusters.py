@@ -46,6 +46,8 @@ def with_ids(frame: pd.DataFrame, table: Table, options: RowOptions) -> pd.DataF
     ids = table.as_written(name)
     if not (options.independent_rows or table.is_plain(name)):
         refuse_rounded(table, ids)
+    if not options.independent_rows:
+        table.check_blank_people(ids, frame[list(options.scores)])
     return pd.concat([frame, pd.Series(ids.array, frame.index, name=name)], axis=1)
 
 

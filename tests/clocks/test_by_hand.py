@@ -148,6 +148,8 @@ def test_the_checksum_names_the_weights_in_any_order():
         ({"sex": ["M", "F"]}, {"female": "F"}, [0, 1]),
         ({"sex": ["M", "F"]}, {"female": "M"}, "means female already"),
         ({"sex": [2, 1]}, {}, "--female"),
+        ({"female": ["No", "Yes"]}, {}, "--female"),
+        ({"female": ["No", "Yes"]}, {"female": "Yes"}, [0, 1]),
         ({"sex": [2, 1]}, {"female": 0}, "--female"),
         ({"sex": ["F", "M"], "age": [50, -9]}, {}, "-9.*--missing-value"),
     ],

@@ -61,19 +61,3 @@ def test_what_is_not_a_model_is_refused(cohort, fit):
     ):
         with pytest.raises(InputError, match=message):
             pacebridge.predict_epm(cohort.betas, model=model)
-
-
-def test_a_failed_array_gets_no_age_and_bends_no_fit(engine):
-    betas, samples = (pacebridge.dataset(f"gse74193_{part}") for part in ("betas", "samples"))
-    betas = pd.read_csv(betas, index_col=0)
-    sound = betas.iloc[:300, ::9]
-    noise = np.random.default_rng(1).uniform(size=len(sound))
-    failed = sound.assign(**dict(zip(betas.columns[1:3], (0.0, noise), strict=True)))
-    options = {"age": "age", "permutations": 0, "site_list": list(sound.index), "engine": engine}
-    found, expected = (pacebridge.fit_epm(one, samples, **options) for one in (failed, sound))
-    assert found["sites"]["rate"].tolist() == approx(expected["sites"]["rate"].tolist())
-
-    ages = pacebridge.predict_epm(failed, model=expected, engine=engine).table["epigenetic_age"]
-    assert ages.tolist() == approx([*expected.table["epigenetic_age"], np.nan, np.nan], nan_ok=True)
-    published = pacebridge.predict_epm(failed, model=expected, as_published=True, engine=engine)
-    assert published.table["epigenetic_age"].notna().all()

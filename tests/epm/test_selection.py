@@ -86,6 +86,7 @@ def test_selection_holds_far_less_than_the_matrix(tmp_path, monkeypatch, turned)
     monkeypatch.setattr("pacebridge.io.betas.source.TILE_VALUES", 20_000)
     monkeypatch.setattr("pacebridge.io.betas.text_matrix.WORTH_COMPILING", 0)  # from the first run
     monkeypatch.setattr(selection, "_BLOCK", 500)
+    monkeypatch.setattr("pacebridge.clocks.failed_arrays._PROBES", 50)  # as many as are selected
     random = np.random.default_rng(1)
     betas = pd.DataFrame(random.random((2000, 800)).round(2), [f"cg{n:08}" for n in range(2000)])
     path = tmp_path / "betas.csv"

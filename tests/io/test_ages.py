@@ -22,6 +22,8 @@ VALID = {
     "centred, a narrow band": np.r_[-9:10],
     "a birth cohort": np.full(200, 45.0),
     "mice at two ages, in days": np.r_[[90, 91, 92] * 30, [730, 731] * 20],
+    "mice at exactly two ages, in days": np.r_[[90, 720] * 20],
+    "mice at exactly three ages, in weeks": np.r_[[12, 26, 130] * 20],
     "mice, in days": np.r_[20:1000:7, 888, 999],
     "children in months": np.r_[1:215],
     "a supercentenarian": np.r_[ADULTS, 122],
@@ -74,9 +76,18 @@ def test_one_refusal_lists_every_code():
         ("AgeMonths|age_mo|age (months):ch1|age_at_draw_months|age_months_2", ("months", None)),
         ("age_wks|gestational_age_weeks|ageinweeks|age_v1_weeks", ("weeks", None)),
         ("days old|age_day|Age at death (days)", ("days", None)),
-        ("age_at_12_months|age_6mo|age_month_24", ("years", "months")),
+        ("age_at_12_months|age_at_six_months|age_6mo|age_month_24", ("years", "months")),
         ("age_week0|age_104_weeks", ("years", "weeks")),
     ],
 )
 def test_the_unit_in_an_ages_name(names, units):
     assert {units_named(name) for name in names.split("|")} == {units}
+
+
+@pytest.mark.parametrize(("unit", "in_a_year"), [("months", 12), ("weeks", 52), ("days", 365)])
+def test_cohorts_in_two_units_are_refused_unless_the_name_says_otherwise(unit, in_a_year):
+    stacked = np.r_[ADULTS[:120], (in_a_year * ADULTS[120:]).round() + 0.5]
+    with pytest.raises(InputError, match=f"seems to be in {unit}, among ages in years"):
+        ages(stacked)
+    named = read_table(pd.DataFrame({"age_days": stacked}), TableReading())
+    assert named.ages("age_days").tolist() == stacked.tolist()

@@ -123,3 +123,17 @@ def test_a_sheet_may_list_a_subcohort():
     assert found.tolist() == [-1] * 7 + [2, 1, 0]
     with pytest.raises(InputError, match="Only 3 of the 10"):
         rows(names, [*names[:3], "S1", "S2"])
+
+
+@pytest.mark.parametrize("heading", ["row_names", "X", "Unnamed: 0", "...1"])
+def test_row_numbers_are_ids_only_if_the_user_says_so(heading):
+    table = sheet(**{heading: [1, 2, 5, 3]}, name=["001", "003", "002", "005"])
+    with pytest.raises(InputError, match=r"only the row numbers.*Leading zeros"):
+        match_samples([*"1235"], table, None)
+    assert match_samples([*"1235"], table, heading).tolist() == [0, 1, 3, 2]
+    with_ids = sheet(**{heading: [1, 2, 3]}, name=[3, 1, 2])
+    assert match_samples([*"123"], with_ids, None).tolist() == [1, 2, 0]
+    assert match_samples(["7001", "7000"], sheet(**{heading: [7000, 7001]}), None).tolist() == [
+        1,
+        0,
+    ]

@@ -27,6 +27,7 @@ def read(tmp_path):
         ("not done|1", "numbers", "missing_value", "not done", [1]),
         ("Inf|1", "numbers", "missing_value", "Inf", [1]),
         ("#DIV/0!|1|2|3|4", "typed", "missing_value", "#DIV/0!", [1, 2, 3, 4]),
+        ("#NULL!|yes|no", "typed", "missing_value", "#NULL!", ["yes", "no"]),
         ("50|60|999.0", "ages", "missing_value", "999", [50, 60]),
         ("0.0|1.0|9.0", "events", "missing_value", "x=9", [0, 1]),
         ("Aa|aa", "labels", "letter_case", "keep", ["Aa", "aa"]),

@@ -168,3 +168,8 @@ def test_the_error_of_a_change_includes_that_of_the_visit_effects():
     fits = (pacebridge.prepare_biomarkers(waves(seed, 3), **BY_WAVE) for seed in range(60))
     changes = pd.concat(fit["biomarkers"] for fit in fits)
     assert changes["std_error"].mean() == pytest.approx(changes["change_per_year"].std(), rel=0.25)
+
+
+def test_a_visit_for_each_row_is_refused():
+    with pytest.raises(InputError, match="'wave' has 240 values, with too few people at each"):
+        pacebridge.prepare_biomarkers(waves(1, 8).assign(wave=range(240)), **BY_WAVE)

@@ -107,6 +107,7 @@ def test_only_results_with_a_row_for_each_person_can_be_joined(project):
     [
         ("people.csv", 'sex = "F"', range(40)),
         ("people.csv", 'arm = "control"', range(40)),
+        ("people.csv", "ok = true", range(45)),
         ("people.csv", "code = 1.1", [row for row in range(60) if row % 3 < 2]),
         ("people.parquet", 'code = "1.1"', range(0, 60, 3)),
         ("people.parquet", "code = 2", range(2, 60, 3)),
@@ -123,6 +124,7 @@ def test_where_keeps_one_whole_level(project, file, where, kept):
         arm=["Control"] * 25 + ["control"] * 15 + ["Drug"] * 20,
         code=["1.1", "1.10", "02"] * 20,
         kids=[1, 2, 3] * 20,
+        ok=[True] * 45 + [False] * 15,
     )
     project.save(people)
     people.to_parquet(project.folder / "people.parquet")

@@ -61,7 +61,16 @@ def test_distinct_and_blank_ids_change_nothing(stage, engine):
     blanks = run(stage, PEOPLE.assign(id=PEOPLE["id"].mask(PEOPLE.index < 40)), engine=engine)
     without = run(stage, PEOPLE.drop(columns="id"), engine=engine)
     pd.testing.assert_frame_equal(blanks["coefficients"], without["coefficients"])
-    assert blanks.notes == without.notes
+    assert list(blanks.notes[1:]) == list(without.notes)
+    assert blanks.notes[0].startswith("40 of the 300 rows have no 'id'.")
+
+
+@each_stage
+def test_ids_on_the_first_of_each_persons_rows_alone_are_refused(stage):
+    merged = PEOPLE.assign(id=PEOPLE["id"].mask(PEOPLE.index % 3 > 0))
+    with pytest.raises(InputError, match="200 of the 300 rows have no 'id', and no ID repeats"):
+        run(stage, merged)
+    assert len(run(stage, merged, independent_rows=True).table)
 
 
 @each_stage

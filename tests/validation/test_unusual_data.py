@@ -115,7 +115,15 @@ def test_plain_formulas_in_r_agree_on_awkward_covariates(published):
 
 
 @pytest.mark.parametrize(
-    ("name", "first"), [("plate", 1), ("Study site", 1), ("array_row", 1), ("x", 201234567001)]
+    ("name", "first"),
+    [
+        ("plate", 1),
+        ("Study site", 1),
+        ("array_row", 1),
+        ("batch2", 1),
+        ("clinic", 1),
+        ("x", 201234567001),
+    ],
 )
 def test_numbered_batches_must_be_called_a_factor_or_a_slope(name, first):
     table = TABLE.assign(**{name: first * (1 + np.arange(120) % 4)})
@@ -128,7 +136,12 @@ def test_numbered_batches_must_be_called_a_factor_or_a_slope(name, first):
 
 def test_counts_are_not_taken_for_batches():
     rows = np.arange(120)
-    counts = {"nodes_pos": rows % 5, "wbc": (40 + rows % 7) * 1e8, "reads": 2e8 + rows * 37 % 997}
+    counts = {
+        "nodes_pos": rows % 5,
+        "km_to_centre": rows % 11,
+        "wbc": (40 + rows % 7) * 1e8,
+        "reads": 2e8 + rows * 37 % 997,
+    }
     fit = pacebridge.cox(TABLE.assign(**counts), adjust=list(counts), **FOLLOW_UP)
     assert fit["coefficients"]["term"].tolist() == ["pace", *counts]
 

@@ -1,6 +1,7 @@
 """One file or frame of a cohort, turned so that probes are rows."""
 
 import re
+from collections import Counter
 from collections.abc import Collection, Iterator
 from functools import cached_property
 from os import PathLike
@@ -41,6 +42,7 @@ _ANNOTATION = re.compile(
 )
 _SURE_BETA = re.compile(r"(?i)[ ._](?:AVG[ ._]Beta|Beta[ ._]?value)$")
 _BETA = re.compile(r"(?i)[ ._-]Beta$")
+_FEW_REPLICATES = 20
 
 
 class Part:
@@ -132,7 +134,7 @@ class Part:
 
         every = are_illumina if self._is_illumina() else None
         chunks = tiles(every if wanted is None else matcher(wanted), size)
-        for chunk in as_betas(chunks, self._reading, self.origin):
+        for chunk in as_betas(self._unstacked(chunks), self._reading, self.origin):
             self._check_named(chunk.probes, "probe")
             yield chunk
         if "" in others and (self._probes_in_rows or not self.grid.pads_columns):
@@ -141,6 +143,22 @@ class Part:
             note.dropped(
                 f"Not read as probes, since they are not Illumina IDs: {name_some(names)}."
             )
+
+    def _unstacked(self, chunks: Iterator[Chunk]) -> Iterator[Chunk]:
+        """A few probes may have replicates. If most do, they are other samples'."""
+        watched, seen = set[str](), Counter[str]()
+        for chunk in chunks:
+            if not chunk.first_sample:
+                watched = watched or set(_spread(chunk.probes))
+                seen.update(chunk.probes[chunk.probes.isin(watched)].tolist())
+                repeated = [name for name, count in seen.items() if count > 1]
+                if len(repeated) > max(_FEW_REPLICATES, len(watched) / 2):
+                    raise InputError(
+                        f"{self.origin} repeats most of its probes, such as "
+                        f"{name_some(repeated, 3)}. If it holds several tables, give each as a "
+                        "file of its own. If they are replicates, average them."
+                    )
+            yield chunk
 
     def _is_illumina(self) -> bool:
         """A table with samples in rows may have more phenotypes than probes."""

@@ -14,6 +14,7 @@ from pacebridge.core.errors import InputError
 from pacebridge.io.betas.grid import PREVIEW
 from pacebridge.io.betas.probes import is_probe, mostly_probes
 from pacebridge.io.betas.sample_names import (
+    COUNTER,
     ID_HEADING,
     are_row_numbers,
     could_be_names,
@@ -30,7 +31,6 @@ _FRACTION = re.compile(r"0[.,]\d+$")
 _CORNER = re.compile(
     r"(?i)|id|id_ref|ilmnid|targetid|name|(probe|cpg|site|sample)s?[ ._]?(id|name)?"
 )
-_COUNTER = re.compile(r"(?i)|index|x|unnamed: 0|\.\.\.1")
 _SUFFIXES = re.compile(
     r"(?i)(\.(methylation_array|sesame|level3betas|txt|[ct]sv|gz|bz2|xz|zst|zip))+$"
 )
@@ -210,7 +210,7 @@ def _find_naming(path: Path, header: list[str], body: list[list[str]]) -> int:
 def _find_sample_names(path: Path, header: list[str], body: list[list[str]]) -> int:
     """The first field, unless that is a row number or a phenotype, and another has the names."""
     first = _column(body, 0)
-    start = int(bool(_COUNTER.fullmatch(header[0])) and all(map(str.isdigit, first)))
+    start = int(bool(COUNTER.fullmatch(header[0])) and all(map(str.isdigit, first)))
     if not start and _CORNER.fullmatch(header[0]):
         return 0
     others = (at for at in range(start, len(header)) if header[at] and not is_probe(header[at]))

@@ -6,6 +6,8 @@ from collections.abc import Mapping, Sequence
 from pacebridge.io.reading import GAP_WORDS
 
 ID_HEADING = "(?i)id$|^id|sample|name|barcode|subject|participant|patient"
+COUNTER = re.compile(r"(?i)|index|x|unnamed: 0|\.\.\.1")
+"""The headings that R and pandas give to row numbers."""
 NUMBER = re.compile(r"(?i)[-+−]?(\d+[.,]?\d*|[.,]\d+)(e[-+]?\d+)?")
 
 

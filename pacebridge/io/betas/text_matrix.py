@@ -20,7 +20,7 @@ from pacebridge.core.parallel import map_ahead, one_ahead
 from pacebridge.io.betas.decimals import parse_cells, parse_plain
 from pacebridge.io.betas.grid import TILE_VALUES, Grid, Tiles
 from pacebridge.io.betas.matrix_layout import find_layout, split_fields
-from pacebridge.io.betas.probes import Wanted, as_names, positions
+from pacebridge.io.betas.probes import Wanted, as_names, mostly_probes, positions
 from pacebridge.io.betas.records import BetaReading
 from pacebridge.io.files.geo import TABLE_END
 from pacebridge.io.files.text import read_blocks
@@ -90,6 +90,9 @@ class TextGrid(Grid):
     def _scan(self, size: int) -> Iterator[pa.RecordBatch]:
         """All rows. The last is checked even if unwanted, lest the file be cut short."""
         layout, first, last, ended = self._layout, 1, None, False
+        # R's header has no corner, so in one that was appended a sample's name comes first.
+        headings = self.columns.tolist() if mostly_probes(layout.first_rows) else []
+        no_names = pa.array(["", layout.header[layout.naming], *headings])
         with closing(read_blocks(self._path, self._encoding, size)) as blocks:
             for block, bounds in blocks:
                 buffers = [None, pa.py_buffer(bounds), pa.py_buffer(block)]
@@ -99,7 +102,7 @@ class TextGrid(Grid):
                 numbers, lines = numbers[above:], lines[above:]
                 names = layout.names(lines)
                 batch = pa.record_batch([numbers, names, lines], ["number", "name", "line"])
-                is_odd = pc.is_in(names, pa.array(["", layout.header[layout.naming]]))
+                is_odd = pc.is_in(names, no_names)
                 is_odd = pc.or_(is_odd, pc.starts_with(names, TABLE_END))
                 if is_odd.true_count:
                     for number, line in _numbered(batch.filter(is_odd)):
@@ -117,7 +120,8 @@ class TextGrid(Grid):
         if line.lstrip('"').startswith(TABLE_END):
             return True
         # Joining files leaves their headers.
-        if _BLANK.match(line) or split_fields(line, self._layout.delimiter) == self._layout.header:
+        header, fields = self._layout.header, split_fields(line, self._layout.delimiter)
+        if _BLANK.match(line) or header in (fields, ["", *fields]):
             return False
         self._refuse_open_quote(number, line)
         raise InputError(

@@ -9,16 +9,17 @@ from typing import Literal
 
 import numpy as np
 
-from pacebridge.core.arrays import Bools, Floats
+from pacebridge.core.arrays import Bools, Floats, Ints
 
 LONGEST_LIFE = 125
 _CONCEPTION = -0.8
 _CODE = re.compile(r"-[1-9]|-(66|77|88|9\d)|-?(66+|77+|88+|99+)\d|(19\d|20[0-2])\d")
 """What surveys write for an unknown value (-9, -99, 888, 998, 9999), or a year of birth."""
-_RARE = 0.05
+_RARE, _FEWEST_IN_A_UNIT = 0.05, 10
 Unit = Literal["years", "months", "weeks", "days"]
 UNITS_IN_A_YEAR = {"years": 1, "months": 12, "weeks": 365.25 / 7, "days": 365.25}
 _UNIT_WORDS: dict[Unit, str] = {"months": "month|mo|mth", "weeks": "week|wk", "days": "day"}
+_COUNT = r"\d+|two|three|four|five|six|seven|eight|nine|ten|twelve|eighteen"
 _AGE = re.compile(
     r"(baseline|base|bl|chron|chronological|entry|exit|visit|exam)?age"
     r"(at.+|(in)?(years?|yrs?|y|months?|weeks?|days?)|baseline|base|bl|entry|exit|visit|exam)?\d*"
@@ -31,14 +32,14 @@ def impossible_ages(ages: Floats) -> Bools:
     if not not_years.any():
         return not_years
     values, counts = np.unique(ages[~np.isnan(ages)], return_counts=True)
-    return np.isin(ages, _strays(values, counts / counts.sum()) if len(values) > 1 else [])
+    return np.isin(ages, _strays(values, counts) if len(values) > 1 else [])
 
 
-def _strays(values: Floats, shares: Floats) -> Floats:
+def _strays(values: Floats, counts: Ints) -> Floats:
     """Of sorted, distinct values."""
     not_years = (values < _CONCEPTION) | (values > LONGEST_LIFE)
     coded = not_years & [bool(_CODE.fullmatch(f"{value:.15g}")) for value in values]
-    rare = shares[not_years & ~coded].sum() <= max(_RARE, shares.min())
+    rare = counts[not_years & ~coded].sum() <= max(_RARE * counts.sum(), 1)
     rest = values[~(not_years if rare else coded)]
     if not len(rest):
         return rest
@@ -53,6 +54,18 @@ def _strays(values: Floats, shares: Floats) -> Floats:
     above = np.flatnonzero((values[1:] > rest[-1]) & (steps > room[1:]))
     first, last = below.max(initial=-1) + 1, above.min(initial=len(values)) + 1
     return np.concatenate([values[:first], values[last:]])
+
+
+def second_unit(ages: Floats) -> Unit | None:
+    """That of the ages above any in years, if in it they would lie among the rest."""
+    if not (above := ages > LONGEST_LIFE).any():
+        return None
+    low, high = np.unique(ages[ages <= LONGEST_LIFE]), np.unique(ages[above])
+    if min(len(low), len(high)) < _FEWEST_IN_A_UNIT or high[0] < 2 * low[-1]:
+        return None
+    fitting = (unit for unit in _UNIT_WORDS if np.median(high) / UNITS_IN_A_YEAR[unit] <= low[-1])
+    unit = next(fitting, None)
+    return unit if unit and np.median(high) / UNITS_IN_A_YEAR[unit] >= low[0] else None
 
 
 def is_named_age(name: str) -> bool:
@@ -70,7 +83,7 @@ def units_named(name: str) -> tuple[Unit, Unit | None]:
     for unit, word in _UNIT_WORDS.items():
         follows_age = re.search(rf"(^|age ?(in ?)?)({word})s?( ?old)?( ch1)? ?$", words)
         is_plural = re.search(rf"(\b|age)({word})s\b", words)
-        if follows_age or (is_plural and not re.search(rf"\b\d+ ({word})", words)):
+        if follows_age or (is_plural and not re.search(rf"\b({_COUNT}) ({word})", words)):
             return unit, None
         if re.search(rf"(?<![a-z])({word})s?(?![a-z])", words):
             return "years", unit

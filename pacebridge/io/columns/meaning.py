@@ -14,6 +14,7 @@ from pacebridge.io.columns.labels import read_labels, refuse_rounded
 from pacebridge.io.columns.numbers import holds_numbers, read_numbers, time_unit
 from pacebridge.io.reading import TRUTH
 
+_CELL_ERRORS = ["#NULL!", "#VALUE!", "#REF!", "#DIV/0!", "#NUM!", "#NAME?"]
 _NAMED_AS_ID = re.compile(r"(?i:sentrix|barcode|slide|chip|(\b|_)id$)|[a-z]I[Dd]$")
 
 
@@ -61,6 +62,8 @@ def _from_text(column: Column, as_number: bool) -> pl.Series | Floats:
         note.info(f"The few times in {column.name!r} are levels. For a slope, use as.numeric().")
     elif column.interpreted and share_of_dates(tidy) > 0.5:
         return read_dates(tidy)
+    if column.interpreted and (errors := tidy.cells.is_in(_CELL_ERRORS)).any():
+        column.refuse_strays(errors, "is a spreadsheet's error, and no label.")
     if len(kept := column.cells.filter(tidy.cells.is_null()).drop_nulls().unique().sort()):
         _caution(f"{column.name!r} is stored as text, so each value is a level", kept.to_list())
     return read_labels(column)

@@ -15,11 +15,13 @@ from pacebridge.core.counts import agreed
 from pacebridge.core.errors import InputError, name_some, opt
 from pacebridge.core.notes import note
 from pacebridge.io.betas.probes import is_probe
+from pacebridge.io.betas.sample_names import COUNTER
+from pacebridge.io.files.table_layout import ROW_NAMES
 from pacebridge.io.tables.table import Table
 
 Ids = Sequence[str] | pd.Series | pd.Index
 _ADVICE = "Check that both files use the same IDs, and list most of the same people or samples."
-_FEWEST_LISTED = 3
+_FEWEST_LISTED, _MOST_DROPPED = 3, 10
 _SPACE = re.compile(r"\s")
 _R_NAME_START = re.compile(r"[^\W\d_]|\.(?![0-9])")
 _NOT_IN_R_NAME = re.compile(r"[^\w.]")
@@ -72,9 +74,17 @@ def find_sample_column(samples: Ids, sheet: Table, setting: str | None = None) -
     rows = {name: _match(names, values, sheet) for name, values in columns.items()}
     counts = {name: int((found >= 0).sum()) for name, found in rows.items()}
     likely = [name for name in counts if _is_enough(counts[name], len(names), sheet)]
-    likely.sort(key=lambda name: -counts[name])
+    numbering = [name for name in likely if _numbers_the_rows(name, columns[name])]
+    likely = sorted((one for one in likely if one not in numbering), key=lambda one: -counts[one])
     if not likely:
         every = [value for values in columns.values() for value in values.dropna()]
+        if numbering:
+            others = [one for name in columns.keys() - numbering for one in columns[name].dropna()]
+            raise InputError(
+                f"The samples' names, {name_some(names, 3)}, match only the row numbers of "
+                f"{sheet.origin}. If those are their IDs, give {setting or opt('sample')} "
+                f"{numbering[0]}. Otherwise: {_near_misses(names, others, sheet) or _ADVICE}"
+            )
         raise InputError(
             f"No column of {sheet.origin} holds even half of the samples' names, which are "
             f"{name_some(names, 3)}. Its first row is "
@@ -88,6 +98,14 @@ def find_sample_column(samples: Ids, sheet: Table, setting: str | None = None) -
             f"names. {setting or opt('sample')} names the column."
         )
     return likely[0]
+
+
+def _numbers_the_rows(name: str, values: pd.Series) -> bool:
+    """As R and pandas write them, also after the rows were sorted or some were dropped."""
+    if not (name == ROW_NAMES or COUNTER.fullmatch(name)):
+        return False
+    are_counts = values.str.fullmatch("0|[1-9][0-9]{0,8}").all()
+    return bool(are_counts and values.astype(int).max() <= _MOST_DROPPED * len(values))
 
 
 def _is_enough(matched: int, wanted: int, table: Table) -> bool:

@@ -12,6 +12,13 @@ from pacebridge.core.arrays import Floats
 from pacebridge.io.reading import GAP_WORDS
 
 SUMMARY_LABEL = re.compile(r"(?i)((grand |sub)?totals?|sum|mean|average):?")
+_STATISTICS: dict[str, Callable[[Floats], float]] = {
+    "n|count": len,
+    r"sd|std(\.? ?dev)?": lambda x: x.std(ddof=1),
+    "median": lambda x: float(np.median(x)),
+    "min(imum)?": np.min,
+    "max(imum)?": np.max,
+}
 _LAST_ROWS = 6
 _FEWEST_ABOVE = 5
 _MOST_COLUMNS = 50
@@ -39,6 +46,10 @@ def _is_summary(row: int, labels: pl.Series, columns: Iterable[Floats]) -> bool:
     is_low = row >= _FEWEST_ABOVE or row == len(labels) - 1
     if is_low and SUMMARY_LABEL.fullmatch(label) and (labels == label).sum() == 1:
         return True
+    if row >= _FEWEST_ABOVE and (labels == label).sum() == 1:
+        for name, statistic in _STATISTICS.items():
+            if re.fullmatch(rf"(?i)({name})\.?:?", label):
+                return _has_statistic(row, statistic, columns)
     shown = False
     for numbers in columns:
         if math.isnan(value := numbers[row]):
@@ -52,3 +63,20 @@ def _is_summary(row: int, labels: pl.Series, columns: Iterable[Floats]) -> bool:
         if (above != 0).sum() >= _FEWEST_ABOVE and above.min() < above.max():
             shown |= label in GAP_WORDS or (is_sum and above.min() >= 0)
     return shown
+
+
+def _has_statistic(
+    row: int, statistic: Callable[[Floats], float], columns: Iterable[Floats]
+) -> bool:
+    """Max may be a participant, and N a no: most of the numbers must bear the label out.
+
+    Other such rows may lie just above it.
+    """
+    fits = []
+    for numbers in columns:
+        ends = range(max(_FEWEST_ABOVE, row - _LAST_ROWS), row + 1)
+        above = (numbers[:end][~np.isnan(numbers[:end])] for end in ends)
+        if not math.isnan(numbers[row]):
+            found = (statistic(one) for one in above if len(one) > 1 and np.ptp(one))
+            fits.append(any(math.isclose(numbers[row], one, rel_tol=1e-2) for one in found))
+    return 2 * sum(fits) > len(fits)

@@ -18,10 +18,11 @@ from pandas.api.extensions import ExtensionArray
 from pydantic import JsonValue
 
 from pacebridge.core.arrays import Floats
+from pacebridge.core.counts import counted
 from pacebridge.core.errors import InputError, name_some, opt
 from pacebridge.core.notes import note
 from pacebridge.io.columns import labels as text
-from pacebridge.io.columns.ages import impossible_ages
+from pacebridge.io.columns.ages import LONGEST_LIFE, impossible_ages, second_unit, units_named
 from pacebridge.io.columns.column import Column, Declared, as_cells
 from pacebridge.io.columns.dates import read_dates, share_of_dates
 from pacebridge.io.columns.meaning import read_typed
@@ -37,7 +38,7 @@ _PERSON = re.compile(
     r"(?i)(subject|subj|person|participant|patient|individual|donor)[ ._]?(id|no|number)?(:ch1)?"
     r"|pid|iid|randid|seqn"
 )
-_FEWEST_PEOPLE = 4
+_FEWEST_PEOPLE, _MANY_BLANKS = 4, 0.2
 
 
 def read_table(source: object, reading: TableReading, role: str = "table") -> "Table":
@@ -143,6 +144,12 @@ class Table:
         if (impossible := impossible_ages(ages)).any():
             cause = "cannot be an age: it is far from all the others, and is no age in years."
             self.column(name).refuse_strays(pl.Series(impossible), cause)
+        if units_named(name)[0] == "years" and (unit := second_unit(ages)):
+            self.column(name).refuse(
+                ages > LONGEST_LIFE,
+                f"seems to be in {unit}, among ages in years. Put them all in one unit or, if they "
+                "are, give the column a name that says which, such as `age_days`.",
+            )
         return _series(ages, name)
 
     def labels(self, name: str) -> pd.Series:
@@ -207,6 +214,23 @@ class Table:
         for names, read in ((numbers, self.numbers), (labels, self.labels), (typed, self.typed)):
             columns |= {name: read(name) for name in names if name not in columns}
         return pd.DataFrame(columns, index=pd.RangeIndex(len(self)))
+
+    def check_blank_people(self, ids: pd.Series, measures: pd.DataFrame) -> None:
+        """Merged cells leave each ID on a person's first row alone. Only measured rows count."""
+        if not ids.hasnans:
+            return
+        ids = ids[measures.notna().any(axis=1).to_numpy()]
+        if not (blank := ids.isna().to_numpy()).any() or blank.all():
+            return
+        found = f"{counted(blank.sum(), 'the row(s) has/have', of=len(ids))} no {ids.name!r}"
+        if not blank[0] and blank.mean() >= _MANY_BLANKS and ids.dropna().is_unique:
+            raise self.refusal(
+                ids.index[blank][0],
+                ids.name,
+                f"{found}, and no ID repeats, as when a person's cells were merged. Write each "
+                "row's ID, with a new one for each further person.",
+            )
+        note.info(f"{found}. Each such row counts as a person of its own.")
 
     def note_repeated_people(self) -> None:
         """For a table with no stated IDs: another column may be theirs, or may hold groups."""

@@ -258,3 +258,16 @@ def test_a_line_break_in_a_row_is_named_as_the_cause(read, place):
     frame.insert(place, "Gene_Symbol", ["AB" if row != 1 else "A;\nB" for row in range(len(frame))])
     with pytest.raises(InputError, match="Remove any line break inside a cell"):
         read(frame.rename_axis("probe").to_csv())
+
+
+def test_tables_that_r_appended_never_mix_two_samples(read):
+    frame = simulated(80).iloc[:, :2]
+
+    def appended(first, second):
+        return "".join(one.to_csv(sep="\t", index_label=False) for one in (first, second))
+
+    assert_same(read(appended(frame[:40], frame[40:])), frame)
+    with pytest.raises(InputError, match="another table's header"):
+        read(appended(frame[:40], frame.iloc[40:, ::-1]))
+    with pytest.raises(InputError, match="repeats most of its probes"):
+        read(appended(frame, frame.add_prefix("other")))
