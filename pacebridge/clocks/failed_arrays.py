@@ -61,22 +61,25 @@ class FirstProbes:
 
     def __init__(self, samples: int) -> None:
         self._samples = samples
-        self._names: pd.Index[str] = pd.Index([], dtype="str")
-        self._tiles: list[tuple[str, pd.Index[str], int, Floats]] = []
+        self._names: list[str] = []
+        self._tiles: list[tuple[list[str], int, Floats]] = []
 
     def offer(self, probes: "pd.Index[str]", first_sample: int, values: Floats) -> None:
         is_full = len(self._names) == _PROBES
-        rows = np.flatnonzero(probes <= self._names[-1]) if is_full else np.arange(len(probes))
-        if len(rows := rows[first_by_name(probes[rows])]):
-            probes = probes[rows]
-            self._names = self._names.append(probes).unique().sort_values()[:_PROBES]
-            last = self._names[-1]
-            self._tiles = [tile for tile in self._tiles if tile[0] <= last]
-            self._tiles.append((probes[0], probes, first_sample, values[rows]))
+        rows = np.flatnonzero(probes <= self._names[-1]) if is_full else first_by_name(probes)
+        if len(rows) > _PROBES:
+            rows = rows[first_by_name(probes[rows])]
+        if len(rows):
+            names = probes.array[rows].tolist()
+            if new := set(names).difference(self._names):
+                self._names = sorted([*self._names, *new])[:_PROBES]
+                self._tiles = [one for one in self._tiles if min(one[0]) <= self._names[-1]]
+            self._tiles.append((names, first_sample, values[rows]))
 
     def betas(self) -> Floats:
-        betas = np.full((len(self._names), self._samples), np.nan)
-        for _, probes, first, values in self._tiles:
-            rows = self._names.get_indexer(probes)
-            betas[rows[rows >= 0], first : first + values.shape[1]] = values[rows >= 0]
-        return betas
+        """A probe that later gave way is written to a spare last row."""
+        betas = np.full((len(self._names) + 1, self._samples), np.nan)
+        row = {name: at for at, name in enumerate(self._names)}
+        for names, first, values in self._tiles:
+            betas[[row.get(name, -1) for name in names], first : first + values.shape[1]] = values
+        return betas[:-1]

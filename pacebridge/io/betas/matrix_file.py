@@ -9,6 +9,8 @@ from statistics import fmean
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from pacebridge.core.arrays import Bools
 from pacebridge.core.errors import InputError, name_some, opt
@@ -146,11 +148,12 @@ class Part:
 
     def _unstacked(self, chunks: Iterator[Chunk]) -> Iterator[Chunk]:
         """A few probes may have replicates. If most do, they are other samples'."""
-        watched, seen = set[str](), Counter[str]()
+        watched, seen = None, Counter[str]()
         for chunk in chunks:
             if not chunk.first_sample:
-                watched = watched or set(_spread(chunk.probes))
-                seen.update(chunk.probes[chunk.probes.isin(watched)].tolist())
+                probes = pa.array(chunk.probes.array, pa.large_string())
+                watched = watched or pa.array(set(_spread(chunk.probes)), pa.large_string())
+                seen.update(probes.filter(pc.is_in(probes, watched)).to_pylist())
                 repeated = [name for name, count in seen.items() if count > 1]
                 if len(repeated) > max(_FEW_REPLICATES, len(watched) / 2):
                     raise InputError(
