@@ -73,6 +73,11 @@ def fit_cox(
         trial = evaluate(beta + step)
         value = trial[0].value if np.isfinite(trial[0].value + trial[2].sum()) else np.nan
         converged = abs(value - here.value) <= control.eps * abs(value)
+        if (kept & ~trial[3]).any() and trial[0].information().diagonal().min() < -least:
+            # A risk has grown so large that its entry leaves only rounding in the running sums.
+            converged = abs(value - here.value) <= np.sqrt(control.eps) * abs(value)
+            if converged:
+                break
         if converged or value >= here.value:
             beta, (here, gradient, inverse, kept), failures = beta + step, trial, 0
             step = inverse @ gradient

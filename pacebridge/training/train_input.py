@@ -14,6 +14,7 @@ from pacebridge.io.betas import Betas, cut_suffix, open_betas
 from pacebridge.io.betas.probes import is_probe, mostly_probes
 from pacebridge.io.columns.ages import is_named_age
 from pacebridge.io.tables.join import match_samples
+from pacebridge.io.tables.person_columns import check_blank_people, note_repeated_people
 from pacebridge.io.tables.table import Table, read_table
 from pacebridge.models.days import with_days
 from pacebridge.models.fit_input import with_contrasts
@@ -87,12 +88,12 @@ def _columns(sheet: Table, options: TrainOptions) -> pd.DataFrame:
             columns[name] = sheet.ages(str(name))
     person = options.id or ("id" if sheet.has("id") else None)
     if not (person or options.group):
-        sheet.note_repeated_people()
+        note_repeated_people(sheet)
     for label in (options.group, person):
         if label is not None and label not in columns:
             columns[label] = sheet.labels(label)
     if person is not None:
-        sheet.check_blank_people(columns[person], columns[[options.outcome]])
+        check_blank_people(sheet, columns[person], columns[[options.outcome]])
     if options.shifted_by is not None and options.shifted_by not in columns:
         columns[options.shifted_by] = sheet.sex(options.shifted_by)
     return columns

@@ -11,6 +11,7 @@ from pacebridge.core.counts import counted
 from pacebridge.core.errors import InputError, opt
 from pacebridge.core.notes import note
 from pacebridge.io.columns.labels import ROUNDED_ID
+from pacebridge.io.tables.person_columns import check_blank_people, note_repeated_people
 from pacebridge.io.tables.table import Table
 from pacebridge.numerics.sandwich import Sandwich
 from pacebridge.validation.tidy_tables import tidy
@@ -40,14 +41,14 @@ def with_ids(frame: pd.DataFrame, table: Table, options: RowOptions) -> pd.DataF
     """The frame with the column of IDs, if there is one."""
     name = id_column(table.columns, options)
     if name is None and not options.independent_rows:
-        table.note_repeated_people()
+        note_repeated_people(table)
     if name is None or name in frame:
         return frame
     ids = table.as_written(name)
     if not (options.independent_rows or table.is_plain(name)):
         refuse_rounded(table, ids)
     if not options.independent_rows:
-        table.check_blank_people(ids, frame[list(options.scores)])
+        check_blank_people(table, ids, frame[list(options.scores)])
     return pd.concat([frame, pd.Series(ids.array, frame.index, name=name)], axis=1)
 
 

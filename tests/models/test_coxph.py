@@ -224,3 +224,26 @@ def test_compiled_loops_give_the_same_bits(simulated, monkeypatch):
         fits.append(coxph(formula, simulated[:400], weights="1 + abs(x)"))
     pd.testing.assert_frame_equal(fits[0].table, fits[1].table, check_exact=True)
     assert fits[0].summary == fits[1].summary
+
+
+def test_a_coefficient_that_runs_off_keeps_its_degree_of_freedom(r_code):
+    """With delayed entry, rounding decides at which step its information turns negative."""
+    rows = pd.DataFrame(
+        {
+            "x": [0.35, 0.82, 0.33, -1.3, 0.91, 0.45, -0.54, 0.58, 0.36, 0.29, 0.03, 0.55],
+            "z": [1, 0, 0, 1, 0, 0, 0, 0, 1, 0, 0, 0],
+            "s": [2, 1, 2, 1, 1, 0, 1, 1, 2, 2, 0, 1],
+            "w": [2.49, 2.11, 2.4, 0.74, 2.45, 0.74, 0.43, 2.59, 2.61, 2.65, 1.52, 0.97],
+            "a": [1.71, 1.39, 0.98, 11.8, 0.34, 5.1, 0, 0, 0.08, 1.58, 1.19, 0.31],
+            "t": [2.7, 1.72, 2.88, 21.7, 1.75, 5.12, 0.49, 8.87, 1.09, 6.13, 1.56, 0.44],
+            "e": [1, 1, 1, 1, 1, 1, 1, 1, 0, 1, 1, 0],
+        }
+    )
+    call = "coxph(Surv(a, t, e) ~ x + z + strata(s), data = d, weights = w)"
+    plain = f"library(survival); 2 * diff(suppressWarnings({call})$loglik)"
+    statistic = r_code(plain, d=rows)[0]
+    for seed in range(20):
+        nudged = rows["x"] + np.random.default_rng(seed).normal(0, 1e-7, len(rows))
+        found = pacebridge.fit(call, rows.assign(x=nudged))
+        assert found.summary["lr_statistic"] == pytest.approx(statistic, 1e-5)
+        assert found.summary["df"] == 2

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from contextvars import ContextVar
 from copy import copy
 from dataclasses import replace
@@ -18,9 +18,7 @@ from pandas.api.extensions import ExtensionArray
 from pydantic import JsonValue
 
 from pacebridge.core.arrays import Floats
-from pacebridge.core.counts import counted
 from pacebridge.core.errors import InputError, name_some, opt
-from pacebridge.core.notes import note
 from pacebridge.io.columns import labels as text
 from pacebridge.io.columns.ages import LONGEST_LIFE, impossible_ages, second_unit, units_named
 from pacebridge.io.columns.column import Column, Declared, as_cells
@@ -34,11 +32,6 @@ from pacebridge.io.tables.sources import open_source, with_array_names
 from pacebridge.io.tables.summary_rows import SUMMARY_LABEL, summary_row
 
 _opened: ContextVar[list[tuple[object, "Table"]]] = ContextVar("tables")
-_PERSON = re.compile(
-    r"(?i)(subject|subj|person|participant|patient|individual|donor)[ ._]?(id|no|number)?(:ch1)?"
-    r"|pid|iid|randid|seqn"
-)
-_FEWEST_PEOPLE, _MANY_BLANKS = 4, 0.2
 
 
 def read_table(source: object, reading: TableReading, role: str = "table") -> "Table":
@@ -214,34 +207,6 @@ class Table:
         for names, read in ((numbers, self.numbers), (labels, self.labels), (typed, self.typed)):
             columns |= {name: read(name) for name in names if name not in columns}
         return pd.DataFrame(columns, index=pd.RangeIndex(len(self)))
-
-    def check_blank_people(self, ids: pd.Series, measures: pd.DataFrame) -> None:
-        """Merged cells leave each ID on a person's first row alone. Only measured rows count."""
-        if not ids.hasnans:
-            return
-        ids = ids[measures.notna().any(axis=1).to_numpy()]
-        if not (blank := ids.isna().to_numpy()).any() or blank.all():
-            return
-        found = f"{counted(blank.sum(), 'the row(s) has/have', of=len(ids))} no {ids.name!r}"
-        if not blank[0] and blank.mean() >= _MANY_BLANKS and ids.dropna().is_unique:
-            raise self.refusal(
-                ids.index[blank][0],
-                ids.name,
-                f"{found}, and no ID repeats, as when a person's cells were merged. Write each "
-                "row's ID, with a new one for each further person.",
-            )
-        note.info(f"{found}. Each such row counts as a person of its own.")
-
-    def note_repeated_people(self) -> None:
-        """For a table with no stated IDs: another column may be theirs, or may hold groups."""
-        for name in filter(_PERSON.fullmatch, self.columns):
-            with suppress(InputError):
-                ids = self.as_written(name).dropna()
-                if _FEWEST_PEOPLE <= ids.nunique() < len(ids):
-                    note.caution(
-                        f"Column {name!r} repeats. If it identifies people, give it as "
-                        f"{opt('id')}, or their rows may count as different people."
-                    )
 
     def is_plain(self, name: str) -> bool:
         """Whether it is a frame's ordinary numbers or words, which reading leaves as they are."""
