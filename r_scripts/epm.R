@@ -48,7 +48,8 @@ pb_epm <- function(betas, samples, age, id = NULL, min_coverage = 0.5, seed = 1,
   failed <- logical(length(ages))
   if (!as_published) {
     first <- head(order(as.character(rownames(betas)), method = "radix"), 1000)
-    failed <- find_failed(if (is.null(site_list)) betas[first, , drop = FALSE] else take_sites(betas, site_list))
+    failed <- if (is.null(site_list)) find_failed(betas[first, , drop = FALSE], nrow(betas))
+              else find_failed(take_sites(betas, site_list))
     betas[, failed] <- NA
   }
   if (is.null(site_list) && mixes_arrays(rownames(betas))) {

@@ -82,19 +82,25 @@ take_sites <- function(betas, probes) {
 }
 
 # Samples that are flat, as zeros are, or that resemble no other, as noise does.
-find_failed <- function(betas) {
+# They were taken from `among` probes. Few may have been chosen for differing between samples.
+find_failed <- function(betas, among = nrow(betas)) {
+  force(among)
   judged <- colSums(!is.na(betas)) >= 30
-  betas <- betas[, judged, drop = FALSE]
+  betas <- betas[rowSums(!is.na(betas[, judged, drop = FALSE])) > 0, judged, drop = FALSE]
   spread <- apply(betas, 2, sd, na.rm = TRUE)
   if (!any(judged) || median(spread) < 0.15) return(logical(length(judged)))
   likeness <- function(x) {
     r <- suppressWarnings(c(cor(x, betas, use = "pairwise.complete.obs")))
     replace(r, is.na(r), 0)
   }
-  failed <- spread < 0.2 * median(spread)
-  r <- likeness(rowMeans(betas, na.rm = TRUE))
+  failed <- spread < median(spread) / if (among > 2000) 2 else 4
+  means <- rowMeans(betas, na.rm = TRUE)
+  r <- likeness(means)
   if (median(r) >= 0.6) {
-    for (j in which(!failed & r < 0.4)) failed[j] <- all(likeness(betas[, j])[-j] < 0.4)
+    alone <- Filter(function(j) all(likeness(betas[, j])[-j] < 0.4), which(!failed & r < 0.4))
+    x <- scale(ifelse(is.na(betas), means, betas), scale = FALSE)
+    components <- if (length(alone)) svd(x[, r >= 0.4, drop = FALSE], min(5, sum(r >= 0.4)), 0)$u
+    for (j in alone) failed[j] <- summary(lm(x[, j] ~ components))$r.squared < 0.3^2
   }
   note_failed(replace(judged, judged, failed))
 }

@@ -1,10 +1,13 @@
 """Samples that are unlike methylation data, judged within their cohort and with no reference.
 
-A sound sample is high at some probes and low at others, as some other sample is too. So with s the
+A sound sample is high at some probes and low at others, in a pattern that others share. With s the
 SD of a sample's betas, and r their correlation with the cohort's means, a sample has failed if
 
-    s < 0.2 · median s                                    as for zeros, or betas read as M-values
-    or r < 0.4, and so is its r with each other sample    as for noise, or a shuffle
+- s is under half the median s, as for zeros or a failed conversion. Among few probes, which may
+  have been chosen for differing between samples, it must be under a quarter. Or if
+- r is under 0.4, and so is its correlation with each other sample, and its multiple correlation
+  with the rest's first five components is under 0.3, as for noise. A lone foetus among adults
+  lies far out on those components.
 
 That takes 30 observed probes, a median s of 0.15 and, for the second rule, a median r of 0.6.
 Sites that were selected with a failed sample flatter it, so the probes are the first by name.
@@ -13,31 +16,35 @@ Sites that were selected with a failed sample flatter it, so the probes are the 
 import numpy as np
 import pandas as pd
 
-from pacebridge.clocks.likeness import FEWEST_PROBES, LEAST_CORRELATION, LEAST_SD, LEAST_SLOPE
+from pacebridge.clocks.likeness import FEWEST_PROBES, LEAST_CORRELATION, LEAST_SD
 from pacebridge.core.arrays import Bools, Floats, Ints
 
 _PROBES = 1000
-_USUAL_CORRELATION = 0.6
+_USUAL_CORRELATION, _LEAST_MULTIPLE, _COMPONENTS = 0.6, 0.3, 5
 
 
-def failed_arrays(betas: Floats) -> Bools:
-    """`betas` is probes by samples."""
+def failed_arrays(betas: Floats, among: int) -> Bools:
+    """`betas` is probes by samples. They were taken from `among` probes."""
     observed = ~np.isnan(betas)
     failed, judged = np.zeros(betas.shape[1], bool), observed.sum(axis=0) >= FEWEST_PROBES
     if not judged.any():
         return failed
-    betas, observed = betas[:, judged], observed[:, judged]
+    betas = betas[observed[:, judged].any(axis=1)][:, judged]
     spread = np.nanstd(betas, axis=0, ddof=1)
     if (usual := np.median(spread)) < LEAST_SD:
         return failed
-    found = spread < LEAST_SLOPE * usual
-    with np.errstate(invalid="ignore"):
-        r = _correlations(np.nansum(betas, axis=1) / observed.sum(axis=1), betas)
+    found = spread < usual / (2 if among > 2 * _PROBES else 4)
+    means = np.nanmean(betas, axis=1)
+    r = _correlations(means, betas)
     if np.median(r) >= _USUAL_CORRELATION:
-        for at in np.flatnonzero(~found & (r < LEAST_CORRELATION)):
-            found[at] = (
-                np.delete(_correlations(betas[:, at], betas), at) < LEAST_CORRELATION
-            ).all()
+        odd = np.flatnonzero(~found & (r < LEAST_CORRELATION))
+        nearest = [np.delete(_correlations(betas[:, at], betas), at).max() for at in odd]
+        if len(alone := odd[np.less(nearest, LEAST_CORRELATION)]):
+            x = np.where(np.isnan(betas), means[:, None], betas)
+            x -= x.mean(axis=0)
+            u = np.linalg.svd(x[:, r >= LEAST_CORRELATION], full_matrices=False)[0][:, :_COMPONENTS]
+            explained, whole = (np.linalg.norm(one[:, alone], axis=0) for one in (u.T @ x, x))
+            found[alone] = explained < _LEAST_MULTIPLE * whole
     failed[judged] = found
     return failed
 

@@ -27,7 +27,7 @@ from pacebridge.epm.epm_input import (
 )
 from pacebridge.epm.folds import People
 from pacebridge.epm.model_tolerances import CONVERGED, MODEL, TESTS
-from pacebridge.epm.selection import FEWEST_VALUES, Criterion, select_sites
+from pacebridge.epm.selection import FEWEST_VALUES, Criterion, Selection, select_sites
 from pacebridge.epm.significance import LEVEL, Finding
 from pacebridge.epm.trends import best_curve, best_trend, fit_trends
 from pacebridge.epm.usable_sites import failed_in, find_usable
@@ -190,24 +190,25 @@ def _choose_sites(
     That takes one pass over the matrix, and another if an array has failed.
     """
 
-    def choose(used: Bools) -> tuple[list[list[str]], pd.DataFrame, Floats]:
-        if cohort.site_list is None:
-            sets = np.zeros((len(aged), used.shape[1]), dtype=bool)
-            sets[aged] = used
-            ages = with_fixed_names(cohort.samples)["age"].to_numpy()
-            how = options.select, options.sites, options.min_coverage
-            sites, held, judged = select_sites(cohort.betas.source, ages, sets, *how)
-        else:
-            sites, held, judged = [cohort.site_list] * used.shape[1], None, None
-        every = sorted(set().union(*sites))
-        pool = cohort.betas.take(every) if held is None else held.loc[every]
-        return sites, pool.loc[:, aged], (pool.to_numpy() if judged is None else judged)[:, aged]
+    def choose(used: Bools) -> Selection:
+        if cohort.site_list is not None:
+            held = cohort.betas.take(cohort.site_list)
+            return Selection([cohort.site_list] * used.shape[1], held, held.to_numpy(), len(held))
+        sets = np.zeros((len(aged), used.shape[1]), dtype=bool)
+        sets[aged] = used
+        ages = with_fixed_names(cohort.samples)["age"].to_numpy()
+        how = options.select, options.sites, options.min_coverage
+        return select_sites(cohort.betas.source, ages, sets, *how)
 
-    sites, pool, judged = choose(training)
-    if options.as_published or not (failed := failed_in(judged)).any():
-        return sites, pool
-    sites, pool, _ = choose(training & ~failed[:, None])
-    return sites, pool * np.where(failed, np.nan, 1)
+    sites, held, judged, among = choose(training)
+    failed = (
+        np.zeros(aged.sum(), bool) if options.as_published else failed_in(judged[:, aged], among)
+    )
+    if failed.any():
+        sites, held, *_ = choose(training & ~failed[:, None])
+    every = sorted(set().union(*sites))
+    pool = (cohort.betas.take(every) if held is None else held.loc[every]).loc[:, aged]
+    return sites, pool * np.where(failed, np.nan, 1) if failed.any() else pool
 
 
 def _find_trend(

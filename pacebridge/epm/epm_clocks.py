@@ -91,7 +91,7 @@ def _compare(
     clock: Clock, betas: Floats, samples: pd.DataFrame, options: ClocksOptions, origin: str
 ) -> dict[str, pd.DataFrame]:
     if not options.as_published:
-        betas = np.where(failed_in(betas), np.nan, betas)
+        betas = np.where(failed_in(betas, len(betas)), np.nan, betas)
     usable = find_usable(betas, samples["age"].to_numpy(), options.min_coverage, origin)
     samples = samples.loc[usable.samples]
     ages, scores = samples["age"].to_numpy(), samples["score"].to_numpy()

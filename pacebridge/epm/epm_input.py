@@ -21,7 +21,7 @@ from pacebridge.io.betas import BetaReading, BetaSource, cut_suffix, open_betas
 from pacebridge.io.betas.probes import is_probe, mostly_probes
 from pacebridge.io.reading import TableReading
 from pacebridge.io.tables.join import match_samples
-from pacebridge.io.tables.person_columns import check_blank_people, note_repeated_people
+from pacebridge.io.tables.person_columns import check_people, note_repeated_people
 from pacebridge.io.tables.table import read_table
 from pacebridge.numerics.r_random import LARGEST_SEED
 
@@ -103,7 +103,7 @@ def read_ages(source: BetaSource, options: CohortOptions) -> pd.DataFrame:
     person = options.id or "id"
     if (options.id or sheet.has(person)) and person not in ("sample", options.age):
         ids = sheet.as_written(person).str.strip().replace("", None)
-        check_blank_people(sheet, ids, sheet.numbers(options.age).to_frame())
+        check_people(sheet, ids, sheet.numbers(options.age).to_frame())
         columns.append(pd.Series(ids.reindex(rows).to_numpy(), name=person, dtype="str"))
     elif not options.id:
         note_repeated_people(sheet)

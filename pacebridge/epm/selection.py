@@ -37,6 +37,7 @@ class Selection(NamedTuple):
     """Those of every such probe, if the tiles had whole rows. Otherwise they must be read again."""
     first_probes: Floats
     """The betas by which to find failed arrays."""
+    n_probes: int
 
 
 class _Summed(NamedTuple):
@@ -75,7 +76,7 @@ def select_sites(
         leaders, ids = rank(_site_sums(source, design, first))
     if mixes_arrays(ids):
         leaders, _ = rank([_stem_sums(source, ids, design)])
-    return Selection(leaders.best(), leaders.betas(), first.betas())
+    return Selection(leaders.best(), leaders.betas(), first.betas(), len(ids))
 
 
 def _groups(sets: Bools) -> tuple[Bools, Floats]:

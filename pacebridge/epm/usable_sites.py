@@ -52,8 +52,8 @@ def unlike_model(betas: Floats, expected: Floats) -> Bools:
     return _noted((n >= FEWEST_PROBES) & (xx >= n * LEAST_SD**2) & (xy < LEAST_SLOPE * xx))
 
 
-def failed_in(betas: Floats) -> Bools:
-    return _noted(failed_arrays(betas))
+def failed_in(betas: Floats, among: int) -> Bools:
+    return _noted(failed_arrays(betas, among))
 
 
 def _noted(failed: Bools) -> Bools:

@@ -14,7 +14,7 @@ from pacebridge.io.betas import Betas, cut_suffix, open_betas
 from pacebridge.io.betas.probes import is_probe, mostly_probes
 from pacebridge.io.columns.ages import is_named_age
 from pacebridge.io.tables.join import match_samples
-from pacebridge.io.tables.person_columns import check_blank_people, note_repeated_people
+from pacebridge.io.tables.person_columns import check_people, note_repeated_people
 from pacebridge.io.tables.table import Table, read_table
 from pacebridge.models.days import with_days
 from pacebridge.models.fit_input import with_contrasts
@@ -64,7 +64,7 @@ def read(options: TrainOptions) -> TrainingData:
 
 def _refuse_failed(betas: Betas, samples: pd.DataFrame, outcome: str) -> None:
     used = betas.samples.isin(samples["(sample)"][samples[outcome].notna()])
-    failed = failed_arrays(betas.values[first_by_name(betas.probes)][:, used])
+    failed = failed_arrays(betas.values[first_by_name(betas.probes)][:, used], len(betas.probes))
     if failed.any():
         raise InputError(
             f"{counted(failed.sum(), 'the sample(s) is/are', of=len(failed))} unlike methylation "
@@ -93,7 +93,7 @@ def _columns(sheet: Table, options: TrainOptions) -> pd.DataFrame:
         if label is not None and label not in columns:
             columns[label] = sheet.labels(label)
     if person is not None:
-        check_blank_people(sheet, columns[person], columns[[options.outcome]])
+        check_people(sheet, columns[person], columns[[options.outcome]])
     if options.shifted_by is not None and options.shifted_by not in columns:
         columns[options.shifted_by] = sheet.sex(options.shifted_by)
     return columns

@@ -11,7 +11,7 @@ from pacebridge.core.counts import counted
 from pacebridge.core.errors import InputError, opt
 from pacebridge.core.notes import note
 from pacebridge.io.columns.labels import ROUNDED_ID
-from pacebridge.io.tables.person_columns import check_blank_people, note_repeated_people
+from pacebridge.io.tables.person_columns import check_people, note_repeated_people
 from pacebridge.io.tables.table import Table
 from pacebridge.numerics.sandwich import Sandwich
 from pacebridge.validation.tidy_tables import tidy
@@ -48,7 +48,7 @@ def with_ids(frame: pd.DataFrame, table: Table, options: RowOptions) -> pd.DataF
     if not (options.independent_rows or table.is_plain(name)):
         refuse_rounded(table, ids)
     if not options.independent_rows:
-        check_blank_people(table, ids, frame[list(options.scores)])
+        check_people(table, ids, frame[list(options.scores)])
     return pd.concat([frame, pd.Series(ids.array, frame.index, name=name)], axis=1)
 
 

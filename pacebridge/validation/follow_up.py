@@ -1,6 +1,7 @@
 """Times to an event: the options and the rows of cox and hazards. `follow_up.R` is its twin."""
 
 from collections.abc import Iterable
+from itertools import islice
 from typing import Annotated, Self
 
 import numpy as np
@@ -13,6 +14,8 @@ from pacebridge.core.counts import counted
 from pacebridge.core.errors import InputError, opt
 from pacebridge.core.notes import note
 from pacebridge.core.options import Label, Names, PythonOnly
+from pacebridge.io.columns.ages import is_named_age
+from pacebridge.io.tables.person_columns import likely_ids
 from pacebridge.io.tables.table import Table, read_table
 from pacebridge.numerics.risk_sets import SAME_TIME
 from pacebridge.validation.clusters import (
@@ -82,8 +85,12 @@ def read_follow_up(
         counted = frame[frame[options.weights] > 0] if options.weights else frame
     else:
         counted = frame = with_ids(frame, table, options)
-    person = id_column(frame.columns, options)
-    if person and not (options.independent_rows or options.as_published):
+    if options.independent_rows or options.as_published:
+        return frame
+    if not (person := id_column(frame.columns, options)):
+        for ids in islice(likely_ids(table), 1):
+            person, counted = str(ids.name), counted.assign(**{str(ids.name): ids})
+    if person:
         repeated = counted[counted[person].duplicated(keep=False)]
         for position, name in enumerate(options.event):
             _refuse_visits(table, repeated, person, options.time_of(position), name, options)
@@ -95,7 +102,7 @@ def _refuse_visits(
 ) -> None:
     """A person's outcome copied to each visit makes later scores predict the time before them."""
     people = rows.dropna(subset=[time, event]).groupby(person)
-    age = options.age or "age"
+    age = options.age or next(filter(is_named_age, rows.select_dtypes("number").columns), "age")
     if age in rows and age not in options.scores:
         # Relatives under one ID can share a time by chance, but most of those with events do not.
         aged_cases = (people[age].nunique() > 1) & (people[event].max() == 1)

@@ -16,6 +16,7 @@ FAILURES = {
     "zeros": lambda _: 0.0,
     "noise": lambda betas: np.random.default_rng(1).random(len(betas)),
     "a shuffle": lambda betas: np.random.default_rng(1).permutation(betas),
+    "a failed conversion": lambda betas: 0.8 + 0.15 * betas,
     "betas read as M-values": lambda betas: 1 / (1 + 2**-betas),
 }
 
@@ -42,6 +43,23 @@ def test_a_failed_array_changes_no_more_than_a_blank_one(failure, engine):
 def test_a_few_adults_among_foetuses_are_sound(select, engine):
     betas = BETAS[[*AGES.index[AGES < 0], *ADULTS.columns[:5]]]
     assert fit(betas, sites=200, select=select, engine=engine).summary["n_samples"] == 70
+
+
+@pytest.mark.parametrize("alone", ["foetus", "adult"])
+def test_a_lone_sample_is_sound_at_the_sites_that_set_it_apart(alone, engine):
+    foetuses, adults = AGES.index[AGES < 0], AGES.index[AGES > 18][::4]
+    one, rest = (foetuses, adults) if alone == "foetus" else (adults, foetuses)
+    sites = list(BETAS.var(axis=1).nlargest(200).index)
+    found = fit(BETAS[[one[0], *rest]], site_list=sites, engine=engine)
+    assert found.summary["n_samples"] == len(rest) + 1
+
+
+def test_a_compressed_array_is_found_among_many_probes(engine, reference_data):
+    betas = pd.read_csv(reference_data / "lolipop_betas.csv.gz", index_col=0)
+    betas.iloc[:, 3] = 0.3 + 0.4 * betas.iloc[:, 3]
+    options = {"age": "age", "sites": 100, "permutations": 0, "engine": engine}
+    found = pacebridge.fit_epm(betas, reference_data / "lolipop_samples.csv", **options)
+    assert found.table["coverage"].eq(0).tolist() == [at == 3 for at in range(72)]
 
 
 @pytest.mark.parametrize("failure", ["zeros", "noise", "betas read as M-values"])

@@ -91,3 +91,14 @@ def test_cohorts_in_two_units_are_refused_unless_the_name_says_otherwise(unit, i
         ages(stacked)
     named = read_table(pd.DataFrame({"age_days": stacked}), TableReading())
     assert named.ages("age_days").tolist() == stacked.tolist()
+
+
+@pytest.mark.parametrize(("name", "old"), [("age_weeks", 130), ("age_days", 720)])
+def test_a_named_unit_allows_a_few_old_mice_but_no_code(name, old):
+    def read(last):
+        return read_table(pd.DataFrame({name: np.r_[8:52, last]}), TableReading()).ages(name)
+
+    assert read(old).max() == old
+    for code in (999, -9):
+        with pytest.raises(InputError, match="cannot be an age"):
+            read(code)

@@ -125,7 +125,7 @@ def test_a_sheet_may_list_a_subcohort():
         rows(names, [*names[:3], "S1", "S2"])
 
 
-@pytest.mark.parametrize("heading", ["row_names", "X", "Unnamed: 0", "...1"])
+@pytest.mark.parametrize("heading", ["row_names", "X", "Unnamed: 0", "...1", "Obs", "rowid"])
 def test_row_numbers_are_ids_only_if_the_user_says_so(heading):
     table = sheet(**{heading: [1, 2, 5, 3]}, name=["001", "003", "002", "005"])
     with pytest.raises(InputError, match=r"only the row numbers.*Leading zeros"):
@@ -137,3 +137,8 @@ def test_row_numbers_are_ids_only_if_the_user_says_so(heading):
         1,
         0,
     ]
+
+
+def test_a_sheet_may_list_people_who_have_no_sample():
+    table = sheet(array=["b", None, "a", None, None, "c"])
+    assert match_samples([*"abc"], table, None).tolist() == [2, 0, 5]

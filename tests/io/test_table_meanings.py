@@ -183,7 +183,8 @@ def test_a_short_sheet_is_not_blamed_on_zeros():
 def test_other_statistics_are_summaries_only_if_the_numbers_say_so(tmp_path):
     table = pd.DataFrame({"age": [51.0, 63, 70, 58, 44, 67], "crp": [1.4, 0.2, 2.9, 2, 6, 3.3]})
     table, path = table.set_axis([*"abcdef"]).rename_axis("id"), tmp_path / "a.csv"
-    for label, statistic in {"N": "count", "SD": "std", "Median": "median", "Max": "max"}.items():
+    named = {"N": "count", "St. Dev.": "std", "SEM": "sem", "Median": "median", "Max": "max"}
+    for label, statistic in named.items():
         path.write_text(table.to_csv() + "{},{:.3g},{:.3g}\n".format(label, *table.agg(statistic)))
         with pytest.raises(InputError, match=f"'{label}' looks like a summary"):
             read_table(path, TableReading())

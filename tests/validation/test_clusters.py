@@ -190,3 +190,17 @@ def test_no_note_names_a_level(stage, engine):
     table = PEOPLE.assign(lab="secret" + PEOPLE["sex"], copy="secret" + PEOPLE["sex"])
     notes = run(stage, table, adjust=["lab", "copy"], engine=engine).notes
     assert notes[0] == "Dropped as constant, or aliased with other terms: 'copy' (1 column)."
+
+
+@each_stage
+def test_a_wave_whose_ids_lost_their_zeros_is_refused(stage):
+    ids = [f"{number:{form}}" for form in ("03", "") for number in range(1, 151)]
+    with pytest.raises(InputError, match="only in leading zeros"):
+        run(stage, PEOPLE.assign(id=ids))
+
+
+def test_copied_events_are_seen_under_other_names():
+    first = PEOPLE.rename(columns={"id": "eid", "age": "AGE_V1"})
+    visits = pd.concat([first, first.assign(AGE_V1=first["AGE_V1"] + 5)], ignore_index=True)
+    with pytest.raises(InputError, match="so these are visits"):
+        pacebridge.cox(visits, scores="pace", time="years", event="died", adjust="AGE_V1")

@@ -22,23 +22,31 @@ _UNIT_WORDS: dict[Unit, str] = {"months": "month|mo|mth", "weeks": "week|wk", "d
 _COUNT = r"\d+|two|three|four|five|six|seven|eight|nine|ten|twelve|eighteen"
 _AGE = re.compile(
     r"(baseline|base|bl|chron|chronological|entry|exit|visit|exam)?age"
-    r"(at.+|(in)?(years?|yrs?|y|months?|weeks?|days?)|baseline|base|bl|entry|exit|visit|exam)?\d*"
+    r"(at.+|(in)?(years?|yrs?|y|months?|weeks?|days?)|baseline|base|bl|entry|exit|visit|exam)?"
+    r"((v|w|t|wave)?\d+)?(ch1)?|ridageyr"
 )
 """A name that is plainly an age's, once in lower case and without separators. GrimAge is not."""
 
 
-def impossible_ages(ages: Floats) -> Bools:
+def impossible_ages(ages: Floats, unit: Unit = "years") -> Bools:
+    """In a smaller `unit`, a possible age that stands apart must also look like a code."""
     not_years = (ages < _CONCEPTION) | (ages > LONGEST_LIFE)
     if not not_years.any():
         return not_years
     values, counts = np.unique(ages[~np.isnan(ages)], return_counts=True)
-    return np.isin(ages, _strays(values, counts) if len(values) > 1 else [])
+    strays = _strays(values, counts) if len(values) > 1 else np.empty(0)
+    possible = (strays > 0) & (strays <= LONGEST_LIFE * UNITS_IN_A_YEAR[unit])
+    return np.isin(ages, strays[~possible | _are_codes(strays)])
+
+
+def _are_codes(values: Floats) -> Bools:
+    return np.array([bool(_CODE.fullmatch(f"{value:.15g}")) for value in values], bool)
 
 
 def _strays(values: Floats, counts: Ints) -> Floats:
     """Of sorted, distinct values."""
     not_years = (values < _CONCEPTION) | (values > LONGEST_LIFE)
-    coded = not_years & [bool(_CODE.fullmatch(f"{value:.15g}")) for value in values]
+    coded = not_years & _are_codes(values)
     rare = counts[not_years & ~coded].sum() <= max(_RARE * counts.sum(), 1)
     rest = values[~(not_years if rare else coded)]
     if not len(rest):

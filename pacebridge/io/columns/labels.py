@@ -83,29 +83,34 @@ def refuse_rounded(column: Column) -> None:
         column.refuse(cells.cast(pl.String).str.contains(ROUNDED_ID), cause)
 
 
-def read_ids(column: Column, unique: bool) -> pl.Series:
-    """Text, none of it missing."""
+def read_ids(column: Column, unique: bool, blanks: bool) -> pl.Series:
+    """Text, none of it missing unless `blanks` are allowed."""
     text = as_written(column)
-    column.refuse(text.is_null(), "has no ID. Fill it in, or remove the row.")
+    if not blanks:
+        column.refuse(text.is_null(), "has no ID. Fill it in, or remove the row.")
     refuse_rounded(column)
     ids = _one_spelling(column, text, are_ids=True)
-    if unique and ids.n_unique() < len(ids):
-        repeats = ~ids.is_first_distinct()
+    if unique and ids.drop_nulls().n_unique() < ids.count():
+        repeats = ~ids.is_first_distinct() & ids.is_not_null()
         column.refuse(
             repeats,
             "is there twice or more, but each ID needs one row. "
             f"Repeated: {name_some(ids.filter(repeats).unique(maintain_order=True))}.",
         )
-    if not unique and ids.str.starts_with("0").any():
-        distinct = ids.unique(maintain_order=True)
+    if not unique:
+        refuse_lost_zeros(column, ids)
+    return ids
+
+
+def refuse_lost_zeros(column: Column, ids: pl.Series) -> None:
+    if ids.str.starts_with("0").any():
+        distinct = ids.drop_nulls().unique(maintain_order=True)
+        alike = distinct.filter(distinct.str.strip_chars_start("0").is_duplicated())
         column.refuse(
-            ids.is_in(
-                distinct.filter(distinct.str.strip_chars_start("0").is_duplicated()).implode()
-            ),
+            ids.is_in(alike.implode()),
             "differs from another ID only in leading zeros, which spreadsheets lose. If they are "
             "one person, write them alike. If not, put a letter before one of them.",
         )
-    return ids
 
 
 def read_sex(column: Column) -> pl.Series:

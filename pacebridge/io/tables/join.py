@@ -22,6 +22,7 @@ from pacebridge.io.tables.table import Table
 Ids = Sequence[str] | pd.Series | pd.Index
 _ADVICE = "Check that both files use the same IDs, and list most of the same people or samples."
 _FEWEST_LISTED, _MOST_DROPPED = 3, 10
+_OTHER_COUNTER = re.compile(r"(?i)obs|row[ ._]?(id|no|number|names?)?|v1|n[or]\.?|level_0|_n_?|#")
 _SPACE = re.compile(r"\s")
 _R_NAME_START = re.compile(r"[^\W\d_]|\.(?![0-9])")
 _NOT_IN_R_NAME = re.compile(r"[^\w.]")
@@ -30,16 +31,17 @@ _NOT_IN_R_NAME = re.compile(r"[^\w.]")
 def match_ids(ids: Ids, table: Table, column: str, what: str) -> Ints:
     """The table's row for each ID, or -1. `what` is the IDs' plural noun, such as "samples".
 
-    `ids` may repeat, as in a table of visits. The table's own may not.
+    `ids` may repeat, as in a table of visits. The table's own may not. A sheet may list people
+    who have no sample.
     """
     codes, wanted = pd.factorize(_index(ids), use_na_sentinel=False)
-    offered = table.ids(column, unique=True)
+    offered = table.ids(column, unique=True, blanks=what == "samples").dropna()
     rows = _match(wanted, offered, table)
     if (rows < 0).any():
         missing, unused = wanted[rows < 0], offered[~offered.index.isin(rows)]
         # Losing the zeros of 001 to 099 among 500 IDs leaves over half, yet is a mistake.
         advice = _near_misses(missing, unused, table)
-        if advice or not _is_enough(len(wanted) - len(missing), len(wanted), table):
+        if advice or not _is_enough(len(wanted) - len(missing), len(wanted), offered):
             with suppress(InputError):
                 advice = advice or f"Name column {find_sample_column(wanted, table)!r} instead."
             raise InputError(
@@ -73,7 +75,7 @@ def find_sample_column(samples: Ids, sheet: Table, setting: str | None = None) -
     columns = {name: values for name in others if (values := _text(sheet, name)) is not None}
     rows = {name: _match(names, values, sheet) for name, values in columns.items()}
     counts = {name: int((found >= 0).sum()) for name, found in rows.items()}
-    likely = [name for name in counts if _is_enough(counts[name], len(names), sheet)]
+    likely = [name for name in counts if _is_enough(counts[name], len(names), columns[name])]
     numbering = [name for name in likely if _numbers_the_rows(name, columns[name])]
     likely = sorted((one for one in likely if one not in numbering), key=lambda one: -counts[one])
     if not likely:
@@ -102,15 +104,15 @@ def find_sample_column(samples: Ids, sheet: Table, setting: str | None = None) -
 
 def _numbers_the_rows(name: str, values: pd.Series) -> bool:
     """As R and pandas write them, also after the rows were sorted or some were dropped."""
-    if not (name == ROW_NAMES or COUNTER.fullmatch(name)):
+    if not (name == ROW_NAMES or COUNTER.fullmatch(name) or _OTHER_COUNTER.fullmatch(name)):
         return False
     are_counts = values.str.fullmatch("0|[1-9][0-9]{0,8}").all()
     return bool(are_counts and values.astype(int).max() <= _MOST_DROPPED * len(values))
 
 
-def _is_enough(matched: int, wanted: int, table: Table) -> bool:
-    """Half of the IDs; or nearly all the table's rows, as when it lists a subcohort."""
-    return 2 * matched >= wanted or matched >= max(_FEWEST_LISTED, 0.9 * len(table))
+def _is_enough(matched: int, wanted: int, offered: pd.Series) -> bool:
+    """Half of the IDs; or most of the table's own, as when it lists a subcohort."""
+    return 2 * matched >= wanted or matched >= max(_FEWEST_LISTED, 0.75 * offered.count())
 
 
 def _index(ids: Ids) -> "pd.Index[str]":

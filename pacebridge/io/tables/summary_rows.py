@@ -14,7 +14,9 @@ from pacebridge.io.reading import GAP_WORDS
 SUMMARY_LABEL = re.compile(r"(?i)((grand |sub)?totals?|sum|mean|average):?")
 _STATISTICS: dict[str, Callable[[Floats], float]] = {
     "n|count": len,
-    r"sd|std(\.? ?dev)?": lambda x: x.std(ddof=1),
+    "avg|overall|all": np.mean,
+    r"sd|std|st(d|andard)?\.? ?dev(iation)?": lambda x: x.std(ddof=1),
+    "sem?": lambda x: x.std(ddof=1) / len(x) ** 0.5,
     "median": lambda x: float(np.median(x)),
     "min(imum)?": np.min,
     "max(imum)?": np.max,

@@ -133,11 +133,11 @@ class Table:
 
     def ages(self, name: str) -> pd.Series:
         """Numbers in any unit, none of which is a code such as -999 or otherwise impossible."""
-        ages = self._numbers(name)
-        if (impossible := impossible_ages(ages)).any():
+        ages, (named, _) = self._numbers(name), units_named(name)
+        if (impossible := impossible_ages(ages, named)).any():
             cause = "cannot be an age: it is far from all the others, and is no age in years."
             self.column(name).refuse_strays(pl.Series(impossible), cause)
-        if units_named(name)[0] == "years" and (unit := second_unit(ages)):
+        if named == "years" and (unit := second_unit(ages)):
             self.column(name).refuse(
                 ages > LONGEST_LIFE,
                 f"seems to be in {unit}, among ages in years. Put them all in one unit or, if they "
@@ -189,9 +189,9 @@ class Table:
         """1 for an event, 0 for none, or NaN. `value` is the one that marks an event."""
         return _series(text.read_events(self.column(name).tidied(), value), name)
 
-    def ids(self, name: str, unique: bool = False) -> pd.Series:
-        """Text, none of it missing and, if `unique`, none repeated."""
-        return _series(text.read_ids(self.column(name).tidied(), unique), name)
+    def ids(self, name: str, unique: bool = False, blanks: bool = False) -> pd.Series:
+        """Text, none of it missing unless `blanks` are allowed and, if `unique`, none repeated."""
+        return _series(text.read_ids(self.column(name).tidied(), unique, blanks), name)
 
     def as_written(self, name: str) -> pd.Series:
         """Text, with nothing merged or checked."""
