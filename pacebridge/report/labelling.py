@@ -98,7 +98,15 @@ def _explained(
                 "is_basis": any(part.is_basis for part in names.parts(term)),
             }
             rows.append(row | said)
-    return pd.DataFrame(rows)
+    return without_lone_estimates(pd.DataFrame(rows))
+
+
+def without_lone_estimates(table: pd.DataFrame) -> pd.DataFrame:
+    """An exposure's estimate that has no error rests on one person, and is their own score."""
+    if not {"exposure", "std_error"} <= set(table):
+        return table
+    own = table.filter(regex="^estimate").items()
+    return table.assign(**{str(name): one.where(table["std_error"].notna()) for name, one in own})
 
 
 def _by_level(rows: list[dict[Any, Any]], names: TermNames) -> list[dict[Any, Any]]:

@@ -17,6 +17,7 @@ from pacebridge.parity.differences import verdict
 from pacebridge.report import formats
 from pacebridge.report.contents import SavedStudy
 from pacebridge.report.gallery import Gallery, is_large
+from pacebridge.report.labelling import without_lone_estimates
 from pacebridge.report.office import write_excel, write_word
 from pacebridge.report.sections import Section, opening, sections_of
 from pacebridge.report.side_by_side import compare_models, print_tables
@@ -104,7 +105,7 @@ def _downloads(result: Result, include_ids: bool) -> Iterator[tuple[str, bytes]]
     withheld = () if include_ids else find_stage(result.stage).individuals
     for name, table in result.tables.items():
         if 0 < table.size <= _LARGEST_DOWNLOAD and name not in withheld:
-            yield name, csv_text(table).encode()
+            yield name, csv_text(table if include_ids else without_lone_estimates(table)).encode()
 
 
 def _address(content: bytes, kind: str) -> str:

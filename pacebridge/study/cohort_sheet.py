@@ -46,8 +46,27 @@ class Rows:
         where = task.keys.where
         self.waiting = [name for name in where if task.keys.join and not self.table.has(name)]
         self._keep(self._select({name: where[name] for name in where if name not in self.waiting}))
-        if self.waiting and results is not None:
-            self._keep(self._select_joined(results))
+        if results is not None:
+            self._refuse_shared_names(results)
+            if self.waiting:
+                self._keep(self._select_joined(results))
+
+    def _refuse_shared_names(self, results: Mapping[str, Result]) -> None:
+        """A table's own `passed` must not stand in for that of `qc`."""
+        own = {*self._task.keys.where} - {*self.waiting, *self._task.cohort.columns().values()}
+        for earlier in self._task.joins:
+            for name in sorted(own & {*_numbers(earlier, results[earlier.name])}):
+                step = earlier.name.partition(".")[0]
+                way_out = (
+                    f'Write "{step}.{name}" or "{self._task.cohort_name}.{name}", or rename'
+                    if name in self.table.columns
+                    else "Rename"
+                )
+                raise InputError(
+                    f"`where` names {name!r}, which both {self.table.origin} and the result of "
+                    f"{step} have. {way_out} the table's column.",
+                    column=name,
+                )
 
     def _keep(self, selected: Bools) -> None:
         # A matrix is matched against the whole sheet, so there a row is emptied and not removed.
@@ -156,9 +175,7 @@ class Rows:
         """Rows that the result lacks get missing values, and each stage drops and counts them."""
         assert earlier.stage.joined
         name, task = earlier.stage.joined.table, earlier.name
-        ids = result[name].iloc[:, 0]
-        numbers = result[name].iloc[:, 1:].select_dtypes("number")
-        numbers = numbers.drop(columns="age", errors="ignore")  # only copied from a sheet
+        ids, numbers = result[name].iloc[:, 0], _numbers(earlier, result)
         rows = self.partners(earlier, ids)
         wanted = rows[self._selected]
         if lacking := int((wanted < 0).sum()):
@@ -217,6 +234,13 @@ class Rows:
         needed = next(filter(None, map(self._task.columns, ("weight", "outcome", "age"))), [])
         emptied = {} if self._selected.all() else dict.fromkeys(needed, ~self._selected)
         return JoinedTable(self.table, self.kept, own, others, emptied)
+
+
+def _numbers(task: Task, result: Result) -> pd.DataFrame:
+    """The columns that a later step may join."""
+    assert task.stage.joined
+    numbers = result[task.stage.joined.table].iloc[:, 1:].select_dtypes("number")
+    return numbers.drop(columns="age", errors="ignore")  # only copied from a sheet
 
 
 def _match(ours: pd.Series, offered: Table, origin: str) -> pd.Series:

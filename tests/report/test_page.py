@@ -140,3 +140,26 @@ def test_a_page_holds_no_id_that_was_a_covariate_and_no_event_time(engine, tmp_p
     deaths = people.query("died == 1")["years_followed"]
     assert not [time for time in deaths if f"{time:.9f}"[:-1] in text]
     assert "patient" in with_downloads(write_page([SavedStudy("One", steps)], tmp_path, True))
+
+
+def test_one_persons_score_is_not_shown_as_an_estimate(tmp_path):
+    people = pacebridge.simulate_biomarkers(100).people  # simulated
+    people["origin"] = ["lone", *["a", "b", "c"] * 33]
+    people["score"] = people["true_pace"].mask(people.index == 0, 7777.7)
+    result = pacebridge.associate(people, scores="score", exposure="origin")
+    assert result.table["estimate"].max() > 7776
+    text = with_downloads(write_page([SavedStudy("One", [Step("lone", result)])], tmp_path))
+    assert not re.search(
+        r"\b7,?77[67]\b|\b7,?780\b", re.sub(r"base64,[^\"]*|<svg.*?</svg>", "", text, flags=re.S)
+    )
+    assert "q-values are across the 2 estimates" in text
+
+
+def test_the_verdict_names_a_step_of_which_nothing_was_checked(tmp_path):
+    people = pacebridge.simulate_biomarkers(100).people  # simulated
+    result = pacebridge.age_trend(people, scores="true_pace", age="age")
+    parity = pd.DataFrame({"step": ["first", "second"], "status": ["agrees", "not checked"]})
+    parity = parity.assign(quantity="x", difference=0.0, tolerance=0.0, unit="", remark="")
+    steps = [Step(name, result) for name in parity["step"]]
+    study = SavedStudy("One", steps, parity=parity.assign(checked_with="R"))
+    assert "Nothing was checked of second." in write_page([study], tmp_path).read_text()

@@ -246,3 +246,15 @@ def test_a_missing_value_names_a_column_of_some_table(project):
     text = project.text.replace('id = "id"', 'id = "id"\nmissing_value = "{}=9"')
     assert "names the column 'dead'" in refusal(project, text.format("dead"))
     assert project.run(text.format("died"))["cox.minimal"].table["n"].item() == 60
+
+
+@pytest.mark.parametrize("own", ["toy", "Toy"])
+def test_where_does_not_take_the_tables_column_for_a_joined_one(project, own):
+    project.save(project.people.assign(**{own: [0, 1, 1] * 20}))
+    text = project.text.replace(
+        'scores = "toy"', 'scores = "score.toy"' if own == "toy" else 'scores = "toy"'
+    )
+    with pytest.raises(pacebridge.InputError, match="`where` names 'toy', which both"):
+        project.run(text + "where = { toy = 1 }")
+    way_out = '"main.toy"' if own == "toy" else own
+    assert project.run(text + f"where = {{ {way_out} = 1 }}")["cox.minimal"].table["n"][0] == 40
