@@ -334,3 +334,9 @@ def test_a_persons_rows_may_not_differ_in_leading_zeros():
         column("008|007|7|008").ids("x")
     assert column("008|a007|7|008").ids("x").tolist() == ["008", "a007", "7", "008"]
     assert column("007|7").ids("x", unique=True).tolist() == ["007", "7"]
+
+
+@pytest.mark.parametrize("typed", ["female.", "\uff46\uff45\uff4d\uff41\uff4c\uff45"])
+def test_a_full_stop_or_wide_letters_make_no_new_level(typed):
+    labels = column(f"female|male|{typed}|female").labels("x")
+    assert labels.tolist() == ["female", "male", "female", "female"]
