@@ -67,8 +67,10 @@ def epm(betas, sheet, **options):
 
 
 def epm_clocks(betas, sheet):
-    probes = pacebridge.load_clock("hannum").probes
-    result = pacebridge.compare_epm_clocks(betas.set_axis(probes), sheet, age="age", clock="hannum")
+    """About blood's betas, since a clock does not score what is unlike methylation."""
+    clock = pacebridge.load_clock("hannum")
+    betas = betas.set_axis(clock.probes).add(clock.fill[clock.probes] - 0.5, axis=0).clip(0, 1)
+    result = pacebridge.compare_epm_clocks(betas, sheet, age="age", clock="hannum")
     best = result["trends"].query("best and measure == 'epigenetic_age'")["trend"]
     found = {"weights": result.table["p_value"][0], "best": next(iter(best), None)}
     return found | {**result["tests"][:2].set_index("test")["p_value"]}
