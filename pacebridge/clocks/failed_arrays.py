@@ -49,12 +49,18 @@ def failed_arrays(betas: Floats, among: int) -> Bools:
     return failed
 
 
-def _correlations(profile: Floats, betas: Floats) -> Floats:
-    """With each sample, over the probes that both have; 0 where there is none."""
-    both = ~np.isnan(betas + profile[:, None])
-    x, y, n = np.where(both, profile[:, None], 0), np.where(both, betas, 0), both.sum(axis=0)
+def centred_sums(x: Floats, y: Floats) -> tuple[Ints, Floats, Floats, Floats]:
+    """By column, over the rows where both have a value: n, and Σx², Σxy and Σy² about the means."""
+    both = ~np.isnan(x + y)
+    x, y, n = np.where(both, x, 0), np.where(both, y, 0), both.sum(axis=0)
     x, y = ((one - one.sum(axis=0) / np.maximum(n, 1)) * both for one in (x, y))
     xx, xy, yy = (np.einsum("ij,ij->j", *pair) for pair in ((x, x), (x, y), (y, y)))
+    return n, xx, xy, yy
+
+
+def _correlations(profile: Floats, betas: Floats) -> Floats:
+    """With each sample; 0 where there is none."""
+    _, xx, xy, yy = centred_sums(profile[:, None], betas)
     return np.asarray(xy / np.sqrt(np.maximum(xx * yy, np.finfo(float).eps)))
 
 

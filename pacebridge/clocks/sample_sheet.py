@@ -41,10 +41,8 @@ def read_sheet(
 def read_years(sheet: Table, column: str, weighed: bool) -> pd.Series:
     """Ages for clocks in years. Those that are `weighed` by a clock can be nothing else."""
     ages = sheet.ages(column)
-    written, (named, mentioned) = (
-        time_unit(sheet.column(column).tidied().cells),
-        units_named(column),
-    )
+    written = time_unit(sheet.column(column).tidied().cells)
+    named, mentioned = units_named(column)
     unit = written or named
     if mentioned and not written:
         note.caution(

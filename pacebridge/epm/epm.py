@@ -187,7 +187,7 @@ def _choose_sites(
 ) -> tuple[list[list[str]], pd.DataFrame]:
     """The sites for each column of `training`, and all their betas, without any failed array's.
 
-    That takes one pass over the matrix, and another if an array has failed.
+    That takes one pass over the matrix, and another to select again if an array has failed.
     """
 
     def choose(used: Bools) -> Selection:
@@ -204,7 +204,7 @@ def _choose_sites(
     failed = (
         np.zeros(aged.sum(), bool) if options.as_published else failed_in(judged[:, aged], among)
     )
-    if failed.any():
+    if failed.any() and cohort.site_list is None:
         sites, held, *_ = choose(training & ~failed[:, None])
     every = sorted(set().union(*sites))
     pool = (cohort.betas.take(every) if held is None else held.loc[every]).loc[:, aged]

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pacebridge.clocks.failed_arrays import failed_arrays
+from pacebridge.clocks.failed_arrays import centred_sums, failed_arrays
 from pacebridge.clocks.likeness import FEWEST_PROBES, LEAST_SD, LEAST_SLOPE
 from pacebridge.core.arrays import Bools, Floats
 from pacebridge.core.counts import agreed, counted
@@ -45,10 +45,7 @@ def note_thin_samples(thin: Bools, prefix: str = "") -> None:
 
 def unlike_model(betas: Floats, expected: Floats) -> Bools:
     """Samples that are not high and low at the sites where their own age says they should be."""
-    observed = ~np.isnan(betas + expected)
-    x, y, n = np.where(observed, expected, 0), np.where(observed, betas, 0), observed.sum(axis=0)
-    x = (x - x.sum(axis=0) / np.maximum(n, 1)) * observed
-    xx, xy = np.einsum("ij,ij->j", x, x), np.einsum("ij,ij->j", x, y)
+    n, xx, xy, _ = centred_sums(expected, betas)
     return _noted((n >= FEWEST_PROBES) & (xx >= n * LEAST_SD**2) & (xy < LEAST_SLOPE * xx))
 
 

@@ -1,7 +1,6 @@
 """Times to an event: the options and the rows of cox and hazards. `follow_up.R` is its twin."""
 
 from collections.abc import Iterable
-from itertools import islice
 from typing import Annotated, Self
 
 import numpy as np
@@ -87,9 +86,10 @@ def read_follow_up(
         counted = frame = with_ids(frame, table, options)
     if options.independent_rows or options.as_published:
         return frame
-    if not (person := id_column(frame.columns, options)):
-        for ids in islice(likely_ids(table), 1):
-            person, counted = str(ids.name), counted.assign(**{str(ids.name): ids})
+    person = id_column(frame.columns, options)
+    if not person and (ids := next(likely_ids(table), None)) is not None:
+        person = str(ids.name)
+        counted = counted.assign(**{person: ids})
     if person:
         repeated = counted[counted[person].duplicated(keep=False)]
         for position, name in enumerate(options.event):

@@ -199,9 +199,8 @@ def _spelling_key(labels: pl.Series, keep_case: bool, are_ids: bool) -> pl.Serie
     lower = spaced.str.to_lowercase()
     if are_ids:
         return lower
-    lower = lower.str.normalize("NFKC").str.replace(
-        r"(\pL{3})\.$", "${1}"
-    )  # full width; a full stop
+    # Neither full-width letters nor a word's full stop make another label.
+    lower = lower.str.normalize("NFKC").str.replace(r"(\pL{3})\.$", "${1}")
     words = set(lower.to_list()) - _NO_SEX
     # Among the sites A to M these are no sexes, and beside men and women, a boy is a third kind.
     only_sexes = words <= _SEXES.keys() and not words & _CHILDREN

@@ -28,14 +28,14 @@ _R_NAME_START = re.compile(r"[^\W\d_]|\.(?![0-9])")
 _NOT_IN_R_NAME = re.compile(r"[^\w.]")
 
 
-def match_ids(ids: Ids, table: Table, column: str, what: str) -> Ints:
+def match_ids(ids: Ids, table: Table, column: str, what: str, *, blanks: bool = False) -> Ints:
     """The table's row for each ID, or -1. `what` is the IDs' plural noun, such as "samples".
 
-    `ids` may repeat, as in a table of visits. The table's own may not. A sheet may list people
-    who have no sample.
+    `ids` may repeat, as in a table of visits. The table's own may not, and with `blanks`
+    it may have rows without one.
     """
     codes, wanted = pd.factorize(_index(ids), use_na_sentinel=False)
-    offered = table.ids(column, unique=True, blanks=what == "samples").dropna()
+    offered = table.ids(column, unique=True, blanks=blanks).dropna()
     rows = _match(wanted, offered, table)
     if (rows < 0).any():
         missing, unused = wanted[rows < 0], offered[~offered.index.isin(rows)]
@@ -65,7 +65,8 @@ def match_samples(samples: Ids, sheet: Table, column: str | None) -> Ints:
         raise InputError(
             f"Each sample needs a name of its own. Repeated: {name_some(names[repeated].unique())}."
         )
-    return match_ids(samples, sheet, column or find_sample_column(samples, sheet), "samples")
+    column = column or find_sample_column(samples, sheet)
+    return match_ids(samples, sheet, column, "samples", blanks=True)  # people with no sample
 
 
 def find_sample_column(samples: Ids, sheet: Table, setting: str | None = None) -> str:
@@ -79,19 +80,18 @@ def find_sample_column(samples: Ids, sheet: Table, setting: str | None = None) -
     numbering = [name for name in likely if _numbers_the_rows(name, columns[name])]
     likely = sorted((one for one in likely if one not in numbering), key=lambda one: -counts[one])
     if not likely:
-        every = [value for values in columns.values() for value in values.dropna()]
+        every = [one for name in columns.keys() - numbering for one in columns[name].dropna()]
+        advice = _near_misses(names, every, sheet) or _ADVICE
         if numbering:
-            others = [one for name in columns.keys() - numbering for one in columns[name].dropna()]
             raise InputError(
                 f"The samples' names, {name_some(names, 3)}, match only the row numbers of "
                 f"{sheet.origin}. If those are their IDs, give {setting or opt('sample')} "
-                f"{numbering[0]}. Otherwise: {_near_misses(names, others, sheet) or _ADVICE}"
+                f"{numbering[0]}. Otherwise: {advice}"
             )
         raise InputError(
             f"No column of {sheet.origin} holds even half of the samples' names, which are "
             f"{name_some(names, 3)}. Its first row is "
-            f"{name_some((values.iloc[0] for values in columns.values()), 8)}. "
-            f"{_near_misses(names, every, sheet) or _ADVICE}"
+            f"{name_some((values.iloc[0] for values in columns.values()), 8)}. {advice}"
         )
     best = rows[likely[0]]
     if any(((rows[name] >= 0) & (rows[name] != best)).any() for name in likely):

@@ -48,10 +48,10 @@ def _is_summary(row: int, labels: pl.Series, columns: Iterable[Floats]) -> bool:
     is_low = row >= _FEWEST_ABOVE or row == len(labels) - 1
     if is_low and SUMMARY_LABEL.fullmatch(label) and (labels == label).sum() == 1:
         return True
-    if row >= _FEWEST_ABOVE and (labels == label).sum() == 1:
-        for name, statistic in _STATISTICS.items():
-            if re.fullmatch(rf"(?i)({name})\.?:?", label):
-                return _has_statistic(row, statistic, columns)
+    for name, statistic in _STATISTICS.items():
+        is_named = re.fullmatch(rf"(?i)({name})\.?:?", label)
+        if is_named and row >= _FEWEST_ABOVE and (labels == label).sum() == 1:
+            return _has_statistic(row, statistic, columns)
     shown = False
     for numbers in columns:
         if math.isnan(value := numbers[row]):
